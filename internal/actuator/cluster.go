@@ -1,0 +1,48 @@
+// Package actuator carries out the scheduler's intents. It decides nothing and remembers nothing
+// that matters, so any intent can be cut short or run twice.
+package actuator
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karp-sh/karp/internal/api"
+)
+
+// Ref names one object. A call whose UID is set and differs from the object's gives NotFound.
+type Ref struct {
+	Namespace, Name, UID string
+}
+
+// Cluster is the Kubernetes API as the actuator uses it: a real server, or the simulator's.
+// Errors are those of k8s.io/apimachinery/pkg/api/errors. Callers do not change what they get.
+//
+// An Edit method reads the object, lets change alter a copy, and writes what differs under a
+// resourceVersion precondition, starting again on a conflict. It returns the object as it then is,
+// which is nil if lifting a finalizer made it go away. An error from change is returned as it is.
+type Cluster interface {
+	GetPool(ctx context.Context, ref Ref) (*api.NodePool, error)
+	// EditPool writes metadata, and then status.
+	EditPool(ctx context.Context, ref Ref, change func(*api.NodePool) error) (*api.NodePool, error)
+
+	GetClass(ctx context.Context, ref Ref) (*api.EC2NodeClass, error)
+	// EditClass writes metadata, and then status.
+	EditClass(ctx context.Context, ref Ref, change func(*api.EC2NodeClass) error) (*api.EC2NodeClass, error)
+
+	GetClaim(ctx context.Context, ref Ref) (*api.NodeClaim, error)
+	CreateClaim(ctx context.Context, claim *api.NodeClaim) (*api.NodeClaim, error)
+	// EditClaim writes metadata, and then status.
+	EditClaim(ctx context.Context, ref Ref, change func(*api.NodeClaim) error) (*api.NodeClaim, error)
+	DeleteClaim(ctx context.Context, ref Ref) error
+
+	// EditNode writes metadata and spec.
+	EditNode(ctx context.Context, ref Ref, change func(*corev1.Node) error) (*corev1.Node, error)
+	DeleteNode(ctx context.Context, ref Ref) error
+
+	// PodsOn reads a node's pods from the server, not from a cache.
+	PodsOn(ctx context.Context, node string) ([]*corev1.Pod, error)
+	EvictPod(ctx context.Context, ref Ref) error
+	DeletePod(ctx context.Context, ref Ref, graceSeconds int64) error
+	AddToleration(ctx context.Context, ref Ref, toleration corev1.Toleration) error
+}

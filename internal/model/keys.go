@@ -1,0 +1,114 @@
+// Package model holds the pure value types that the reducer and the scheduler share: resources,
+// labels, selectors, taints and sets.
+package model
+
+import pb "github.com/karp-sh/karp/proto"
+
+// Well-known label keys.
+const (
+	LabelPool         = "karpenter.sh/nodepool"
+	LabelCapacityType = "karpenter.sh/capacity-type"
+	LabelRegistered   = "karpenter.sh/registered"
+	LabelInitialized  = "karpenter.sh/initialized"
+	LabelNoTaintSync  = "karpenter.sh/do-not-sync-taints"
+	LabelNodeClass    = "karpenter.k8s.aws/ec2nodeclass"
+	LabelInstanceType = "node.kubernetes.io/instance-type"
+	LabelNoBalancers  = "node.kubernetes.io/exclude-from-external-load-balancers"
+	LabelZone         = "topology.kubernetes.io/zone"
+	LabelRegion       = "topology.kubernetes.io/region"
+	LabelHostname     = "kubernetes.io/hostname"
+	LabelArch         = "kubernetes.io/arch"
+	LabelOS           = "kubernetes.io/os"
+
+	// FieldNodeName is the requirement key that stands for a node's name.
+	FieldNodeName = "metadata.name"
+)
+
+// Taint keys.
+const (
+	TaintDisrupted    = "karpenter.sh/disrupted"
+	TaintUnregistered = "karpenter.sh/unregistered"
+	TaintReserved     = "karp.sh/reserved"
+	TaintCordoned     = "node.kubernetes.io/unschedulable"
+	TaintNotReady     = "node.kubernetes.io/not-ready"
+	TaintUnreachable  = "node.kubernetes.io/unreachable"
+)
+
+// Condition types of nodes, claims and pools.
+const (
+	ConditionReady               = "Ready"
+	ConditionLaunched            = "Launched"
+	ConditionRegistered          = "Registered"
+	ConditionInitialized         = "Initialized"
+	ConditionConsolidatable      = "Consolidatable"
+	ConditionDrifted             = "Drifted"
+	ConditionDisruptionReason    = "DisruptionReason"
+	ConditionDrained             = "Drained"
+	ConditionVolumesDetached     = "VolumesDetached"
+	ConditionInstanceTerminating = "InstanceTerminating"
+	ConditionConsistent          = "ConsistentStateFound"
+	ConditionValidation          = "ValidationSucceeded"
+	ConditionNodeClassReady      = "NodeClassReady"
+	ConditionRegistrationHealthy = "NodeRegistrationHealthy"
+	ConditionConfigurationSound  = "ConfigurationSound"
+	ConditionChurnGuardActive    = "ChurnGuardActive"
+)
+
+// Resource names. ResourceNodes occurs only in limits.
+const (
+	ResourceCPU     = "cpu"
+	ResourceMemory  = "memory"
+	ResourcePods    = "pods"
+	ResourceStorage = "ephemeral-storage"
+	ResourceNodes   = "nodes"
+)
+
+// Durations in milliseconds, the log's unit of time.
+const (
+	Second int64 = 1000
+	Minute       = 60 * Second
+	Hour         = 60 * Minute
+	Day          = 24 * Hour
+)
+
+// CapacityTypeLabel gives the value of LabelCapacityType.
+func CapacityTypeLabel(t pb.CapacityType) string {
+	switch t {
+	case pb.CapacityType_CAPACITY_TYPE_SPOT:
+		return "spot"
+	case pb.CapacityType_CAPACITY_TYPE_ON_DEMAND:
+		return "on-demand"
+	default:
+		return ""
+	}
+}
+
+// ParseCapacityType is the inverse of CapacityTypeLabel.
+func ParseCapacityType(label string) pb.CapacityType {
+	switch label {
+	case "spot":
+		return pb.CapacityType_CAPACITY_TYPE_SPOT
+	case "on-demand":
+		return pb.CapacityType_CAPACITY_TYPE_ON_DEMAND
+	default:
+		return pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED
+	}
+}
+
+// StableKey gives the label that replaced a deprecated one, or the key itself.
+func StableKey(key string) string {
+	switch key {
+	case "beta.kubernetes.io/arch":
+		return LabelArch
+	case "beta.kubernetes.io/os":
+		return LabelOS
+	case "beta.kubernetes.io/instance-type":
+		return LabelInstanceType
+	case "failure-domain.beta.kubernetes.io/zone", "topology.ebs.csi.aws.com/zone":
+		return LabelZone
+	case "failure-domain.beta.kubernetes.io/region":
+		return LabelRegion
+	default:
+		return key
+	}
+}
