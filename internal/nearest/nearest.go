@@ -1,0 +1,35 @@
+// Package nearest finds the valid name that a mistyped one was probably meant to be.
+package nearest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Match returns the valid name closest to name, ignoring case, or false if none is plausible.
+// Of several that are equally close it returns the first.
+func Match(name string, valid []string) (string, bool) {
+	name = strings.ToLower(name)
+	// Two edits cover a pair of swapped letters, but must leave something of a short name.
+	tooFar := min(max(2, len(name)/3), len(name)/2) + 1
+	best, found := "", false
+	for _, candidate := range valid {
+		if max(len(candidate)-len(name), len(name)-len(candidate)) >= tooFar {
+			continue
+		}
+		if distance := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); distance < tooFar {
+			best, found, tooFar = candidate, true, distance
+		}
+	}
+	return best, found
+}
+
+// Hint returns a suggestion to append to an error message, or nothing if there is no match.
+func Hint(name string, valid []string) string {
+	if match, ok := Match(name, valid); ok {
+		return fmt.Sprintf("; did you mean %q?", match)
+	}
+	return ""
+}
