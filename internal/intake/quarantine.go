@@ -1,0 +1,17 @@
+package intake
+
+import pb "github.com/karp-sh/karp/proto"
+
+// quarantine holds the objects whose changes are ignored. Their removal is still logged.
+type quarantine []*pb.Quarantine
+
+func (q *quarantine) add(added *pb.Quarantine) { *q = append(*q, added) }
+
+func (q quarantine) holds(o *Observation) bool {
+	for _, held := range q {
+		if held.Uid == o.UID && held.Object.GetKind() == o.Kind && held.Object.GetName() == o.Name {
+			return true
+		}
+	}
+	return false
+}
