@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+)
+
+// Format is the value of the -o flag.
+type Format string
+
+// The output formats.
+const (
+	FormatTable Format = "table"
+	FormatJSON  Format = "json"
+)
+
+// OutputFlag gives a command the -o flag.
+func OutputFlag(cmd *cobra.Command) *Format {
+	format := FormatTable
+	cmd.Flags().VarP(&format, "output", "o", "output format: table or json")
+	return &format
+}
+
+// JSON reports whether JSON was asked for.
+func (f *Format) JSON() bool { return *f == FormatJSON }
+
+func (f *Format) String() string { return string(*f) }
+
+// Type names the flag's value in help.
+func (f *Format) Type() string { return "format" }
+
+// Set takes the flag's value.
+func (f *Format) Set(value string) error {
+	if Format(value) != FormatTable && Format(value) != FormatJSON {
+		return errors.New("use table or json")
+	}
+	*f = Format(value)
+	return nil
+}
+
+// WriteJSON writes one indented JSON document.
+func WriteJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// Table writes aligned columns. Nothing is written before Flush.
+type Table struct {
+	columns *tabwriter.Writer
+	err     error
+}
+
+// NewTable starts a table, with a header row if headers are given.
+func NewTable(w io.Writer, headers ...string) *Table {
+	table := &Table{columns: tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	if len(headers) > 0 {
+		table.Row(headers...)
+	}
+	return table
+}
+
+// Row adds a row. The cells may hold anyone's text: they go through Printable.
+func (t *Table) Row(cells ...string) {
+	printable := make([]string, len(cells))
+	for i, cell := range cells {
+		printable[i] = Printable(cell)
+	}
+	if _, err := io.WriteString(t.columns, strings.Join(printable, "\t")+"\n"); err != nil {
+		t.err = err
+	}
+}
+
+// Flush writes the table, and returns any error met on the way.
+func (t *Table) Flush() error {
+	if err := t.columns.Flush(); err != nil {
+		return err
+	}
+	return t.err
+}
+
+// Printable makes text safe for a terminal. Control characters, line ends and marks that change the
+// direction of writing become escapes such as \x1b, and bytes that are not UTF-8 become U+FFFD.
+func Printable(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, isHidden) {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if isHidden(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func isHidden(r rune) bool { return !unicode.IsGraphic(r) }
