@@ -1179,10 +1179,12 @@ func (x *LogHealth) GetLastLost() uint64 {
 
 // An object made the reducer or the scheduler fail, and is ignored from now on.
 type Quarantine struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Object        *ObjectRef             `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
-	Uid           string                 `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
-	Failure       string                 `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Object  *ObjectRef             `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	Uid     string                 `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	Failure string                 `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	// Set if all the pods of this class are ignored. The object is then one of them.
+	Template      uint64 `protobuf:"fixed64,4,opt,name=template,proto3" json:"template,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1236,6 +1238,13 @@ func (x *Quarantine) GetFailure() string {
 		return x.Failure
 	}
 	return ""
+}
+
+func (x *Quarantine) GetTemplate() uint64 {
+	if x != nil {
+		return x.Template
+	}
+	return 0
 }
 
 var File_karp_v1_event_proto protoreflect.FileDescriptor
@@ -1344,12 +1353,13 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1d\n" +
 	"\n" +
 	"first_lost\x18\x03 \x01(\x04R\tfirstLost\x12\x1b\n" +
-	"\tlast_lost\x18\x04 \x01(\x04R\blastLost\"d\n" +
+	"\tlast_lost\x18\x04 \x01(\x04R\blastLost\"\x80\x01\n" +
 	"\n" +
 	"Quarantine\x12*\n" +
 	"\x06object\x18\x01 \x01(\v2\x12.karp.v1.ObjectRefR\x06object\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x18\n" +
-	"\afailure\x18\x03 \x01(\tR\afailureB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\afailure\x18\x03 \x01(\tR\afailure\x12\x1a\n" +
+	"\btemplate\x18\x04 \x01(\x06R\btemplateB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_event_proto_rawDescOnce sync.Once

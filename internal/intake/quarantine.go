@@ -9,7 +9,10 @@ func (q *quarantine) add(added *pb.Quarantine) { *q = append(*q, added) }
 
 func (q quarantine) holds(o *Observation) bool {
 	for _, held := range q {
-		if held.Uid == o.UID && held.Object.GetKind() == o.Kind && held.Object.GetName() == o.Name {
+		if held.Template != 0 && held.Template == o.Template.GetId() {
+			return true
+		}
+		if (held.Uid == o.UID || held.Uid == "") && held.Object.GetKind() == o.Kind && held.Object.GetName() == o.Name {
 			return true
 		}
 	}
