@@ -1,0 +1,160 @@
+package settings
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/karp-sh/karp/proto"
+)
+
+func load(env map[string]string, args ...string) (*Run, error) {
+	set := pflag.NewFlagSet("run", pflag.ContinueOnError)
+	flags := BindRun(set)
+	if err := set.Parse(args); err != nil {
+		return nil, err
+	}
+	return flags.Load(func(name string) (string, bool) {
+		text, ok := env[name]
+		return text, ok
+	})
+}
+
+func TestKarpentersChartDefaultsStart(t *testing.T) {
+	run, err := load(map[string]string{
+		"KARPENTER_SERVICE": "karpenter", "LOG_LEVEL": "info", "LOG_OUTPUT_PATHS": "stdout", "LOG_ERROR_OUTPUT_PATHS": "stderr",
+		"METRICS_PORT": "8080", "HEALTH_PROBE_PORT": "8081", "CPU_REQUESTS": "0", "MEMORY_LIMIT": "1073741824",
+		"FEATURE_GATES":      "ReservedCapacity=true,SpotToSpotConsolidation=false,NodeRepair=false,NodeOverlay=false,StaticCapacity=false,CapacityBuffer=false",
+		"BATCH_MAX_DURATION": "10s", "BATCH_IDLE_DURATION": "1s", "PREFERENCE_POLICY": "Respect", "MIN_VALUES_POLICY": "Strict",
+		"CLUSTER_NAME": "prod", "VM_MEMORY_OVERHEAD_PERCENT": "0.075", "RESERVED_ENIS": "0", "IGNORE_DRA_REQUESTS": "true",
+		"AMI_REFRESH_INTERVAL": "1m", "SUBNET_REFRESH_INTERVAL": "1m", "CLUSTER_ENDPOINT": "",
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !proto.Equal(run.Settings, Default()) || run.ClusterName != "prod" || run.MemoryLimitBytes != 1<<30 {
+		t.Errorf("got %+v", run)
+	}
+	for _, name := range []string{"ReservedCapacity", "KARPENTER_SERVICE", "CPU_REQUESTS", "AMI_REFRESH_INTERVAL"} {
+		if !slices.ContainsFunc(run.Warnings, func(w string) bool { return strings.Contains(w, name+" has no effect") }) {
+			t.Errorf("no warning for %s in %q", name, run.Warnings)
+		}
+	}
+}
+
+func TestFlagsWinOverVariables(t *testing.T) {
+	run, err := load(map[string]string{"BATCH_MAX_DURATION": "bad", "BATCH_IDLE_DURATION": "2s", "GUARD": "true"},
+		"--batch-max-duration=30s", "--guard=false", "--isolated-vpc", "--feature-gates=NodeRepair=true", "--feature-gates", "SpotToSpotConsolidation=true")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Default()
+	want.BatchMaxMs, want.BatchIdleMs, want.Guard, want.NodeRepair, want.SpotToSpot = 30_000, 2000, false, true, true
+	if !proto.Equal(run.Settings, want) || !run.IsolatedVPC || len(run.Warnings) > 0 {
+		t.Errorf("got %+v", run)
+	}
+}
+
+func TestFlagsThatAreNotGivenLeaveTheBase(t *testing.T) {
+	base := Default()
+	base.Guard = false
+	got, err := Bind(pflag.NewFlagSet("simulate", pflag.ContinueOnError)).Settings(base, nil)
+	if err != nil || !proto.Equal(got, base) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestBadVariablesAreNamed(t *testing.T) {
+	for _, c := range []struct{ name, text, want string }{
+		{"FEATURE_GATES", "SpotToSpotConsolidaton=true", `did you mean "SpotToSpotConsolidation"?`},
+		{"FEATURE_GATES", "spotToSpotConsolidation=true", `did you mean "SpotToSpotConsolidation"?`},
+		{"FEATURE_GATES", "Drift=true", "use one of NodeRepair"},
+		{"FEATURE_GATES", "NodeRepair", "name=value"},
+		{"FEATURE_GATES", "NodeRepair=yes", "not true or false"},
+		{"FEATURE_GATES", "NodeRepair=true,NodeRepair=false", "twice"},
+		{"FEATURE_GATES", "NodeOverlay=true", "not supported"},
+		{"IGNORE_DRA_REQUESTS", "false", "not supported"},
+		{"SCHEDULER_CONFIG", "{}", "not supported"},
+		{"PREFERENCE_POLICY", "ignore", `did you mean "Ignore"?`},
+		{"BATCH_IDLE_DURATION", "5", "not a duration"},
+		{"LAUNCH_TIMEOUT", "0s", "less than 1s"},
+		{"METRICS_PORT", "70000", "0 to 65535"},
+		{"CLUSTER_LIMITS", "memroy=1Ti", `did you mean "memory"?`},
+		{"CLUSTER_LIMITS", "cpu=-1", "less than 0"},
+		{"MAX_NODE_SIZE", "cpu=9e18", "too large"},
+		{"CLUSTER_ENDPOINT", "example", "not a URL"},
+		{"VM_MEMORY_OVERHEAD_PERCENT", "7.5", "such as 0.075"},
+		{"LOG_RETENTION_SIZE", "8", "less than 16Mi"},
+	} {
+		_, err := load(map[string]string{c.name: c.text})
+		if err == nil || !strings.HasPrefix(err.Error(), c.name+": ") || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s=%s: got %v, want %q", c.name, c.text, err, c.want)
+		}
+	}
+}
+
+func TestWithReadsEverySpellingAndValuesWritesItBack(t *testing.T) {
+	base := Default()
+	got, err := With(base, map[string]string{
+		"batchIdleDuration": "250ms", "BATCH_MAX_DURATION": "1m", "preference-policy": "Ignore", "minValuesPolicy": "BestEffort",
+		"featureGates": "NodeRepair=true,SpotToSpotConsolidation=false", "SpotToSpotConsolidation": "true", "guard": "false",
+		"reservationTaint": "true", "clusterLimits": "nodes=200, cpu=1500m,memory=4Ti", "maxNodeSize": "nvidia.com/gpu=4",
+		"minSavingPercent": "9", "launchTimeout": "1m", "registrationTimeout": "2m", "initializationTimeout": "3m",
+	})
+	want := &pb.Settings{
+		BatchIdleMs: 250, BatchMaxMs: 60_000, IgnorePreferences: true, BestEffortMinValues: true, NodeRepair: true, SpotToSpot: true,
+		ReservationTaint: true, MinSavingPercent: 9, LaunchTimeoutMs: 60_000, RegistrationTimeoutMs: 120_000, InitializationTimeoutMs: 180_000,
+		ClusterLimits: []*pb.Amount{{Name: "cpu", Value: 1500}, {Name: "memory", Value: 4 << 40}, {Name: "nodes", Value: 200}},
+		MaxNodeSize:   []*pb.Amount{{Name: "nvidia.com/gpu", Value: 4}},
+	}
+	if err != nil || !proto.Equal(got, want) || !proto.Equal(base, Default()) {
+		t.Fatalf("got %v, %v", got, err)
+	}
+	for from, to := range map[*pb.Settings]*pb.Settings{base: want, want: base} {
+		values := map[string]string{}
+		for _, v := range Values(to) {
+			values[v.Name] = v.Text
+		}
+		if again, err := With(from, values); err != nil || !proto.Equal(again, to) {
+			t.Errorf("%v read back as %v, %v", values, again, err)
+		}
+	}
+}
+
+func TestWithRefusesNamesInDoubt(t *testing.T) {
+	for want, values := range map[string]map[string]string{
+		`did you mean "batch-idle-duration"?`: {"batchIdleDuraton": "1s"},
+		"are the same setting":                {"guard": "true", "GUARD": "false"},
+		"karp run only":                       {"clusterName": "prod"},
+	} {
+		if _, err := With(Default(), values); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v: got %v, want %q", values, err, want)
+		}
+	}
+}
+
+func TestTheManualHoldsTheTables(t *testing.T) {
+	page, err := os.ReadFile("../../docs/settings.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := defaultRun()
+	for _, options := range [][]option{decisionOptions(r.Settings, r.warn), gateOptions(r.Settings, r.warn), processOptions(r), foreignOptions(r)} {
+		table := "|---|---|---|\n"
+		for _, o := range options {
+			initial := o.value.get()
+			if initial != "" {
+				initial = "`" + initial + "`"
+			}
+			table += fmt.Sprintf("| `%s` | %s | %s |\n", o.name, initial, strings.ToUpper(o.usage[:1])+o.usage[1:])
+		}
+		if !strings.Contains(string(page)+"\n", table+"\n") {
+			t.Errorf("docs/settings.md should hold this table:\n%s", table)
+		}
+	}
+}
