@@ -79,6 +79,59 @@ func (Pass_Stage) EnumDescriptor() ([]byte, []int) {
 	return file_karp_v1_decision_proto_rawDescGZIP(), []int{0, 0}
 }
 
+type Sweep_Phase int32
+
+const (
+	// No sweep is under way.
+	Sweep_PHASE_UNSPECIFIED Sweep_Phase = 0
+	Sweep_PHASE_DRIFTED     Sweep_Phase = 1
+	Sweep_PHASE_GROUPS      Sweep_Phase = 2
+	Sweep_PHASE_SINGLES     Sweep_Phase = 3
+)
+
+// Enum value maps for Sweep_Phase.
+var (
+	Sweep_Phase_name = map[int32]string{
+		0: "PHASE_UNSPECIFIED",
+		1: "PHASE_DRIFTED",
+		2: "PHASE_GROUPS",
+		3: "PHASE_SINGLES",
+	}
+	Sweep_Phase_value = map[string]int32{
+		"PHASE_UNSPECIFIED": 0,
+		"PHASE_DRIFTED":     1,
+		"PHASE_GROUPS":      2,
+		"PHASE_SINGLES":     3,
+	}
+)
+
+func (x Sweep_Phase) Enum() *Sweep_Phase {
+	p := new(Sweep_Phase)
+	*p = x
+	return p
+}
+
+func (x Sweep_Phase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Sweep_Phase) Descriptor() protoreflect.EnumDescriptor {
+	return file_karp_v1_decision_proto_enumTypes[1].Descriptor()
+}
+
+func (Sweep_Phase) Type() protoreflect.EnumType {
+	return &file_karp_v1_decision_proto_enumTypes[1]
+}
+
+func (x Sweep_Phase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Sweep_Phase.Descriptor instead.
+func (Sweep_Phase) EnumDescriptor() ([]byte, []int) {
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{2, 0}
+}
+
 type UpdateNode_Purpose int32
 
 const (
@@ -124,11 +177,11 @@ func (x UpdateNode_Purpose) String() string {
 }
 
 func (UpdateNode_Purpose) Descriptor() protoreflect.EnumDescriptor {
-	return file_karp_v1_decision_proto_enumTypes[1].Descriptor()
+	return file_karp_v1_decision_proto_enumTypes[2].Descriptor()
 }
 
 func (UpdateNode_Purpose) Type() protoreflect.EnumType {
-	return &file_karp_v1_decision_proto_enumTypes[1]
+	return &file_karp_v1_decision_proto_enumTypes[2]
 }
 
 func (x UpdateNode_Purpose) Number() protoreflect.EnumNumber {
@@ -147,9 +200,9 @@ type Pass struct {
 	Decisions int32                  `protobuf:"varint,2,opt,name=decisions,proto3" json:"decisions,omitempty"`
 	// When to run this stage again even if nothing changes.
 	AgainMs int64 `protobuf:"varint,3,opt,name=again_ms,json=againMs,proto3" json:"again_ms,omitempty"`
-	// When to look at these claims again even if nothing changes.
+	// When to look at these hosts again even if nothing changes.
 	Reminders []*Reminder `protobuf:"bytes,4,rep,name=reminders,proto3" json:"reminders,omitempty"`
-	// Where a sweep over all nodes goes on. Absent once it is complete.
+	// Set when the pass took a slice of the sweep over all nodes.
 	Sweep         *Sweep `protobuf:"bytes,5,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -221,9 +274,10 @@ func (x *Pass) GetSweep() *Sweep {
 }
 
 type Reminder struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Claim         string                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
-	AtMs          int64                  `protobuf:"varint,2,opt,name=at_ms,json=atMs,proto3" json:"at_ms,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// HostMemory.order
+	Host          uint64 `protobuf:"varint,1,opt,name=host,proto3" json:"host,omitempty"`
+	AtMs          int64  `protobuf:"varint,2,opt,name=at_ms,json=atMs,proto3" json:"at_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,11 +312,11 @@ func (*Reminder) Descriptor() ([]byte, []int) {
 	return file_karp_v1_decision_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Reminder) GetClaim() string {
+func (x *Reminder) GetHost() uint64 {
 	if x != nil {
-		return x.Claim
+		return x.Host
 	}
-	return ""
+	return 0
 }
 
 func (x *Reminder) GetAtMs() int64 {
@@ -272,10 +326,19 @@ func (x *Reminder) GetAtMs() int64 {
 	return 0
 }
 
+// How far the search for nodes to replace or consolidate has come.
 type Sweep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The last node considered, by order of first appearance.
-	After         uint64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	Phase Sweep_Phase            `protobuf:"varint,1,opt,name=phase,proto3,enum=karp.v1.Sweep_Phase" json:"phase,omitempty"`
+	// The last node or group considered in this phase.
+	After uint64 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	// The work done so far, which sets the rest before the next sweep.
+	Work  int64 `protobuf:"varint,3,opt,name=work,proto3" json:"work,omitempty"`
+	Moved bool  `protobuf:"varint,4,opt,name=moved,proto3" json:"moved,omitempty"`
+	// The next sweep starts no sooner than this.
+	RestUntilMs int64 `protobuf:"varint,5,opt,name=rest_until_ms,json=restUntilMs,proto3" json:"rest_until_ms,omitempty"`
+	// When something that keeps a node runs out, so that a sweep is due even if nothing changes.
+	RecheckMs     int64 `protobuf:"varint,6,opt,name=recheck_ms,json=recheckMs,proto3" json:"recheck_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,9 +373,44 @@ func (*Sweep) Descriptor() ([]byte, []int) {
 	return file_karp_v1_decision_proto_rawDescGZIP(), []int{2}
 }
 
+func (x *Sweep) GetPhase() Sweep_Phase {
+	if x != nil {
+		return x.Phase
+	}
+	return Sweep_PHASE_UNSPECIFIED
+}
+
 func (x *Sweep) GetAfter() uint64 {
 	if x != nil {
 		return x.After
+	}
+	return 0
+}
+
+func (x *Sweep) GetWork() int64 {
+	if x != nil {
+		return x.Work
+	}
+	return 0
+}
+
+func (x *Sweep) GetMoved() bool {
+	if x != nil {
+		return x.Moved
+	}
+	return false
+}
+
+func (x *Sweep) GetRestUntilMs() int64 {
+	if x != nil {
+		return x.RestUntilMs
+	}
+	return 0
+}
+
+func (x *Sweep) GetRecheckMs() int64 {
+	if x != nil {
+		return x.RecheckMs
 	}
 	return 0
 }
@@ -2170,7 +2268,7 @@ type SettleMove struct {
 	Move           uint64                 `protobuf:"varint,1,opt,name=move,proto3" json:"move,omitempty"`
 	ExpectedMicros int64                  `protobuf:"varint,2,opt,name=expected_micros,json=expectedMicros,proto3" json:"expected_micros,omitempty"`
 	ObtainedMicros int64                  `protobuf:"varint,3,opt,name=obtained_micros,json=obtainedMicros,proto3" json:"obtained_micros,omitempty"`
-	// Set if it did not deliver: its workloads are not moved for savings again before then.
+	// Set if it did not deliver: the nodes that came of it stay until then, or until a pod leaves them.
 	RetryMs       int64 `protobuf:"varint,4,opt,name=retry_ms,json=retryMs,proto3" json:"retry_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2700,12 +2798,23 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x0fSTAGE_LIFECYCLE\x10\x02\x12\x0f\n" +
 	"\vSTAGE_GUARD\x10\x03\x12\x14\n" +
 	"\x10STAGE_DISRUPTION\x10\x04\x12\x0f\n" +
-	"\vSTAGE_POOLS\x10\x05\"5\n" +
-	"\bReminder\x12\x14\n" +
-	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x13\n" +
-	"\x05at_ms\x18\x02 \x01(\x03R\x04atMs\"\x1d\n" +
-	"\x05Sweep\x12\x14\n" +
-	"\x05after\x18\x01 \x01(\x04R\x05after\"\xd6\t\n" +
+	"\vSTAGE_POOLS\x10\x05\"3\n" +
+	"\bReminder\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\x04R\x04host\x12\x13\n" +
+	"\x05at_ms\x18\x02 \x01(\x03R\x04atMs\"\x8e\x02\n" +
+	"\x05Sweep\x12*\n" +
+	"\x05phase\x18\x01 \x01(\x0e2\x14.karp.v1.Sweep.PhaseR\x05phase\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x12\n" +
+	"\x04work\x18\x03 \x01(\x03R\x04work\x12\x14\n" +
+	"\x05moved\x18\x04 \x01(\bR\x05moved\x12\"\n" +
+	"\rrest_until_ms\x18\x05 \x01(\x03R\vrestUntilMs\x12\x1d\n" +
+	"\n" +
+	"recheck_ms\x18\x06 \x01(\x03R\trecheckMs\"V\n" +
+	"\x05Phase\x12\x15\n" +
+	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rPHASE_DRIFTED\x10\x01\x12\x10\n" +
+	"\fPHASE_GROUPS\x10\x02\x12\x11\n" +
+	"\rPHASE_SINGLES\x10\x03\"\xd6\t\n" +
 	"\bDecision\x12)\n" +
 	"\areasons\x18\x01 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x129\n" +
 	"\fcreate_claim\x18\x02 \x01(\v2\x14.karp.v1.CreateClaimH\x00R\vcreateClaim\x12)\n" +
@@ -2920,129 +3029,131 @@ func file_karp_v1_decision_proto_rawDescGZIP() []byte {
 	return file_karp_v1_decision_proto_rawDescData
 }
 
-var file_karp_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_karp_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_karp_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_karp_v1_decision_proto_goTypes = []any{
 	(Pass_Stage)(0),         // 0: karp.v1.Pass.Stage
-	(UpdateNode_Purpose)(0), // 1: karp.v1.UpdateNode.Purpose
-	(*Pass)(nil),            // 2: karp.v1.Pass
-	(*Reminder)(nil),        // 3: karp.v1.Reminder
-	(*Sweep)(nil),           // 4: karp.v1.Sweep
-	(*Decision)(nil),        // 5: karp.v1.Decision
-	(*CreateClaim)(nil),     // 6: karp.v1.CreateClaim
-	(*Launch)(nil),          // 7: karp.v1.Launch
-	(*ConditionUpdate)(nil), // 8: karp.v1.ConditionUpdate
-	(*UpdateClaim)(nil),     // 9: karp.v1.UpdateClaim
-	(*UpdateNode)(nil),      // 10: karp.v1.UpdateNode
-	(*Admit)(nil),           // 11: karp.v1.Admit
-	(*PodRef)(nil),          // 12: karp.v1.PodRef
-	(*DeleteClaim)(nil),     // 13: karp.v1.DeleteClaim
-	(*Evict)(nil),           // 14: karp.v1.Evict
-	(*Terminate)(nil),       // 15: karp.v1.Terminate
-	(*Finalize)(nil),        // 16: karp.v1.Finalize
-	(*UpdatePool)(nil),      // 17: karp.v1.UpdatePool
-	(*HostRef)(nil),         // 18: karp.v1.HostRef
-	(*Reserve)(nil),         // 19: karp.v1.Reserve
-	(*Release)(nil),         // 20: karp.v1.Release
-	(*Refuse)(nil),          // 21: karp.v1.Refuse
-	(*StartMove)(nil),       // 22: karp.v1.StartMove
-	(*CommitMove)(nil),      // 23: karp.v1.CommitMove
-	(*EndMove)(nil),         // 24: karp.v1.EndMove
-	(*SettleMove)(nil),      // 25: karp.v1.SettleMove
-	(*Keep)(nil),            // 26: karp.v1.Keep
-	(*Wait)(nil),            // 27: karp.v1.Wait
-	(*LearnSize)(nil),       // 28: karp.v1.LearnSize
-	(*Warn)(nil),            // 29: karp.v1.Warn
-	(*Strike)(nil),          // 30: karp.v1.Strike
-	(*Outcome)(nil),         // 31: karp.v1.Outcome
-	(*EvictionRefusal)(nil), // 32: karp.v1.EvictionRefusal
-	(*Reason)(nil),          // 33: karp.v1.Reason
-	(*Measure)(nil),         // 34: karp.v1.Measure
-	(*Claim)(nil),           // 35: karp.v1.Claim
-	(*Offering)(nil),        // 36: karp.v1.Offering
-	(*LaunchStamp)(nil),     // 37: karp.v1.LaunchStamp
-	(*Label)(nil),           // 38: karp.v1.Label
-	(*Taint)(nil),           // 39: karp.v1.Taint
-	(Truth)(0),              // 40: karp.v1.Truth
-	(*Resources)(nil),       // 41: karp.v1.Resources
-	(*FieldHash)(nil),       // 42: karp.v1.FieldHash
-	(RemovalReason)(0),      // 43: karp.v1.RemovalReason
-	(*PodCount)(nil),        // 44: karp.v1.PodCount
-	(Measure_Cause)(0),      // 45: karp.v1.Measure.Cause
-	(*Instance)(nil),        // 46: karp.v1.Instance
-	(*Shortage)(nil),        // 47: karp.v1.Shortage
+	(Sweep_Phase)(0),        // 1: karp.v1.Sweep.Phase
+	(UpdateNode_Purpose)(0), // 2: karp.v1.UpdateNode.Purpose
+	(*Pass)(nil),            // 3: karp.v1.Pass
+	(*Reminder)(nil),        // 4: karp.v1.Reminder
+	(*Sweep)(nil),           // 5: karp.v1.Sweep
+	(*Decision)(nil),        // 6: karp.v1.Decision
+	(*CreateClaim)(nil),     // 7: karp.v1.CreateClaim
+	(*Launch)(nil),          // 8: karp.v1.Launch
+	(*ConditionUpdate)(nil), // 9: karp.v1.ConditionUpdate
+	(*UpdateClaim)(nil),     // 10: karp.v1.UpdateClaim
+	(*UpdateNode)(nil),      // 11: karp.v1.UpdateNode
+	(*Admit)(nil),           // 12: karp.v1.Admit
+	(*PodRef)(nil),          // 13: karp.v1.PodRef
+	(*DeleteClaim)(nil),     // 14: karp.v1.DeleteClaim
+	(*Evict)(nil),           // 15: karp.v1.Evict
+	(*Terminate)(nil),       // 16: karp.v1.Terminate
+	(*Finalize)(nil),        // 17: karp.v1.Finalize
+	(*UpdatePool)(nil),      // 18: karp.v1.UpdatePool
+	(*HostRef)(nil),         // 19: karp.v1.HostRef
+	(*Reserve)(nil),         // 20: karp.v1.Reserve
+	(*Release)(nil),         // 21: karp.v1.Release
+	(*Refuse)(nil),          // 22: karp.v1.Refuse
+	(*StartMove)(nil),       // 23: karp.v1.StartMove
+	(*CommitMove)(nil),      // 24: karp.v1.CommitMove
+	(*EndMove)(nil),         // 25: karp.v1.EndMove
+	(*SettleMove)(nil),      // 26: karp.v1.SettleMove
+	(*Keep)(nil),            // 27: karp.v1.Keep
+	(*Wait)(nil),            // 28: karp.v1.Wait
+	(*LearnSize)(nil),       // 29: karp.v1.LearnSize
+	(*Warn)(nil),            // 30: karp.v1.Warn
+	(*Strike)(nil),          // 31: karp.v1.Strike
+	(*Outcome)(nil),         // 32: karp.v1.Outcome
+	(*EvictionRefusal)(nil), // 33: karp.v1.EvictionRefusal
+	(*Reason)(nil),          // 34: karp.v1.Reason
+	(*Measure)(nil),         // 35: karp.v1.Measure
+	(*Claim)(nil),           // 36: karp.v1.Claim
+	(*Offering)(nil),        // 37: karp.v1.Offering
+	(*LaunchStamp)(nil),     // 38: karp.v1.LaunchStamp
+	(*Label)(nil),           // 39: karp.v1.Label
+	(*Taint)(nil),           // 40: karp.v1.Taint
+	(Truth)(0),              // 41: karp.v1.Truth
+	(*Resources)(nil),       // 42: karp.v1.Resources
+	(*FieldHash)(nil),       // 43: karp.v1.FieldHash
+	(RemovalReason)(0),      // 44: karp.v1.RemovalReason
+	(*PodCount)(nil),        // 45: karp.v1.PodCount
+	(Measure_Cause)(0),      // 46: karp.v1.Measure.Cause
+	(*Instance)(nil),        // 47: karp.v1.Instance
+	(*Shortage)(nil),        // 48: karp.v1.Shortage
 }
 var file_karp_v1_decision_proto_depIdxs = []int32{
 	0,  // 0: karp.v1.Pass.stage:type_name -> karp.v1.Pass.Stage
-	3,  // 1: karp.v1.Pass.reminders:type_name -> karp.v1.Reminder
-	4,  // 2: karp.v1.Pass.sweep:type_name -> karp.v1.Sweep
-	33, // 3: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
-	6,  // 4: karp.v1.Decision.create_claim:type_name -> karp.v1.CreateClaim
-	7,  // 5: karp.v1.Decision.launch:type_name -> karp.v1.Launch
-	9,  // 6: karp.v1.Decision.update_claim:type_name -> karp.v1.UpdateClaim
-	10, // 7: karp.v1.Decision.update_node:type_name -> karp.v1.UpdateNode
-	13, // 8: karp.v1.Decision.delete_claim:type_name -> karp.v1.DeleteClaim
-	14, // 9: karp.v1.Decision.evict:type_name -> karp.v1.Evict
-	15, // 10: karp.v1.Decision.terminate:type_name -> karp.v1.Terminate
-	16, // 11: karp.v1.Decision.finalize:type_name -> karp.v1.Finalize
-	17, // 12: karp.v1.Decision.update_pool:type_name -> karp.v1.UpdatePool
-	11, // 13: karp.v1.Decision.admit:type_name -> karp.v1.Admit
-	19, // 14: karp.v1.Decision.reserve:type_name -> karp.v1.Reserve
-	20, // 15: karp.v1.Decision.release:type_name -> karp.v1.Release
-	21, // 16: karp.v1.Decision.refuse:type_name -> karp.v1.Refuse
-	22, // 17: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
-	24, // 18: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
-	25, // 19: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
-	26, // 20: karp.v1.Decision.keep:type_name -> karp.v1.Keep
-	27, // 21: karp.v1.Decision.wait:type_name -> karp.v1.Wait
-	34, // 22: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
-	34, // 23: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
-	28, // 24: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
-	29, // 25: karp.v1.Decision.warn:type_name -> karp.v1.Warn
-	30, // 26: karp.v1.Decision.strike:type_name -> karp.v1.Strike
-	23, // 27: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
-	35, // 28: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
-	36, // 29: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
-	37, // 30: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
-	36, // 31: karp.v1.Launch.options:type_name -> karp.v1.Offering
-	38, // 32: karp.v1.Launch.labels:type_name -> karp.v1.Label
-	39, // 33: karp.v1.Launch.taints:type_name -> karp.v1.Taint
-	40, // 34: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
-	33, // 35: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
-	38, // 36: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
-	8,  // 37: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
-	41, // 38: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
-	41, // 39: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
-	42, // 40: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
-	42, // 41: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
-	1,  // 42: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
-	38, // 43: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
-	39, // 44: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
-	39, // 45: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
-	39, // 46: karp.v1.Admit.taint:type_name -> karp.v1.Taint
-	12, // 47: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
-	43, // 48: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
-	12, // 49: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
-	41, // 50: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
-	8,  // 51: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
-	34, // 52: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
-	42, // 53: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
-	18, // 54: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
-	44, // 55: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
-	18, // 56: karp.v1.Release.host:type_name -> karp.v1.HostRef
-	44, // 57: karp.v1.Release.counts:type_name -> karp.v1.PodCount
-	43, // 58: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
-	44, // 59: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
-	41, // 60: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
-	45, // 61: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
-	46, // 62: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
-	47, // 63: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
-	32, // 64: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	4,  // 1: karp.v1.Pass.reminders:type_name -> karp.v1.Reminder
+	5,  // 2: karp.v1.Pass.sweep:type_name -> karp.v1.Sweep
+	1,  // 3: karp.v1.Sweep.phase:type_name -> karp.v1.Sweep.Phase
+	34, // 4: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
+	7,  // 5: karp.v1.Decision.create_claim:type_name -> karp.v1.CreateClaim
+	8,  // 6: karp.v1.Decision.launch:type_name -> karp.v1.Launch
+	10, // 7: karp.v1.Decision.update_claim:type_name -> karp.v1.UpdateClaim
+	11, // 8: karp.v1.Decision.update_node:type_name -> karp.v1.UpdateNode
+	14, // 9: karp.v1.Decision.delete_claim:type_name -> karp.v1.DeleteClaim
+	15, // 10: karp.v1.Decision.evict:type_name -> karp.v1.Evict
+	16, // 11: karp.v1.Decision.terminate:type_name -> karp.v1.Terminate
+	17, // 12: karp.v1.Decision.finalize:type_name -> karp.v1.Finalize
+	18, // 13: karp.v1.Decision.update_pool:type_name -> karp.v1.UpdatePool
+	12, // 14: karp.v1.Decision.admit:type_name -> karp.v1.Admit
+	20, // 15: karp.v1.Decision.reserve:type_name -> karp.v1.Reserve
+	21, // 16: karp.v1.Decision.release:type_name -> karp.v1.Release
+	22, // 17: karp.v1.Decision.refuse:type_name -> karp.v1.Refuse
+	23, // 18: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
+	25, // 19: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
+	26, // 20: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
+	27, // 21: karp.v1.Decision.keep:type_name -> karp.v1.Keep
+	28, // 22: karp.v1.Decision.wait:type_name -> karp.v1.Wait
+	35, // 23: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
+	35, // 24: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
+	29, // 25: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
+	30, // 26: karp.v1.Decision.warn:type_name -> karp.v1.Warn
+	31, // 27: karp.v1.Decision.strike:type_name -> karp.v1.Strike
+	24, // 28: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
+	36, // 29: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
+	37, // 30: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
+	38, // 31: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
+	37, // 32: karp.v1.Launch.options:type_name -> karp.v1.Offering
+	39, // 33: karp.v1.Launch.labels:type_name -> karp.v1.Label
+	40, // 34: karp.v1.Launch.taints:type_name -> karp.v1.Taint
+	41, // 35: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
+	34, // 36: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
+	39, // 37: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
+	9,  // 38: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
+	42, // 39: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
+	42, // 40: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
+	43, // 41: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
+	43, // 42: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
+	2,  // 43: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
+	39, // 44: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
+	40, // 45: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
+	40, // 46: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
+	40, // 47: karp.v1.Admit.taint:type_name -> karp.v1.Taint
+	13, // 48: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
+	44, // 49: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
+	13, // 50: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
+	42, // 51: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
+	9,  // 52: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
+	35, // 53: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
+	43, // 54: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
+	19, // 55: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
+	45, // 56: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
+	19, // 57: karp.v1.Release.host:type_name -> karp.v1.HostRef
+	45, // 58: karp.v1.Release.counts:type_name -> karp.v1.PodCount
+	44, // 59: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
+	45, // 60: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
+	42, // 61: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
+	46, // 62: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
+	47, // 63: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
+	48, // 64: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
+	33, // 65: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_decision_proto_init() }
@@ -3086,7 +3197,7 @@ func file_karp_v1_decision_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_decision_proto_rawDesc), len(file_karp_v1_decision_proto_rawDesc)),
-			NumEnums:      2,
+			NumEnums:      3,
 			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -92,6 +92,8 @@ const (
 	RemovalReason_REMOVAL_REASON_NODE_DELETED RemovalReason = 11
 	// A replacement whose move was called off.
 	RemovalReason_REMOVAL_REASON_ROLLED_BACK RemovalReason = 12
+	// Its instance belongs to no claim.
+	RemovalReason_REMOVAL_REASON_ORPHANED RemovalReason = 13
 )
 
 // Enum value maps for RemovalReason.
@@ -110,6 +112,7 @@ var (
 		10: "REMOVAL_REASON_INSTANCE_GONE",
 		11: "REMOVAL_REASON_NODE_DELETED",
 		12: "REMOVAL_REASON_ROLLED_BACK",
+		13: "REMOVAL_REASON_ORPHANED",
 	}
 	RemovalReason_value = map[string]int32{
 		"REMOVAL_REASON_UNSPECIFIED":       0,
@@ -125,6 +128,7 @@ var (
 		"REMOVAL_REASON_INSTANCE_GONE":     10,
 		"REMOVAL_REASON_NODE_DELETED":      11,
 		"REMOVAL_REASON_ROLLED_BACK":       12,
+		"REMOVAL_REASON_ORPHANED":          13,
 	}
 )
 
@@ -1845,7 +1849,7 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	" CONSOLIDATION_POLICY_UNSPECIFIED\x10\x00\x124\n" +
 	"0CONSOLIDATION_POLICY_WHEN_EMPTY_OR_UNDERUTILIZED\x10\x01\x12#\n" +
 	"\x1fCONSOLIDATION_POLICY_WHEN_EMPTY\x10\x02\x12!\n" +
-	"\x1dCONSOLIDATION_POLICY_BALANCED\x10\x03*\xb1\x03\n" +
+	"\x1dCONSOLIDATION_POLICY_BALANCED\x10\x03*\xce\x03\n" +
 	"\rRemovalReason\x12\x1e\n" +
 	"\x1aREMOVAL_REASON_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14REMOVAL_REASON_EMPTY\x10\x01\x12 \n" +
@@ -1860,7 +1864,8 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\x1cREMOVAL_REASON_INSTANCE_GONE\x10\n" +
 	"\x12\x1f\n" +
 	"\x1bREMOVAL_REASON_NODE_DELETED\x10\v\x12\x1e\n" +
-	"\x1aREMOVAL_REASON_ROLLED_BACK\x10\fB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x1aREMOVAL_REASON_ROLLED_BACK\x10\f\x12\x1b\n" +
+	"\x17REMOVAL_REASON_ORPHANED\x10\rB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_node_proto_rawDescOnce sync.Once

@@ -324,16 +324,17 @@ type HostMemory struct {
 	// When a pod other than a daemon last came or went.
 	PodEventMs int64 `protobuf:"varint,5,opt,name=pod_event_ms,json=podEventMs,proto3" json:"pod_event_ms,omitempty"`
 	// The instance that a launch gave it, until the claim shows it.
-	ProviderId string `protobuf:"bytes,6,opt,name=provider_id,json=providerId,proto3" json:"provider_id,omitempty"`
+	Instance *Instance `protobuf:"bytes,6,opt,name=instance,proto3" json:"instance,omitempty"`
 	// The latest launch that is known to have given it no instance.
-	SpentLaunch    *LaunchStamp `protobuf:"bytes,7,opt,name=spent_launch,json=spentLaunch,proto3" json:"spent_launch,omitempty"`
-	InstanceSeenMs int64        `protobuf:"varint,8,opt,name=instance_seen_ms,json=instanceSeenMs,proto3" json:"instance_seen_ms,omitempty"`
-	Failures       int32        `protobuf:"varint,9,opt,name=failures,proto3" json:"failures,omitempty"`
-	RetryMs        int64        `protobuf:"varint,10,opt,name=retry_ms,json=retryMs,proto3" json:"retry_ms,omitempty"`
-	LastError      string       `protobuf:"bytes,11,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
-	ReminderMs     int64        `protobuf:"varint,12,opt,name=reminder_ms,json=reminderMs,proto3" json:"reminder_ms,omitempty"`
-	Dirty          bool         `protobuf:"varint,13,opt,name=dirty,proto3" json:"dirty,omitempty"`
-	// The move that removes it, or that it is a replacement for.
+	SpentLaunch *LaunchStamp `protobuf:"bytes,7,opt,name=spent_launch,json=spentLaunch,proto3" json:"spent_launch,omitempty"`
+	// When the claim was first observed.
+	SeenMs     int64  `protobuf:"varint,8,opt,name=seen_ms,json=seenMs,proto3" json:"seen_ms,omitempty"`
+	Failures   int32  `protobuf:"varint,9,opt,name=failures,proto3" json:"failures,omitempty"`
+	RetryMs    int64  `protobuf:"varint,10,opt,name=retry_ms,json=retryMs,proto3" json:"retry_ms,omitempty"`
+	LastError  string `protobuf:"bytes,11,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	ReminderMs int64  `protobuf:"varint,12,opt,name=reminder_ms,json=reminderMs,proto3" json:"reminder_ms,omitempty"`
+	Dirty      bool   `protobuf:"varint,13,opt,name=dirty,proto3" json:"dirty,omitempty"`
+	// The move that removes it.
 	Move    uint64        `protobuf:"varint,14,opt,name=move,proto3" json:"move,omitempty"`
 	Removal RemovalReason `protobuf:"varint,15,opt,name=removal,proto3,enum=karp.v1.RemovalReason" json:"removal,omitempty"`
 	// When its pods were last read from the API server behind the disruption taint.
@@ -352,9 +353,13 @@ type HostMemory struct {
 	Admitted         []uint64 `protobuf:"varint,27,rep,packed,name=admitted,proto3" json:"admitted,omitempty"`
 	Warned           []string `protobuf:"bytes,28,rep,name=warned,proto3" json:"warned,omitempty"`
 	HadNode          bool     `protobuf:"varint,29,opt,name=had_node,json=hadNode,proto3" json:"had_node,omitempty"`
-	DrainedMs        int64    `protobuf:"varint,30,opt,name=drained_ms,json=drainedMs,proto3" json:"drained_ms,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	FailedMoves      int32    `protobuf:"varint,30,opt,name=failed_moves,json=failedMoves,proto3" json:"failed_moves,omitempty"`
+	// It came of a move that did not deliver, and stays until then or until a pod leaves it.
+	FrozenUntilMs int64 `protobuf:"varint,31,opt,name=frozen_until_ms,json=frozenUntilMs,proto3" json:"frozen_until_ms,omitempty"`
+	// The open intents that concern it.
+	Intents       []uint64 `protobuf:"varint,32,rep,packed,name=intents,proto3" json:"intents,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HostMemory) Reset() {
@@ -422,11 +427,11 @@ func (x *HostMemory) GetPodEventMs() int64 {
 	return 0
 }
 
-func (x *HostMemory) GetProviderId() string {
+func (x *HostMemory) GetInstance() *Instance {
 	if x != nil {
-		return x.ProviderId
+		return x.Instance
 	}
-	return ""
+	return nil
 }
 
 func (x *HostMemory) GetSpentLaunch() *LaunchStamp {
@@ -436,9 +441,9 @@ func (x *HostMemory) GetSpentLaunch() *LaunchStamp {
 	return nil
 }
 
-func (x *HostMemory) GetInstanceSeenMs() int64 {
+func (x *HostMemory) GetSeenMs() int64 {
 	if x != nil {
-		return x.InstanceSeenMs
+		return x.SeenMs
 	}
 	return 0
 }
@@ -590,25 +595,37 @@ func (x *HostMemory) GetHadNode() bool {
 	return false
 }
 
-func (x *HostMemory) GetDrainedMs() int64 {
+func (x *HostMemory) GetFailedMoves() int32 {
 	if x != nil {
-		return x.DrainedMs
+		return x.FailedMoves
 	}
 	return 0
 }
 
+func (x *HostMemory) GetFrozenUntilMs() int64 {
+	if x != nil {
+		return x.FrozenUntilMs
+	}
+	return 0
+}
+
+func (x *HostMemory) GetIntents() []uint64 {
+	if x != nil {
+		return x.Intents
+	}
+	return nil
+}
+
 // How a node has served one of the workloads that it was launched for.
 type Trial struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Workload  uint64                 `protobuf:"fixed64,1,opt,name=workload,proto3" json:"workload,omitempty"`
-	Owner     string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
-	Bound     int32                  `protobuf:"varint,3,opt,name=bound,proto3" json:"bound,omitempty"`
-	Succeeded int32                  `protobuf:"varint,4,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
-	Failed    int32                  `protobuf:"varint,5,opt,name=failed,proto3" json:"failed,omitempty"`
-	Exit      *ContainerExit         `protobuf:"bytes,6,opt,name=exit,proto3" json:"exit,omitempty"`
-	// A reservation for the workload lapsed while its pods still waited.
-	Shunned       bool `protobuf:"varint,7,opt,name=shunned,proto3" json:"shunned,omitempty"`
-	Judged        bool `protobuf:"varint,8,opt,name=judged,proto3" json:"judged,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workload      uint64                 `protobuf:"fixed64,1,opt,name=workload,proto3" json:"workload,omitempty"`
+	Owner         string                 `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	Bound         int32                  `protobuf:"varint,3,opt,name=bound,proto3" json:"bound,omitempty"`
+	Succeeded     int32                  `protobuf:"varint,4,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	Failed        int32                  `protobuf:"varint,5,opt,name=failed,proto3" json:"failed,omitempty"`
+	Exit          *ContainerExit         `protobuf:"bytes,6,opt,name=exit,proto3" json:"exit,omitempty"`
+	Judged        bool                   `protobuf:"varint,7,opt,name=judged,proto3" json:"judged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -685,13 +702,6 @@ func (x *Trial) GetExit() *ContainerExit {
 	return nil
 }
 
-func (x *Trial) GetShunned() bool {
-	if x != nil {
-		return x.Shunned
-	}
-	return false
-}
-
 func (x *Trial) GetJudged() bool {
 	if x != nil {
 		return x.Judged
@@ -708,23 +718,25 @@ type Memory struct {
 	// When each stage is due, by Pass.Stage. Zero means that it is not.
 	DueMs []int64 `protobuf:"varint,5,rep,packed,name=due_ms,json=dueMs,proto3" json:"due_ms,omitempty"`
 	// When the open batch of pending pods began.
-	BatchOpenedMs    int64  `protobuf:"varint,6,opt,name=batch_opened_ms,json=batchOpenedMs,proto3" json:"batch_opened_ms,omitempty"`
-	ProvisionAgainMs int64  `protobuf:"varint,7,opt,name=provision_again_ms,json=provisionAgainMs,proto3" json:"provision_again_ms,omitempty"`
-	Sweep            *Sweep `protobuf:"bytes,8,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	// Something changed during the sweep, so another follows.
-	SweepAgain        bool            `protobuf:"varint,9,opt,name=sweep_again,json=sweepAgain,proto3" json:"sweep_again,omitempty"`
-	Refusals          []*Refusal      `protobuf:"bytes,10,rep,name=refusals,proto3" json:"refusals,omitempty"`
-	Outages           []*Outage       `protobuf:"bytes,11,rep,name=outages,proto3" json:"outages,omitempty"`
-	Moves             []*Move         `protobuf:"bytes,12,rep,name=moves,proto3" json:"moves,omitempty"`
-	Measures          []*Measure      `protobuf:"bytes,13,rep,name=measures,proto3" json:"measures,omitempty"`
-	Strikes           []*StrikeRecord `protobuf:"bytes,14,rep,name=strikes,proto3" json:"strikes,omitempty"`
-	LearnedSizes      []*LearnSize    `protobuf:"bytes,15,rep,name=learned_sizes,json=learnedSizes,proto3" json:"learned_sizes,omitempty"`
-	Pools             []*PoolMemory   `protobuf:"bytes,16,rep,name=pools,proto3" json:"pools,omitempty"`
-	Pauses            []*Pause        `protobuf:"bytes,17,rep,name=pauses,proto3" json:"pauses,omitempty"`
-	Strays            []*Stray        `protobuf:"bytes,18,rep,name=strays,proto3" json:"strays,omitempty"`
-	Departures        []*Departure    `protobuf:"bytes,19,rep,name=departures,proto3" json:"departures,omitempty"`
-	CloudFailures     []*CloudHealth  `protobuf:"bytes,20,rep,name=cloud_failures,json=cloudFailures,proto3" json:"cloud_failures,omitempty"`
-	InstancesListedMs int64           `protobuf:"varint,21,opt,name=instances_listed_ms,json=instancesListedMs,proto3" json:"instances_listed_ms,omitempty"`
+	BatchOpenedMs int64 `protobuf:"varint,6,opt,name=batch_opened_ms,json=batchOpenedMs,proto3" json:"batch_opened_ms,omitempty"`
+	// Notices that came before the claims were listed.
+	EarlyNotices []*Interruption `protobuf:"bytes,7,rep,name=early_notices,json=earlyNotices,proto3" json:"early_notices,omitempty"`
+	Sweep        *Sweep          `protobuf:"bytes,8,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// Something has changed since the last sweep began.
+	SweepStale   bool            `protobuf:"varint,9,opt,name=sweep_stale,json=sweepStale,proto3" json:"sweep_stale,omitempty"`
+	Refusals     []*Refusal      `protobuf:"bytes,10,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	Outages      []*Outage       `protobuf:"bytes,11,rep,name=outages,proto3" json:"outages,omitempty"`
+	Moves        []*Move         `protobuf:"bytes,12,rep,name=moves,proto3" json:"moves,omitempty"`
+	Measures     []*Measure      `protobuf:"bytes,13,rep,name=measures,proto3" json:"measures,omitempty"`
+	Strikes      []*StrikeRecord `protobuf:"bytes,14,rep,name=strikes,proto3" json:"strikes,omitempty"`
+	LearnedSizes []*LearnSize    `protobuf:"bytes,15,rep,name=learned_sizes,json=learnedSizes,proto3" json:"learned_sizes,omitempty"`
+	Pools        []*PoolMemory   `protobuf:"bytes,16,rep,name=pools,proto3" json:"pools,omitempty"`
+	// Measures that expired lately, so that the next lasts longer.
+	PastMeasures      []*Measure     `protobuf:"bytes,17,rep,name=past_measures,json=pastMeasures,proto3" json:"past_measures,omitempty"`
+	Strays            []*Stray       `protobuf:"bytes,18,rep,name=strays,proto3" json:"strays,omitempty"`
+	Departures        []*Departure   `protobuf:"bytes,19,rep,name=departures,proto3" json:"departures,omitempty"`
+	CloudFailures     []*CloudHealth `protobuf:"bytes,20,rep,name=cloud_failures,json=cloudFailures,proto3" json:"cloud_failures,omitempty"`
+	InstancesListedMs int64          `protobuf:"varint,21,opt,name=instances_listed_ms,json=instancesListedMs,proto3" json:"instances_listed_ms,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -801,11 +813,11 @@ func (x *Memory) GetBatchOpenedMs() int64 {
 	return 0
 }
 
-func (x *Memory) GetProvisionAgainMs() int64 {
+func (x *Memory) GetEarlyNotices() []*Interruption {
 	if x != nil {
-		return x.ProvisionAgainMs
+		return x.EarlyNotices
 	}
-	return 0
+	return nil
 }
 
 func (x *Memory) GetSweep() *Sweep {
@@ -815,9 +827,9 @@ func (x *Memory) GetSweep() *Sweep {
 	return nil
 }
 
-func (x *Memory) GetSweepAgain() bool {
+func (x *Memory) GetSweepStale() bool {
 	if x != nil {
-		return x.SweepAgain
+		return x.SweepStale
 	}
 	return false
 }
@@ -871,9 +883,9 @@ func (x *Memory) GetPools() []*PoolMemory {
 	return nil
 }
 
-func (x *Memory) GetPauses() []*Pause {
+func (x *Memory) GetPastMeasures() []*Measure {
 	if x != nil {
-		return x.Pauses
+		return x.PastMeasures
 	}
 	return nil
 }
@@ -1092,11 +1104,11 @@ type Move struct {
 	Plan        *StartMove             `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
 	StartedMs   int64                  `protobuf:"varint,3,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
 	CommittedMs int64                  `protobuf:"varint,4,opt,name=committed_ms,json=committedMs,proto3" json:"committed_ms,omitempty"`
-	// When the last of its nodes was drained.
-	DrainedMs int64 `protobuf:"varint,5,opt,name=drained_ms,json=drainedMs,proto3" json:"drained_ms,omitempty"`
+	// When the last of its claims went away.
+	EndedMs int64 `protobuf:"varint,5,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
 	// Its share of the price of nodes that were launched later for the pods that it moved.
 	ExtraMicros   int64    `protobuf:"varint,6,opt,name=extra_micros,json=extraMicros,proto3" json:"extra_micros,omitempty"`
-	Workloads     []uint64 `protobuf:"fixed64,7,rep,packed,name=workloads,proto3" json:"workloads,omitempty"`
+	ExtraClaims   []string `protobuf:"bytes,7,rep,name=extra_claims,json=extraClaims,proto3" json:"extra_claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1159,9 +1171,9 @@ func (x *Move) GetCommittedMs() int64 {
 	return 0
 }
 
-func (x *Move) GetDrainedMs() int64 {
+func (x *Move) GetEndedMs() int64 {
 	if x != nil {
-		return x.DrainedMs
+		return x.EndedMs
 	}
 	return 0
 }
@@ -1173,9 +1185,9 @@ func (x *Move) GetExtraMicros() int64 {
 	return 0
 }
 
-func (x *Move) GetWorkloads() []uint64 {
+func (x *Move) GetExtraClaims() []string {
 	if x != nil {
-		return x.Workloads
+		return x.ExtraClaims
 	}
 	return nil
 }
@@ -1318,67 +1330,6 @@ func (x *PoolMemory) GetRetryMs() int64 {
 	return 0
 }
 
-// A workload is not moved for savings for a while.
-type Pause struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Workload      uint64                 `protobuf:"fixed64,1,opt,name=workload,proto3" json:"workload,omitempty"`
-	UntilMs       int64                  `protobuf:"varint,2,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
-	Round         int32                  `protobuf:"varint,3,opt,name=round,proto3" json:"round,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Pause) Reset() {
-	*x = Pause{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Pause) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Pause) ProtoMessage() {}
-
-func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Pause.ProtoReflect.Descriptor instead.
-func (*Pause) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
-}
-
-func (x *Pause) GetWorkload() uint64 {
-	if x != nil {
-		return x.Workload
-	}
-	return 0
-}
-
-func (x *Pause) GetUntilMs() int64 {
-	if x != nil {
-		return x.UntilMs
-	}
-	return 0
-}
-
-func (x *Pause) GetRound() int32 {
-	if x != nil {
-		return x.Round
-	}
-	return 0
-}
-
 // An instance that no claim owns.
 type Stray struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1390,7 +1341,7 @@ type Stray struct {
 
 func (x *Stray) Reset() {
 	*x = Stray{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1353,7 @@ func (x *Stray) String() string {
 func (*Stray) ProtoMessage() {}
 
 func (x *Stray) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1366,7 @@ func (x *Stray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stray.ProtoReflect.Descriptor instead.
 func (*Stray) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Stray) GetProviderId() string {
@@ -1445,7 +1396,7 @@ type Departure struct {
 
 func (x *Departure) Reset() {
 	*x = Departure{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1408,7 @@ func (x *Departure) String() string {
 func (*Departure) ProtoMessage() {}
 
 func (x *Departure) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1421,7 @@ func (x *Departure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Departure.ProtoReflect.Descriptor instead.
 func (*Departure) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Departure) GetPool() string {
@@ -1540,7 +1491,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xb7\b\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xfa\b\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -1549,11 +1500,10 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\vreserved_ms\x18\x04 \x01(\x03R\n" +
 	"reservedMs\x12 \n" +
 	"\fpod_event_ms\x18\x05 \x01(\x03R\n" +
-	"podEventMs\x12\x1f\n" +
-	"\vprovider_id\x18\x06 \x01(\tR\n" +
-	"providerId\x127\n" +
-	"\fspent_launch\x18\a \x01(\v2\x14.karp.v1.LaunchStampR\vspentLaunch\x12(\n" +
-	"\x10instance_seen_ms\x18\b \x01(\x03R\x0einstanceSeenMs\x12\x1a\n" +
+	"podEventMs\x12-\n" +
+	"\binstance\x18\x06 \x01(\v2\x11.karp.v1.InstanceR\binstance\x127\n" +
+	"\fspent_launch\x18\a \x01(\v2\x14.karp.v1.LaunchStampR\vspentLaunch\x12\x17\n" +
+	"\aseen_ms\x18\b \x01(\x03R\x06seenMs\x12\x1a\n" +
 	"\bfailures\x18\t \x01(\x05R\bfailures\x12\x19\n" +
 	"\bretry_ms\x18\n" +
 	" \x01(\x03R\aretryMs\x12\x1d\n" +
@@ -1579,29 +1529,29 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x11eviction_refusals\x18\x1a \x01(\x05R\x10evictionRefusals\x12\x1a\n" +
 	"\badmitted\x18\x1b \x03(\x04R\badmitted\x12\x16\n" +
 	"\x06warned\x18\x1c \x03(\tR\x06warned\x12\x19\n" +
-	"\bhad_node\x18\x1d \x01(\bR\ahadNode\x12\x1d\n" +
-	"\n" +
-	"drained_ms\x18\x1e \x01(\x03R\tdrainedMs\"\xe3\x01\n" +
+	"\bhad_node\x18\x1d \x01(\bR\ahadNode\x12!\n" +
+	"\ffailed_moves\x18\x1e \x01(\x05R\vfailedMoves\x12&\n" +
+	"\x0ffrozen_until_ms\x18\x1f \x01(\x03R\rfrozenUntilMs\x12\x18\n" +
+	"\aintents\x18  \x03(\x04R\aintents\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +
 	"\x05bound\x18\x03 \x01(\x05R\x05bound\x12\x1c\n" +
 	"\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x05 \x01(\x05R\x06failed\x12*\n" +
-	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x18\n" +
-	"\ashunned\x18\a \x01(\bR\ashunned\x12\x16\n" +
-	"\x06judged\x18\b \x01(\bR\x06judged\"\xfe\x06\n" +
+	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x16\n" +
+	"\x06judged\x18\a \x01(\bR\x06judged\"\x9b\a\n" +
 	"\x06Memory\x12+\n" +
 	"\x06synced\x18\x01 \x03(\x0e2\x13.karp.v1.ObjectKindR\x06synced\x12\x1b\n" +
 	"\tlast_host\x18\x02 \x01(\x04R\blastHost\x12\x19\n" +
 	"\blog_down\x18\x03 \x01(\bR\alogDown\x12)\n" +
 	"\aintents\x18\x04 \x03(\v2\x0f.karp.v1.IntentR\aintents\x12\x15\n" +
 	"\x06due_ms\x18\x05 \x03(\x03R\x05dueMs\x12&\n" +
-	"\x0fbatch_opened_ms\x18\x06 \x01(\x03R\rbatchOpenedMs\x12,\n" +
-	"\x12provision_again_ms\x18\a \x01(\x03R\x10provisionAgainMs\x12$\n" +
+	"\x0fbatch_opened_ms\x18\x06 \x01(\x03R\rbatchOpenedMs\x12:\n" +
+	"\rearly_notices\x18\a \x03(\v2\x15.karp.v1.InterruptionR\fearlyNotices\x12$\n" +
 	"\x05sweep\x18\b \x01(\v2\x0e.karp.v1.SweepR\x05sweep\x12\x1f\n" +
-	"\vsweep_again\x18\t \x01(\bR\n" +
-	"sweepAgain\x12,\n" +
+	"\vsweep_stale\x18\t \x01(\bR\n" +
+	"sweepStale\x12,\n" +
 	"\brefusals\x18\n" +
 	" \x03(\v2\x10.karp.v1.RefusalR\brefusals\x12)\n" +
 	"\aoutages\x18\v \x03(\v2\x0f.karp.v1.OutageR\aoutages\x12#\n" +
@@ -1609,8 +1559,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\bmeasures\x18\r \x03(\v2\x10.karp.v1.MeasureR\bmeasures\x12/\n" +
 	"\astrikes\x18\x0e \x03(\v2\x15.karp.v1.StrikeRecordR\astrikes\x127\n" +
 	"\rlearned_sizes\x18\x0f \x03(\v2\x12.karp.v1.LearnSizeR\flearnedSizes\x12)\n" +
-	"\x05pools\x18\x10 \x03(\v2\x13.karp.v1.PoolMemoryR\x05pools\x12&\n" +
-	"\x06pauses\x18\x11 \x03(\v2\x0e.karp.v1.PauseR\x06pauses\x12&\n" +
+	"\x05pools\x18\x10 \x03(\v2\x13.karp.v1.PoolMemoryR\x05pools\x125\n" +
+	"\rpast_measures\x18\x11 \x03(\v2\x10.karp.v1.MeasureR\fpastMeasures\x12&\n" +
 	"\x06strays\x18\x12 \x03(\v2\x0e.karp.v1.StrayR\x06strays\x122\n" +
 	"\n" +
 	"departures\x18\x13 \x03(\v2\x12.karp.v1.DepartureR\n" +
@@ -1628,17 +1578,16 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"R\n" +
 	"\x06Outage\x12-\n" +
 	"\bshortage\x18\x01 \x01(\v2\x11.karp.v1.ShortageR\bshortage\x12\x19\n" +
-	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"\xe0\x01\n" +
+	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"\xe1\x01\n" +
 	"\x04Move\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
 	"\x04plan\x18\x02 \x01(\v2\x12.karp.v1.StartMoveR\x04plan\x12\x1d\n" +
 	"\n" +
 	"started_ms\x18\x03 \x01(\x03R\tstartedMs\x12!\n" +
-	"\fcommitted_ms\x18\x04 \x01(\x03R\vcommittedMs\x12\x1d\n" +
-	"\n" +
-	"drained_ms\x18\x05 \x01(\x03R\tdrainedMs\x12!\n" +
-	"\fextra_micros\x18\x06 \x01(\x03R\vextraMicros\x12\x1c\n" +
-	"\tworkloads\x18\a \x03(\x06R\tworkloads\"{\n" +
+	"\fcommitted_ms\x18\x04 \x01(\x03R\vcommittedMs\x12\x19\n" +
+	"\bended_ms\x18\x05 \x01(\x03R\aendedMs\x12!\n" +
+	"\fextra_micros\x18\x06 \x01(\x03R\vextraMicros\x12!\n" +
+	"\fextra_claims\x18\a \x03(\tR\vextraClaims\"{\n" +
 	"\fStrikeRecord\x12'\n" +
 	"\x06strike\x18\x01 \x01(\v2\x0f.karp.v1.StrikeR\x06strike\x12)\n" +
 	"\areasons\x18\x02 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x12\x17\n" +
@@ -1649,11 +1598,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\awritten\x18\x02 \x01(\v2\x13.karp.v1.UpdatePoolR\awritten\x12$\n" +
 	"\rregistrations\x18\x03 \x03(\bR\rregistrations\x12#\n" +
 	"\rguard_cleared\x18\x04 \x01(\tR\fguardCleared\x12\x19\n" +
-	"\bretry_ms\x18\x05 \x01(\x03R\aretryMs\"T\n" +
-	"\x05Pause\x12\x1a\n" +
-	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x19\n" +
-	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\x12\x14\n" +
-	"\x05round\x18\x03 \x01(\x05R\x05round\"C\n" +
+	"\bretry_ms\x18\x05 \x01(\x03R\aretryMs\"C\n" +
 	"\x05Stray\x12\x1f\n" +
 	"\vprovider_id\x18\x01 \x01(\tR\n" +
 	"providerId\x12\x19\n" +
@@ -1676,7 +1621,7 @@ func file_karp_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_karp_v1_snapshot_proto_rawDescData
 }
 
-var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_karp_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),         // 0: karp.v1.Snapshot
 	(*Host)(nil),             // 1: karp.v1.Host
@@ -1689,107 +1634,108 @@ var file_karp_v1_snapshot_proto_goTypes = []any{
 	(*Move)(nil),             // 8: karp.v1.Move
 	(*StrikeRecord)(nil),     // 9: karp.v1.StrikeRecord
 	(*PoolMemory)(nil),       // 10: karp.v1.PoolMemory
-	(*Pause)(nil),            // 11: karp.v1.Pause
-	(*Stray)(nil),            // 12: karp.v1.Stray
-	(*Departure)(nil),        // 13: karp.v1.Departure
-	(*Epoch)(nil),            // 14: karp.v1.Epoch
-	(*Settings)(nil),         // 15: karp.v1.Settings
-	(*Catalog)(nil),          // 16: karp.v1.Catalog
-	(*ClassSizes)(nil),       // 17: karp.v1.ClassSizes
-	(*Pool)(nil),             // 18: karp.v1.Pool
-	(*NodeClass)(nil),        // 19: karp.v1.NodeClass
-	(*DaemonSet)(nil),        // 20: karp.v1.DaemonSet
-	(*PodBudget)(nil),        // 21: karp.v1.PodBudget
-	(*Namespace)(nil),        // 22: karp.v1.Namespace
-	(*LimitRange)(nil),       // 23: karp.v1.LimitRange
-	(*VolumeClaim)(nil),      // 24: karp.v1.VolumeClaim
-	(*Volume)(nil),           // 25: karp.v1.Volume
-	(*StorageClass)(nil),     // 26: karp.v1.StorageClass
-	(*CSINode)(nil),          // 27: karp.v1.CSINode
-	(*VolumeAttachment)(nil), // 28: karp.v1.VolumeAttachment
-	(*Instance)(nil),         // 29: karp.v1.Instance
-	(*PodTemplate)(nil),      // 30: karp.v1.PodTemplate
-	(*Pod)(nil),              // 31: karp.v1.Pod
-	(*Quarantine)(nil),       // 32: karp.v1.Quarantine
-	(*Claim)(nil),            // 33: karp.v1.Claim
-	(*Node)(nil),             // 34: karp.v1.Node
-	(*PodCount)(nil),         // 35: karp.v1.PodCount
-	(*LaunchStamp)(nil),      // 36: karp.v1.LaunchStamp
-	(RemovalReason)(0),       // 37: karp.v1.RemovalReason
-	(*Interruption)(nil),     // 38: karp.v1.Interruption
-	(*Reason)(nil),           // 39: karp.v1.Reason
-	(*ContainerExit)(nil),    // 40: karp.v1.ContainerExit
-	(ObjectKind)(0),          // 41: karp.v1.ObjectKind
-	(*Sweep)(nil),            // 42: karp.v1.Sweep
-	(*Measure)(nil),          // 43: karp.v1.Measure
-	(*LearnSize)(nil),        // 44: karp.v1.LearnSize
-	(*CloudHealth)(nil),      // 45: karp.v1.CloudHealth
-	(*Decision)(nil),         // 46: karp.v1.Decision
-	(*Shortage)(nil),         // 47: karp.v1.Shortage
-	(*StartMove)(nil),        // 48: karp.v1.StartMove
-	(*Strike)(nil),           // 49: karp.v1.Strike
-	(*UpdatePool)(nil),       // 50: karp.v1.UpdatePool
+	(*Stray)(nil),            // 11: karp.v1.Stray
+	(*Departure)(nil),        // 12: karp.v1.Departure
+	(*Epoch)(nil),            // 13: karp.v1.Epoch
+	(*Settings)(nil),         // 14: karp.v1.Settings
+	(*Catalog)(nil),          // 15: karp.v1.Catalog
+	(*ClassSizes)(nil),       // 16: karp.v1.ClassSizes
+	(*Pool)(nil),             // 17: karp.v1.Pool
+	(*NodeClass)(nil),        // 18: karp.v1.NodeClass
+	(*DaemonSet)(nil),        // 19: karp.v1.DaemonSet
+	(*PodBudget)(nil),        // 20: karp.v1.PodBudget
+	(*Namespace)(nil),        // 21: karp.v1.Namespace
+	(*LimitRange)(nil),       // 22: karp.v1.LimitRange
+	(*VolumeClaim)(nil),      // 23: karp.v1.VolumeClaim
+	(*Volume)(nil),           // 24: karp.v1.Volume
+	(*StorageClass)(nil),     // 25: karp.v1.StorageClass
+	(*CSINode)(nil),          // 26: karp.v1.CSINode
+	(*VolumeAttachment)(nil), // 27: karp.v1.VolumeAttachment
+	(*Instance)(nil),         // 28: karp.v1.Instance
+	(*PodTemplate)(nil),      // 29: karp.v1.PodTemplate
+	(*Pod)(nil),              // 30: karp.v1.Pod
+	(*Quarantine)(nil),       // 31: karp.v1.Quarantine
+	(*Claim)(nil),            // 32: karp.v1.Claim
+	(*Node)(nil),             // 33: karp.v1.Node
+	(*PodCount)(nil),         // 34: karp.v1.PodCount
+	(*LaunchStamp)(nil),      // 35: karp.v1.LaunchStamp
+	(RemovalReason)(0),       // 36: karp.v1.RemovalReason
+	(*Interruption)(nil),     // 37: karp.v1.Interruption
+	(*Reason)(nil),           // 38: karp.v1.Reason
+	(*ContainerExit)(nil),    // 39: karp.v1.ContainerExit
+	(ObjectKind)(0),          // 40: karp.v1.ObjectKind
+	(*Sweep)(nil),            // 41: karp.v1.Sweep
+	(*Measure)(nil),          // 42: karp.v1.Measure
+	(*LearnSize)(nil),        // 43: karp.v1.LearnSize
+	(*CloudHealth)(nil),      // 44: karp.v1.CloudHealth
+	(*Decision)(nil),         // 45: karp.v1.Decision
+	(*Shortage)(nil),         // 46: karp.v1.Shortage
+	(*StartMove)(nil),        // 47: karp.v1.StartMove
+	(*Strike)(nil),           // 48: karp.v1.Strike
+	(*UpdatePool)(nil),       // 49: karp.v1.UpdatePool
 }
 var file_karp_v1_snapshot_proto_depIdxs = []int32{
-	14, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
-	15, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
-	16, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
-	17, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
-	18, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
-	19, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
-	20, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
-	21, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
-	22, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
-	23, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
-	24, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
-	25, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
-	26, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
-	27, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
-	28, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
-	29, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
-	30, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
-	31, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
+	13, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
+	14, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
+	15, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
+	16, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
+	17, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
+	18, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
+	19, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
+	20, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
+	21, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
+	22, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
+	23, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
+	24, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
+	25, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
+	26, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
+	27, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
+	28, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
+	29, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
+	30, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
 	1,  // 18: karp.v1.Snapshot.hosts:type_name -> karp.v1.Host
-	32, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
+	31, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
 	4,  // 20: karp.v1.Snapshot.memory:type_name -> karp.v1.Memory
-	33, // 21: karp.v1.Host.claim:type_name -> karp.v1.Claim
-	34, // 22: karp.v1.Host.node:type_name -> karp.v1.Node
+	32, // 21: karp.v1.Host.claim:type_name -> karp.v1.Claim
+	33, // 22: karp.v1.Host.node:type_name -> karp.v1.Node
 	2,  // 23: karp.v1.Host.memory:type_name -> karp.v1.HostMemory
-	33, // 24: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
-	35, // 25: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
-	36, // 26: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
-	37, // 27: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
-	38, // 28: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
-	39, // 29: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
-	39, // 30: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
-	3,  // 31: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
-	40, // 32: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
-	41, // 33: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
-	5,  // 34: karp.v1.Memory.intents:type_name -> karp.v1.Intent
-	42, // 35: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
-	6,  // 36: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
-	7,  // 37: karp.v1.Memory.outages:type_name -> karp.v1.Outage
-	8,  // 38: karp.v1.Memory.moves:type_name -> karp.v1.Move
-	43, // 39: karp.v1.Memory.measures:type_name -> karp.v1.Measure
-	9,  // 40: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
-	44, // 41: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
-	10, // 42: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
-	11, // 43: karp.v1.Memory.pauses:type_name -> karp.v1.Pause
-	12, // 44: karp.v1.Memory.strays:type_name -> karp.v1.Stray
-	13, // 45: karp.v1.Memory.departures:type_name -> karp.v1.Departure
-	45, // 46: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
-	46, // 47: karp.v1.Intent.decision:type_name -> karp.v1.Decision
-	39, // 48: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
-	47, // 49: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
-	48, // 50: karp.v1.Move.plan:type_name -> karp.v1.StartMove
-	49, // 51: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
-	39, // 52: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
-	50, // 53: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	32, // 24: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
+	34, // 25: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
+	28, // 26: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
+	35, // 27: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
+	36, // 28: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
+	37, // 29: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
+	38, // 30: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
+	38, // 31: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
+	3,  // 32: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
+	39, // 33: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
+	40, // 34: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
+	5,  // 35: karp.v1.Memory.intents:type_name -> karp.v1.Intent
+	37, // 36: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
+	41, // 37: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
+	6,  // 38: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
+	7,  // 39: karp.v1.Memory.outages:type_name -> karp.v1.Outage
+	8,  // 40: karp.v1.Memory.moves:type_name -> karp.v1.Move
+	42, // 41: karp.v1.Memory.measures:type_name -> karp.v1.Measure
+	9,  // 42: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
+	43, // 43: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
+	10, // 44: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
+	42, // 45: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
+	11, // 46: karp.v1.Memory.strays:type_name -> karp.v1.Stray
+	12, // 47: karp.v1.Memory.departures:type_name -> karp.v1.Departure
+	44, // 48: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
+	45, // 49: karp.v1.Intent.decision:type_name -> karp.v1.Decision
+	38, // 50: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
+	46, // 51: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
+	47, // 52: karp.v1.Move.plan:type_name -> karp.v1.StartMove
+	48, // 53: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
+	38, // 54: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
+	49, // 55: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_snapshot_proto_init() }
@@ -1811,7 +1757,7 @@ func file_karp_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_snapshot_proto_rawDesc), len(file_karp_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -143,3 +143,17 @@ func (r Resources) Amounts() []Amount {
 	all := append([]Amount{{ResourceCPU, r.CPU}, {ResourceMemory, r.Memory}, {ResourcePods, r.Pods}, {ResourceStorage, r.Storage}}, r.Extended...)
 	return slices.DeleteFunc(all, func(a Amount) bool { return a.Value == 0 })
 }
+
+// Min returns r with its CPU, memory, pods and storage lowered to other's. Extended resources stay:
+// a device plugin reports them only some time after a node has joined.
+func (r Resources) Min(other Resources) Resources {
+	r.CPU, r.Memory = min(r.CPU, other.CPU), min(r.Memory, other.Memory)
+	r.Pods, r.Storage = min(r.Pods, other.Pods), min(r.Storage, other.Storage)
+	return r
+}
+
+// Equal reports whether both hold the same amounts.
+func (r Resources) Equal(other Resources) bool {
+	return r.CPU == other.CPU && r.Memory == other.Memory && r.Pods == other.Pods && r.Storage == other.Storage &&
+		slices.Equal(r.Extended, other.Extended)
+}

@@ -1,0 +1,171 @@
+package reducer
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// maxTrials bounds the workloads that the guard follows on one node.
+const maxTrials = 4
+
+// decide applies a recorded decision. One that names a host that is gone has no effect on it.
+func (r reduction) decide(d *pb.Decision) error {
+	switch kind := d.Kind.(type) {
+	case *pb.Decision_Reserve:
+		if h := r.HostOf(kind.Reserve.Host); h != nil {
+			r.reserve(h, kind.Reserve.Counts)
+			r.visit(h, 0)
+		}
+	case *pb.Decision_Release:
+		r.release(kind.Release, d.Reasons)
+	case *pb.Decision_Refuse:
+		r.refuse(kind.Refuse, d.Reasons)
+	case *pb.Decision_Keep:
+		if h := r.HostOfClaim(kind.Keep.Claim); h != nil {
+			h.Memory.Kept = d.Reasons
+		}
+	case *pb.Decision_Wait:
+		if h := r.HostOfClaim(kind.Wait.Claim); h != nil {
+			h.Memory.Waiting = d.Reasons
+		}
+	case *pb.Decision_Warn:
+		r.warn(kind.Warn, d.Reasons)
+	case *pb.Decision_StartMove:
+		r.startMove(kind.StartMove)
+	case *pb.Decision_CommitMove:
+		r.commitMove(kind.CommitMove)
+	case *pb.Decision_EndMove:
+		r.endMove(kind.EndMove)
+	case *pb.Decision_SettleMove:
+		r.settleMove(kind.SettleMove)
+	case *pb.Decision_Strike:
+		r.strike(kind.Strike, d.Reasons)
+	case *pb.Decision_TakeMeasure:
+		r.takeMeasure(kind.TakeMeasure)
+	case *pb.Decision_LiftMeasure:
+		r.liftMeasure(kind.LiftMeasure)
+	case *pb.Decision_LearnSize:
+		r.learnSize(kind.LearnSize)
+	case nil:
+		return errors.New("the decision's kind is not known to this build")
+	default:
+		return r.act(d)
+	}
+	return nil
+}
+
+// act opens an action's intent, and records what holds from the moment that it is decided.
+func (r reduction) act(d *pb.Decision) error {
+	switch kind := d.Kind.(type) {
+	case *pb.Decision_CreateClaim:
+		if err := r.planClaim(kind.CreateClaim); err != nil {
+			return err
+		}
+	case *pb.Decision_DeleteClaim:
+		r.condemn(kind.DeleteClaim)
+	case *pb.Decision_UpdateNode:
+		update := kind.UpdateNode
+		if h := r.HostOfNode(update.Node); h != nil && h.Spec() == nil && update.Purpose == pb.UpdateNode_PURPOSE_CORDON {
+			r.editHost(h, func() { h.Memory.Removal = pb.RemovalReason_REMOVAL_REASON_ORPHANED })
+		}
+	case *pb.Decision_Terminate:
+		if stray := r.Strays.Get(kind.Terminate.ProviderId); stray != nil {
+			stray.SinceMs = r.NowMs
+		}
+	case *pb.Decision_UpdatePool:
+		r.notePoolUpdate(kind.UpdatePool)
+	}
+	r.openIntent(&pb.Intent{Seq: r.Seq, TimeMs: r.NowMs, Decision: d})
+	return nil
+}
+
+func (r reduction) planClaim(create *pb.CreateClaim) error {
+	claim := create.Claim
+	if claim.GetName() == "" || r.HostOfClaim(claim.Name) != nil {
+		return errors.New("a new claim has no name of its own")
+	}
+	h := r.newHost()
+	r.EditHost(h, func() { h.Memory.Planned = claim })
+	r.reserve(h, claim.Reserved)
+	for _, count := range claim.Reserved {
+		class := r.Classes.Get(count.Template)
+		if class == nil || len(h.Memory.Trials) == maxTrials {
+			continue
+		}
+		if workload := class.Template.Workload; !slices.ContainsFunc(h.Memory.Trials, func(t *pb.Trial) bool { return t.Workload == workload }) {
+			h.Memory.Trials = append(h.Memory.Trials, &pb.Trial{Workload: workload, Owner: class.Owner()})
+		}
+	}
+	if create.Move == 0 {
+		r.chargeMoves(claim)
+	}
+	return nil
+}
+
+func (r reduction) condemn(deletion *pb.DeleteClaim) {
+	h := r.HostOfClaim(deletion.Claim)
+	if h == nil || h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+		return
+	}
+	r.editHost(h, func() {
+		h.Memory.Removal, h.Memory.Kept = deletion.Reason, nil
+		h.Memory.InstanceGone = deletion.Reason == pb.RemovalReason_REMOVAL_REASON_INSTANCE_GONE
+	})
+	switch deletion.Reason {
+	case pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED:
+		r.noteRegistration(h.Pool, false)
+	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
+		r.noteDeparture(h)
+	default:
+	}
+}
+
+func (r reduction) release(release *pb.Release, reasons []*pb.Reason) {
+	h := r.HostOf(release.Host)
+	if h == nil {
+		return
+	}
+	for _, c := range release.Counts {
+		r.Reserve(h, c.Template, -int(c.Count))
+		if class := r.Classes.Get(c.Template); class != nil && len(reasons) > 0 && reasons[0].Code != pb.Reason_CODE_RESERVATION_SURPLUS {
+			r.demandRose(class)
+		}
+	}
+	r.visit(h, podSettleMs)
+	r.resweep()
+}
+
+func (r reduction) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
+	if refuse.Count == 0 || !r.Classes.Has(refuse.Template) {
+		r.Refusals.Delete(refuse.Template)
+		return
+	}
+	since := r.NowMs
+	if before := r.Refusals.Get(refuse.Template); before != nil {
+		since = before.SinceMs
+	}
+	r.Refusals.Put(refuse.Template, &pb.Refusal{Template: refuse.Template, Count: refuse.Count, Reasons: reasons, SinceMs: since})
+}
+
+func (r reduction) warn(warn *pb.Warn, reasons []*pb.Reason) {
+	if h := r.HostOfClaim(warn.Claim); h != nil {
+		for _, reason := range reasons {
+			h.Memory.Warned = append(h.Memory.Warned, state.WarningKey(reason))
+		}
+	}
+}
+
+func (r reduction) notePoolUpdate(update *pb.UpdatePool) {
+	m := r.poolMemory(update.Pool)
+	if m == nil {
+		return
+	}
+	m.Written = update
+	if m.GuardCleared != update.GuardCleared {
+		m.GuardCleared = update.GuardCleared
+		r.forgetEvidence(update.Pool)
+	}
+}

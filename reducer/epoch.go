@@ -1,0 +1,93 @@
+package reducer
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// beginEpoch voids whatever the last process meant to do and had not done.
+func (r reduction) beginEpoch(epoch *pb.Epoch) {
+	r.Epoch = epoch
+	r.Memory.Synced, r.Memory.CloudFailures, r.Memory.LogDown = nil, nil, false
+	for seq := range r.Intents.All() {
+		r.Intents.Delete(seq)
+	}
+	for _, pool := range r.Memory.Pools {
+		pool.Written, pool.RetryMs = nil, 0
+	}
+	for _, h := range r.Hosts.Values() {
+		m := h.Memory
+		m.Intents, m.CordonedMs, m.Failures, m.RetryMs = nil, 0, 0, 0
+	}
+}
+
+// sync records a listing. Once the claims have been listed, what was decided and never happened is known.
+func (r reduction) sync(sync *pb.Sync) error {
+	kind, m := sync.Kind, r.Memory
+	if kind == pb.ObjectKind_OBJECT_KIND_CLASS_SIZES {
+		return nil
+	}
+	if kind < pb.ObjectKind_OBJECT_KIND_POD || kind > pb.ObjectKind_OBJECT_KIND_CATALOG {
+		return fmt.Errorf("sync of unknown kind %d", kind)
+	}
+	i, synced := slices.BinarySearch(m.Synced, kind)
+	switch {
+	case sync.Lost && synced:
+		m.Synced = slices.Delete(m.Synced, i, i+1)
+	case !sync.Lost && !synced:
+		m.Synced = slices.Insert(m.Synced, i, kind)
+		if kind == pb.ObjectKind_OBJECT_KIND_CLAIM {
+			r.forgetUndone()
+		}
+		if r.Synced() {
+			r.deliverEarlyNotices()
+			r.reconsiderAll()
+		}
+	}
+	if kind == pb.ObjectKind_OBJECT_KIND_INSTANCE && !sync.Lost {
+		r.instancesListed()
+	}
+	return nil
+}
+
+// forgetUndone drops the plans, moves and removals that no open intent and no claim bears out.
+func (r reduction) forgetUndone() {
+	if r.Intents.Len() > 0 {
+		return
+	}
+	for _, h := range r.Hosts.Values() {
+		if m := h.Memory; h.Claim.GetDeletedMs() == 0 && (m.Planned != nil || h.Leaving()) {
+			r.EditHost(h, func() { m.Planned, m.Move, m.Removal = nil, 0, pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED })
+		}
+	}
+	for id, move := range r.Moves.All() {
+		underWay := slices.ContainsFunc(move.Plan.Claims, func(claim string) bool {
+			h := r.HostOfClaim(claim)
+			return h == nil || h.Doomed()
+		})
+		if move.CommittedMs == 0 || !underWay {
+			r.Moves.Delete(id)
+		}
+	}
+}
+
+func (r reduction) deliverEarlyNotices() {
+	notices := r.Memory.EarlyNotices
+	r.Memory.EarlyNotices = nil
+	for _, notice := range notices {
+		r.interrupt(notice)
+	}
+}
+
+func (r reduction) instancesListed() {
+	r.Memory.InstancesListedMs = r.NowMs
+	if r.Strays.Len() > 0 {
+		r.Schedule(pb.Pass_STAGE_LIFECYCLE, 0)
+	}
+	r.visitWhere(func(h *state.Host) bool {
+		return h.Claim.GetProviderId() != "" && !r.Instances.Has(h.ProviderID()) && !h.Ready()
+	})
+}

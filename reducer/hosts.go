@@ -1,0 +1,188 @@
+package reducer
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+const (
+	maxEarlyNotices   = 10_000
+	keptRegistrations = 4
+)
+
+func (r reduction) newHost() *state.Host {
+	r.Memory.LastHost++
+	return r.AddHost(&pb.HostMemory{Order: r.Memory.LastHost})
+}
+
+func (r reduction) observeNode(node *pb.Node) error {
+	if node.Name == "" {
+		return errors.New("a node has no name")
+	}
+	h := r.HostOfNode(node.Name)
+	if h != nil && h.Node.ProviderId != node.ProviderId {
+		r.removeNode(node.Name)
+		h = nil
+	}
+	if h == nil {
+		if h = r.ClaimOfInstance(node.ProviderId); h == nil || h.Node != nil {
+			h = r.newHost()
+		}
+	}
+	r.editHost(h, func() { h.Node, h.Memory.HadNode = node, true })
+	return nil
+}
+
+func (r reduction) removeNode(name string) {
+	if h := r.HostOfNode(name); h != nil {
+		r.ReleaseAll(h)
+		r.editHost(h, func() { h.Node, h.Memory.Evicted = nil, nil })
+	}
+}
+
+func (r reduction) observeClaim(claim *pb.Claim) error {
+	if claim.Name == "" {
+		return errors.New("a claim has no name")
+	}
+	h := r.HostOfClaim(claim.Name)
+	if h == nil {
+		h = r.newHost()
+		// The claim outlived the log that planned it.
+		if !model.IsTrue(claim.Conditions, model.ConditionInitialized) {
+			r.reserve(h, claim.Reserved)
+		}
+	}
+	before, m := h.Claim, h.Memory
+	if before == nil {
+		m.SeenMs = r.NowMs
+	}
+	r.editHost(h, func() {
+		h.Claim, m.Planned = claim, nil
+		if claim.ProviderId != "" {
+			m.Instance = nil
+		}
+	})
+	r.adoptInstance(h)
+
+	became := func(condition string) bool {
+		return before != nil && !model.IsTrue(before.Conditions, condition) && model.IsTrue(claim.Conditions, condition)
+	}
+	if became(model.ConditionRegistered) {
+		r.noteRegistration(claim.Pool, true)
+	}
+	if became(model.ConditionDrifted) {
+		r.resweepSoon()
+	}
+	return nil
+}
+
+// adoptInstance joins a claim that has an instance with that instance's node.
+func (r reduction) adoptInstance(h *state.Host) {
+	id := h.ProviderID()
+	r.Strays.Delete(id)
+	if other := r.NodeOfInstance(id); h.Node == nil && other != nil && other.Spec() == nil {
+		node := other.Node
+		r.removeNode(node.Name)
+		r.editHost(h, func() { h.Node, h.Memory.HadNode, h.Memory.PodEventMs = node, true, other.Memory.PodEventMs })
+	}
+}
+
+func (r reduction) removeClaim(name string) {
+	h := r.HostOfClaim(name)
+	if h == nil {
+		return
+	}
+	id, node, move := h.ProviderID(), h.Node, r.Moves.Get(h.Memory.Move)
+	r.editHost(h, func() { h.Claim, h.Node, h.Memory.Planned = nil, nil, nil })
+	if node != nil {
+		orphan := r.newHost()
+		r.editHost(orphan, func() { orphan.Node, orphan.Memory.HadNode = node, true })
+	}
+	if move != nil {
+		move.EndedMs = r.NowMs
+	}
+	r.noteStray(id)
+}
+
+// editHost changes a host and wakes the stages that the change can concern.
+func (r reduction) editHost(h *state.Host, change func()) {
+	managed, doomed, reserving := h.Spec() != nil, h.Doomed(), len(h.Memory.Reserved) > 0
+	r.EditHost(h, change)
+	if h.Leaving() {
+		r.ReleaseAll(h)
+	}
+	if managed || reserving || h.Spec() != nil || h.Node.GetFinalizer() {
+		r.visit(h, 0)
+		r.Schedule(pb.Pass_STAGE_POOLS, poolSettleMs)
+	}
+	if (reserving && len(h.Memory.Reserved) == 0) || (h.Doomed() && !doomed) {
+		r.replanSoon()
+	}
+	if r.Refusals.Len() > 0 {
+		r.replanSoon()
+	}
+	r.resweep()
+}
+
+func (r reduction) reserve(h *state.Host, counts []*pb.PodCount) {
+	for _, c := range counts {
+		r.Reserve(h, c.Template, int(c.Count))
+	}
+	h.Memory.ReservedMs = r.NowMs
+}
+
+func (r reduction) observeInstance(instance *pb.Instance) {
+	r.Instances.Put(instance.ProviderId, instance)
+	if h := r.ClaimOfInstance(instance.ProviderId); h != nil {
+		r.visit(h, 0)
+		return
+	}
+	r.noteStray(instance.ProviderId)
+	if h := r.HostOfClaim(instance.LaunchId); h != nil {
+		r.visit(h, 0)
+	}
+}
+
+func (r reduction) removeInstance(providerID string) {
+	r.Instances.Delete(providerID)
+	r.Strays.Delete(providerID)
+	if h := r.NodeOfInstance(providerID); h != nil {
+		r.visit(h, 0)
+	}
+}
+
+func (r reduction) noteStray(providerID string) {
+	if r.Instances.Has(providerID) && !r.Strays.Has(providerID) {
+		r.Strays.Put(providerID, &pb.Stray{ProviderId: providerID, SinceMs: r.NowMs})
+	}
+}
+
+func (r reduction) interrupt(notice *pb.Interruption) {
+	h := r.ClaimOfInstance(notice.InstanceId)
+	if h == nil {
+		if !r.Synced() && len(r.Memory.EarlyNotices) < maxEarlyNotices {
+			r.Memory.EarlyNotices = append(r.Memory.EarlyNotices, notice)
+		}
+		return
+	}
+	if notice.Kind == pb.Interruption_KIND_REBALANCE_ADVICE {
+		return
+	}
+	h.Memory.Interruption = notice
+	if o := h.Offering; o != nil && notice.Kind == pb.Interruption_KIND_SPOT_WARNING {
+		r.noteShortage(&pb.Shortage{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, Code: "SpotInterruption"})
+	}
+	r.visit(h, 0)
+}
+
+func (r reduction) noteRegistration(pool string, registered bool) {
+	if m := r.poolMemory(pool); m != nil {
+		m.Registrations = append(m.Registrations, registered)
+		m.Registrations = slices.Delete(m.Registrations, 0, max(0, len(m.Registrations)-keptRegistrations))
+		r.Schedule(pb.Pass_STAGE_POOLS, poolSettleMs)
+	}
+}

@@ -1,0 +1,60 @@
+package reducer
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/karp-sh/karp/internal/model"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// How long the guard's evidence counts.
+const (
+	strikeLifeMs      = 2 * model.Hour
+	departureLifeMs   = model.Hour
+	pastMeasureLifeMs = model.Day
+)
+
+func (r reduction) beginPass(pass *pb.Pass) error {
+	m := r.Memory
+	if pass.Stage <= pb.Pass_STAGE_UNSPECIFIED || int(pass.Stage) >= len(m.DueMs) {
+		return fmt.Errorf("a pass has unknown stage %d", pass.Stage)
+	}
+	m.DueMs[pass.Stage] = pass.AgainMs
+	switch pass.Stage {
+	case pb.Pass_STAGE_PROVISION:
+		m.BatchOpenedMs = 0
+	case pb.Pass_STAGE_LIFECYCLE:
+		r.ClearDueHosts()
+		for _, reminder := range pass.Reminders {
+			if h := r.Hosts.Get(reminder.Host); h != nil {
+				r.Remind(h, reminder.AtMs)
+			}
+		}
+	case pb.Pass_STAGE_DISRUPTION:
+		if pass.Sweep != nil {
+			if m.Sweep.GetPhase() == pb.Sweep_PHASE_UNSPECIFIED {
+				m.SweepStale = false
+			}
+			m.Sweep = proto.CloneOf(pass.Sweep)
+		}
+	default:
+	}
+	r.forgetExpired()
+	return nil
+}
+
+// forgetExpired keeps the memory bounded. The scheduler checks the times that matter to it itself.
+func (r reduction) forgetExpired() {
+	m, now := r.Memory, r.NowMs
+	m.Outages = slices.DeleteFunc(m.Outages, func(o *pb.Outage) bool { return o.UntilMs <= now })
+	m.Strikes = slices.DeleteFunc(m.Strikes, func(s *pb.StrikeRecord) bool { return s.TimeMs+strikeLifeMs <= now })
+	m.Departures = slices.DeleteFunc(m.Departures, func(d *pb.Departure) bool { return d.TimeMs+departureLifeMs <= now })
+	m.PastMeasures = slices.DeleteFunc(m.PastMeasures, func(p *pb.Measure) bool { return p.UntilMs+pastMeasureLifeMs <= now })
+	if expired := func(l *pb.LearnSize) bool { return l.UntilMs <= now }; slices.ContainsFunc(m.LearnedSizes, expired) {
+		m.LearnedSizes = slices.DeleteFunc(slices.Clone(m.LearnedSizes), expired)
+		r.rederiveStarting()
+	}
+}

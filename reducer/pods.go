@@ -1,0 +1,140 @@
+package reducer
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+func (r reduction) observePod(event *pb.Pod) error {
+	p := r.Pods.Get(event.Id)
+	var class *state.Class
+	if p != nil && event.Template == 0 {
+		class = p.Class
+	} else if class = r.Classes.Get(event.Template); class == nil {
+		return fmt.Errorf("pod %d refers to template %x, which was not logged", event.Id, event.Template)
+	}
+
+	waited := class.Waiting()
+	var from *state.Host
+	wasFinished, wasUnbound := false, true
+	if p == nil {
+		p = r.AddPod(event, class)
+	} else {
+		from, wasFinished, wasUnbound = p.Host(), p.Finished(), p.Node == ""
+		r.UpdatePod(p, event, class)
+	}
+
+	switch to := p.Host(); {
+	case to != from && to != nil:
+		r.podArrived(p, to)
+	case to != from:
+		r.podLeft(p, from)
+	case to != nil && to.Leaving():
+		r.visit(to, podSettleMs)
+	}
+	if p.Finished() && !wasFinished && p.DeadlineMs == 0 {
+		r.podFinished(p)
+	}
+	if class.Waiting() > waited {
+		r.demandRose(class)
+	} else if class.Waiting() < waited && wasUnbound {
+		r.demandFell(class)
+	}
+	return nil
+}
+
+func (r reduction) removePod(id uint64) error {
+	p := r.Pods.Get(id)
+	if p == nil {
+		return fmt.Errorf("pod %d is removed but was not logged", id)
+	}
+	from := p.Host()
+	r.RemovePod(p)
+	if from != nil {
+		r.podLeft(p, from)
+	}
+	r.demandFell(p.Class)
+	return nil
+}
+
+func (r reduction) demandRose(class *state.Class) {
+	if class.Waiting() > r.Reservation(class.Template.Id).Count {
+		r.extendBatch()
+	}
+}
+
+func (r reduction) demandFell(class *state.Class) {
+	if class.Waiting() == 0 {
+		r.Refusals.Delete(class.Template.Id)
+	}
+}
+
+func (r reduction) podArrived(p *state.Pod, h *state.Host) {
+	m := h.Memory
+	if len(m.Reserved) > 0 || h.Leaving() {
+		r.visit(h, podSettleMs)
+	}
+	r.Reserve(h, p.Class.Template.Id, -1)
+	r.replanRefused()
+	if p.Class.Resident {
+		return
+	}
+	m.PodEventMs = r.NowMs
+	if trial := trialOf(h, p); trial != nil {
+		trial.Bound++
+	}
+	// The pod may have used room that was held for a waiting sibling.
+	if p.Class.Waiting() > r.Reservation(p.Class.Template.Id).Count && !r.Refusals.Has(p.Class.Template.Id) {
+		r.replanSoon()
+	}
+	r.resweep()
+}
+
+func (r reduction) podLeft(p *state.Pod, h *state.Host) {
+	m := h.Memory
+	m.Evicted = slices.DeleteFunc(m.Evicted, func(id uint64) bool { return id == p.ID })
+	if h.Leaving() {
+		r.visit(h, podSettleMs)
+	}
+	r.replanRefused()
+	if !p.Class.Resident {
+		m.PodEventMs, m.FrozenUntilMs = r.NowMs, 0
+		r.resweep()
+	}
+}
+
+// podFinished keeps the guard's evidence of how a workload fares on the nodes launched for it.
+func (r reduction) podFinished(p *state.Pod) {
+	h := r.HostOfNode(p.Node)
+	if h == nil {
+		return
+	}
+	trial := trialOf(h, p)
+	if p.Phase == pb.PodPhase_POD_PHASE_FAILED {
+		if trial != nil {
+			trial.Failed++
+			trial.Exit = p.Exit
+			r.visit(h, 0)
+		}
+		return
+	}
+	if trial != nil {
+		trial.Succeeded++
+	}
+	r.Memory.Strikes = slices.DeleteFunc(r.Memory.Strikes, func(record *pb.StrikeRecord) bool {
+		s := record.Strike
+		return s.Workload == p.Class.Template.Workload && s.InstanceType == h.Offering.GetInstanceType() && s.Cause != pb.Measure_CAUSE_WORK_RETURNS
+	})
+}
+
+func trialOf(h *state.Host, p *state.Pod) *pb.Trial {
+	for _, trial := range h.Memory.Trials {
+		if trial.Workload == p.Class.Template.Workload {
+			return trial
+		}
+	}
+	return nil
+}

@@ -1,0 +1,163 @@
+package reducer
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/karp-sh/karp/internal/canon"
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Snapshot returns the whole state. Later events do not change it.
+func Snapshot(handle State) *pb.Snapshot {
+	s := state.Open(handle)
+	snapshot := withoutPods(s)
+	snapshot.Pods = make([]*pb.Pod, 0, s.Pods.Len())
+	for _, p := range s.Pods.All() {
+		snapshot.Pods = append(snapshot.Pods, p.Proto())
+	}
+	return snapshot
+}
+
+// Hash returns a digest of everything that a snapshot holds.
+func Hash(handle State) []byte {
+	s := state.Open(handle)
+	digest := sha256.New()
+	buf := canon.Append(nil, withoutPods(s))
+	digest.Write(buf)
+	for _, p := range s.Pods.All() {
+		buf = appendPod(buf[:0], p)
+		digest.Write(buf)
+	}
+	return digest.Sum(nil)
+}
+
+func withoutPods(s *state.State) *pb.Snapshot {
+	memory := proto.CloneOf(s.Memory)
+	memory.Intents, memory.Refusals = s.Intents.Values(), s.Refusals.Values()
+	memory.Moves, memory.Strays = clones(s.Moves.Values()), clones(s.Strays.Values())
+	snapshot := &pb.Snapshot{
+		Seq: s.Seq, TimeMs: s.NowMs, Epoch: s.Epoch, Settings: s.Settings, Catalog: s.Catalog,
+		ClassSizes: s.ClassSizes.Values(), Pools: s.Pools.Values(), NodeClasses: s.NodeClasses.Values(),
+		DaemonSets: s.DaemonSets.Values(), PodBudgets: s.PodBudgets.Values(), Namespaces: s.Namespaces.Values(),
+		LimitRanges: s.LimitRanges.Values(), VolumeClaims: s.VolumeClaims.Values(), Volumes: s.Volumes.Values(),
+		StorageClasses: s.StorageClasses.Values(), CsiNodes: s.CSINodes.Values(), VolumeAttachments: s.Attachments.Values(),
+		Instances: s.Instances.Values(), LastPod: s.LastPod, Quarantined: slices.Clone(s.Quarantined), Memory: memory,
+	}
+	for _, c := range s.Classes.All() {
+		snapshot.Templates = append(snapshot.Templates, c.Template)
+	}
+	for _, h := range s.Hosts.All() {
+		snapshot.Hosts = append(snapshot.Hosts, &pb.Host{Claim: h.Claim, Node: h.Node, Memory: proto.CloneOf(h.Memory)})
+	}
+	return snapshot
+}
+
+func clones[M proto.Message](messages []M) []M {
+	for i, m := range messages {
+		messages[i] = proto.CloneOf(m)
+	}
+	return messages
+}
+
+// Restore returns the state that a snapshot was taken of. It keeps parts of the snapshot and changes none.
+func Restore(snapshot *pb.Snapshot) (State, error) {
+	s := state.New()
+	s.Seq, s.NowMs, s.Epoch, s.Settings, s.Catalog = snapshot.Seq, snapshot.TimeMs, snapshot.Epoch, snapshot.Settings, snapshot.Catalog
+	s.LastPod, s.Quarantined = snapshot.LastPod, slices.Clone(snapshot.Quarantined)
+	fill(&s.ClassSizes, snapshot.ClassSizes, (*pb.ClassSizes).GetNodeClass)
+	fill(&s.Pools, snapshot.Pools, (*pb.Pool).GetName)
+	fill(&s.NodeClasses, snapshot.NodeClasses, (*pb.NodeClass).GetName)
+	fill(&s.DaemonSets, snapshot.DaemonSets, (*pb.DaemonSet).GetName)
+	fill(&s.PodBudgets, snapshot.PodBudgets, (*pb.PodBudget).GetName)
+	fill(&s.Namespaces, snapshot.Namespaces, (*pb.Namespace).GetName)
+	fill(&s.LimitRanges, snapshot.LimitRanges, (*pb.LimitRange).GetName)
+	fill(&s.VolumeClaims, snapshot.VolumeClaims, (*pb.VolumeClaim).GetName)
+	fill(&s.Volumes, snapshot.Volumes, (*pb.Volume).GetName)
+	fill(&s.StorageClasses, snapshot.StorageClasses, (*pb.StorageClass).GetName)
+	fill(&s.CSINodes, snapshot.CsiNodes, (*pb.CSINode).GetName)
+	fill(&s.Attachments, snapshot.VolumeAttachments, (*pb.VolumeAttachment).GetName)
+	fill(&s.Instances, snapshot.Instances, (*pb.Instance).GetProviderId)
+	if err := errors.Join(restoreMemory(s, snapshot.Memory), restoreHosts(s, snapshot.Hosts), restorePods(s, snapshot)); err != nil {
+		return State{}, fmt.Errorf("snapshot at event %d: %w", snapshot.Seq, err)
+	}
+	return state.Seal(s), nil
+}
+
+func fill[K comparable, V proto.Message](table *model.Table[K, V], values []V, key func(V) K) {
+	for _, value := range values {
+		table.Put(key(value), value)
+	}
+}
+
+func restoreMemory(s *state.State, memory *pb.Memory) error {
+	if memory == nil {
+		return nil
+	}
+	m := proto.CloneOf(memory)
+	if len(m.DueMs) != len(s.Memory.DueMs) {
+		return fmt.Errorf("it has due times for %d stages, not %d", len(m.DueMs), len(s.Memory.DueMs))
+	}
+	if slices.ContainsFunc(m.Intents, func(i *pb.Intent) bool { return i.Decision == nil }) ||
+		slices.ContainsFunc(m.Moves, func(move *pb.Move) bool { return move.Plan == nil }) ||
+		slices.ContainsFunc(m.Strikes, func(record *pb.StrikeRecord) bool { return record.Strike == nil }) ||
+		slices.ContainsFunc(m.Outages, func(o *pb.Outage) bool { return o.Shortage == nil }) {
+		return errors.New("an entry of its memory is empty")
+	}
+	fill(&s.Intents, m.Intents, (*pb.Intent).GetSeq)
+	fill(&s.Refusals, m.Refusals, (*pb.Refusal).GetTemplate)
+	fill(&s.Moves, m.Moves, (*pb.Move).GetId)
+	fill(&s.Strays, m.Strays, (*pb.Stray).GetProviderId)
+	m.Intents, m.Refusals, m.Moves, m.Strays = nil, nil, nil, nil
+	s.Memory = m
+	return nil
+}
+
+func restoreHosts(s *state.State, hosts []*pb.Host) error {
+	var last uint64
+	for _, host := range hosts {
+		order := host.GetMemory().GetOrder()
+		if order <= last || order > s.Memory.LastHost {
+			return fmt.Errorf("host %d is out of order", order)
+		}
+		last = order
+		h := s.AddHost(proto.CloneOf(host.Memory))
+		s.EditHost(h, func() { h.Claim, h.Node = host.Claim, host.Node })
+	}
+	return nil
+}
+
+func restorePods(s *state.State, snapshot *pb.Snapshot) error {
+	for _, template := range snapshot.Templates {
+		s.PutClass(template)
+	}
+	for _, pod := range snapshot.Pods {
+		class := s.Classes.Get(pod.Template)
+		if class == nil || s.Pods.Has(pod.Id) {
+			return fmt.Errorf("pod %d is listed twice, or without its template", pod.Id)
+		}
+		s.AddPod(pod, class)
+	}
+	return nil
+}
+
+// appendPod stands in for canon.Append, whose reflection would be most of the cost of a hash.
+func appendPod(buf []byte, p *state.Pod) []byte {
+	for _, n := range [...]uint64{p.ID, p.Class.Template.Id, uint64(p.Phase), uint64(p.CreatedMs), uint64(p.StartedMs), uint64(p.DeadlineMs)} {
+		buf = binary.AppendUvarint(buf, n)
+	}
+	for _, text := range [...]string{p.UID, p.Name, p.Node} {
+		buf = append(binary.AppendUvarint(buf, uint64(len(text))), text...)
+	}
+	if p.Exit == nil {
+		return append(buf, 0)
+	}
+	return canon.Append(append(buf, 1), p.Exit)
+}
