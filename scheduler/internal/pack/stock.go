@@ -1,0 +1,307 @@
+package pack
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+)
+
+const (
+	// maxScopes bounds the size of the linear program.
+	maxScopes = 9
+	// maxOwnLanes is the number of items up to which each has a lane of its own.
+	maxOwnLanes = 24
+	// leastCost keeps free and nearly free options within the range of the linear program.
+	leastCost = whole >> 16
+)
+
+// stock is the pods of a task that are still to be placed, indexed for the search. Sizes and costs
+// are scaled so that the largest room in each dimension, and the highest price, are about whole.
+type stock struct {
+	*task
+	cost     []int64
+	roomSize [][]int64
+	size     [][]int64
+
+	left     []int
+	podsLeft int
+	places   []place
+	classes  []class
+	scopes   []scope
+	lanes    []lane
+}
+
+// place says where an item is in the indexes.
+type place struct {
+	class, lane, position int
+	crowds                []*crowd
+}
+
+// class is the items that can use the same options.
+type class struct {
+	options model.Bitset
+	// scopes lists those that contain the class. The more there are, the earlier its pods go.
+	scopes []int
+	depth  int
+	pods   int
+	total  []int64
+}
+
+// scope is a set of options, with the pods that can go nowhere else. Scope 0 has all of both.
+type scope struct {
+	options model.Bitset
+	pods    int
+	total   []int64
+	// crowds is sorted by falling initial need.
+	crowds []*crowd
+}
+
+// crowd is the pods in one scope that are capped by a group that they join.
+type crowd struct {
+	items         []int
+	pods, perNode int
+	initialNeed   int
+}
+
+// need is the number of nodes that the crowd takes.
+func (c *crowd) need() int { return (c.pods + c.perNode - 1) / c.perNode }
+
+// lane is a queue of items of one class and about one shape, hardest first. A fill looks only at
+// the front of each lane, so its work does not grow with the number of items.
+type lane struct {
+	class int
+	items []int
+	// head is the position of the first item with pods left.
+	head int
+}
+
+func newStock(t *task) *stock {
+	s := &stock{task: t, left: make([]int, len(t.items)), places: make([]place, len(t.items))}
+	s.scale()
+	s.findClasses()
+	s.findScopes()
+	s.findCrowds()
+	s.findLanes()
+	for i := range t.items {
+		s.add(i, t.items[i].count)
+	}
+	for _, sc := range s.scopes {
+		for _, c := range sc.crowds {
+			c.initialNeed = c.need()
+		}
+		slices.SortStableFunc(sc.crowds, func(a, b *crowd) int { return b.initialNeed - a.initialNeed })
+	}
+	return s
+}
+
+func (s *stock) scale() {
+	s.roomSize, s.size = vectors(len(s.options), s.dims), vectors(len(s.items), s.dims)
+	for d := range s.dims {
+		largest := int64(1)
+		for k := range s.options {
+			largest = max(largest, s.options[k].room[d])
+		}
+		for k := range s.options {
+			s.roomSize[k][d] = mulDiv(s.options[k].room[d], whole, largest)
+		}
+		for i := range s.items {
+			s.size[i][d] = mulDiv(s.items[i].demand[d], whole, largest)
+		}
+	}
+	s.cost = make([]int64, len(s.options))
+	for k := range s.options {
+		s.cost[k] = max(leastCost, s.toCost(s.options[k].price))
+	}
+}
+
+func (s *stock) toCost(price int64) int64 {
+	return mulDiv(price, whole, max(1, s.options[len(s.options)-1].price))
+}
+
+// findClasses tells items apart by their set, and by the resources that only some options have.
+func (s *stock) findClasses() {
+	var scarce []int
+	for d := range min(s.dims, 64) {
+		if slices.ContainsFunc(s.options, func(o option) bool { return o.room[d] == 0 }) {
+			scarce = append(scarce, d)
+		}
+	}
+	type key struct {
+		set   int
+		wants uint64
+	}
+	known := map[key]int{}
+	for i := range s.items {
+		it := &s.items[i]
+		id := key{set: it.set}
+		for _, d := range scarce {
+			id.wants |= uint64(min(it.demand[d], 1)) << d
+		}
+		c, ok := known[id]
+		if !ok {
+			options := s.sets[it.set].Clone()
+			for k := range options.All() {
+				if slices.ContainsFunc(scarce, func(d int) bool { return it.demand[d] > 0 && s.options[k].room[d] == 0 }) {
+					options.Remove(k)
+				}
+			}
+			c = slices.IndexFunc(s.classes, func(c class) bool { return slices.Equal(c.options, options) })
+			if c < 0 {
+				c, s.classes = len(s.classes), append(s.classes, class{options: options, total: make([]int64, s.dims)})
+			}
+			known[id] = c
+		}
+		s.places[i].class = c
+	}
+}
+
+// findScopes gives a scope to the classes that cost the most.
+func (s *stock) findScopes() {
+	weight, order := make([]int64, len(s.classes)), make([]int, len(s.classes))
+	for i := range s.items {
+		c := s.places[i].class
+		weight[c], order[c] = addTimes(weight[c], s.cost[s.items[i].lone], s.items[i].count), c
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weight[b], weight[a]) })
+	s.scopes = []scope{{options: model.FullBitset(len(s.options)), total: make([]int64, s.dims)}}
+	for _, c := range order {
+		switch class := &s.classes[c]; {
+		case within(s.scopes[0].options, class.options):
+		case len(s.scopes) < maxScopes:
+			s.scopes = append(s.scopes, scope{options: class.options, total: make([]int64, s.dims)})
+		default:
+			class.depth = 1
+		}
+	}
+	for c := range s.classes {
+		class := &s.classes[c]
+		for sc := range s.scopes {
+			if within(class.options, s.scopes[sc].options) {
+				class.scopes = append(class.scopes, sc)
+				class.depth++
+			}
+		}
+	}
+}
+
+func (s *stock) findCrowds() {
+	type key struct{ scope, group int }
+	known := map[key]*crowd{}
+	for i := range s.items {
+		for _, r := range s.items[i].rules {
+			if r.step == 0 || r.most == uncapped {
+				continue
+			}
+			for _, sc := range s.classes[s.places[i].class].scopes {
+				c := known[key{sc, r.group}]
+				if c == nil {
+					c = &crowd{}
+					known[key{sc, r.group}] = c
+					s.scopes[sc].crowds = append(s.scopes[sc].crowds, c)
+				}
+				c.items, c.perNode = append(c.items, i), max(c.perNode, r.most/r.step)
+				s.places[i].crowds = append(s.places[i].crowds, c)
+			}
+		}
+	}
+}
+
+func (s *stock) findLanes() {
+	known := map[string]int{}
+	var key []byte
+	for i := range s.items {
+		l, class := len(s.lanes), s.places[i].class
+		if len(s.items) > maxOwnLanes {
+			key = binary.AppendUvarint(key[:0], uint64(class))
+			for _, amount := range s.items[i].demand {
+				key = append(key, byte(bits.Len64(uint64(amount))))
+			}
+			if shared, ok := known[string(key)]; ok {
+				l = shared
+			} else {
+				known[string(key)] = l
+			}
+		}
+		if l == len(s.lanes) {
+			s.lanes = append(s.lanes, lane{class: class})
+		}
+		s.lanes[l].items = append(s.lanes[l].items, i)
+	}
+	for l := range s.lanes {
+		slices.SortFunc(s.lanes[l].items, s.harderFirst)
+		for position, i := range s.lanes[l].items {
+			s.places[i].lane, s.places[i].position = l, position
+		}
+	}
+}
+
+func (s *stock) harderFirst(a, b int) int {
+	if byRules := min(len(s.items[b].rules), 1) - min(len(s.items[a].rules), 1); byRules != 0 {
+		return byRules
+	}
+	return cmp.Or(slices.Compare(s.size[b], s.size[a]), s.items[b].count-s.items[a].count, a-b)
+}
+
+// add puts n pods of an item into stock, or takes them out if n is negative.
+func (s *stock) add(i, n int) {
+	s.left[i] += n
+	s.podsLeft += n
+	at, size := &s.places[i], s.size[i]
+	class := &s.classes[at.class]
+	class.pods += n
+	for d, amount := range size {
+		class.total[d] += amount * int64(n)
+	}
+	for _, c := range at.crowds {
+		c.pods += n
+	}
+	l := &s.lanes[at.lane]
+	l.head = min(l.head, at.position)
+	for l.head < len(l.items) && s.left[l.items[l.head]] == 0 {
+		l.head++
+	}
+}
+
+// addAll puts loads into stock a number of times, which may be negative.
+func (s *stock) addAll(loads []Load, times int) {
+	for _, load := range loads {
+		s.add(load.Item, load.Count*times)
+	}
+}
+
+// sumScopes brings the scopes' totals up to date.
+func (s *stock) sumScopes() {
+	for sc := range s.scopes {
+		s.scopes[sc].pods = 0
+		clear(s.scopes[sc].total)
+	}
+	for c := range s.classes {
+		class := &s.classes[c]
+		if class.pods == 0 {
+			continue
+		}
+		for _, sc := range class.scopes {
+			s.scopes[sc].pods += class.pods
+			for d, amount := range class.total {
+				s.scopes[sc].total[d] += amount
+			}
+		}
+	}
+}
+
+// need is the least number of nodes that the scope's pods take, whatever their size.
+func (sc *scope) need() int {
+	need := min(sc.pods, 1)
+	for _, c := range sc.crowds {
+		if c.initialNeed <= need {
+			break
+		}
+		if c.pods > need*c.perNode {
+			need = c.need()
+		}
+	}
+	return need
+}
