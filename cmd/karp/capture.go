@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/karp-sh/karp/internal/capture"
+	"github.com/karp-sh/karp/internal/cli"
+)
+
+func newCaptureCommand() *cobra.Command {
+	var dir, out, from, to string
+	cmd := &cobra.Command{
+		Use:   "capture --log DIR --out FILE",
+		Short: "Copy a running controller's log to one file",
+		Long: `Copy a running controller's log to one file that karp-replay opens.
+
+The copy is consistent, and the controller keeps working meanwhile. It is made of whole segments,
+so it may begin before --from and end after --to.`,
+		Example: `  karp capture --log /var/lib/karp --out incident.karp
+  kubectl exec karp-0 -- karp capture --log /var/lib/karp --from 6h --out - > incident.karp`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			span, err := capture.ParseSpan(from, to, time.Now())
+			if err != nil {
+				return err
+			}
+			progress := cli.NewProgress(cmd.ErrOrStderr(), "bytes captured")
+			defer progress.Done()
+			fetch := func(w io.Writer) error {
+				return capture.Fetch(cmd.Context(), dir, span, &countingWriter{Writer: w, progress: progress})
+			}
+			if out != "-" {
+				return capture.ToNewFile(out, fetch)
+			}
+			if file, ok := cmd.OutOrStdout().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+				return errors.New("a capture is binary: redirect it to a file, and run kubectl exec without -t")
+			}
+			return fetch(cmd.OutOrStdout())
+		},
+	}
+	cmd.Flags().StringVar(&dir, "log", "", "the folder that karp run was given")
+	cmd.Flags().StringVar(&out, "out", "", "a file that does not exist yet, or - for standard output")
+	cmd.Flags().StringVar(&from, "from", "", "a time (2026-01-31T03:00:00Z) or how long ago (6h); the log's start by default")
+	cmd.Flags().StringVar(&to, "to", "", "a time or how long ago; now by default")
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("log"), cmd.MarkFlagRequired("out")))
+	return cmd
+}
+
+type countingWriter struct {
+	io.Writer
+	progress *cli.Progress
+	bytes    int64
+}
+
+func (w *countingWriter) Write(data []byte) (int, error) {
+	w.bytes += int64(len(data))
+	w.progress.Set(w.bytes, 0)
+	return w.Writer.Write(data)
+}
