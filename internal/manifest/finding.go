@@ -1,0 +1,90 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/karp-sh/karp/internal/manifest/internal/tree"
+)
+
+// Severity says whether a finding stops a plan.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// Finding is one mistake, with its cause and likely fix.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	File     string   `json:"file"`
+	Line     int      `json:"line"`
+	Field    string   `json:"field"`
+	Message  string   `json:"message"`
+}
+
+// String gives the finding as one line, in the form that editors jump to.
+func (f Finding) String() string {
+	text := fmt.Sprintf("%s:%d: %s: ", f.File, f.Line, f.Severity)
+	if f.Field != "" {
+		text += f.Field + ": "
+	}
+	return printable(text + f.Message)
+}
+
+// printable escapes what a terminal would act on.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+func findingOf(file string, problem tree.Problem) Finding {
+	severity := Error
+	if problem.Warning {
+		severity = Warning
+	}
+	return Finding{severity, file, problem.Line, problem.Field, problem.Message}
+}
+
+// Findings is a list of findings.
+type Findings []Finding
+
+func (f Findings) of(severity Severity) Findings {
+	return slices.DeleteFunc(slices.Clone(f), func(finding Finding) bool { return finding.Severity != severity })
+}
+
+// Errors returns the findings that are errors.
+func (f Findings) Errors() Findings { return f.of(Error) }
+
+// Warnings returns the findings that are not errors.
+func (f Findings) Warnings() Findings { return f.of(Warning) }
+
+// Err is nil unless there are errors, and then has a line for each.
+func (f Findings) Err() error {
+	var all []error
+	for _, finding := range f.Errors() {
+		all = append(all, errors.New(finding.String()))
+	}
+	return errors.Join(all...)
+}
+
+// Sort orders the findings by file and line.
+func (f Findings) Sort() {
+	slices.SortStableFunc(f, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+}

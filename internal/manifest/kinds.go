@@ -1,0 +1,133 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/manifest/internal/legacy"
+	"github.com/karp-sh/karp/internal/manifest/internal/tree"
+	"github.com/karp-sh/karp/internal/nearest"
+)
+
+// kind is a kind that matters to karp.
+type kind struct {
+	name string
+	// The first is the one to suggest.
+	versions   []string
+	namespaced bool
+	// Nil for the kinds that only old APIs have.
+	empty func() metav1.Object
+}
+
+func empty[T any, P interface {
+	*T
+	metav1.Object
+}]() metav1.Object {
+	return P(new(T))
+}
+
+var kinds = []kind{
+	{"Pod", []string{"v1"}, true, empty[corev1.Pod]},
+	{"Deployment", []string{"apps/v1"}, true, empty[appsv1.Deployment]},
+	{"ReplicaSet", []string{"apps/v1"}, true, empty[appsv1.ReplicaSet]},
+	{"StatefulSet", []string{"apps/v1"}, true, empty[appsv1.StatefulSet]},
+	{"DaemonSet", []string{"apps/v1"}, true, empty[appsv1.DaemonSet]},
+	{"Job", []string{"batch/v1"}, true, empty[batchv1.Job]},
+	{"CronJob", []string{"batch/v1", "batch/v1beta1"}, true, empty[batchv1.CronJob]},
+	{"PodDisruptionBudget", []string{"policy/v1", "policy/v1beta1"}, true, empty[policyv1.PodDisruptionBudget]},
+	{"LimitRange", []string{"v1"}, true, empty[corev1.LimitRange]},
+	{"PersistentVolumeClaim", []string{"v1"}, true, empty[corev1.PersistentVolumeClaim]},
+	{"Node", []string{"v1"}, false, empty[corev1.Node]},
+	{"Namespace", []string{"v1"}, false, empty[corev1.Namespace]},
+	{"PersistentVolume", []string{"v1"}, false, empty[corev1.PersistentVolume]},
+	{"StorageClass", []string{"storage.k8s.io/v1"}, false, empty[storagev1.StorageClass]},
+	{"CSINode", []string{"storage.k8s.io/v1"}, false, empty[storagev1.CSINode]},
+	{"PriorityClass", []string{"scheduling.k8s.io/v1"}, false, empty[schedulingv1.PriorityClass]},
+	{"RuntimeClass", []string{"node.k8s.io/v1"}, false, empty[nodev1.RuntimeClass]},
+	{api.KindNodePool, []string{api.APIVersion, legacy.BetaVersion}, false, empty[api.NodePool]},
+	{api.KindNodeClaim, []string{api.APIVersion, legacy.BetaVersion}, false, empty[api.NodeClaim]},
+	{api.KindEC2NodeClass, []string{api.AWSAPIVersion, legacy.BetaAWSVersion}, false, empty[api.EC2NodeClass]},
+	{legacy.KindProvisioner, []string{legacy.ProvisionerVersion}, false, nil},
+	{legacy.KindTemplate, []string{legacy.TemplateVersion}, false, nil},
+}
+
+func kindNamed(name string) *kind {
+	for i := range kinds {
+		if kinds[i].name == name {
+			return &kinds[i]
+		}
+	}
+	return nil
+}
+
+func groupOf(apiVersion string) string {
+	group, _, versioned := strings.Cut(apiVersion, "/")
+	if !versioned {
+		return ""
+	}
+	return group
+}
+
+// identify gives the kind of a document, or nil if it is to be passed over, with any doubt about that.
+func identify(root tree.Field, name, apiVersion string) (*kind, []tree.Problem) {
+	k := kindNamed(name)
+	switch {
+	case k != nil && apiVersion == k.versions[0]:
+		return k, nil
+	case k != nil && slices.Contains(k.versions, apiVersion):
+		if strings.HasPrefix(apiVersion, "karpenter.") {
+			return k, nil
+		}
+		return k, []tree.Problem{root.Get("apiVersion").Warning("Kubernetes no longer serves " + apiVersion + "; write " + k.versions[0])}
+	case k != nil && apiVersion == "":
+		return k, []tree.Problem{root.Get("apiVersion").Problem("is required; write " + k.versions[0])}
+	case k != nil && !foreign(groupOf(apiVersion), groupOf(k.versions[0])):
+		return k, []tree.Problem{root.Get("apiVersion").Problem(
+			fmt.Sprintf("%q has no kind %s; write %s", tree.Shorten(apiVersion), name, k.versions[0]))}
+	case k != nil:
+		return nil, nil
+	default:
+		return nil, doubtAbout(root.Get("kind"), name, apiVersion)
+	}
+}
+
+// foreign reports whether a group is another project's, which may use the same name for a kind.
+func foreign(group, own string) bool {
+	_, mistyped := nearest.Match(group, []string{own})
+	return strings.Contains(group, ".") && !mistyped && !strings.HasPrefix(group, "karpenter.")
+}
+
+func doubtAbout(field tree.Field, name, apiVersion string) []tree.Problem {
+	switch name {
+	case "NodeOverlay", "CapacityBuffer":
+		return []tree.Problem{field.Warning("karp does not support " + name + " yet, and takes no notice of it")}
+	case "ReplicationController":
+		return []tree.Problem{field.Warning("karp makes no pods from a ReplicationController; use a Deployment")}
+	case "CSIDriver", "PodTemplate":
+		return nil
+	}
+	if tree.Placeholder(name) != "" {
+		return []tree.Problem{field.Problem(tree.Unrendered(tree.Placeholder(name)))}
+	}
+	var siblings []string
+	for _, k := range kinds {
+		if group := groupOf(apiVersion); groupOf(k.versions[0]) == group || apiVersion == "" {
+			siblings = append(siblings, k.name)
+		}
+	}
+	if hint := nearest.Hint(name, siblings); hint != "" {
+		return []tree.Problem{field.Problem(fmt.Sprintf("there is no kind %q%s", tree.Shorten(name), hint))}
+	}
+	return nil
+}
