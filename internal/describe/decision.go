@@ -126,7 +126,7 @@ func planningAction(d *pb.Decision, names Names) string {
 	case *pb.Decision_SettleMove:
 		m := k.SettleMove
 		return fmt.Sprintf("move %d saved %s of the %s expected", m.GetMove(), Price(m.GetObtainedMicros()), Price(m.GetExpectedMicros())) +
-			with(", so its workloads stay put", until(m.GetRetryMs()))
+			with(", so the nodes that came of it stay", until(m.GetRetryMs()))
 	case *pb.Decision_Keep:
 		return cmp.Or(when(len(d.GetReasons()) == 0, "nothing keeps "), "keep ") + k.Keep.GetClaim()
 	case *pb.Decision_Wait:
@@ -249,7 +249,7 @@ func Removal(reason pb.RemovalReason) string {
 	case pb.RemovalReason_REMOVAL_REASON_ROLLED_BACK:
 		return "the move that needed it was called off"
 	case pb.RemovalReason_REMOVAL_REASON_ORPHANED:
-		return "its NodePool was deleted"
+		return "its instance belongs to no claim"
 	default:
 		return "of a reason that this build does not know"
 	}
