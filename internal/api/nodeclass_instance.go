@@ -1,18 +1,6 @@
 package api
 
-import (
-	"k8s.io/apimachinery/pkg/api/resource"
-)
-
-// ReservedAmount is a quantity that is not negative.
-//
-// +kubebuilder:validation:Pattern=`^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$`
-type ReservedAmount = string
-
-// EvictionThreshold is a quantity or a percentage.
-//
-// +kubebuilder:validation:Pattern=`^(([0-9]{1,2}(\.[0-9]{1,2})?|100(\.00?)?)%|[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?)?$`
-type EvictionThreshold = string
+import "k8s.io/apimachinery/pkg/api/resource"
 
 // KubeletConfiguration holds the kubelet settings that a class can choose. They mean what they do
 // in the kubelet's own configuration file.
@@ -25,15 +13,11 @@ type KubeletConfiguration struct {
 	// +kubebuilder:validation:Minimum=0
 	MaxPods *int32 `json:"maxPods,omitempty"`
 	// +kubebuilder:validation:Minimum=0
-	PodsPerCore *int32 `json:"podsPerCore,omitempty"`
-	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['cpu','memory','ephemeral-storage','pid'])",message="only cpu, memory, ephemeral-storage and pid can be reserved"
+	PodsPerCore    *int32       `json:"podsPerCore,omitempty"`
 	SystemReserved Reservations `json:"systemReserved,omitempty"`
-	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['cpu','memory','ephemeral-storage','pid'])",message="only cpu, memory, ephemeral-storage and pid can be reserved"
-	KubeReserved Reservations `json:"kubeReserved,omitempty"`
-	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['memory.available','nodefs.available','nodefs.inodesFree','imagefs.available','imagefs.inodesFree','pid.available'])",message="the signals are memory.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree and pid.available"
-	EvictionHard Thresholds `json:"evictionHard,omitempty"`
-	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['memory.available','nodefs.available','nodefs.inodesFree','imagefs.available','imagefs.inodesFree','pid.available'])",message="the signals are memory.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree and pid.available"
-	EvictionSoft Thresholds `json:"evictionSoft,omitempty"`
+	KubeReserved   Reservations `json:"kubeReserved,omitempty"`
+	EvictionHard   Thresholds   `json:"evictionHard,omitempty"`
+	EvictionSoft   Thresholds   `json:"evictionSoft,omitempty"`
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k in ['memory.available','nodefs.available','nodefs.inodesFree','imagefs.available','imagefs.inodesFree','pid.available'])",message="the signals are memory.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree and pid.available"
 	EvictionSoftGracePeriod   map[string]Duration `json:"evictionSoftGracePeriod,omitempty"`
 	EvictionMaxPodGracePeriod *int32              `json:"evictionMaxPodGracePeriod,omitempty"`

@@ -64,19 +64,8 @@ type NodeClaimTemplate struct {
 	Spec NodeSpec `json:"spec"`
 }
 
-// LabelValue is the value of a node label.
-//
-// +kubebuilder:validation:MaxLength=63
-// +kubebuilder:validation:Pattern=`^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$`
-type LabelValue = string
-
 // TemplateMetadata is copied to each claim and node of a pool.
 type TemplateMetadata struct {
-	// +mapType=atomic
-	// +kubebuilder:validation:MaxProperties=100
-	// +kubebuilder:validation:XValidation:rule="!('kubernetes.io/hostname' in self)",message="a node's hostname cannot be chosen"
-	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.find('^[^/]+').endsWith('karpenter.sh') || k == 'karpenter.sh/capacity-type')",message="of the reserved domain karpenter.sh, only capacity-type may be set"
-	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.find('^[^/]+').endsWith('karpenter.k8s.aws') || k in ['karpenter.k8s.aws/ec2nodeclass','karpenter.k8s.aws/capacity-reservation-id','karpenter.k8s.aws/capacity-reservation-type','karpenter.k8s.aws/capacity-reservation-interruptible','karpenter.k8s.aws/placement-group-id','karpenter.k8s.aws/placement-group-partition','karpenter.k8s.aws/instance-tenancy','karpenter.k8s.aws/instance-category','karpenter.k8s.aws/instance-family','karpenter.k8s.aws/instance-generation','karpenter.k8s.aws/instance-size','karpenter.k8s.aws/instance-hypervisor','karpenter.k8s.aws/instance-local-nvme','karpenter.k8s.aws/instance-memory','karpenter.k8s.aws/instance-capability-flex','karpenter.k8s.aws/instance-encryption-in-transit-supported','karpenter.k8s.aws/instance-ebs-bandwidth','karpenter.k8s.aws/instance-network-bandwidth','karpenter.k8s.aws/instance-cpu','karpenter.k8s.aws/instance-cpu-manufacturer','karpenter.k8s.aws/instance-cpu-sustained-clock-speed-mhz','karpenter.k8s.aws/instance-gpu-name','karpenter.k8s.aws/instance-gpu-manufacturer','karpenter.k8s.aws/instance-gpu-count','karpenter.k8s.aws/instance-gpu-memory','karpenter.k8s.aws/instance-accelerator-name','karpenter.k8s.aws/instance-accelerator-manufacturer','karpenter.k8s.aws/instance-accelerator-count'])",message="a key is not a known label of the reserved domain karpenter.k8s.aws"
 	Labels Labels `json:"labels,omitempty"`
 	// +mapType=granular
 	Annotations map[string]string `json:"annotations,omitempty"`
