@@ -1,0 +1,96 @@
+# `make build` and `make test` need only Go. The other targets install pinned tools into .tools/.
+
+BUF_VERSION            := 1.66.0
+GOLANGCI_LINT_VERSION  := 2.12.2
+CONTROLLER_GEN_VERSION := 0.22.0
+KUBERNETES_VERSION     := 1.34.3
+ETCD_VERSION           := 3.4.16
+
+TOOLS          := $(CURDIR)/.tools
+BUF            := .tools/buf-$(BUF_VERSION)/bin/buf
+GOLANGCI_LINT  := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+CONTROLLER_GEN := .tools/controller-gen-$(CONTROLLER_GEN_VERSION)/bin/controller-gen
+CONTROL_PLANE  := .tools/kubernetes-$(KUBERNETES_VERSION)-etcd-$(ETCD_VERSION)
+
+# Extra flags for `go test`, as in: make e2e TESTFLAGS='-v -run Failover'
+TESTFLAGS ?=
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build karp and karp-replay into bin/
+	go build -o bin/ ./cmd/...
+
+.PHONY: test
+test: ## Run the tests that need only Go
+	go test $(TESTFLAGS) ./...
+
+# The packages that start a goroutine or hold a lock.
+CONCURRENT = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' --exclude-dir=testdata \
+	'^[[:space:]]*go [a-z]|sync\.(Mutex|RWMutex|WaitGroup)|errgroup\.' ./cloud ./eventlog ./internal ./replay)))
+
+.PHONY: race
+race: ## Run the concurrent packages' tests under the race detector
+	go test -race $(TESTFLAGS) $(CONCURRENT)
+
+# A folder that holds etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
+ifndef KARP_E2E_BIN
+KARP_E2E_BIN := $(CURDIR)/$(CONTROL_PLANE)/bin
+e2e: $(CONTROL_PLANE)/bin/kube-apiserver
+endif
+
+.PHONY: e2e
+e2e: ## Test the real programs against a real control plane on loopback
+	KARP_E2E_BIN='$(KARP_E2E_BIN)' go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) ./e2e/...
+
+.PHONY: lint
+lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet on all code, tests too
+	$(GOLANGCI_LINT) run --allow-parallel-runners
+	go vet -tags e2e ./...
+
+# Where `generate` writes.
+OUT := $(CURDIR)
+
+# controller-gen gives a package one API group, so the last step moves EC2NodeClass to its own.
+.PHONY: generate
+generate: $(BUF) $(CONTROLLER_GEN) ## Rebuild the protobuf code, the DeepCopy methods and the CRDs
+	cd proto && ../$(BUF) generate --output '$(OUT)/proto'
+	$(CONTROLLER_GEN) object crd paths=./internal/api \
+		'output:object:dir="$(OUT)/internal/api"' 'output:crd:dir="$(OUT)/deploy/crds"'
+	cd '$(OUT)/deploy/crds' && \
+		sed -E 's/^(  (group: |name: ec2nodeclasses\.))karpenter\.sh$$/\1karpenter.k8s.aws/' \
+			karpenter.sh_ec2nodeclasses.yaml > karpenter.k8s.aws_ec2nodeclasses.yaml && \
+		rm karpenter.sh_ec2nodeclasses.yaml
+
+.PHONY: check-generated
+check-generated: ## Fail if go.mod or a generated file is out of date
+	go mod tidy -diff
+	rm -rf .tools/generated
+	$(MAKE) generate OUT='$(TOOLS)/generated'
+	cd .tools/generated && for file in $$(find . -type f); do \
+		diff -u "../../$$file" "$$file" || { echo "$$file is out of date: run make generate" >&2; exit 1; }; \
+	done
+
+# $(call conda,FOLDER,PACKAGES) installs from conda-forge. $(call go-install,PACKAGE) builds the target.
+conda      = micromamba create --quiet --yes --override-channels --channel conda-forge --prefix '$(CURDIR)/$(1)' $(2)
+go-install = GOBIN='$(CURDIR)/$(@D)' go install $(1)
+MICROMAMBA := $(shell command -v micromamba)
+
+# $(call tool,CONDA PACKAGE,GO PACKAGE) prefers the download, since building takes minutes.
+tool = $(if $(MICROMAMBA),$(call conda,$(@D:/bin=),$(1)),$(call go-install,$(2)))
+
+$(BUF):
+	$(call tool,buf=$(BUF_VERSION),github.com/bufbuild/buf/cmd/buf@v$(BUF_VERSION))
+
+$(GOLANGCI_LINT):
+	$(call tool,golangci-lint=$(GOLANGCI_LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION))
+
+$(CONTROLLER_GEN):
+	$(call go-install,sigs.k8s.io/controller-tools/cmd/controller-gen@v$(CONTROLLER_GEN_VERSION))
+
+$(CONTROL_PLANE)/bin/kube-apiserver:
+	$(if $(MICROMAMBA),,$(error micromamba is missing: install it (https://mamba.readthedocs.io), or set \
+		KARP_E2E_BIN to a folder that holds etcd, kube-apiserver, kube-scheduler and kube-controller-manager))
+	$(call conda,$(CONTROL_PLANE),kubernetes-server=$(KUBERNETES_VERSION) etcd=$(ETCD_VERSION))
