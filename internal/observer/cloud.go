@@ -1,0 +1,110 @@
+package observer
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/karp-sh/karp/cloud"
+	"github.com/karp-sh/karp/internal/actuator"
+	"github.com/karp-sh/karp/internal/intake"
+	"github.com/karp-sh/karp/internal/project"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// How long to wait between polls, and after one that failed.
+const (
+	InstancePeriod = 2 * time.Minute
+	CatalogPeriod  = time.Hour
+	ClassPeriod    = 5 * time.Minute
+	RetryPeriod    = 10 * time.Second
+)
+
+// CloudConfig is what a Cloud polls, and where it writes a node class's status.
+type CloudConfig struct {
+	Provider cloud.Provider
+	Cluster  actuator.Cluster
+	Now      func() time.Time
+}
+
+// Cloud polls a provider. It starts no goroutine and never sleeps, so the simulator runs it too.
+// Each poll returns inputs to submit even when it fails: they report the failure.
+type Cloud struct {
+	config CloudConfig
+
+	mu      sync.Mutex
+	failing map[string]bool
+}
+
+// NewCloud returns a Cloud for one epoch. It is safe for concurrent use.
+func NewCloud(config CloudConfig) *Cloud {
+	return &Cloud{config: config, failing: map[string]bool{}}
+}
+
+// health reports an operation that has begun to fail or works again. Repeated failures are not
+// news, although their texts differ by a request ID.
+func (c *Cloud) health(operation string, err error) []intake.Input {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.failing[operation] == (err != nil) {
+		return nil
+	}
+	health := &pb.CloudHealth{Operation: operation}
+	if err != nil {
+		c.failing[operation], health.Error = true, err.Error()
+	} else {
+		delete(c.failing, operation)
+	}
+	return []intake.Input{intake.Report{Event: &pb.Event{Kind: &pb.Event_CloudHealth{CloudHealth: health}}}}
+}
+
+// PollCatalog lists the catalog.
+func (c *Cloud) PollCatalog(ctx context.Context) ([]intake.Input, error) {
+	const kind = pb.ObjectKind_OBJECT_KIND_CATALOG
+	catalog, err := c.config.Provider.Catalog(ctx)
+	inputs := c.health("catalog", err)
+	if err != nil {
+		return inputs, err
+	}
+	return append(inputs, intake.ListBegin{Kind: kind}, project.Catalog(catalog), intake.ListEnd{Kind: kind}), nil
+}
+
+// PollInstances lists the cluster's instances.
+func (c *Cloud) PollInstances(ctx context.Context) ([]intake.Input, error) {
+	const kind = pb.ObjectKind_OBJECT_KIND_INSTANCE
+	instances, err := c.config.Provider.Instances(ctx)
+	inputs := c.health("instances", err)
+	if err != nil {
+		return inputs, err
+	}
+	inputs = append(inputs, intake.ListBegin{Kind: kind})
+	for _, instance := range instances {
+		inputs = append(inputs, project.Instance(instance))
+	}
+	return append(inputs, intake.ListEnd{Kind: kind}), nil
+}
+
+// PollNotices fetches interruption notices. Acknowledge them once the inputs are durable.
+func (c *Cloud) PollNotices(ctx context.Context) ([]intake.Input, []cloud.Notice, error) {
+	notices, err := c.config.Provider.Notices(ctx)
+	inputs := c.health("notices", err)
+	if err != nil {
+		return inputs, nil, err
+	}
+	for _, notice := range notices {
+		for _, interruption := range notice.Interruptions {
+			inputs = append(inputs, intake.Report{Event: &pb.Event{Kind: &pb.Event_Interruption{Interruption: interruption}}})
+		}
+	}
+	return inputs, notices, nil
+}
+
+// Acknowledge tells the cloud that notices are recorded. One that it fails for comes again.
+func (c *Cloud) Acknowledge(ctx context.Context, notices []cloud.Notice) error {
+	var failures []error
+	for _, notice := range notices {
+		failures = append(failures, c.config.Provider.Acknowledge(ctx, notice))
+	}
+	return errors.Join(failures...)
+}
