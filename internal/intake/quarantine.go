@@ -18,3 +18,12 @@ func (q quarantine) holds(o *Observation) bool {
 	}
 	return false
 }
+
+// Exclude appends the removal of a quarantined object that still exists, and so leaves no tombstone.
+func (in *Intake) Exclude(events []*pb.Event, object *pb.ObjectRef) []*pb.Event {
+	ix := in.index(object.Kind)
+	if ix.entries[object.Name] == nil {
+		return events
+	}
+	return in.remove(events, ix, object.Kind, object.Name)
+}
