@@ -1,0 +1,208 @@
+package simulated
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karp-sh/karp/cloud/catalog"
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/model"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// ResolveClass implements cloud.Provider. Every selector finds something: a subnet in each zone (or
+// one for each ID), a security group for each term, and an image for each architecture.
+func (c *Cloud) ResolveClass(_ context.Context, class *api.EC2NodeClass, _ bool) (api.EC2NodeClassStatus, *pb.ClassSizes, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	status := c.resolve(class)
+	sizes, err := c.sizesOf(machineSpec(class))
+	problem := ""
+	if err != nil {
+		problem = err.Error()
+	} else if fields := unsupported(&class.Spec); len(fields) > 0 {
+		problem = "karp does not support " + strings.Join(fields, ", ")
+	}
+	status.Conditions = c.classConditions(class, status, problem)
+	if problem != "" {
+		return status, &pb.ClassSizes{NodeClass: class.Name}, nil
+	}
+	sizes = proto.CloneOf(sizes)
+	sizes.NodeClass = class.Name
+	sizes.Zones = slices.DeleteFunc(sizes.Zones, func(zone string) bool { return subnetIn(status, zone) == "" })
+	return status, sizes, nil
+}
+
+// ReleaseClass implements cloud.Provider. This cloud makes nothing for a class.
+func (*Cloud) ReleaseClass(context.Context, *api.EC2NodeClass) error { return nil }
+
+// machineSpec is the part of a class that decides the size of a node.
+func machineSpec(class *api.EC2NodeClass) api.EC2NodeClassSpec {
+	return api.EC2NodeClassSpec{
+		AMIFamily: class.Spec.Family(), Kubelet: class.Spec.Kubelet,
+		BlockDeviceMappings: class.Spec.BlockDeviceMappings, InstanceStorePolicy: class.Spec.InstanceStorePolicy,
+	}
+}
+
+// sizesOf returns a value that is shared.
+func (c *Cloud) sizesOf(spec api.EC2NodeClassSpec) (*pb.ClassSizes, error) {
+	key, err := json.Marshal(spec)
+	if err != nil {
+		return nil, err
+	}
+	if c.sizes[string(key)] == nil {
+		sizes, err := c.catalog.Sizes(&api.EC2NodeClass{Spec: spec})
+		if err != nil {
+			return nil, err
+		}
+		c.sizes[string(key)] = sizes
+	}
+	return c.sizes[string(key)], nil
+}
+
+func resourceID(prefix string, parts ...any) string {
+	return fmt.Sprintf("%s-0%016x", prefix, digest(parts...))
+}
+
+func (c *Cloud) resolve(class *api.EC2NodeClass) api.EC2NodeClassStatus {
+	known := c.world.Resolved[class.Name]
+	status := api.EC2NodeClassStatus{
+		Subnets: slices.Clone(known.Subnets), SecurityGroups: slices.Clone(known.SecurityGroups), AMIs: slices.Clone(known.AMIs),
+		InstanceProfile: class.Spec.InstanceProfile,
+	}
+	if len(status.Subnets) == 0 {
+		status.Subnets = c.subnets(class.Spec.SubnetSelectorTerms)
+	}
+	if len(status.SecurityGroups) == 0 {
+		status.SecurityGroups = securityGroups(class.Spec.SecurityGroupSelectorTerms)
+	}
+	if len(status.AMIs) == 0 {
+		status.AMIs = c.images(&class.Spec)
+	}
+	if class.Spec.Role != "" {
+		status.InstanceProfile = resourceID("profile", class.Name, class.Spec.Role)
+	}
+	return status
+}
+
+func (c *Cloud) subnets(terms []api.SubnetSelectorTerm) []api.Subnet {
+	zones := c.catalog.Proto().Zones
+	var subnets []api.Subnet
+	for i, term := range terms {
+		for j, zone := range zones {
+			subnet := api.Subnet{ID: term.ID, Zone: zone.Name, ZoneID: model.Labels(zone.Labels).Value(catalog.LabelZoneID)}
+			if term.ID == "" {
+				subnet.ID = resourceID("subnet", term.Tags, zone.Name)
+			}
+			if (term.ID == "" || j == i%len(zones)) && !slices.Contains(subnets, subnet) {
+				subnets = append(subnets, subnet)
+			}
+		}
+	}
+	return subnets
+}
+
+func subnetIn(status api.EC2NodeClassStatus, zone string) string {
+	for _, subnet := range status.Subnets {
+		if subnet.Zone == zone {
+			return subnet.ID
+		}
+	}
+	return ""
+}
+
+func securityGroups(terms []api.SecurityGroupSelectorTerm) []api.SecurityGroup {
+	var groups []api.SecurityGroup
+	for _, term := range terms {
+		group := api.SecurityGroup{ID: term.ID, Name: term.Name}
+		if term.ID == "" {
+			group.ID = resourceID("sg", term.Tags, term.Name)
+		}
+		groups = append(groups, group)
+	}
+	slices.SortFunc(groups, func(a, b api.SecurityGroup) int { return strings.Compare(a.ID, b.ID) })
+	return slices.Compact(groups)
+}
+
+func (c *Cloud) images(spec *api.EC2NodeClassSpec) []api.AMI {
+	if len(spec.AMISelectorTerms) == 0 {
+		return nil
+	}
+	if id := spec.AMISelectorTerms[0].ID; id != "" {
+		return []api.AMI{{ID: id, Requirements: []corev1.NodeSelectorRequirement{{Key: model.LabelArch, Operator: corev1.NodeSelectorOpExists}}}}
+	}
+	release := c.world.ImageRelease
+	if _, version := spec.Alias(); version != "" && version != "latest" {
+		release = 0
+	}
+	var images []api.AMI
+	for _, arch := range []string{"amd64", "arm64"} {
+		images = append(images, api.AMI{
+			ID: resourceID("ami", spec.AMISelectorTerms, arch, release), Name: fmt.Sprintf("simulated-%s-%d", arch, release),
+			Requirements: []corev1.NodeSelectorRequirement{{Key: model.LabelArch, Operator: corev1.NodeSelectorOpIn, Values: []string{arch}}},
+		})
+	}
+	return images
+}
+
+// classConditions keeps the time of a condition whose status stays.
+func (c *Cloud) classConditions(class *api.EC2NodeClass, status api.EC2NodeClassStatus, problem string) []metav1.Condition {
+	failing := func(failed bool, message string) string {
+		if failed {
+			return message
+		}
+		return ""
+	}
+	checks := []struct{ condition, reason, failure string }{
+		{"AMIsReady", "AMINotFound", failing(len(status.AMIs) == 0, "amiSelectorTerms selects no image")},
+		{"SubnetsReady", "SubnetsNotFound", failing(len(status.Subnets) == 0, "subnetSelectorTerms selects no subnet")},
+		{"SecurityGroupsReady", "SecurityGroupsNotFound", failing(len(status.SecurityGroups) == 0, "securityGroupSelectorTerms selects no group")},
+		{"InstanceProfileReady", "", ""},
+		{model.ConditionValidation, "UnsupportedConfiguration", problem},
+		{model.ConditionReady, "", ""},
+	}
+	ready := &checks[len(checks)-1]
+	var conditions []metav1.Condition
+	for i := range checks {
+		check := checks[i]
+		condition := metav1.Condition{
+			Type: check.condition, Status: metav1.ConditionTrue, Reason: check.condition,
+			ObservedGeneration: class.Generation, LastTransitionTime: metav1.Unix(c.now().Unix(), 0),
+		}
+		if check.failure != "" {
+			condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, check.reason, check.failure
+			ready.reason, ready.failure = check.reason, check.failure
+		}
+		for _, old := range class.Status.Conditions {
+			if old.Type == condition.Type && old.Status == condition.Status {
+				condition.LastTransitionTime = old.LastTransitionTime
+			}
+		}
+		conditions = append(conditions, condition)
+	}
+	return conditions
+}
+
+func unsupported(spec *api.EC2NodeClassSpec) []string {
+	var fields []string
+	if len(spec.CapacityReservationSelectorTerms) > 0 {
+		fields = append(fields, "spec.capacityReservationSelectorTerms")
+	}
+	if spec.PlacementGroupSelector != nil {
+		fields = append(fields, "spec.placementGroupSelector")
+	}
+	if len(spec.NetworkInterfaces) > 1 {
+		fields = append(fields, "spec.networkInterfaces")
+	}
+	if spec.Family().IsWindows() {
+		fields = append(fields, "spec.amiFamily")
+	}
+	return fields
+}

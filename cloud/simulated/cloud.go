@@ -1,0 +1,100 @@
+// Package simulated is a cloud that exists only in memory. It answers as EC2 does, with the same
+// instance types and prices, so that karp can be tried and tested without an account.
+package simulated
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/karp-sh/karp/cloud"
+	"github.com/karp-sh/karp/cloud/catalog"
+	"github.com/karp-sh/karp/internal/cloudworld"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Config is what a Cloud is made from.
+type Config struct {
+	// Now is the cloud's clock. It is required.
+	Now func() time.Time
+	// Seed decides the instances' IDs.
+	Seed uint64
+	// Store lets instances outlive the process and be shared by several. It may be nil.
+	Store Store
+	// World is nil for the built-in catalog and no faults.
+	World *cloudworld.World
+}
+
+// Cloud is a cloud.Provider.
+type Cloud struct {
+	now   func() time.Time
+	seed  uint64
+	store Store
+	world *cloudworld.World
+
+	mu       sync.Mutex
+	catalog  *catalog.Catalog
+	sizes    map[string]*pb.ClassSizes
+	records  map[string]*record
+	machines map[string]*machine
+}
+
+var _ cloud.Provider = (*Cloud)(nil)
+
+// New returns a cloud that has the instances of its store, or none.
+func New(config Config) (*Cloud, error) {
+	if config.Now == nil {
+		return nil, errors.New("the simulated cloud needs a clock")
+	}
+	c := &Cloud{
+		now: config.Now, seed: config.Seed, store: config.Store, world: cmp.Or(config.World, &cloudworld.World{}),
+		sizes: map[string]*pb.ClassSizes{}, records: map[string]*record{}, machines: map[string]*machine{},
+	}
+	if c.catalog = c.world.Catalog; c.catalog == nil {
+		c.catalog = catalog.Builtin()
+	}
+	return c, nil
+}
+
+// Catalog implements cloud.Provider.
+func (c *Cloud) Catalog(context.Context) (*pb.Catalog, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	current := proto.CloneOf(c.catalog.Proto())
+	if len(c.world.Prices) == 0 {
+		return current, nil
+	}
+	for _, instanceType := range current.Types {
+		for _, o := range instanceType.Offerings {
+			o.PriceMicros = c.world.Price(&pb.Offering{InstanceType: instanceType.Name, Zone: o.Zone, CapacityType: o.CapacityType}, o.PriceMicros)
+		}
+	}
+	return current, nil
+}
+
+// instanceType returns nil for a type that the catalog lacks.
+func (c *Cloud) instanceType(name string) *pb.InstanceType {
+	types := c.catalog.Proto().Types
+	if i, found := slices.BinarySearchFunc(types, name, func(t *pb.InstanceType, name string) int { return strings.Compare(t.Name, name) }); found {
+		return types[i]
+	}
+	return nil
+}
+
+// price returns what an offering costs now, and whether the cloud sells it at all.
+func (c *Cloud) price(o *pb.Offering) (micros int64, sold bool) {
+	for _, listed := range c.instanceType(o.InstanceType).GetOfferings() {
+		if listed.Zone == o.Zone && listed.CapacityType == o.CapacityType {
+			return c.world.Price(o, listed.PriceMicros), true
+		}
+	}
+	return 0, false
+}
+
+func (c *Cloud) nowMs() int64 { return c.now().UnixMilli() }

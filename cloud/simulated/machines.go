@@ -1,0 +1,134 @@
+package simulated
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/karp-sh/karp/internal/cloudworld"
+	"github.com/karp-sh/karp/internal/model"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Machine is an instance as seen from the inside, for whatever stands in for its kubelet.
+type Machine struct {
+	Instance *pb.Instance
+	// Node is a fresh copy of what the kubelet registers. It has no conditions and no addresses.
+	Node *corev1.Node
+	// VolumeLimits holds the attach limits by CSI driver. It is shared.
+	VolumeLimits []*pb.Amount
+	// PriceMicros is what the instance costs now, in millionths of a dollar an hour.
+	PriceMicros int64
+}
+
+// Machines returns all instances, oldest first, with those that Instances does not list yet.
+func (c *Cloud) Machines(ctx context.Context) ([]Machine, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.refresh(ctx); err != nil {
+		return nil, err
+	}
+	var machines []Machine
+	for _, m := range c.existing() {
+		machines = append(machines, c.describe(m))
+	}
+	return machines, nil
+}
+
+// Machine returns one instance, unless it has gone. It does not read the store.
+func (c *Cloud) Machine(providerID string) (Machine, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m := c.machines[providerID]
+	if m == nil || m.gone(c.nowMs()) {
+		return Machine{}, false
+	}
+	return c.describe(m), true
+}
+
+// Adopt adds an instance that was not launched through this cloud. One that it has is left alone.
+func (c *Cloud) Adopt(ctx context.Context, existing cloudworld.Existing) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i, o := existing.Instance, existing.Instance.GetOffering()
+	if c.machines[i.ProviderId] != nil {
+		return nil
+	}
+	_, err := c.add(ctx, recordKey("launch", i.ProviderId), &record{Launch: &launchRecord{
+		order: order{Pool: i.Pool, SecurityGroups: i.SecurityGroups}, LaunchedMs: i.LaunchedMs, Node: existing.Node,
+		Instances: []launched{{offering{o.GetInstanceType(), o.GetZone(), o.GetCapacityType()}, i.ProviderId, i.Image, i.Subnet}},
+	}})
+	return err
+}
+
+func (c *Cloud) describe(m *machine) Machine {
+	described := Machine{Instance: m.instance(c.nowMs())}
+	described.PriceMicros, _ = c.price(described.Instance.Offering)
+	size := c.sizeOf(m)
+	described.VolumeLimits = size.GetVolumeLimits()
+	if m.launch.Node != nil {
+		described.Node = m.launch.Node.DeepCopy()
+		return described
+	}
+	node := &corev1.Node{}
+	node.Name = "node-" + strings.TrimPrefix(path.Base(m.launched.ProviderID), "i-0")[:12]
+	node.Labels = c.labelsOf(m)
+	node.Labels[model.LabelHostname] = node.Name
+	node.Spec = corev1.NodeSpec{ProviderID: m.launched.ProviderID, Taints: slices.Clone(m.launch.Taints)}
+	node.Status = corev1.NodeStatus{Capacity: resourceList(size.GetCapacity()), Allocatable: resourceList(size.GetAllocatable())}
+	described.Node = node
+	return described
+}
+
+// sizeOf returns nil where the catalog lacks the type, as it may for an instance of an earlier run.
+func (c *Cloud) sizeOf(m *machine) *pb.Size {
+	sizes, err := c.sizesOf(m.launch.Machine)
+	if err != nil {
+		return nil
+	}
+	i, found := slices.BinarySearchFunc(sizes.Sizes, m.launched.Type, func(s *pb.Size, name string) int { return strings.Compare(s.InstanceType, name) })
+	if !found {
+		return nil
+	}
+	return sizes.Sizes[i]
+}
+
+// labelsOf gives what the kubelet and the cloud controller would set. The labels that only karp
+// knows, such as the instance's category, come with registration.
+func (c *Cloud) labelsOf(m *machine) map[string]string {
+	labels := map[string]string{model.LabelPool: m.launch.Pool}
+	maps.Copy(labels, m.launch.Labels)
+	known := c.instanceType(m.launched.Type).GetLabels()
+	for _, zone := range c.catalog.Proto().Zones {
+		if zone.Name == m.launched.Zone {
+			known = slices.Concat(known, zone.Labels)
+		}
+	}
+	for _, label := range known {
+		if !strings.HasPrefix(label.Key, "karpenter.") {
+			labels[label.Key] = label.Value
+		}
+	}
+	labels[model.LabelCapacityType] = model.CapacityTypeLabel(m.launched.CapacityType)
+	return labels
+}
+
+func resourceList(resources *pb.Resources) corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for _, amount := range model.ResourcesOf(resources).Amounts() {
+		quantity := resource.NewQuantity(amount.Value, resource.DecimalSI)
+		switch amount.Name {
+		case model.ResourceCPU:
+			quantity = resource.NewMilliQuantity(amount.Value, resource.DecimalSI)
+		case model.ResourceMemory, model.ResourceStorage:
+			quantity.Format = resource.BinarySI
+		}
+		list[corev1.ResourceName(amount.Name)] = *quantity
+	}
+	return list
+}
