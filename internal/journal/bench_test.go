@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -186,24 +185,19 @@ func applyAll(t testing.TB, state reducer.State, events []*pb.Event) {
 	}
 }
 
-// BenchmarkReducer reports the median batch, which other work on the machine hardly moves, beside the mean.
 func BenchmarkReducer(b *testing.B) {
 	const batch = 1000
 	for _, pods := range []int{1500, 40_000, 150_000} {
 		b.Run(fmt.Sprint("pods=", pods), func(b *testing.B) {
 			c := newChurn(b, pods)
-			var times []time.Duration
 			var total time.Duration
 			for b.Loop() {
 				events, start := c.next(batch), time.Now()
 				applyAll(b, c.start, events)
-				times = append(times, time.Since(start))
-				total += times[len(times)-1]
+				total += time.Since(start)
 			}
-			slices.Sort(times)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(b.N*batch)/total.Seconds(), "events/s")
-			b.ReportMetric(batch/times[len(times)/2].Seconds(), "median-events/s")
 		})
 	}
 }

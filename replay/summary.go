@@ -1,0 +1,185 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/karp-sh/karp/eventlog"
+	"github.com/karp-sh/karp/internal/describe"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/walk"
+)
+
+// Summary is what a log covers and what happened in it.
+type Summary struct {
+	Start     time.Time `json:"start"`
+	End       time.Time `json:"end"`
+	Segments  int       `json:"segments"`
+	Events    int       `json:"events"`
+	Decisions int       `json:"decisions"`
+	Proposals int       `json:"proposals"`
+	Epochs    []Epoch   `json:"epochs"`
+	Gaps      []Gap     `json:"gaps"`
+
+	// Launches and Removals count instances, whoever launched or removed them.
+	Launches         int            `json:"launches"`
+	LaunchesByType   map[string]int `json:"launchesByType"`
+	Removals         int            `json:"removals"`
+	RemovalsByReason map[string]int `json:"removalsByReason"`
+	Evictions        int            `json:"evictions"`
+	PeakNodes        int            `json:"peakNodes"`
+	// Cost is in dollars at the catalog's prices, and leaves out the gaps.
+	Cost float64 `json:"cost"`
+
+	// As of the end.
+	Nodes        int     `json:"nodes"`
+	PendingPods  int     `json:"pendingPods"`
+	PricePerHour float64 `json:"pricePerHour"`
+}
+
+// Epoch is one process's time in one role.
+type Epoch struct {
+	ID string `json:"id"`
+	// Seq and Start are those of the log's first snapshot, if the epoch began before it.
+	Seq      uint64    `json:"seq"`
+	Start    time.Time `json:"start"`
+	Role     string    `json:"role"`
+	Replica  string    `json:"replica"`
+	Build    string    `json:"build"`
+	Cloud    string    `json:"cloud"`
+	Versions Versions  `json:"versions"`
+}
+
+// Versions are what must be equal for a replay to be exact.
+type Versions struct {
+	Format  uint32 `json:"format"`
+	Reducer uint32 `json:"reducer"`
+	Policy  uint32 `json:"policy"`
+}
+
+func versionsOf(v *pb.Versions) Versions {
+	return Versions{Format: v.GetFormat(), Reducer: v.GetReducer(), Policy: v.GetPolicy()}
+}
+
+// Gap is a stretch that the log does not tell.
+type Gap struct {
+	// Cause is "declared" (karp could not write, or set a segment aside), "retention" or "damage".
+	Cause string `json:"cause"`
+	// The last event before the gap, and the one that the snapshot after it was taken at.
+	AfterSeq  uint64    `json:"afterSeq"`
+	ResumeSeq uint64    `json:"resumeSeq"`
+	Start     time.Time `json:"start"`
+	End       time.Time `json:"end"`
+}
+
+// gapBefore returns the gap, if any, between the walk's state and a snapshot.
+func gapBefore(log *walk.Log, r walk.Restore) []Gap {
+	cause := map[eventlog.Join]string{eventlog.JoinGap: "declared", eventlog.JoinExpired: "retention", eventlog.JoinDamaged: "damage"}[r.Segment.Join]
+	if cause == "" {
+		return nil
+	}
+	s := log.State()
+	return []Gap{{cause, s.Seq, r.Snapshot.Seq, timeOf(cmp.Or(s.NowMs, r.Snapshot.TimeMs)), timeOf(r.Snapshot.TimeMs)}}
+}
+
+// Summarize reads a whole log. If part of it is damaged, it returns both an error and a summary of
+// the rest; after any other error the summary is nil.
+func Summarize(ctx context.Context, source Source) (*Summary, error) {
+	log, err := walk.Open(source.Paths...)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	s := &summarizer{Summary: Summary{Epochs: []Epoch{}, Gaps: []Gap{}}, log: log, fleet: newFleet()}
+	var damage error
+	err = log.Walk(ctx, walk.From{}, walk.Visitor{
+		Before: s.before, BeforeRestore: s.beforeRestore, Progress: source.Progress,
+		After:        func(event *pb.Event) error { s.fleet.after(log.State(), event); return nil },
+		AfterRestore: func(walk.Restore) error { s.fleet.restored(log.State()); return nil },
+		Damage:       func(err error) error { damage = errors.Join(damage, err); return nil },
+	})
+	if err != nil || s.Segments == 0 {
+		return nil, errors.Join(damage, err)
+	}
+	s.finish()
+	return &s.Summary, damage
+}
+
+type summarizer struct {
+	Summary
+	log            *walk.Log
+	fleet          *fleet
+	startMs, nowMs int64
+}
+
+func (s *summarizer) advance(ms int64) {
+	if ms > s.nowMs {
+		s.fleet.elapse(ms - s.nowMs)
+		s.startMs, s.nowMs = cmp.Or(s.startMs, ms), ms
+	}
+}
+
+func (s *summarizer) beforeRestore(r walk.Restore) error {
+	if gap := gapBefore(s.log, r); gap != nil {
+		s.Gaps = append(s.Gaps, gap...)
+		s.startMs, s.nowMs = cmp.Or(s.startMs, r.Snapshot.TimeMs), r.Snapshot.TimeMs
+	}
+	s.Segments++
+	s.advance(r.Snapshot.TimeMs)
+	if r.Segment.Join != eventlog.JoinContinuous && (r.Segment.Join != eventlog.JoinFirst || s.Segments == 1) {
+		s.noteEpoch(r.Snapshot.Epoch, r.Snapshot.Seq)
+	}
+	return nil
+}
+
+func (s *summarizer) noteEpoch(epoch *pb.Epoch, seq uint64) {
+	id := fmt.Sprintf("%016x", epoch.GetId())
+	if epoch == nil || len(s.Epochs) > 0 && s.Epochs[len(s.Epochs)-1].ID == id {
+		return
+	}
+	s.Epochs = append(s.Epochs, Epoch{
+		ID: id, Seq: seq, Start: timeOf(s.nowMs), Role: describe.Word(epoch.Role),
+		Replica: epoch.Replica, Build: epoch.Build, Cloud: epoch.Cloud, Versions: versionsOf(epoch.Versions),
+	})
+}
+
+func (s *summarizer) before(event *pb.Event) error {
+	s.Events++
+	s.advance(event.TimeMs)
+	s.fleet.before(s.log.State(), event)
+	switch k := event.Kind.(type) {
+	case *pb.Event_Epoch:
+		s.noteEpoch(k.Epoch, event.Seq)
+	case *pb.Event_Decision:
+		s.Decisions++
+	case *pb.Event_Proposal:
+		s.Proposals++
+	case *pb.Event_Outcome:
+		evict := s.log.State().Intents.Get(k.Outcome.Intent).GetDecision().GetEvict()
+		if refused := len(k.Outcome.Refusals); evict != nil && (k.Outcome.Error == "" || refused > 0) {
+			s.Evictions += len(evict.Pods) - refused
+		}
+	}
+	return nil
+}
+
+func (s *summarizer) finish() {
+	f := s.fleet
+	s.Start, s.End = timeOf(s.startMs), timeOf(s.nowMs)
+	s.LaunchesByType, s.RemovalsByReason = f.launches, f.removals
+	for _, n := range f.launches {
+		s.Launches += n
+	}
+	for _, n := range f.removals {
+		s.Removals += n
+	}
+	s.PeakNodes, s.Nodes = f.peak, len(f.running)
+	s.Cost, s.PricePerHour = dollars(int64(math.Round(f.costMicros))), dollars(f.priceMicros)
+	for _, class := range s.log.State().Classes.All() {
+		s.PendingPods += class.Unschedulable
+	}
+}
