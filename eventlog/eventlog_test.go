@@ -320,3 +320,14 @@ func TestCaptureOfASpan(t *testing.T) {
 		t.Fatalf("captured %v", c.seqs)
 	}
 }
+
+// These files are never to be written again: every later build must read them.
+func TestFormat1StaysReadable(t *testing.T) {
+	for _, path := range []string{"testdata/format1", "testdata/format1.capture"} {
+		c := readLog(t, path)
+		c.requireJoins(t, JoinFirst, JoinContinuous, JoinGap)
+		if len(c.damage) > 0 || len(c.seqs) != 1430 || c.seqs[1429] != 1435 {
+			t.Errorf("%s: read %d records with damage %v", path, len(c.seqs), c.damage)
+		}
+	}
+}

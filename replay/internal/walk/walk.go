@@ -17,7 +17,7 @@ import (
 	"github.com/karp-sh/karp/reducer"
 )
 
-// ErrStop, returned by a Visitor, ends the walk without an error.
+// ErrStop ends a walk without an error when a Visitor returns it.
 var ErrStop = errors.New("stop walking")
 
 // Visitor says what to do on the way. Any of its functions may be nil.
