@@ -31,8 +31,9 @@ func droppedKeys(stored metav1.Object, apiVersion string) flaws {
 	if text == "" || json.Unmarshal([]byte(text), &applied) != nil || applied["apiVersion"] != apiVersion {
 		return nil
 	}
-	delete(applied, "metadata")
-	delete(applied, "status")
+	for _, key := range [...]string{"apiVersion", "kind", "metadata", "status"} {
+		delete(applied, key)
+	}
 	var found flaws
 	found.compare("", applied, reflect.ValueOf(stored))
 	return found[:min(len(found), maxDroppedKeys)]
