@@ -1,0 +1,131 @@
+package metrics
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+var (
+	allocatable    = gauge{"karpenter_nodes_allocatable", "What a node has for pods."}
+	systemOverhead = gauge{"karpenter_nodes_system_overhead", "A node's capacity less its allocatable."}
+	podRequests    = gauge{"karpenter_nodes_total_pod_requests", "The requests of a node's pods, daemons included."}
+	daemonRequests = gauge{"karpenter_nodes_total_daemon_requests", "The requests of a node's daemons."}
+	podState       = gauge{"karpenter_pods_state", "1 for each pod."}
+)
+
+// These samples point only to observed objects, which never change.
+
+type nodeSample struct {
+	node          *pb.Node
+	managed       bool
+	used, daemons model.Resources
+}
+
+type podSample struct {
+	name, node string
+	template   *pb.PodTemplate
+	phase      pb.PodPhase
+}
+
+func (out *sample) copyObjects(s *state.State) {
+	for _, h := range s.Hosts.All() {
+		if h.Node == nil {
+			continue
+		}
+		var daemons model.Resources
+		for _, p := range h.Pods() {
+			if p.Class.Resident {
+				daemons = daemons.Plus(p.Class.Requests, 1)
+			}
+		}
+		out.nodes = append(out.nodes, nodeSample{h.Node, h.Claim != nil, h.Used(), daemons})
+	}
+	out.pods = make([]podSample, 0, s.Pods.Len())
+	for _, p := range s.Pods.All() {
+		out.pods = append(out.pods, podSample{p.Name, p.Node, p.Class.Template, p.Phase})
+	}
+}
+
+// finish adds the series of nodes and pods. It does not need the engine.
+func (out *sample) finish() *families {
+	placement := map[string][]string{"": {"scheduled", "false", "managed", "false"}}
+	for _, n := range out.nodes {
+		out.addNode(n)
+		on := model.Labels(n.node.Labels)
+		placement[n.node.Name] = []string{
+			"scheduled", "true", "managed", strconv.FormatBool(n.managed), "nodepool", on.Value(model.LabelPool), "zone", on.Value(model.LabelZone),
+			"arch", on.Value(model.LabelArch), "capacity_type", on.Value(model.LabelCapacityType), "instance_type", on.Value(model.LabelInstanceType),
+		}
+	}
+	owners := map[*pb.PodTemplate]string{}
+	var labels []string
+	for _, p := range out.pods {
+		if _, known := owners[p.template]; !known {
+			owners[p.template] = ownerPath(p.template)
+		}
+		labels = append(labels[:0], "name", p.name, "namespace", p.template.Namespace, "owner", owners[p.template], "node", p.node,
+			"phase", phaseName(p.phase), "ready", strconv.FormatBool(p.phase == pb.PodPhase_POD_PHASE_READY))
+		out.add(podState, 1, append(labels, placement[p.node]...)...)
+	}
+	return out.families
+}
+
+func (f *families) addNode(n nodeSample) {
+	labels := []string{"node_name", n.node.Name, "managed", strconv.FormatBool(n.managed)}
+	for _, label := range n.node.Labels {
+		if _, name, _ := strings.Cut(label.Key, "/"); isWellKnown(label.Key, name) {
+			labels = append(labels, snakeCase(name), label.Value)
+		}
+	}
+	room := model.ResourcesOf(n.node.Allocatable)
+	overhead := model.ResourcesOf(n.node.Capacity).Plus(room, -1)
+	for g, resources := range map[gauge]model.Resources{allocatable: room, systemOverhead: overhead, podRequests: n.used, daemonRequests: n.daemons} {
+		for _, amount := range resources.Amounts() {
+			f.addAmount(g, amount.Name, amount.Value, labels...)
+		}
+	}
+}
+
+func isWellKnown(key, name string) bool {
+	switch key {
+	case model.LabelPool, model.LabelCapacityType, model.LabelInstanceType, model.LabelZone, model.LabelRegion, model.LabelArch, model.LabelOS:
+		return true
+	default:
+		return strings.HasPrefix(key, "karpenter.k8s.aws/instance-") && name != "instance-type" && !strings.ContainsAny(name, "._")
+	}
+}
+
+// ownerPath gives the API path of a controller, as Karpenter does. The log keeps no API versions,
+// so a kind that is not built in has none.
+func ownerPath(template *pb.PodTemplate) string {
+	owner, version := template.Owner, "unknown"
+	switch owner.GetKind() {
+	case "":
+		return ""
+	case "ReplicaSet", "StatefulSet", "DaemonSet":
+		version = "apps/v1"
+	case "Job":
+		version = "batch/v1"
+	case "Node", "ReplicationController":
+		version = "v1"
+	}
+	return fmt.Sprintf("/apis/%s/namespaces/%s/%ss/%s", version, template.Namespace, strings.ToLower(owner.Kind), owner.Name)
+}
+
+func phaseName(phase pb.PodPhase) string {
+	switch phase {
+	case pb.PodPhase_POD_PHASE_RUNNING, pb.PodPhase_POD_PHASE_READY:
+		return "Running"
+	case pb.PodPhase_POD_PHASE_SUCCEEDED:
+		return "Succeeded"
+	case pb.PodPhase_POD_PHASE_FAILED:
+		return "Failed"
+	default:
+		return "Pending"
+	}
+}
