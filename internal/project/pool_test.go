@@ -124,12 +124,12 @@ func TestClassFlaws(t *testing.T) {
 
 func TestDroppedKeys(t *testing.T) {
 	for applied, want := range map[string]string{
-		`"spec": {"template": {"spec": {"taints:": [{"key": "a"}]}}}`:                                                                                "DROPPED_KEY spec.template.spec.taints:",
-		`"spec": {"disruption": {"spotToSpotConsolidation": false}}`:                                                                                 "DROPPED_KEY spec.disruption.spotToSpotConsolidation",
-		`"spec": {"template": {"spec": {"requirements": [{"key": "a", "value": 1}]}}}`:                                                               "DROPPED_KEY spec.template.spec.requirements[0].value",
-		`"limits": {}, "spec": {"weight": 5}`:                                                                                                        "DROPPED_KEY limits; DROPPED_KEY spec.weight",
+		`"spec": {"template": {"spec": {"taints:": [{"key": "a"}]}}}`:                  "DROPPED_KEY spec.template.spec.taints:",
+		`"spec": {"disruption": {"spotToSpotConsolidation": false}}`:                   "DROPPED_KEY spec.disruption.spotToSpotConsolidation",
+		`"spec": {"template": {"spec": {"requirements": [{"key": "a", "value": 1}]}}}`: "DROPPED_KEY spec.template.spec.requirements[0].value",
+		`"limits": {}, "spec": {"weight": 5}`:                                          "DROPPED_KEY limits; DROPPED_KEY spec.weight",
 		`"kind": "NodePool", "metadata": {"x": 1}, "spec": {"weight": null, "limits": {}, "template": {"metadata": {"labels": {}}, "spec": {"taints": []}}}`: "",
-		`"apiVersion": "karpenter.sh/v1beta1", "spec": {"disruption": {"expireAfter": "1h"}}`:                                                        "",
+		`"apiVersion": "karpenter.sh/v1beta1", "spec": {"disruption": {"expireAfter": "1h"}}`:                                                                "",
 		`not JSON`: "",
 	} {
 		pool := poolOf(t, "requirements: [{key: a, operator: Exists}]", "")
