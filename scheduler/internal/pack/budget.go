@@ -2,6 +2,7 @@ package pack
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/karp-sh/karp/internal/model"
@@ -11,27 +12,23 @@ import (
 // again with ever more of each kind's price replaced by its share of the budgets that ran out, and
 // keeps the plan that places the most pods for the least.
 func withinBudgets(p *Problem) []Bin {
-	bins := cheapest(p)
-	short := make([]bool, len(p.Budgets))
-	if !markOverspent(p, bins, short) {
-		return bins
+	if !slices.ContainsFunc(p.Kinds, func(kind Kind) bool { return affordable(&kind, p.Budgets) }) {
+		return nil
 	}
-	best := ration(p, bins)
+	short := make([]bool, len(p.Budgets))
+	best, bound := ration(p, short)
 	for _, sixtyFourths := range []int64{16, 48, 63} {
-		q, source := reprice(p, short, sixtyFourths)
-		bins = cheapest(q)
-		overspent := markOverspent(q, bins, short)
-		if overspent {
-			bins = ration(q, bins)
+		if !bound {
+			break
 		}
+		q, source := reprice(p, short, sixtyFourths)
+		var bins []Bin
+		bins, bound = ration(q, short)
 		for b := range bins {
 			bins[b].Kind = source[bins[b].Kind]
 		}
 		if betterPlan(p, bins, best) {
 			best = bins
-		}
-		if !overspent {
-			break
 		}
 	}
 	return best
@@ -107,39 +104,118 @@ func reprice(p *Problem, short []bool, sixtyFourths int64) (*Problem, []int) {
 	return q, source
 }
 
-// ration keeps the bins that hold the most pods for their share of the budgets, and solves for the
-// pods and budgets left, until no affordable kind holds any pod.
-func ration(p *Problem, bins []Bin) []Bin {
-	rest := &Problem{Kinds: p.Kinds, Items: slices.Clone(p.Items), Groups: p.Groups, Budgets: slices.Clone(p.Budgets)}
-	for _, set := range p.Sets {
-		rest.Sets = append(rest.Sets, set.Clone())
-	}
-	var kept []Bin
-	for short := make([]bool, len(p.Budgets)); markOverspent(rest, bins, short); bins = cheapest(rest) {
+// ration solves for price, keeps the bins that hold the most pods for their share of the budgets,
+// and goes on with the pods and budgets left. It marks the budgets that bound, and reports any.
+func ration(p *Problem, short []bool) (kept []Bin, bound bool) {
+	for rest, mayThin := p, true; ; {
+		sample := rest
+		if mayThin {
+			sample = thin(rest)
+		}
+		bins := cheapest(sample)
+		overspent := markOverspent(rest, bins, short)
+		if !overspent && sample == rest {
+			return append(kept, bins...), bound
+		}
+		bound, mayThin = bound || overspent, overspent
 		sortByUse(rest, bins, short)
-		for _, bin := range bins {
-			kind := &p.Kinds[bin.Kind]
-			if !affordable(kind, rest.Budgets) {
-				// Smaller leftovers further down would waste budget that a fresh solve can use.
-				break
-			}
-			kept = append(kept, bin)
-			for b, charge := range kind.Charges {
-				rest.Budgets[b] -= charge
-			}
-			for _, load := range bin.Loads {
-				rest.Items[load.Item].Count -= load.Count
-			}
+		var n int
+		rest, n = buy(rest, bins)
+		kept = append(kept, bins[:n]...)
+	}
+}
+
+// buy returns the problem that is left after buying bins up to the first that is not affordable,
+// and how many those are. A fresh solve uses the last of a budget better than later bins would.
+func buy(p *Problem, bins []Bin) (rest *Problem, n int) {
+	rest = &Problem{Kinds: p.Kinds, Items: slices.Clone(p.Items), Groups: p.Groups, Budgets: slices.Clone(p.Budgets)}
+	for ; n < len(bins) && affordable(&p.Kinds[bins[n].Kind], rest.Budgets); n++ {
+		for b, charge := range p.Kinds[bins[n].Kind].Charges {
+			rest.Budgets[b] -= charge
 		}
-		for k := range p.Kinds {
-			if !affordable(&p.Kinds[k], rest.Budgets) {
-				for _, set := range rest.Sets {
-					set.Remove(k)
-				}
+		for _, load := range bins[n].Loads {
+			rest.Items[load.Item].Count -= load.Count
+		}
+	}
+	open := model.NewBitset(len(p.Kinds))
+	for k := range p.Kinds {
+		if affordable(&p.Kinds[k], rest.Budgets) {
+			open.Add(k)
+		}
+	}
+	for _, set := range p.Sets {
+		set = set.Clone()
+		set.Intersect(open)
+		rest.Sets = append(rest.Sets, set)
+	}
+	return rest, n
+}
+
+// thin returns p, or if its pods are far more than the budgets could hold, only the smallest, which
+// are still too many. Planning nodes that cannot be bought would take most of the time.
+func thin(p *Problem) *Problem {
+	const enoughPods = 200
+	pods := 0
+	for i := range p.Items {
+		pods += p.Items[i].Count
+	}
+	if pods <= enoughPods {
+		return p
+	}
+	d, room, ok := scarcest(p)
+	if !ok {
+		return p
+	}
+	sample, order := *p, make([]int, len(p.Items))
+	sample.Items = slices.Clone(p.Items)
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		first, second := p.Items[a].Demand, p.Items[b].Demand
+		return cmp.Or(cmp.Compare(first[d], second[d]), slices.Compare(first, second), a-b)
+	})
+	room, pods = addTimes(room, room/2, 1), 0
+	for _, i := range order {
+		if it := &sample.Items[i]; it.Demand[d] > 0 {
+			it.Count = int(min(int64(it.Count), max(room/it.Demand[d], int64(enoughPods-pods))))
+			room, pods = max(0, room-addTimes(0, it.Demand[d], it.Count)), pods+it.Count
+		}
+	}
+	return &sample
+}
+
+// scarcest returns the dimension in which the budgets can buy the least of the demand, and how
+// much they can buy, if that is under half.
+func scarcest(p *Problem) (dim int, room int64, ok bool) {
+	least := int64(one / 2)
+	for d := range p.Items[0].Demand {
+		var total int64
+		for i := range p.Items {
+			total = addTimes(total, p.Items[i].Demand[d], p.Items[i].Count)
+		}
+		for b := 0; total > 0 && b < len(p.Budgets); b++ {
+			most := mostRoom(p, b, d)
+			if fraction := mulDiv(most, one, total); fraction < least {
+				least, dim, room, ok = fraction, d, most, true
 			}
 		}
 	}
-	return append(kept, bins...)
+	return dim, room, ok
+}
+
+// mostRoom returns an upper bound on the room in dimension d that budget b can buy.
+func mostRoom(p *Problem, b, d int) int64 {
+	var most int64
+	for k := range p.Kinds {
+		if kind := &p.Kinds[k]; kind.Room[d] > 0 && affordable(kind, p.Budgets) {
+			if kind.Charges[b] == 0 {
+				return math.MaxInt64
+			}
+			most = max(most, mulDiv(kind.Room[d], p.Budgets[b], kind.Charges[b]))
+		}
+	}
+	return most
 }
 
 func sortByUse(p *Problem, bins []Bin, short []bool) {

@@ -5,6 +5,12 @@ import "slices"
 const (
 	// aimBits is the precision of shapes while steering.
 	aimBits = 20
+	// steerParts says how much of the way to the goal one draw goes: a third.
+	steerParts = 3
+	// fullEnough is the fraction of a node that may be left empty without a second look: 1/512.
+	fullEnough = 512
+	// maxMisses is the number of items with rules to pass over before giving up on the rest.
+	maxMisses = 48
 	// maxSwaps and swapLoads bound the exchanges that finish a node, and the loads that they try.
 	maxSwaps  = 6
 	swapLoads = 10
@@ -25,7 +31,6 @@ type filler struct {
 	// goal is the size that the node should come to hold, and perGoal scales a size by it.
 	goal, perGoal, gap, spare []int64
 	shapes                    [][]int64
-	work                      int
 }
 
 // front is a node's place in a lane.
@@ -68,7 +73,7 @@ func (f *filler) reprice() {
 			for _, sc := range class.scopes {
 				rate += f.quote.rates[sc][d]
 			}
-			f.rates[c][d] = rate + rate>>tuneDepth*int64(class.depth-1)
+			f.rates[c][d] = rate + rate/128*int64(class.depth-1)
 		}
 	}
 }
@@ -99,7 +104,6 @@ func (f *filler) fill(k int) []Load {
 		}
 		f.steer(f.fronts)
 	}
-	f.work += 8 * len(f.loads)
 	return f.contents()
 }
 
@@ -130,7 +134,6 @@ func (f *filler) serveScope(sc int, critical bool) {
 		if c.pods > (need-1)*c.perNode {
 			f.urgent = append(f.urgent, c)
 		}
-		f.work++
 	}
 	if !critical {
 		slices.SortStableFunc(f.urgent, func(a, b *crowd) int { return b.pods*a.perNode - a.pods*b.perNode })
@@ -139,13 +142,25 @@ func (f *filler) serveScope(sc int, critical bool) {
 		if !critical && f.halfFull() {
 			return
 		}
-		wanted := c.perNode
-		for _, i := range c.items {
-			if f.left[i] > 0 && f.sets[f.items[i].set].Has(f.option) {
-				if wanted -= f.taken[i] + f.putUpTo(i, wanted); wanted <= 0 {
-					break
-				}
-			}
+		f.serveCrowd(c)
+	}
+}
+
+func (f *filler) serveCrowd(c *crowd) {
+	f.skipSpent(c.items, &c.head)
+	wanted, misses := c.perNode, 0
+	for _, i := range c.items[c.head:] {
+		if f.left[i] == 0 {
+			continue
+		}
+		if f.sets[f.items[i].set].Has(f.option) {
+			f.putUpTo(i, wanted-f.taken[i])
+		}
+		if f.taken[i] == 0 {
+			misses++
+		}
+		if wanted -= f.taken[i]; wanted <= 0 || misses > maxMisses {
+			return
 		}
 	}
 }
@@ -184,7 +199,7 @@ func (f *filler) aim() {
 		if wanted > 0 && mul(room[d], f.spare[d]) <= offered>>5 {
 			f.goal[d] = min(room[d], mulDiv(totals[d], max(offered, 0), wanted))
 		}
-		f.perGoal[d] = (one << aimBits) / max(f.goal[d]*tuneSlack/4+room[d]*(4-tuneSlack)/4, room[d]>>4, 1)
+		f.perGoal[d] = (one << aimBits) / max((f.goal[d]+room[d])/2, 1)
 	}
 }
 
@@ -192,6 +207,7 @@ func (f *filler) findFronts() {
 	f.fronts = f.fronts[:0]
 	for _, l := range f.byDepth {
 		lane := &f.lanes[l]
+		f.skipSpent(lane.items, &lane.head)
 		if lane.head == len(lane.items) || !f.classes[lane.class].options.Has(f.option) {
 			continue
 		}
@@ -207,12 +223,15 @@ func (f *filler) findFronts() {
 		fr.inverse = 1 << 62 / length
 		f.fronts = append(f.fronts, fr)
 	}
-	f.work += len(f.lanes) + 16*len(f.fronts)
 }
 
 // advance moves a front past the items that the node can take no more of.
 func (f *filler) advance(fr *front) {
-	for items := fr.lane.items; fr.position < len(items); fr.position++ {
+	for items, from := fr.lane.items, fr.position; fr.position < len(items); fr.position++ {
+		if fr.position-from > maxMisses && fr.position < fr.lane.plain {
+			fr.position = fr.lane.plain - 1
+			continue
+		}
 		if i := items[fr.position]; f.available(i) > 0 {
 			if i != fr.item {
 				fr.item, fr.value = i, f.value(i)
@@ -268,16 +287,16 @@ func (f *filler) steer(fronts []front) {
 			// reach is the number of pods, times whole, that comes closest to the goal.
 			reach := mul(along, fr.inverse)
 			score := mul(reach, max(along, -along))
-			score += mul(score, min(fr.value*perCost, one)) * tuneBig >> 3
+			// Larger pods go first, which saves small ones for filling gaps.
+			score += mul(score, min(fr.value*perCost, one)) / 2
 			if best == nil || score > bestScore {
 				best, bestScore, bestReach = fr, score, reach
 			}
 		}
-		f.work += 2 * len(fronts)
 		if best == nil {
 			return
 		}
-		f.draw(best, int(max(1, bestReach/whole/tuneStep)))
+		f.draw(best, int(max(1, bestReach/whole/steerParts)))
 	}
 }
 
@@ -287,7 +306,7 @@ func (f *filler) full() bool {
 	for d, room := range f.roomSize[f.option] {
 		left += mul(room-f.used[d], f.rate(d))
 	}
-	return left < f.cost[f.option]>>tuneFull && left != 0
+	return left < f.cost[f.option]/fullEnough && left != 0
 }
 
 // swap makes the best exchange of one or two pods on the node for some from one lane, and reports
@@ -317,7 +336,6 @@ func (f *filler) swap(forced int) bool {
 					best.gain, best.out, best.off, best.on, best.front = gain, out, off, on, fr
 				}
 			}
-			f.work += 3 * len(f.fronts)
 		}
 	}
 	if best.front == nil {

@@ -2,61 +2,42 @@ package pack
 
 import "slices"
 
+const (
+	// closeEnough ends the repair of a plan within this fraction of the lower bound: 1/400.
+	closeEnough = 400
+	// A step takes a few nanoseconds.
+	stepsPerPod   = 1800
+	maxSteps      = 1_500_000
+	stepsPerShake = 40_000
+	binsPerShake  = 12
+)
+
 // improve takes a few nodes at a time and searches for a cheaper way to hold their pods, for a
-// number of steps that grows with the pods up to a limit.
-func (t *task) improve(bins []Bin) []Bin {
-	pods := 0
-	for i := range t.items {
-		pods += t.items[i].count
-	}
-	steps := int(min(tuneBase+tunePerPod*int64(pods), tuneCap))
-	var random sequence
-	for round := 0; steps > 0; round++ {
-		// The chosen nodes go to the end. The first rounds take the last ones built, which had only
-		// leftovers to choose from; later rounds mix the emptiest with others.
-		n := min(len(bins), 2+round%4)
-		if round == 0 || len(bins) <= 3 {
-			n = min(len(bins), 5)
-		}
-		if round > 0 {
-			t.choose(bins, n, &random)
+// number of steps that grows with the pods up to a limit. No plan costs less than bound.
+func (t *task) improve(bins []Bin, bound int64) []Bin {
+	steps := min(stepsPerPod*t.pods(), maxSteps)
+	s := newShaker(t)
+	for steps > 0 && t.price(bins)-bound > bound/closeEnough {
+		n, limit := len(bins), steps
+		if n > binsPerShake {
+			n, limit = binsPerShake, min(steps, stepsPerShake)
+			t.choose(bins, n, &s.random)
 		}
 		kept := len(bins) - n
-		part := t.part(bins[kept:])
-		limit := min(steps, int(tunePart))
-		if len(bins) <= 3 {
-			limit = steps
+		if better := s.shake(bins[kept:], limit); better != nil {
+			bins = append(bins[:kept], better...)
 		}
-		better, work := part.cheaperThan(t.price(bins[kept:]), limit)
-		steps -= work + 500 + 4*len(t.options) + 40*len(part.items) + len(bins)
-		if better != nil {
-			bins = append(bins[:kept], part.restore(better)...)
-		} else if kept == 0 && len(bins) <= 3 {
-			break
-		}
+		steps -= limit + len(bins)
 	}
 	return bins
 }
 
-// cheaperThan returns a plan under price, or nil, and the steps spent.
-func (t *task) cheaperThan(price int64, limit int) ([]Bin, int) {
-	if splits := t.exactSplits(); splits <= min(limit, maxExactSplits)/4 {
-		if bins := t.exact(); t.price(bins) < price {
-			return bins, 2 * splits
-		}
-		return nil, 2 * splits
-	}
-	p := newPacker(t)
-	bins := p.cheaperThan(price, limit)
-	return bins, p.work() + 2000 + 60*len(t.options) + 60*len(t.items)
-}
-
-// choose moves n bins to the end: each the more wasteful of a few taken at random, but for one.
+// choose moves n bins to the end. Every other one is the most wasteful of a few taken at random.
 func (t *task) choose(bins []Bin, n int, random *sequence) {
 	for i := range n {
 		rest := bins[:len(bins)-i]
 		best := random.below(len(rest))
-		if i != 1 {
+		if i%2 == 0 {
 			for range min(len(rest)/3, 12) {
 				if other := random.below(len(rest)); t.idle(rest[other]) > t.idle(rest[best]) {
 					best = other

@@ -1,7 +1,5 @@
 package pack
 
-import "slices"
-
 // node is the bin being filled. Its pods stay in stock.
 type node struct {
 	*stock
@@ -94,5 +92,5 @@ func (n *node) contents() []Load {
 	for _, load := range loads {
 		n.taken[load.Item] = load.Count
 	}
-	return slices.Clip(loads)
+	return loads
 }

@@ -20,7 +20,7 @@ type task struct {
 
 // option is a kind worth buying.
 type option struct {
-	// source is the index in the problem or task that this one was cut from.
+	// source is the index in Problem.Kinds.
 	source int
 	price  int64
 	// room is no more than the items could use.
@@ -28,6 +28,7 @@ type option struct {
 }
 
 type item struct {
+	// source is the index in Problem.Items.
 	source int
 	demand []int64
 	count  int
@@ -45,53 +46,22 @@ func reduce(p *Problem) *task {
 			items = append(items, item{source: i, demand: it.Demand, count: it.Count, set: it.Set, rules: rules})
 		}
 	}
-	return newTask(items, p.Sets, p.Groups, func(k int) (int64, []int64) {
-		return p.Kinds[k].PriceMicros, p.Kinds[k].Room
-	})
-}
-
-// part returns the task of placing the pods of some bins again.
-func (t *task) part(bins []Bin) *task {
-	var loads []Load
-	for _, bin := range bins {
-		loads = append(loads, bin.Loads...)
-	}
-	slices.SortFunc(loads, func(a, b Load) int { return a.Item - b.Item })
-	items := make([]item, 0, len(loads))
-	for _, load := range loads {
-		if len(items) == 0 || items[len(items)-1].source != load.Item {
-			it := t.items[load.Item]
-			it.source, it.count = load.Item, 0
-			items = append(items, it)
-		}
-		items[len(items)-1].count += load.Count
-	}
-	return newTask(items, t.sets, t.groups, func(k int) (int64, []int64) {
-		return t.options[k].price, t.options[k].room
-	})
-}
-
-// offers gives the price and room of a member of a set. Prices rise with k.
-type offers func(k int) (price int64, room []int64)
-
-// newTask takes ownership of items.
-func newTask(items []item, sets []model.Bitset, groups int, offer offers) *task {
-	t := &task{items: items, groups: groups}
+	t := &task{items: items, groups: p.Groups}
 	if len(items) == 0 {
 		return t
 	}
 	var used []model.Bitset
-	renumbered := make([]int, len(sets))
+	renumbered := make([]int, len(p.Sets))
 	for i := range items {
 		set := items[i].set
 		if renumbered[set] == 0 {
-			used = append(used, sets[set])
+			used = append(used, p.Sets[set])
 			renumbered[set] = len(used)
 		}
 		items[i].set = renumbered[set] - 1
 	}
 	least, most := t.demandRange()
-	t.options = frontier(used, least, most, offer)
+	t.options = frontier(p.Kinds, used, least, most)
 	for _, set := range used {
 		members := model.NewBitset(len(t.options))
 		for k := range t.options {
@@ -126,7 +96,7 @@ func (t *task) demandRange() (least, most []int64) {
 
 // frontier returns the kinds for which no earlier one has as much usable room and is in all the
 // same sets. For a few pods it ends after the cheapest kinds.
-func frontier(sets []model.Bitset, least, most []int64, offer offers) []option {
+func frontier(kinds []Kind, sets []model.Bitset, least, most []int64) []option {
 	open := sets[0].Clone()
 	for _, set := range sets[1:] {
 		open.Unite(set)
@@ -138,7 +108,7 @@ func frontier(sets []model.Bitset, least, most []int64, offer offers) []option {
 		for open[w] != 0 {
 			k := w<<6 + bits.TrailingZeros64(open[w])
 			open.Remove(k)
-			price, full := offer(k)
+			price, full := kinds[k].PriceMicros, kinds[k].Room
 			if !covers(full, least) {
 				continue
 			}
@@ -231,7 +201,7 @@ func (t *task) firstToHold(allowed model.Bitset, demand []int64) int {
 	return -1
 }
 
-// restore returns bins in the terms of what the task was cut from.
+// restore returns bins in the terms of the Problem.
 func (t *task) restore(bins []Bin) []Bin {
 	out := make([]Bin, len(bins))
 	for b, bin := range bins {
@@ -255,4 +225,12 @@ func (t *task) price(bins []Bin) int64 {
 		sum = addTimes(sum, t.options[bin.Kind].price, 1)
 	}
 	return sum
+}
+
+func (t *task) pods() int {
+	pods := 0
+	for i := range t.items {
+		pods += t.items[i].count
+	}
+	return pods
 }

@@ -17,8 +17,6 @@ type covering struct {
 	table  [][]int64
 	basic  []int64
 	pivots int
-	// work counts the entries touched.
-	work int
 }
 
 func newCovering(rows [][]int64) *covering {
@@ -57,7 +55,6 @@ func (c *covering) solve(needs []int64) int64 {
 		c.basic[r] = -dot(needs, c.table[r][c.columns:])
 		tolerance = max(tolerance, needs[r]>>14)
 	}
-	c.work += len(needs) * len(needs)
 	for range 4 * len(c.rows) {
 		leaving := 0
 		for r, x := range c.basic {
@@ -116,7 +113,6 @@ func (c *covering) pivot(r, j int) {
 		if q < len(c.basic) {
 			c.basic[q] -= mul(factor, c.basic[r])
 		}
-		c.work += len(row)
 	}
 	costs := c.table[len(c.rows)]
 	for i := range costs {

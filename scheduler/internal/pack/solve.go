@@ -1,5 +1,8 @@
 package pack
 
+// minPodsForSecondPlan spares small batches a second plan: the repair rearranges them anyway.
+const minPodsForSecondPlan = 200
+
 // Solve places every pod that fits some allowed kind, as far as the budgets allow. The result
 // depends on the problem alone. docs/packing.md describes the method.
 func Solve(p *Problem) []Bin {
@@ -15,5 +18,22 @@ func cheapest(p *Problem) []Bin {
 	if t.exactSplits() <= maxExactSplits {
 		return t.restore(t.exact())
 	}
-	return t.restore(t.spreadOverTwins(t.improve(newPacker(t).greedy())))
+	bins, bound := t.build()
+	return t.restore(t.spreadOverTwins(t.improve(bins, bound)))
+}
+
+// build returns a first plan, and a price that none goes under. It prefers nodes of even size unless
+// a plan without that preference is more than half a percent cheaper.
+func (t *task) build() (bins []Bin, bound int64) {
+	p := newPacker(t)
+	bound = p.toPrice(p.market.estimate())
+	capped := p.scopes[0].need() > 1
+	bins = p.greedy(true)
+	if !capped || t.pods() < minPodsForSecondPlan || t.price(bins)-bound <= bound/100 {
+		return bins, bound
+	}
+	if uneven := newPacker(t).greedy(false); t.price(bins)-t.price(uneven) > bound/200 {
+		return uneven, bound
+	}
+	return bins, bound
 }

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// maxScopes bounds the size of the linear program.
-	maxScopes = 9
+	// maxScopes and podsPerScope bound the size of the linear program.
+	maxScopes    = 9
+	podsPerScope = 8
 	// maxOwnLanes is the number of items up to which each has a lane of its own.
 	maxOwnLanes = 24
 	// leastCost keeps free and nearly free options within the range of the linear program.
@@ -64,6 +65,8 @@ type crowd struct {
 	items         []int
 	pods, perNode int
 	initialNeed   int
+	// No item before head has pods left.
+	head int
 }
 
 // need is the number of nodes that the crowd takes.
@@ -74,8 +77,8 @@ func (c *crowd) need() int { return (c.pods + c.perNode - 1) / c.perNode }
 type lane struct {
 	class int
 	items []int
-	// head is the position of the first item with pods left.
-	head int
+	// No item before head has pods left, nor any from plain on rules.
+	head, plain int
 }
 
 func newStock(t *task) *stock {
@@ -113,38 +116,38 @@ func (s *stock) scale() {
 	}
 	s.cost = make([]int64, len(s.options))
 	for k := range s.options {
-		s.cost[k] = max(leastCost, s.toCost(s.options[k].price))
+		s.cost[k] = max(leastCost, mulDiv(s.options[k].price, whole, s.highestPrice()))
 	}
 }
 
-func (s *stock) toCost(price int64) int64 {
-	return mulDiv(price, whole, max(1, s.options[len(s.options)-1].price))
-}
+func (s *stock) highestPrice() int64 { return max(1, s.options[len(s.options)-1].price) }
+
+func (s *stock) toPrice(cost int64) int64 { return mulDiv(cost, s.highestPrice(), whole) }
 
 // findClasses tells items apart by their set, and by the resources that only some options have.
 func (s *stock) findClasses() {
 	var scarce []int
-	for d := range min(s.dims, 64) {
+	for d := range s.dims {
 		if slices.ContainsFunc(s.options, func(o option) bool { return o.room[d] == 0 }) {
 			scarce = append(scarce, d)
 		}
 	}
-	type key struct {
-		set   int
-		wants uint64
-	}
-	known := map[key]int{}
+	known := map[string]int{}
+	var key []byte
+	wants := make([]int64, s.dims)
 	for i := range s.items {
 		it := &s.items[i]
-		id := key{set: it.set}
+		key = binary.AppendUvarint(key[:0], uint64(it.set))
 		for _, d := range scarce {
-			id.wants |= uint64(min(it.demand[d], 1)) << d
+			// Rounding down to a power of two keeps the classes few.
+			length := bits.Len64(uint64(it.demand[d]))
+			key, wants[d] = append(key, byte(length)), int64(uint64(1)<<length>>1)
 		}
-		c, ok := known[id]
+		c, ok := known[string(key)]
 		if !ok {
 			options := s.sets[it.set].Clone()
 			for k := range options.All() {
-				if slices.ContainsFunc(scarce, func(d int) bool { return it.demand[d] > 0 && s.options[k].room[d] == 0 }) {
+				if !covers(s.options[k].room, wants) {
 					options.Remove(k)
 				}
 			}
@@ -152,7 +155,7 @@ func (s *stock) findClasses() {
 			if c < 0 {
 				c, s.classes = len(s.classes), append(s.classes, class{options: options, total: make([]int64, s.dims)})
 			}
-			known[id] = c
+			known[string(key)] = c
 		}
 		s.places[i].class = c
 	}
@@ -167,10 +170,11 @@ func (s *stock) findScopes() {
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weight[b], weight[a]) })
 	s.scopes = []scope{{options: model.FullBitset(len(s.options)), total: make([]int64, s.dims)}}
+	limit := min(maxScopes, 1+s.pods()/podsPerScope)
 	for _, c := range order {
 		switch class := &s.classes[c]; {
 		case within(s.scopes[0].options, class.options):
-		case len(s.scopes) < maxScopes:
+		case len(s.scopes) < limit:
 			s.scopes = append(s.scopes, scope{options: class.options, total: make([]int64, s.dims)})
 		default:
 			class.depth = 1
@@ -234,6 +238,9 @@ func (s *stock) findLanes() {
 		slices.SortFunc(s.lanes[l].items, s.harderFirst)
 		for position, i := range s.lanes[l].items {
 			s.places[i].lane, s.places[i].position = l, position
+			if len(s.items[i].rules) > 0 {
+				s.lanes[l].plain = position + 1
+			}
 		}
 	}
 }
@@ -258,17 +265,19 @@ func (s *stock) add(i, n int) {
 	for _, c := range at.crowds {
 		c.pods += n
 	}
-	l := &s.lanes[at.lane]
-	l.head = min(l.head, at.position)
-	for l.head < len(l.items) && s.left[l.items[l.head]] == 0 {
-		l.head++
-	}
 }
 
 // addAll puts loads into stock a number of times, which may be negative.
 func (s *stock) addAll(loads []Load, times int) {
 	for _, load := range loads {
 		s.add(load.Item, load.Count*times)
+	}
+}
+
+// skipSpent moves head on to the first of items that has pods left.
+func (s *stock) skipSpent(items []int, head *int) {
+	for *head < len(items) && s.left[items[*head]] == 0 {
+		*head++
 	}
 }
 
