@@ -3,8 +3,11 @@ package pack
 const (
 	// smallestPivot keeps rounding errors from being taken for coefficients.
 	smallestPivot = one >> 17
-	// pivotsPerReset bounds how far rounding errors can pile up.
-	pivotsPerReset = 400
+	// roundingCost is added to reduced costs in the ratio test, so that of near ties the larger
+	// pivot wins. Options that differ only in zone make ties the rule.
+	roundingCost = one >> 20
+	// maxDrift is the mean error in the reduced costs at which the table is built afresh.
+	maxDrift = one >> 14
 )
 
 // covering is the linear program "minimise the sum of x, where rows·x >= needs and x >= 0". Only the
@@ -14,14 +17,21 @@ type covering struct {
 	rows    [][]int64
 	columns int
 	// table has the columns and then one slack for each row. Its last row is the reduced costs.
-	table  [][]int64
-	basic  []int64
-	pivots int
+	table [][]int64
+	basic []int64
+	// rowSums serve to check the table against the rows.
+	rowSums []int64
 }
 
 func newCovering(rows [][]int64) *covering {
 	c := &covering{rows: rows, columns: len(rows[0]), basic: make([]int64, len(rows))}
 	c.table = vectors(len(rows)+1, c.columns+len(rows))
+	c.rowSums = make([]int64, len(rows))
+	for r, row := range rows {
+		for _, entry := range row {
+			c.rowSums[r] += entry
+		}
+	}
 	c.reset()
 	return c
 }
@@ -39,7 +49,6 @@ func (c *covering) reset() {
 	for j := range c.columns {
 		costs[j] = one
 	}
-	c.pivots = 0
 }
 
 // duals returns what one more unit of each need would cost, as of the last solve.
@@ -47,9 +56,24 @@ func (c *covering) duals() []int64 { return c.table[len(c.rows)][c.columns:] }
 
 // solve returns the least sum, or a lower bound on it.
 func (c *covering) solve(needs []int64) int64 {
-	if c.pivots > pivotsPerReset {
+	if c.optimise(needs) && c.drifted() {
 		c.reset()
+		c.optimise(needs)
 	}
+	return max(0, dot(needs, c.duals()))
+}
+
+// drifted reports whether rounding errors have carried the reduced costs away from the duals.
+func (c *covering) drifted() bool {
+	drift := dot(c.rowSums, c.duals())
+	for _, cost := range c.table[len(c.rows)][:c.columns] {
+		drift += cost - one
+	}
+	return max(drift, -drift) > maxDrift*int64(c.columns)
+}
+
+// optimise reports whether it changed the basis.
+func (c *covering) optimise(needs []int64) (pivoted bool) {
 	var tolerance int64
 	for r := range c.basic {
 		c.basic[r] = -dot(needs, c.table[r][c.columns:])
@@ -67,11 +91,12 @@ func (c *covering) solve(needs []int64) int64 {
 		}
 		if j := c.entering(leaving); j >= 0 {
 			c.pivot(leaving, j)
+			pivoted = true
 		} else {
 			c.basic[leaving] = 0
 		}
 	}
-	return max(0, dot(needs, c.duals()))
+	return pivoted
 }
 
 // entering returns the column that keeps every reduced cost from going negative, or -1.
@@ -81,14 +106,9 @@ func (c *covering) entering(r int) int {
 		if entry > -smallestPivot {
 			continue
 		}
-		if best >= 0 {
-			// Ties go to the larger pivot, which loses less precision.
-			lead := mul(costs[best]<<8, -entry) - mul(costs[j]<<8, -row[best])
-			if lead < 0 || lead == 0 && entry >= row[best] {
-				continue
-			}
+		if best < 0 || mul((costs[j]+roundingCost)<<12, -row[best]) < mul((costs[best]+roundingCost)<<12, -entry) {
+			best = j
 		}
-		best = j
 	}
 	return best
 }
@@ -118,5 +138,4 @@ func (c *covering) pivot(r, j int) {
 	for i := range costs {
 		costs[i] = max(costs[i], 0)
 	}
-	c.pivots++
 }

@@ -1,7 +1,7 @@
 package pack
 
 // minPodsForSecondPlan spares small batches a second plan: the repair rearranges them anyway.
-const minPodsForSecondPlan = 200
+const minPodsForSecondPlan = 400
 
 // Solve places every pod that fits some allowed kind, as far as the budgets allow. The result
 // depends on the problem alone. docs/packing.md describes the method.

@@ -10,9 +10,6 @@ import (
 )
 
 const (
-	// maxScopes and podsPerScope bound the size of the linear program.
-	maxScopes    = 9
-	podsPerScope = 8
 	// maxOwnLanes is the number of items up to which each has a lane of its own.
 	maxOwnLanes = 24
 	// leastCost keeps free and nearly free options within the range of the linear program.
@@ -161,6 +158,9 @@ func (s *stock) findClasses() {
 	}
 }
 
+// scopesFor keeps the linear program in proportion to the batch. Four scopes cover three zones.
+func scopesFor(pods int) int { return min(1+pods/8, 4+pods/150, 9) }
+
 // findScopes gives a scope to the classes that cost the most.
 func (s *stock) findScopes() {
 	weight, order := make([]int64, len(s.classes)), make([]int, len(s.classes))
@@ -170,7 +170,7 @@ func (s *stock) findScopes() {
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weight[b], weight[a]) })
 	s.scopes = []scope{{options: model.FullBitset(len(s.options)), total: make([]int64, s.dims)}}
-	limit := min(maxScopes, 1+s.pods()/podsPerScope)
+	limit := scopesFor(s.pods())
 	for _, c := range order {
 		switch class := &s.classes[c]; {
 		case within(s.scopes[0].options, class.options):
