@@ -94,3 +94,13 @@ $(CONTROL_PLANE)/bin/kube-apiserver:
 	$(if $(MICROMAMBA),,$(error micromamba is missing: install it (https://mamba.readthedocs.io), or set \
 		KARP_E2E_BIN to a folder that holds etcd, kube-apiserver, kube-scheduler and kube-controller-manager))
 	$(call conda,$(CONTROL_PLANE),kubernetes-server=$(KUBERNETES_VERSION) etcd=$(ETCD_VERSION))
+
+# Files or folders, as in: make bench WORKLOADS=bin/workloads/services-10k.json BENCHFLAGS='-timeout 1m'
+WORKLOADS  ?= bin/workloads
+BENCHFLAGS ?=
+
+.PHONY: bench
+bench: build ## Compare karp with Karpenter's scheduler (slow: up to ten minutes a workload)
+	go build -C bench -o ../bin/bench/ ./cmd/...
+	bin/bench/workloads bin/workloads
+	bin/bench/compare -karp bin/karp -karpenter bin/bench/karpenter-plan -plans bin/plans $(BENCHFLAGS) $(WORKLOADS)
