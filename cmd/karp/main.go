@@ -26,5 +26,6 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		// One command a line.
 		newCaptureCommand(),
+		newConvertCommand(),
 	}
 }

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
 
+	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
 )
 
@@ -36,20 +34,7 @@ func (f Finding) String() string {
 	if f.Field != "" {
 		text += f.Field + ": "
 	}
-	return printable(text + f.Message)
-}
-
-// printable escapes what a terminal would act on.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
+	return describe.Clean(text + f.Message)
 }
 
 func findingOf(file string, problem tree.Problem) Finding {

@@ -1,9 +1,20 @@
 package manifest
 
 import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
 	"go.yaml.in/yaml/v3"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/manifest/internal/legacy"
 	"github.com/karp-sh/karp/internal/manifest/internal/rules"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
@@ -25,6 +36,25 @@ type Set struct {
 	Count int
 }
 
+// Empty reports whether the input held nothing at all, as when a command that feeds a pipe has failed.
+func (s *Set) Empty() bool { return s.Count == 0 && len(s.Skipped) == 0 && len(s.Findings) == 0 }
+
+// Summary counts what was read, as "12 objects; passed over 1 ConfigMap, 3 Service".
+func (s *Set) Summary() string {
+	summary := describe.Count(s.Count, "object")
+	var skipped []string
+	for _, kind := range slices.Sorted(maps.Keys(s.Skipped)) {
+		skipped = append(skipped, fmt.Sprintf("%d %s", s.Skipped[kind], kind))
+	}
+	if skipped != nil {
+		summary += "; passed over " + describe.List(skipped)
+	}
+	return describe.Clean(summary)
+}
+
+// ErrEmpty is the error for an Empty set.
+var ErrEmpty = errors.New("the input has no Kubernetes objects")
+
 // Object is one object of a kind that matters to karp.
 type Object struct {
 	// Kind is the v1 kind, also for an object of an old API.
@@ -40,6 +70,35 @@ type Object struct {
 	// For pools and classes, the v1 document.
 	root    tree.Field
 	upgrade *legacy.Upgrade
+	// For what makes pods, the lines of a few fields, outermost first: a dump's documents are not kept.
+	landmarks []landmark
+	// The fields with errors, and those where misplaced keys belong.
+	doubtful []string
+}
+
+type landmark struct {
+	path string
+	line int
+}
+
+func (o *Object) markTemplate(root tree.Field) {
+	template, path := o.PodTemplate()
+	if template == nil {
+		return
+	}
+	if path != "" {
+		root = root.Get(strings.Split(path, ".")...)
+	}
+	spec := root.Get("spec")
+	o.landmarks = append(o.landmarks, landmark{spec.Path, spec.Line})
+	for _, parent := range []tree.Field{root.Get("metadata"), spec} {
+		for key, f := range parent.Entries() {
+			switch key {
+			case "annotations", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints":
+				o.landmarks = append(o.landmarks, landmark{f.Path, f.Line})
+			}
+		}
+	}
 }
 
 // All returns the values of one type.
@@ -54,9 +113,14 @@ func All[T metav1.Object](set *Set) []T {
 }
 
 // Finding makes a finding at a field, given by its v1 path. Within a pool or class it has the
-// field's own line and its path as written; within another object, the object's line.
+// field's own line and its path as written; within another object, that of the nearest landmark.
 func (o *Object) Finding(severity Severity, field, message string) Finding {
 	line := o.Line
+	for _, mark := range o.landmarks {
+		if tree.Within(field, mark.path) {
+			line = mark.line
+		}
+	}
 	if o.root.Node != nil {
 		line = o.root.LineOf(field)
 	}
@@ -64,6 +128,11 @@ func (o *Object) Finding(severity Severity, field, message string) Finding {
 		field = o.upgrade.Origin(field)
 	}
 	return Finding{severity, o.File, line, field, message}
+}
+
+// ErrorNear reports whether the reader found an error at a field as written, in it, or in what holds it.
+func (o *Object) ErrorNear(field string) bool {
+	return slices.ContainsFunc(o.doubtful, func(path string) bool { return tree.Within(field, path) || tree.Within(path, field) })
 }
 
 // Document is a pool or class as a v1 document, and nil for other kinds.
@@ -75,6 +144,45 @@ func (o *Object) Name() string {
 		return namespace + "/" + o.Value.GetName()
 	}
 	return o.Value.GetName()
+}
+
+// WasProvisioner reports whether a pool was written as a v1alpha5 Provisioner.
+func (o *Object) WasProvisioner() bool {
+	return o.Kind == api.KindNodePool && o.OldAPI == legacy.ProvisionerVersion
+}
+
+// PodTemplate gives the template of a workload or a Pod, and the path of what holds its metadata and
+// spec. It is nil for other kinds.
+func (o *Object) PodTemplate() (*corev1.PodTemplateSpec, string) {
+	const usual = "spec.template"
+	switch value := o.Value.(type) {
+	case *corev1.Pod:
+		return &corev1.PodTemplateSpec{ObjectMeta: value.ObjectMeta, Spec: value.Spec}, ""
+	case *appsv1.Deployment:
+		return &value.Spec.Template, usual
+	case *appsv1.ReplicaSet:
+		return &value.Spec.Template, usual
+	case *appsv1.StatefulSet:
+		return &value.Spec.Template, usual
+	case *appsv1.DaemonSet:
+		return &value.Spec.Template, usual
+	case *batchv1.Job:
+		return &value.Spec.Template, usual
+	case *batchv1.CronJob:
+		return &value.Spec.JobTemplate.Spec.Template, "spec.jobTemplate." + usual
+	default:
+		return nil, ""
+	}
+}
+
+// MakesPods reports whether a kind is one that has a PodTemplate.
+func MakesPods(kind string) bool {
+	k := kindNamed(kind)
+	if k == nil || k.empty == nil {
+		return false
+	}
+	template, _ := (&Object{Value: k.empty()}).PodTemplate()
+	return template != nil
 }
 
 // Stored reports whether an object came from an API server, and so has been through admission.

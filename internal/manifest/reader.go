@@ -29,6 +29,8 @@ type Reader struct {
 	Take func(*Object) bool
 	// Other, if set, gets each document that is not a pool or a class. It must not keep the nodes.
 	Other func(file string, document *yaml.Node)
+	// Progress, if set, is told how many objects have been read.
+	Progress func(objects int)
 
 	parser tree.Parser
 	set    Set
@@ -198,6 +200,7 @@ func (s source) object(root tree.Field, k *kind, name, apiVersion string) {
 	// Pods are most of a dump, and nobody edits them there.
 	if !stored || name != "Pod" {
 		broken = rules.Builtin(object.Value, root)
+		object.markTemplate(root)
 	}
 	s.reportOn(object, decoded, broken)
 	applyDefaults(object.Value, k.namespaced)
@@ -234,8 +237,11 @@ func (r *Reader) reportOn(object *Object, decoded strict.Result, broken []tree.P
 	broken = slices.DeleteFunc(broken, func(problem tree.Problem) bool {
 		return slices.ContainsFunc(explained, func(path string) bool { return tree.Within(problem.Field, path) })
 	})
+	object.doubtful = slices.Clip(decoded.Meant)
 	for _, problem := range slices.Concat(decoded.Problems, broken) {
-		object.Faulty = object.Faulty || !problem.Warning
+		if !problem.Warning {
+			object.Faulty, object.doubtful = true, append(object.doubtful, problem.Field)
+		}
 		r.report(object.File, problem)
 	}
 }
@@ -256,7 +262,9 @@ func (r *Reader) register(object *Object) bool {
 	first, again := r.seen[id]
 	if !again {
 		r.seen[id] = sighting{file: object.File, line: object.Line, uid: value.GetUID()}
-		r.set.Count++
+		if r.set.Count++; r.Progress != nil {
+			r.Progress(r.set.Count)
+		}
 		return true
 	}
 	// Overlapping dumps repeat objects, and so do charts that share a dependency.

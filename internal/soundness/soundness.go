@@ -1,0 +1,53 @@
+// Package soundness finds pools that are valid and still cannot do what was meant. It needs only a
+// projected pool and the catalog, so karp lint and the running controller give the same answers.
+package soundness
+
+import (
+	"fmt"
+
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Problem is one doubt about a pool.
+type Problem struct {
+	Field, Message string
+	// Fatal means that the pool can launch nothing.
+	Fatal bool
+}
+
+type problems []Problem
+
+func (p *problems) warnf(field, format string, args ...any) {
+	*p = append(*p, Problem{Field: field, Message: fmt.Sprintf(format, args...)})
+}
+
+func (p *problems) failf(field, format string, args ...any) {
+	*p = append(*p, Problem{Field: field, Message: fmt.Sprintf(format, args...), Fatal: true})
+}
+
+// Check judges a pool. Without the sizes of its class, it does not judge limits; without a catalog,
+// it judges only budgets.
+func Check(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []Problem {
+	var found problems
+	if len(catalog.GetTypes()) > 0 {
+		market := newMarket(catalog)
+		demands := demandsOf(pool)
+		found.nearMisses(demands, market.Vocabulary)
+		if allowed, met := found.requirements(demands, market); met {
+			found.minValues(demands, market, allowed)
+			found.spot(pool, market, allowed)
+			found.limits(pool, market.typesOf(allowed, anyCapacity), sizes)
+		}
+	}
+	found.budgets(pool)
+	return found
+}
+
+// Flaws is Check in the log's form. None stops a pool from being used: the catalog may change.
+func Flaws(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []*pb.Flaw {
+	var flaws []*pb.Flaw
+	for _, problem := range Check(pool, catalog, sizes) {
+		flaws = append(flaws, &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Field: problem.Field, Message: problem.Message})
+	}
+	return flaws
+}
