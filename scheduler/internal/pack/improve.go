@@ -6,7 +6,7 @@ const (
 	// closeEnough ends the repair of a plan within this fraction of the lower bound: 1/400.
 	closeEnough = 400
 	// A step takes a few nanoseconds.
-	stepsPerPod   = 1800
+	stepsPerPod   = 1400
 	maxSteps      = 1_500_000
 	stepsPerShake = 40_000
 	binsPerShake  = 12
