@@ -68,7 +68,9 @@ const (
 	// The offerings that suit each pod alone, but not all the claim's pods together.
 	Reason_CODE_NO_ROOM_FOR_ALL Reason_Code = 23
 	// The object made karp fail, and is left out. subject: the object. detail: the failure.
-	Reason_CODE_QUARANTINED     Reason_Code = 24
+	Reason_CODE_QUARANTINED Reason_Code = 24
+	// The pass used up its rounds. The next one goes on.
+	Reason_CODE_SEARCH_BOUND    Reason_Code = 25
 	Reason_CODE_NOT_INITIALIZED Reason_Code = 40
 	// subject: the pod, or empty for the node's own annotation. until_ms, if it ends.
 	Reason_CODE_DO_NOT_DISRUPT Reason_Code = 41
@@ -207,6 +209,7 @@ var (
 		22:  "CODE_PREFERENCE",
 		23:  "CODE_NO_ROOM_FOR_ALL",
 		24:  "CODE_QUARANTINED",
+		25:  "CODE_SEARCH_BOUND",
 		40:  "CODE_NOT_INITIALIZED",
 		41:  "CODE_DO_NOT_DISRUPT",
 		42:  "CODE_POD_BUDGET",
@@ -292,6 +295,7 @@ var (
 		"CODE_PREFERENCE":           22,
 		"CODE_NO_ROOM_FOR_ALL":      23,
 		"CODE_QUARANTINED":          24,
+		"CODE_SEARCH_BOUND":         25,
 		"CODE_NOT_INITIALIZED":      40,
 		"CODE_DO_NOT_DISRUPT":       41,
 		"CODE_POD_BUDGET":           42,
@@ -392,7 +396,9 @@ type Reason struct {
 	Limit   int64                  `protobuf:"varint,7,opt,name=limit,proto3" json:"limit,omitempty"`
 	UntilMs int64                  `protobuf:"varint,8,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
 	// Set for the reasons that keep a node: when this one began.
-	SinceMs       int64 `protobuf:"varint,9,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	SinceMs int64 `protobuf:"varint,9,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	// For a new claim: how many of the `count` offerings were cheaper than the one chosen.
+	Cheaper       int32 `protobuf:"varint,10,opt,name=cheaper,proto3" json:"cheaper,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -490,11 +496,18 @@ func (x *Reason) GetSinceMs() int64 {
 	return 0
 }
 
+func (x *Reason) GetCheaper() int32 {
+	if x != nil {
+		return x.Cheaper
+	}
+	return 0
+}
+
 var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xb9\x11\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xea\x11\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -504,7 +517,9 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x06amount\x18\x06 \x01(\x03R\x06amount\x12\x14\n" +
 	"\x05limit\x18\a \x01(\x03R\x05limit\x12\x19\n" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
-	"\bsince_ms\x18\t \x01(\x03R\asinceMs\"\xc4\x0f\n" +
+	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
+	"\acheaper\x18\n" +
+	" \x01(\x05R\acheaper\"\xdb\x0f\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -532,7 +547,8 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x17CODE_PREFERENCE_DROPPED\x10\x15\x12\x13\n" +
 	"\x0fCODE_PREFERENCE\x10\x16\x12\x18\n" +
 	"\x14CODE_NO_ROOM_FOR_ALL\x10\x17\x12\x14\n" +
-	"\x10CODE_QUARANTINED\x10\x18\x12\x18\n" +
+	"\x10CODE_QUARANTINED\x10\x18\x12\x15\n" +
+	"\x11CODE_SEARCH_BOUND\x10\x19\x12\x18\n" +
 	"\x14CODE_NOT_INITIALIZED\x10(\x12\x17\n" +
 	"\x13CODE_DO_NOT_DISRUPT\x10)\x12\x13\n" +
 	"\x0fCODE_POD_BUDGET\x10*\x12\x1c\n" +

@@ -10,7 +10,7 @@ import (
 
 // beginEpoch voids whatever the last process meant to do and had not done.
 func (r reduction) beginEpoch(epoch *pb.Epoch) {
-	r.Epoch = epoch
+	r.Epoch, r.Quarantined = epoch, nil
 	r.Memory.Synced, r.Memory.CloudFailures, r.Memory.LogDown = nil, nil, false
 	for seq := range r.Intents.All() {
 		r.Intents.Delete(seq)

@@ -62,6 +62,26 @@ func (b Bitset) Empty() bool {
 	return !slices.ContainsFunc(b, func(word uint64) bool { return word != 0 })
 }
 
+// Meets reports whether the sets have a member in common.
+func (b Bitset) Meets(other Bitset) bool {
+	for i := range b {
+		if b[i]&other[i] != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Covers reports whether b has every member of other.
+func (b Bitset) Covers(other Bitset) bool {
+	for i := range b {
+		if other[i]&^b[i] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // Count returns the number of members.
 func (b Bitset) Count() int {
 	n := 0

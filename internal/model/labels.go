@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
@@ -135,4 +136,30 @@ func FindCondition(conditions []*pb.Condition, conditionType string) *pb.Conditi
 // IsTrue reports whether a condition is present and true.
 func IsTrue(conditions []*pb.Condition, conditionType string) bool {
 	return FindCondition(conditions, conditionType).GetStatus() == pb.Truth_TRUTH_TRUE
+}
+
+// AppendRequirements adds to a cache key a form of the requirements that no others share.
+func AppendRequirements(key []byte, requirements ...*pb.Requirement) []byte {
+	for _, r := range requirements {
+		key = AppendTexts(append(key, byte(r.Operator)+1), r.Key)
+		key = AppendTexts(key, r.Values...)
+	}
+	return append(key, 0)
+}
+
+// AppendTexts adds a list of strings to a cache key.
+func AppendTexts(key []byte, texts ...string) []byte {
+	for _, text := range texts {
+		key = append(binary.AppendUvarint(key, uint64(len(text))+1), text...)
+	}
+	return append(key, 0)
+}
+
+// SelectorOf returns the requirements that a node has these labels.
+func SelectorOf(labels []*pb.Label) []*pb.Requirement {
+	var requirements []*pb.Requirement
+	for _, label := range labels {
+		requirements = append(requirements, In(label.Key, label.Value))
+	}
+	return requirements
 }

@@ -1,0 +1,288 @@
+package place
+
+import (
+	"math"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/state"
+)
+
+// board is where a work's pods can go at one level in one round, sorted into cells.
+type board struct {
+	work  *work
+	level *level
+	cells []*cell
+	// checks are the level's rules other than those by host.
+	checks []check
+}
+
+// cell is the hosts, bins and new nodes that stand in the same spot.
+type cell struct {
+	spot
+	// domains indexes each axis's domains, or is -1 where a node lacks the key.
+	domains []int
+	// vacancies are used from the front.
+	vacancies []vacancy
+	// opening is the first way to a new node here, and offer its cheapest that holds one pod.
+	opening *opening
+	offer   int
+	item    *item
+}
+
+type vacancy struct {
+	slot    *slot
+	opening *opening
+	count   int
+}
+
+// check is a rule bound to a work's axis.
+type check struct {
+	rule
+	axis    int
+	counter *counter
+	// eligible indexes the domains that spread is measured over.
+	eligible []int
+}
+
+func (w *work) axisSpecs() []axis {
+	axes := make([]axis, len(w.axes))
+	for i, c := range w.axes {
+		axes[i] = axis{c.key, c.filter}
+	}
+	return axes
+}
+
+func (p *Plan) newBoard(w *work, l *level) *board {
+	b := &board{work: w, level: l}
+	routes := p.routesOf(w.need, l, w.axisSpecs())
+	enough := p.addHosts(b)
+	if !enough {
+		p.addBins(b, routes)
+		p.addOpenings(b, routes)
+	}
+	p.addChecks(b)
+	return b
+}
+
+func (b *board) cellAt(s spot) *cell {
+	for _, c := range b.cells {
+		if slices.Equal(c.spot, s) {
+			return c
+		}
+	}
+	c := &cell{spot: s, domains: make([]int, len(s))}
+	for i, at := range s {
+		if c.domains[i] = -1; at.present {
+			c.domains[i] = domainIndex(&b.work.axes[i].domains, at.value)
+		}
+	}
+	b.cells = append(b.cells, c)
+	return c
+}
+
+// addHosts reports whether the hosts alone are sure to take all the pods.
+func (p *Plan) addHosts(b *board) bool {
+	w, found := b.work, 0
+	for _, h := range p.hosts {
+		if h.Free.CPU < w.requests.CPU && w.requests.CPU > 0 || !h.Free.Holds(w.requests) || !welcomes(h, w, b.level) || slices.Contains(p.without, h) {
+			continue
+		}
+		s := p.slotOf(h)
+		n := p.vacancies(s, w, b.level)
+		if n == 0 {
+			continue
+		}
+		c := b.cellAt(w.spotOf(h))
+		c.vacancies = append(c.vacancies, vacancy{slot: s, count: n})
+		if found += n; found >= w.left && len(w.axes) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *work) spotOf(h *state.Host) spot {
+	s := make(spot, len(w.axes))
+	for i, c := range w.axes {
+		s[i].value, s[i].present = h.Labels.Get(c.key)
+		_, s[i].counted = c.domainOf(h)
+	}
+	return s
+}
+
+// addBins offers the room that is left on the nodes that earlier rounds bought.
+func (p *Plan) addBins(b *board, routes []*route) {
+	for _, bin := range p.bins {
+		// Another pod could cost a claim the diversity that its pool demands; only grow checks that.
+		if p.strictMinValues(bin.variant.Pool) || !bin.variant.Rooms[bin.offer].Plus(bin.load.requests, -1).Holds(b.work.requests) {
+			continue
+		}
+		o := openingOf(routes, func(o *opening) bool { return o.variant == bin.variant && o.offers.Has(bin.offer) })
+		if o == nil {
+			continue
+		}
+		if n := p.vacancies(bin, b.work, b.level); n > 0 {
+			c := b.cellAt(o.spot)
+			c.vacancies = append(c.vacancies, vacancy{bin, o, n})
+		}
+	}
+}
+
+func openingOf(routes []*route, suits func(*opening) bool) *opening {
+	for _, r := range routes {
+		if i := slices.IndexFunc(r.openings, suits); i >= 0 {
+			return r.openings[i]
+		}
+	}
+	return nil
+}
+
+func (p *Plan) addOpenings(b *board, routes []*route) {
+	w := b.work
+	if p.tolerance(&slot{}, w, b.level) == 0 {
+		return
+	}
+	for _, r := range routes {
+		for _, o := range r.openings {
+			if !o.largest.Holds(w.requests) {
+				continue
+			}
+			c := b.cellAt(o.spot)
+			if c.opening != nil {
+				continue
+			}
+			offers := p.affordable(o.pool, o.offers)
+			offer := w.cheapest(o.variant, offers)
+			if offer < 0 {
+				p.limited = p.limited || w.cheapest(o.variant, o.offers) >= 0
+			} else if !p.strictMinValues(o.pool) || o.pool.ShortOfValues(w.fitting(o.variant, offers)) == nil {
+				c.opening, c.offer = o, offer
+			}
+		}
+	}
+}
+
+func (p *Plan) addChecks(b *board) {
+	w := b.work
+	for _, r := range b.level.rules {
+		if r.group.byHost() {
+			continue
+		}
+		c := check{rule: r, counter: p.counters[r.group]}
+		c.axis = slices.Index(w.axes, c.counter)
+		if r.kind == spreadRule {
+			c.eligible = p.eligible(w, c)
+		}
+		b.checks = append(b.checks, c)
+	}
+}
+
+// eligible returns the domains that have a node, and those in which a pool could give the pod one.
+// A zone that is neither does not hold the others back, since kube-scheduler never sees it.
+func (p *Plan) eligible(w *work, c check) []int {
+	c.counter.noteBins(p.bins)
+	var eligible []int
+	for i, d := range c.counter.domains {
+		if d.exists {
+			eligible = append(eligible, i)
+		}
+	}
+	for _, r := range p.routesOf(w.need, w.hardest(), w.axisSpecs()) {
+		for _, o := range r.openings {
+			at := o.spot[c.axis]
+			if !at.counted {
+				continue
+			}
+			if i := domainIndex(&c.counter.domains, at.value); !slices.Contains(eligible, i) && o.largest.Holds(w.requests) && w.cheapest(o.variant, o.offers) >= 0 {
+				eligible = append(eligible, i)
+			}
+		}
+	}
+	return eligible
+}
+
+// noteBins enters the plan's new nodes as nodes of their domains.
+func (c *counter) noteBins(bins []*slot) {
+	for _, bin := range bins[min(c.seenBins, len(bins)):] {
+		value, present := bin.variant.Labels.Get(c.key)
+		if !present {
+			value, present = bin.variant.Offers[bin.offer].Label(c.key)
+		}
+		if present && !findDomain(&c.domains, value).exists {
+			findDomain(&c.domains, value).exists = c.filter == nil || c.filter.offers(bin.variant).Has(bin.offer)
+		}
+	}
+	c.seenBins = len(bins)
+}
+
+// objection returns the first rule that keeps the next pod out of a cell, or nil.
+func (b *board) objection(c *cell) *check {
+	for i := range b.checks {
+		if check := &b.checks[i]; !check.allows(c.domains[check.axis]) {
+			return check
+		}
+	}
+	return nil
+}
+
+func (c *check) allows(domain int) bool {
+	if domain < 0 {
+		return c.kind == antiAffinityRule
+	}
+	count := c.counter.domains[domain].count
+	switch c.kind {
+	case antiAffinityRule:
+		return count == 0
+	case affinityRule:
+		return count > 0 || c.counter.mayStart(c.rule)
+	default:
+		least := count
+		for _, i := range c.eligible {
+			least = min(least, c.counter.domains[i].count)
+		}
+		if len(c.eligible) < c.minDomains {
+			least = 0
+		}
+		if c.self {
+			count++
+		}
+		return count-least <= c.maxSkew
+	}
+}
+
+// count enters n pods of the board's work in a cell, or takes them out if n is negative.
+func (b *board) count(c *cell, n int) {
+	w := b.work
+	w.left -= n
+	for _, counter := range w.joins {
+		if counter.byHost() {
+			counter.total += n
+		} else if axis := slices.Index(w.axes, counter); c.spot[axis].counted {
+			counter.domains[c.domains[axis]].count += n
+			counter.total += n
+		}
+	}
+}
+
+// crowding sums the counts in a cell's domains.
+func (b *board) crowding(c *cell) int {
+	n := 0
+	for axis, domain := range c.domains {
+		if domain >= 0 {
+			n += b.work.axes[axis].domains[domain].count
+		}
+	}
+	return n
+}
+
+// rank orders cells by how much the pod would rather go there: room that exists, then routes in order.
+func (c *cell) rank() int {
+	switch {
+	case len(c.vacancies) > 0:
+		return 0
+	case c.opening != nil:
+		return c.opening.rank
+	default:
+		return math.MaxInt
+	}
+}

@@ -1,0 +1,136 @@
+package place
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+)
+
+// maxGrowthTries bounds the bins, newest first, that one pod tries to make larger.
+const maxGrowthTries = 32
+
+// placeCarefully places one pod: in a vacancy, or else wherever it adds least to the price, be that
+// a larger type for a bin or a bin of its own.
+func (p *Plan) placeCarefully(w *work) bool {
+	for _, l := range w.levels {
+		b := p.newBoard(w, l)
+		c := p.choose(b)
+		if c != nil && len(c.vacancies) > 0 {
+			v := c.vacancies[0]
+			p.lodgeOne(step{b, c, v.slot, v.opening})
+			return true
+		}
+		var best *growth
+		if c != nil {
+			best = p.tryGrowth(b, &slot{variant: c.opening.variant}, c.opening)
+		}
+		if grown := p.bestGrowth(b); grown != nil && (best == nil || (grown.opening.rank <= best.opening.rank && grown.extraMicros <= best.extraMicros)) {
+			best = grown
+		}
+		if best != nil {
+			p.grow(b, best)
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Plan) lodgeOne(s step) {
+	s.slot.lodge(tenant{s.board.work, s.board.level, s.opening, 1})
+	s.board.count(s.cell, 1)
+	if len(s.board.work.axes) > 0 {
+		p.trail = append(p.trail, s)
+	}
+}
+
+// growth is a bin with one more pod.
+type growth struct {
+	bin         *slot
+	opening     *opening
+	offer       int
+	charged     model.Resources
+	extraMicros int64
+}
+
+func (p *Plan) bestGrowth(b *board) *growth {
+	routes := p.routesOf(b.work.need, b.level, b.work.axisSpecs())
+	var best *growth
+	tries := 0
+	for _, bin := range slices.Backward(p.bins) {
+		if p.tolerance(bin, b.work, b.level) == 0 {
+			continue
+		}
+		if tries++; tries > maxGrowthTries {
+			break
+		}
+		for _, r := range routes {
+			for _, o := range r.openings {
+				if o.variant != bin.variant || b.objection(b.cellAt(o.spot)) != nil {
+					continue
+				}
+				if g := p.tryGrowth(b, bin, o); g != nil && (best == nil || g.extraMicros < best.extraMicros) {
+					best = g
+				}
+			}
+		}
+	}
+	return best
+}
+
+func (p *Plan) tryGrowth(b *board, bin *slot, o *opening) *growth {
+	choices := bin.choices()
+	choices.Intersect(o.offers)
+	g := &growth{bin: bin, opening: o}
+	var ok bool
+	if g.offer, g.charged, ok = p.size(bin, bin.load.plus(b.work.load, 1), choices); !ok {
+		return nil
+	}
+	if g.extraMicros = o.variant.Offers[g.offer].PriceMicros; len(bin.tenants) > 0 {
+		g.extraMicros -= o.variant.Offers[bin.offer].PriceMicros
+	}
+	return g
+}
+
+func (p *Plan) grow(b *board, g *growth) {
+	if len(g.bin.tenants) == 0 {
+		p.bins = append(p.bins, g.bin)
+	} else {
+		p.spend(g.opening.pool, g.bin.charged, -1)
+	}
+	g.bin.offer, g.bin.charged = g.offer, g.charged
+	p.spend(g.opening.pool, g.charged, 1)
+	p.lodgeOne(step{b, b.cellAt(g.opening.spot), g.bin, g.opening})
+}
+
+// size picks a bin's cheapest offer for a load, within the limits. With strict minValues the bin
+// counts for the largest of the fewest offers that meet them. It changes choices.
+func (p *Plan) size(bin *slot, l load, choices model.Bitset) (offer int, charged model.Resources, ok bool) {
+	pool := bin.variant.Pool
+	for _, limit := range p.limitsOf(pool) {
+		var refund int64
+		if len(bin.tenants) > 0 {
+			refund = limit.charge(bin.charged)
+		}
+		choices.Intersect(limit.within(pool, refund))
+	}
+	plain := choices.Clone()
+	plain.Intersect(pool.Plain)
+	if offer = l.cheapest(bin.variant, plain); offer < 0 {
+		offer = l.cheapest(bin.variant, choices)
+	}
+	if offer < 0 {
+		return 0, charged, false
+	}
+	charged = pool.Offers[offer].Type.Capacity
+	if !p.strictMinValues(pool) {
+		return offer, charged, true
+	}
+	fitting := l.fitting(bin.variant, choices)
+	if pool.ShortOfValues(fitting) != nil {
+		return 0, charged, false
+	}
+	for _, i := range diverseOffers(pool, fitting) {
+		charged = charged.Max(pool.Offers[i].Type.Capacity)
+	}
+	return offer, charged, true
+}

@@ -1,0 +1,245 @@
+package place
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+)
+
+// group is the pods that a rule counts, by the values of one topology key.
+type group struct {
+	key string
+	// members is sorted by Order.
+	members []*state.Class
+	// filter is set for spread, which looks at some nodes only.
+	filter *filter
+
+	// The census, of pods that are bound or have room reserved on hosts that are not leaving.
+	perHost map[*state.Host]int
+	domains []domain
+	total   int
+}
+
+// domain is one value of a group's key. The order of a list of them decides nothing.
+type domain struct {
+	value string
+	count int
+	// exists means that a node that the group's filter passes has this value.
+	exists bool
+}
+
+func (g *group) byHost() bool { return g.key == model.LabelHostname }
+
+func (g *group) has(class *state.Class) bool {
+	_, found := slices.BinarySearchFunc(g.members, class, state.ByOrder)
+	return found
+}
+
+// filter picks the nodes that a spread constraint looks at. A nil filter passes all.
+type filter struct {
+	id                    string
+	template              *pb.PodTemplate
+	honorAffinity, taints bool
+	// keys requires the topology keys of the pod's other constraints.
+	keys []*pb.Requirement
+}
+
+func newFilter(t *pb.PodTemplate, spread *pb.Spread) *filter {
+	f := &filter{template: t, honorAffinity: !spread.IgnoreNodeAffinity && len(t.NodeSelector)+len(t.NodeTerms) > 0, taints: spread.HonorTaints}
+	for _, other := range t.Spreads {
+		if other.Soft == spread.Soft && other.TopologyKey != spread.TopologyKey && other.TopologyKey != model.LabelHostname {
+			f.keys = append(f.keys, &pb.Requirement{Key: other.TopologyKey, Operator: pb.Operator_OPERATOR_EXISTS})
+		}
+	}
+	// A pod lands only on a host that passes its filter, so a count by host needs none.
+	if spread.TopologyKey == model.LabelHostname || (!f.honorAffinity && !f.taints && len(f.keys) == 0) {
+		return nil
+	}
+	id := model.AppendRequirements(nil, f.keys...)
+	if f.honorAffinity {
+		id = appendNodeRules(append(id, 'a'), t)
+	}
+	if f.taints {
+		id = appendTolerations(append(id, 't'), t)
+	}
+	f.id = string(id)
+	return f
+}
+
+func (f *filter) passes(n node, taints []*pb.Taint) bool {
+	return f == nil || (n.meets(f.keys) && (!f.honorAffinity || n.selectedBy(f.template)) &&
+		(!f.taints || model.Repels(taints, f.template.Tolerations, false) == nil))
+}
+
+// offers returns a new set of the offers that pass.
+func (f *filter) offers(variant *supply.Variant) model.Bitset {
+	switch {
+	case f == nil:
+		return variant.All()
+	case f.taints && model.Repels(variant.Spec.Taints, f.template.Tolerations, false) != nil:
+		return model.NewBitset(len(variant.Offers))
+	case f.honorAffinity:
+		return variant.Selected(slices.Concat(f.keys, model.SelectorOf(f.template.NodeSelector)), f.template.NodeTerms)
+	default:
+		return variant.Selected(f.keys, nil)
+	}
+}
+
+func appendNodeRules(id []byte, t *pb.PodTemplate) []byte {
+	for _, label := range t.NodeSelector {
+		id = model.AppendTexts(id, label.Key, label.Value)
+	}
+	return appendSelectors(append(id, 0), t.NodeTerms...)
+}
+
+func appendSelectors(id []byte, selectors ...*pb.Selector) []byte {
+	for _, selector := range selectors {
+		if selector == nil {
+			id = append(id, 1)
+		} else {
+			id = model.AppendRequirements(append(id, 2), selector.Requirements...)
+		}
+	}
+	return append(id, 0)
+}
+
+func appendTolerations(id []byte, t *pb.PodTemplate) []byte {
+	for _, toleration := range t.Tolerations {
+		if id = append(id, byte(toleration.Effect)+1); toleration.AnyValue {
+			id = model.AppendTexts(id, toleration.Key)
+		} else {
+			id = model.AppendTexts(id, toleration.Key, toleration.Value)
+		}
+	}
+	return append(id, 0)
+}
+
+func (v *View) spreadRule(class *state.Class, spread *pb.Spread) rule {
+	t, f := class.Template, newFilter(class.Template, spread)
+	id := appendSelectors(model.AppendTexts([]byte{'s'}, spread.TopologyKey, t.Namespace), spread.Selector)
+	if f != nil {
+		id = append(id, f.id...)
+	}
+	g := v.groups[string(id)]
+	if g == nil {
+		members := slices.DeleteFunc(v.S.ClassesMatching(spread.Selector), func(c *state.Class) bool { return c.Template.Namespace != t.Namespace })
+		g = v.addGroup(id, &group{key: spread.TopologyKey, members: members, filter: f}, false)
+		v.noteNodes(g)
+	}
+	return rule{kind: spreadRule, group: g, self: g.has(class), maxSkew: int(spread.MaxSkew), minDomains: int(spread.MinDomains)}
+}
+
+// termRule counts the pods that all the terms select.
+func (v *View) termRule(class *state.Class, kind ruleKind, key string, terms ...*pb.PodAffinity) rule {
+	id := model.AppendTexts([]byte{'t'}, key)
+	for _, term := range terms {
+		id = appendSelectors(model.AppendTexts(id, term.Namespaces...), term.Selector, term.NamespaceSelector)
+	}
+	g := v.groups[string(id)]
+	if g == nil {
+		members := slices.DeleteFunc(v.S.ClassesMatching(terms[0].Selector), func(c *state.Class) bool {
+			return slices.ContainsFunc(terms, func(term *pb.PodAffinity) bool { return !v.termSelects(term, c) })
+		})
+		g = v.addGroup(id, &group{key: key, members: members}, true)
+	}
+	return rule{kind: kind, group: g, self: g.has(class)}
+}
+
+// classGroup counts one class's pods by the key of one of its anti-affinity terms.
+func (v *View) classGroup(class *state.Class, term int) *group {
+	key := class.Template.AntiAffinities[term].TopologyKey
+	id := binary.AppendUvarint(model.AppendTexts([]byte{'c'}, key), class.Order)
+	if g := v.groups[string(id)]; g != nil {
+		return g
+	}
+	return v.addGroup(id, &group{key: key, members: []*state.Class{class}}, true)
+}
+
+func (v *View) termSelects(term *pb.PodAffinity, class *state.Class) bool {
+	t := class.Template
+	return model.Selects(term.Selector, t.Labels) &&
+		(slices.Contains(term.Namespaces, t.Namespace) || model.Selects(term.NamespaceSelector, v.namespaceLabels(t.Namespace)))
+}
+
+func (v *View) namespaceLabels(name string) model.Labels {
+	if namespace := v.S.Namespaces.Get(name); namespace != nil {
+		return namespace.Labels
+	}
+	return model.Labels{{Key: "kubernetes.io/metadata.name", Value: name}}
+}
+
+// addGroup takes a group's census. Spread, unlike affinity, does not count pods that are stopping.
+func (v *View) addGroup(id []byte, g *group, countStopping bool) *group {
+	v.groups[string(id)] = g
+	var hosts []*state.Host
+	add := func(h *state.Host, n int) {
+		if h == nil || h.Leaving() {
+			return
+		}
+		if g.perHost == nil {
+			g.perHost = map[*state.Host]int{}
+		}
+		if g.perHost[h] == 0 {
+			hosts = append(hosts, h)
+		}
+		g.perHost[h] += n
+	}
+	for _, class := range g.members {
+		for _, p := range class.Bound {
+			if countStopping || p.DeadlineMs == 0 {
+				add(p.Host(), 1)
+			}
+		}
+		for _, h := range v.S.Reservation(class.Template.Id).Hosts {
+			add(h, h.Reserved(class.Template.Id))
+		}
+	}
+	for _, h := range hosts {
+		if g.byHost() {
+			g.total += g.perHost[h]
+		} else if value, counted := g.domainOf(h); counted {
+			findDomain(&g.domains, value).count += g.perHost[h]
+			g.total += g.perHost[h]
+		}
+	}
+	return g
+}
+
+// domainOf returns a host's value of the key, and whether pods on it count.
+func (g *group) domainOf(h *state.Host) (string, bool) {
+	value, present := h.Labels.Get(g.key)
+	return value, present && g.filter.passes(nodeOf(h), h.Taints)
+}
+
+// noteNodes marks the domains in which a spread constraint sees a node.
+func (v *View) noteNodes(g *group) {
+	if g.byHost() {
+		return
+	}
+	for _, profile := range v.S.Profiles.All() {
+		value, present := profile.Labels.Get(g.key)
+		if !present {
+			continue
+		}
+		if d := findDomain(&g.domains, value); !d.exists {
+			d.exists = g.filter.passes(node{labels: profile.Labels}, profile.Taints)
+		}
+	}
+}
+
+// findDomain adds the domain if it is new. The pointer holds until the next call.
+func findDomain(domains *[]domain, value string) *domain {
+	return &(*domains)[domainIndex(domains, value)]
+}
+
+func domainIndex(domains *[]domain, value string) int {
+	i := slices.IndexFunc(*domains, func(d domain) bool { return d.value == value })
+	if i < 0 {
+		i, *domains = len(*domains), append(*domains, domain{value: value})
+	}
+	return i
+}

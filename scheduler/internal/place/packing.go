@@ -1,0 +1,227 @@
+package place
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/pack"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+)
+
+// packItems buys nodes for the round's items, a variant at a time, in the order of the pools.
+func (p *Plan) packItems() {
+	var byVariant model.Table[*supply.Variant, []*item]
+	for _, it := range p.items {
+		variant := it.cell.opening.variant
+		byVariant.Put(variant, append(byVariant.Get(variant), it))
+	}
+	for _, pool := range p.Pools() {
+		for variant, items := range byVariant.All() {
+			if variant.Pool == pool {
+				p.packVariant(variant, items)
+			}
+		}
+	}
+}
+
+func (p *Plan) packVariant(variant *supply.Variant, items []*item) {
+	t := translation{Plan: p, variant: variant, items: items}
+	for _, packed := range pack.Solve(t.problem()) {
+		bin := &slot{variant: variant, offer: t.offers[packed.Kind], tenants: make([]tenant, len(packed.Loads))}
+		for i, l := range packed.Loads {
+			bin.tenants[i] = items[l.Item].tenant(l.Count)
+			bin.load = bin.load.plus(bin.tenants[i].work.load, l.Count)
+		}
+		if !p.buy(bin) {
+			continue
+		}
+		for _, l := range packed.Loads {
+			it := items[l.Item]
+			it.packed += l.Count
+			it.bins = append(it.bins, bin)
+		}
+	}
+	for _, it := range items {
+		p.limited = p.limited || (it.packed < it.count && len(p.limitsOf(variant.Pool)) > 0)
+	}
+}
+
+// buy adds a packed bin to the plan, unless its pool's minValues cannot be met with these pods.
+func (p *Plan) buy(bin *slot) bool {
+	pool := bin.variant.Pool
+	bin.charged = pool.Offers[bin.offer].Type.Capacity
+	if p.strictMinValues(pool) {
+		var ok bool
+		if bin.offer, bin.charged, ok = p.size(&slot{variant: bin.variant}, bin.load, bin.choices()); !ok {
+			return false
+		}
+	}
+	p.spend(pool, bin.charged, 1)
+	p.bins = append(p.bins, bin)
+	return true
+}
+
+// translation states items and offers in the packer's terms.
+type translation struct {
+	*Plan
+	variant *supply.Variant
+	items   []*item
+	// offers maps kinds back; resources and drivers are the dimensions after CPU, memory and pods.
+	offers             []int
+	resources, drivers []string
+	groups             model.Table[groupKey, int]
+}
+
+// groupKey is a counter by host, or a host port.
+type groupKey struct {
+	counter      *counter
+	ip, protocol string
+	port         int32
+}
+
+func (t *translation) problem() *pack.Problem {
+	problem := &pack.Problem{Items: make([]pack.Item, len(t.items))}
+	var openings model.Table[*opening, int]
+	var extra load
+	for i, it := range t.items {
+		if o := it.cell.opening; !openings.Has(o) {
+			openings.Put(o, openings.Len())
+		}
+		problem.Items[i] = pack.Item{Count: it.count, Set: openings.Get(it.cell.opening)}
+		extra.requests, extra.volumes = extra.requests.Max(it.board.work.requests), extra.volumes.Max(it.board.work.volumes)
+	}
+	extra.requests.CPU, extra.requests.Memory, extra.requests.Pods = 0, 0, 0
+	for _, a := range extra.requests.Amounts() {
+		t.resources = append(t.resources, a.Name)
+	}
+	for _, a := range extra.volumes.Extended {
+		t.drivers = append(t.drivers, a.Name)
+	}
+
+	wanted := model.NewBitset(len(t.variant.Offers))
+	for o := range openings.All() {
+		wanted.Unite(o.offers)
+	}
+	t.addKinds(problem, t.usable(wanted))
+	for o := range openings.All() {
+		set := model.NewBitset(len(t.offers))
+		for kind, offer := range t.offers {
+			if o.offers.Has(offer) {
+				set.Add(kind)
+			}
+		}
+		problem.Sets = append(problem.Sets, set)
+	}
+	t.addItems(problem)
+	return problem
+}
+
+// usable narrows the offers to those worth packing onto.
+func (t *translation) usable(offers model.Bitset) model.Bitset {
+	pool := t.variant.Pool
+	offers = t.affordable(pool, offers)
+	for _, preferred := range []func() model.Bitset{func() model.Bitset { return pool.Plain }, t.diverse} {
+		narrower := offers.Clone()
+		narrower.Intersect(preferred())
+		if !slices.ContainsFunc(t.items, func(it *item) bool { return !it.servedBy(narrower) }) {
+			offers = narrower
+		}
+	}
+	return offers
+}
+
+func (t *translation) diverse() model.Bitset {
+	if len(t.variant.MinValues) == 0 {
+		return t.variant.All()
+	}
+	return t.variant.Diverse()
+}
+
+func (it *item) servedBy(offers model.Bitset) bool {
+	if offers.Has(it.cell.offer) {
+		return true
+	}
+	both := offers.Clone()
+	both.Intersect(it.cell.opening.offers)
+	return it.board.work.cheapest(it.cell.opening.variant, both) >= 0
+}
+
+func (t *translation) dimensions() int { return 3 + len(t.resources) + len(t.drivers) }
+
+func (t *translation) appendResources(vector []int64, r model.Resources) []int64 {
+	vector = append(vector, max(0, r.CPU), max(0, r.Memory), max(0, r.Pods))
+	for _, name := range t.resources {
+		vector = append(vector, max(0, r.Get(name)))
+	}
+	return vector
+}
+
+func (t *translation) addKinds(problem *pack.Problem, offers model.Bitset) {
+	limits := t.limitsOf(t.variant.Pool)
+	for _, l := range limits {
+		problem.Budgets = append(problem.Budgets, max(0, l.left()))
+	}
+	n := offers.Count()
+	numbers := make([]int64, 0, n*(t.dimensions()+len(limits)))
+	problem.Kinds, t.offers = make([]pack.Kind, 0, n), make([]int, 0, n)
+	for i := range offers.All() {
+		offer, start := &t.variant.Offers[i], len(numbers)
+		numbers = t.appendResources(numbers, t.variant.Rooms[i])
+		for _, driver := range t.drivers {
+			numbers = append(numbers, min(attachLimit(offer.Type.VolumeLimits, driver), 1<<16))
+		}
+		middle := len(numbers)
+		for _, l := range limits {
+			numbers = append(numbers, l.charge(offer.Type.Capacity))
+		}
+		problem.Kinds = append(problem.Kinds, pack.Kind{PriceMicros: offer.PriceMicros, Room: numbers[start:middle:middle], Charges: slices.Clip(numbers[middle:])})
+		t.offers = append(t.offers, i)
+	}
+}
+
+func (t *translation) addItems(problem *pack.Problem) {
+	numbers := make([]int64, 0, len(t.items)*t.dimensions())
+	for i, it := range t.items {
+		w, out, start := it.board.work, &problem.Items[i], len(numbers)
+		numbers = t.appendResources(numbers, w.requests)
+		for _, driver := range t.drivers {
+			numbers = append(numbers, w.volumes.Get(driver))
+		}
+		out.Demand = slices.Clip(numbers[start:])
+		for _, c := range w.joins {
+			if c.byHost() {
+				out.Joins = append(out.Joins, t.group(groupKey{counter: c}))
+			}
+		}
+		for _, r := range it.board.level.rules {
+			if r.group.byHost() {
+				out.Caps = append(out.Caps, pack.Cap{Group: t.group(groupKey{counter: t.counters[r.group]}), Max: r.hostCap()})
+			}
+		}
+		t.addPorts(out, w.class.Template.HostPorts)
+	}
+	problem.Groups = t.groups.Len()
+}
+
+// addPorts allows one pod for each address, and none on a single address beside one on all of them.
+func (t *translation) addPorts(out *pack.Item, ports []*pb.HostPort) {
+	for _, port := range ports {
+		own := t.group(groupKey{ip: port.Ip, protocol: port.Protocol, port: port.Port})
+		if !slices.Contains(out.Joins, own) {
+			out.Joins, out.Caps = append(out.Joins, own), append(out.Caps, pack.Cap{Group: own, Max: 1})
+		}
+	}
+	for _, port := range ports {
+		if all := t.group(groupKey{protocol: port.Protocol, port: port.Port}); !slices.Contains(out.Joins, all) {
+			out.Caps = append(out.Caps, pack.Cap{Group: all, Max: 0})
+		}
+	}
+}
+
+func (t *translation) group(key groupKey) int {
+	if !t.groups.Has(key) {
+		t.groups.Put(key, t.groups.Len())
+	}
+	return t.groups.Get(key)
+}

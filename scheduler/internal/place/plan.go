@@ -1,0 +1,219 @@
+package place
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+)
+
+// maxRounds bounds the rounds for one priority. A round that places nothing ends them sooner.
+const maxRounds = 64
+
+// Demand is a number of pods of one class.
+type Demand struct {
+	Class *state.Class
+	Count int
+}
+
+// Plan is an overlay on the state: where some pods would go, and the nodes that it would take.
+type Plan struct {
+	*View
+	hosts []*state.Host
+	// without holds hosts whose pods are among the demands.
+	without []*state.Host
+
+	works         []*work
+	byClass       map[*state.Class]*work
+	counters      map[*group]*counter
+	slots         model.Table[*state.Host, *slot]
+	bins          []*slot
+	limits        map[*supply.Pool][]*limit
+	clusterLimits []*limit
+	within        map[*supply.Pool]model.Bitset
+	// pinned holds the domains that the plan is buying nodes in anyway.
+	pinned map[coordinate]bool
+	// limited means that a limit has held back some pod.
+	limited bool
+	round
+}
+
+// work is a demand and how far the plan has got with it.
+type work struct {
+	*need
+	left int
+	// axes are the work's counters other than those by host; joins are all that count its pods.
+	axes, joins []*counter
+	// careful pods are placed one at a time, each on a node that may grow to take it.
+	careful bool
+}
+
+// counter is a group's census with the plan's changes.
+type counter struct {
+	*group
+	domains []domain
+	total   int
+	// seenBins is how many of the plan's bins have been entered as nodes in domains.
+	seenBins int
+	// coLocates means that some pod must share a host with these.
+	coLocates bool
+}
+
+// Place plans the demands onto the hosts, in the order given, and onto new nodes.
+func (v *View) Place(demands []Demand, hosts, without []*state.Host) *Plan {
+	p := v.newPlan(demands, hosts, without)
+	p.run(p.works)
+	if n := len(p.works); !p.limited || p.works[0].priority() == p.works[n-1].priority() {
+		return p
+	}
+	// Packing all priorities together is cheapest, but where a limit binds the higher must go first.
+	p = v.newPlan(demands, hosts, without)
+	for rest := p.works; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].priority() == rest[0].priority() {
+			n++
+		}
+		p.run(p.works[:len(p.works)-len(rest)+n])
+		rest = rest[n:]
+	}
+	return p
+}
+
+func (w *work) priority() int32 { return w.class.Template.Priority }
+
+func (v *View) newPlan(demands []Demand, hosts, without []*state.Host) *Plan {
+	p := &Plan{
+		View: v, hosts: hosts, without: without,
+		counters: map[*group]*counter{}, limits: map[*supply.Pool][]*limit{}, within: map[*supply.Pool]model.Bitset{}, pinned: map[coordinate]bool{},
+		clusterLimits: newLimits(pb.Reason_CODE_CLUSTER_LIMIT, v.S.Settings.ClusterLimits, v.S.ClusterUsage),
+	}
+	p.byClass = make(map[*state.Class]*work, len(demands))
+	for _, d := range demands {
+		w := &work{need: v.needOf(d.Class), left: d.Count}
+		p.works, p.byClass[d.Class] = append(p.works, w), w
+	}
+	slices.SortFunc(p.works, func(a, b *work) int {
+		return cmp.Or(cmp.Compare(b.priority(), a.priority()), cmp.Compare(len(a.class.Template.Affinities), len(b.class.Template.Affinities)),
+			cmp.Compare(b.requests.CPU, a.requests.CPU), cmp.Compare(b.requests.Memory, a.requests.Memory), state.ByOrder(a.class, b.class))
+	})
+	for _, w := range p.works {
+		for _, r := range w.levels[0].rules {
+			c := p.counterOf(r.group)
+			w.addAxis(c)
+			if r.kind == affinityRule && c.byHost() {
+				w.careful, c.coLocates = true, true
+			}
+		}
+	}
+	for _, w := range p.works {
+		w.careful = w.careful || slices.ContainsFunc(w.joins, func(c *counter) bool { return c.coLocates })
+	}
+	return p
+}
+
+func (w *work) addAxis(c *counter) {
+	if !c.byHost() && !slices.Contains(w.axes, c) {
+		w.axes = append(w.axes, c)
+	}
+}
+
+func (p *Plan) counterOf(g *group) *counter {
+	c := p.counters[g]
+	if c != nil {
+		return c
+	}
+	c = &counter{group: g, domains: slices.Clone(g.domains), total: g.total}
+	p.counters[g] = c
+	for _, h := range p.without {
+		n := g.perHost[h]
+		if g.byHost() {
+			c.total -= n
+		} else if value, counted := g.domainOf(h); counted && n > 0 {
+			findDomain(&c.domains, value).count -= n
+			c.total -= n
+		}
+	}
+	for _, member := range g.members {
+		if w := p.byClass[member]; w != nil {
+			w.joins = append(w.joins, c)
+			w.addAxis(c)
+		}
+	}
+	return c
+}
+
+func (p *Plan) run(works []*work) {
+	careful := false
+	for range maxRounds {
+		before := waiting(works)
+		if before == 0 {
+			return
+		}
+		p.playRound(works, careful)
+		if waiting(works) < before {
+			continue
+		}
+		// The packer has given up on the rest. Nodes for single pods may still be possible.
+		if careful || !p.sawOpening {
+			return
+		}
+		careful = true
+	}
+}
+
+func waiting(works []*work) int {
+	n := 0
+	for _, w := range works {
+		n += w.left
+	}
+	return n
+}
+
+// Unplaced returns the pods that got no place.
+func (p *Plan) Unplaced() []Demand {
+	var unplaced []Demand
+	for _, w := range p.works {
+		if w.left > 0 {
+			unplaced = append(unplaced, Demand{w.class, w.left})
+		}
+	}
+	return unplaced
+}
+
+// Seat is the pods that a plan puts on a host.
+type Seat struct {
+	Host *state.Host
+	Pods []Demand
+}
+
+// Seats returns the hosts that the plan uses.
+func (p *Plan) Seats() []Seat {
+	var seats []Seat
+	for h, s := range p.slots.All() {
+		if pods := s.demands(); len(pods) > 0 {
+			seats = append(seats, Seat{h, pods})
+		}
+	}
+	return seats
+}
+
+// Purchases returns the offers of the new nodes.
+func (p *Plan) Purchases() []*supply.Offer {
+	offers := make([]*supply.Offer, len(p.bins))
+	for i, b := range p.bins {
+		offers[i] = &b.variant.Offers[b.offer]
+	}
+	return offers
+}
+
+// Counts gives demands in the log's form.
+func Counts(demands []Demand) []*pb.PodCount {
+	counts := make([]*pb.PodCount, len(demands))
+	for i, d := range demands {
+		counts[i] = &pb.PodCount{Template: d.Class.Template.Id, Count: int32(d.Count)}
+	}
+	return counts
+}

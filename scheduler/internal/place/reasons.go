@@ -1,0 +1,192 @@
+package place
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+	"github.com/karp-sh/karp/scheduler/internal/turn"
+)
+
+// funnel applies rules to a pool's offers in turn, and tallies what each removes.
+type funnel struct {
+	pool    *supply.Pool
+	left    model.Bitset
+	reasons []*pb.Reason
+	// belowMicros is the price under which a removed offer counts as cheaper.
+	belowMicros int64
+}
+
+func newFunnel(pool *supply.Pool, belowMicros int64) *funnel {
+	f := &funnel{pool: pool, left: pool.All(), belowMicros: belowMicros}
+	for _, e := range pool.Excluded {
+		cheaper, _ := slices.BinarySearch(e.Prices, belowMicros)
+		f.reasons = append(f.reasons, &pb.Reason{
+			Code: e.Code, Pool: pool.Spec.Name, Subject: e.Subject, Limit: e.Limit, Count: int32(len(e.Prices)), Cheaper: int32(cheaper),
+		})
+	}
+	return f
+}
+
+func (f *funnel) apply(cuts ...cut) {
+	for _, c := range cuts {
+		removed := f.left.Clone()
+		if removed.Subtract(c.keeps); removed.Empty() {
+			continue
+		}
+		f.left.Intersect(c.keeps)
+		reason := proto.CloneOf(c.reason)
+		reason.Pool, reason.Count = f.pool.Spec.Name, int32(removed.Count())
+		for i := range removed.All() {
+			if f.pool.Offers[i].PriceMicros >= f.belowMicros {
+				break
+			}
+			reason.Cheaper++
+		}
+		f.reasons = append(f.reasons, reason)
+	}
+}
+
+// applySize removes the offers that are too small, one resource at a time.
+func (f *funnel) applySize(variant *supply.Variant, l load) {
+	shrink := func(name string, amount int64, room func(offer int) int64) {
+		reason, keeps := &pb.Reason{Code: pb.Reason_CODE_TOO_SMALL, Subject: name, Amount: amount}, f.left.Clone()
+		for i := range keeps.All() {
+			if reason.Limit = max(reason.Limit, room(i)); room(i) < amount {
+				keeps.Remove(i)
+			}
+		}
+		f.apply(cut{reason, keeps})
+	}
+	for _, a := range l.requests.Amounts() {
+		shrink(a.Name, a.Value, func(i int) int64 { return variant.Rooms[i].Get(a.Name) })
+	}
+	for _, a := range l.volumes.Extended {
+		shrink("volumes of "+a.Name, a.Value, func(i int) int64 { return attachLimit(variant.Offers[i].Type.VolumeLimits, a.Name) })
+	}
+}
+
+// whyThisType tallies the rules that kept a bin from being something else.
+func (p *Plan) whyThisType(bin *slot) []*pb.Reason {
+	pool := bin.variant.Pool
+	f := newFunnel(pool, pool.Offers[bin.offer].PriceMicros)
+	for _, o := range bin.openings() {
+		f.apply(o.cuts...)
+	}
+	for _, t := range bin.tenants {
+		if rules := t.level.rules; len(t.opening.spot) > 0 && !t.opening.allowed.Covers(f.left) {
+			reason := &pb.Reason{Code: pb.Reason_CODE_SPREAD, Subject: t.work.axes[0].key}
+			if i := slices.IndexFunc(rules, func(r rule) bool { return !r.group.byHost() }); i >= 0 {
+				reason = rules[i].reason("")
+			}
+			f.apply(cut{reason, t.opening.allowed})
+		}
+	}
+	f.apply(cut{&pb.Reason{Code: pb.Reason_CODE_NO_ROOM_FOR_ALL}, bin.load.fitting(bin.variant, f.left)})
+	f.apply(p.outagesOf(pool)...)
+	for _, t := range bin.tenants {
+		f.reasons = appendNew(f.reasons, t.level.dropped...)
+	}
+	return f.reasons
+}
+
+func appendNew(reasons []*pb.Reason, more ...*pb.Reason) []*pb.Reason {
+	for _, reason := range more {
+		if !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return turn.SameCause(r, reason) }) {
+			reasons = append(reasons, proto.CloneOf(reason))
+		}
+	}
+	return reasons
+}
+
+// WhyUnplaced returns, pool by pool, the rules that leave a class's pods without a node. Each
+// pool's last reason is the one that removed its last offers.
+func (p *Plan) WhyUnplaced(class *state.Class) []*pb.Reason {
+	w := p.byClass[class]
+	if w.blocked != nil {
+		return appendNew(nil, w.blocked)
+	}
+	if len(p.Pools()) == 0 {
+		return []*pb.Reason{{Code: pb.Reason_CODE_NO_POOLS}}
+	}
+	routes := p.routesOf(w.need, w.hardest(), w.axisSpecs())
+	var reasons []*pb.Reason
+	for _, pool := range p.Pools() {
+		// Of a pool's routes, the one that got furthest says most.
+		var best []*pb.Reason
+		for _, r := range routes {
+			if r.pool != pool {
+				continue
+			}
+			if why := p.whyNot(w, r); best == nil || progress(why) > progress(best) {
+				best = why
+			}
+		}
+		if best == nil {
+			best = []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: pool.Spec.Name, Subject: "spec.template.spec.requirements", Detail: "RequirementsContradict"}}
+		}
+		reasons = appendNew(reasons, best...)
+	}
+	return reasons
+}
+
+// progress relies on the codes of later rules being higher.
+func progress(reasons []*pb.Reason) pb.Reason_Code { return reasons[len(reasons)-1].Code }
+
+func (p *Plan) whyNot(w *work, r *route) []*pb.Reason {
+	if r.shut != nil {
+		return r.shut
+	}
+	name := r.pool.Spec.Name
+	f := newFunnel(r.pool, 0)
+	ofPool := len(f.reasons)
+	f.apply(r.cuts...)
+	f.applySize(r.variant, w.load)
+	f.apply(p.outagesOf(r.pool)...)
+	for _, l := range p.limitsOf(r.pool) {
+		f.apply(cut{&pb.Reason{Code: l.code, Subject: l.resource, Amount: l.used, Limit: l.max}, l.within(r.pool, 0)})
+	}
+	switch {
+	case len(f.reasons) == 0 && f.left.Empty():
+		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: name, Subject: r.pool.Spec.NodeClass, Detail: "NoInstanceTypes"}}
+	case f.left.Empty() && len(r.pool.Offers) > 0 && progress(f.reasons) >= pb.Reason_CODE_UNAVAILABLE:
+		// What the pool never allowed does not explain a shortage or a limit.
+		return f.reasons[ofPool:]
+	case f.left.Empty():
+		return f.reasons
+	default:
+		return append(f.reasons[ofPool:], p.whyNotThere(w, r, f.left))
+	}
+}
+
+// whyNotThere names the rule that keeps a pod off offers that would otherwise do.
+func (p *Plan) whyNotThere(w *work, r *route, offers model.Bitset) *pb.Reason {
+	name, l := r.pool.Spec.Name, w.hardest()
+	for i, hostRule := range l.rules {
+		if hostRule.group.byHost() && p.tolerance(&slot{}, w, &level{rules: l.rules[i : i+1]}) == 0 {
+			return hostRule.reason(name)
+		}
+	}
+	b := &board{work: w, level: l}
+	p.addChecks(b)
+	var reason *pb.Reason
+	for _, o := range r.openings {
+		here := o.offers.Clone()
+		if here.Intersect(offers); here.Empty() {
+			continue
+		}
+		if check := b.objection(b.cellAt(o.spot)); check != nil {
+			reason = check.reason(name)
+		} else if short := r.pool.ShortOfValues(here); short != nil {
+			return short
+		}
+	}
+	if reason == nil {
+		return &pb.Reason{Code: pb.Reason_CODE_SEARCH_BOUND, Pool: name}
+	}
+	return reason
+}

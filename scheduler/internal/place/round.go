@@ -1,0 +1,205 @@
+package place
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+)
+
+// round is what a plan holds between walking the pods and packing them.
+type round struct {
+	items []*item
+	// trail lists, in order, the placements whose validity rests on those before them.
+	trail      []step
+	sawOpening bool
+}
+
+// item is the pods of one cell that need new nodes.
+type item struct {
+	board *board
+	cell  *cell
+	count int
+	// packed counts those that got one; bins lists where.
+	packed int
+	bins   []*slot
+}
+
+// step is one pod put in a cell: in a vacancy or, if that has no slot, in the cell's item.
+type step struct {
+	board   *board
+	cell    *cell
+	slot    *slot
+	opening *opening
+}
+
+func (it *item) tenant(n int) tenant {
+	return tenant{it.board.work, it.board.level, it.cell.opening, n}
+}
+
+func (p *Plan) playRound(works []*work, careful bool) {
+	p.round = round{}
+	for _, pool := range p.Pools() {
+		for _, l := range p.limits[pool] {
+			l.admitted = 0
+		}
+	}
+	for _, w := range works {
+		switch {
+		case w.blocked != nil:
+		case careful || w.careful:
+			for w.left > 0 && p.placeCarefully(w) {
+			}
+		default:
+			p.walk(w)
+		}
+	}
+	p.packItems()
+	p.undoUnpacked()
+}
+
+// walk gives each of a work's pods a vacancy or a place in an item, with as many of its preferences as it can.
+func (p *Plan) walk(w *work) {
+	var boards []*board
+	for w.left > 0 {
+		var b *board
+		var c *cell
+		for i := 0; c == nil && i < len(w.levels); i++ {
+			if i == len(boards) {
+				boards = append(boards, p.newBoard(w, w.levels[i]))
+			}
+			b = boards[i]
+			c = p.choose(b)
+		}
+		if c == nil || !p.take(b, c, len(boards) > 1) {
+			return
+		}
+	}
+}
+
+// choose returns the best cell that the rules allow the next pod, or nil.
+func (p *Plan) choose(b *board) *cell {
+	var best *cell
+	for _, c := range b.cells {
+		if c.rank() != math.MaxInt && (best == nil || p.better(b, c, best)) && b.objection(c) == nil {
+			best = c
+		}
+	}
+	return best
+}
+
+func (p *Plan) better(b *board, c, than *cell) bool {
+	if order := cmp.Or(cmp.Compare(c.rank(), than.rank()), cmp.Compare(b.crowding(c), b.crowding(than))); order != 0 {
+		return order < 0
+	}
+	// Among equals, a domain in which the plan buys nodes anyway lets pods share them.
+	return c.item == nil && than.item == nil && p.isPinned(c) && !p.isPinned(than)
+}
+
+func (p *Plan) isPinned(c *cell) bool { return len(c.spot) > 0 && p.pinned[c.spot[0]] }
+
+// take puts as many pods in a cell as can go without another look at the rules. With several
+// boards, another may have used a vacancy since this one counted it.
+func (p *Plan) take(b *board, c *cell, recount bool) bool {
+	w, n := b.work, b.work.left
+	if len(w.axes) > 0 {
+		n = 1
+	}
+	next := step{board: b, cell: c}
+	if len(c.vacancies) > 0 {
+		v := &c.vacancies[0]
+		if recount {
+			v.count = p.vacancies(v.slot, w, b.level)
+		}
+		if n = min(n, v.count); n > 0 {
+			v.slot.lodge(tenant{w, b.level, v.opening, n})
+		}
+		next.slot, next.opening = v.slot, v.opening
+		if v.count -= n; v.count == 0 {
+			c.vacancies = c.vacancies[1:]
+		}
+	} else {
+		p.sawOpening = true
+		if n = p.admit(c.opening, w.requests, n); n == 0 {
+			p.limited = true
+			return false
+		}
+		p.itemOf(b, c).count += n
+	}
+	b.count(c, n)
+	if len(w.axes) > 0 && n > 0 {
+		p.trail = append(p.trail, next)
+	}
+	return true
+}
+
+func (p *Plan) itemOf(b *board, c *cell) *item {
+	if c.item == nil {
+		c.item = &item{board: b, cell: c}
+		p.items = append(p.items, c.item)
+		if len(c.spot) > 0 {
+			p.pinned[c.spot[0]] = true
+		}
+	}
+	return c.item
+}
+
+// undoUnpacked takes back the pods that got no node, and then those whose place rested on them.
+func (p *Plan) undoUnpacked() {
+	if !slices.ContainsFunc(p.items, func(it *item) bool { return it.packed < it.count }) {
+		return
+	}
+	for _, it := range p.items {
+		if len(it.board.work.axes) == 0 {
+			it.board.count(it.cell, it.packed-it.count)
+		}
+	}
+	for _, s := range p.trail {
+		s.board.count(s.cell, -1)
+	}
+	for _, s := range p.trail {
+		b, it := s.board, s.cell.item
+		allowed := b.objection(s.cell) == nil
+		switch {
+		case s.slot != nil && !allowed:
+			s.slot.lodge(tenant{b.work, b.level, s.opening, -1})
+		case s.slot != nil:
+			b.count(s.cell, 1)
+		case allowed && it.packed > 0:
+			it.packed--
+			b.count(s.cell, 1)
+		}
+	}
+	for _, it := range p.items {
+		if len(it.board.work.axes) > 0 {
+			it.evict(it.packed)
+		}
+	}
+	p.dropBins(func(bin *slot) bool { return len(bin.tenants) == 0 })
+}
+
+// evict takes n of an item's pods out of its last bins.
+func (it *item) evict(n int) {
+	for _, bin := range slices.Backward(it.bins) {
+		if i := slices.IndexFunc(bin.tenants, it.tenant(0).sameAs); i >= 0 && n > 0 {
+			leaving := min(n, bin.tenants[i].count)
+			bin.lodge(it.tenant(-leaving))
+			n -= leaving
+		}
+	}
+}
+
+func (p *Plan) dropBins(unwanted func(*slot) bool) {
+	p.bins = slices.DeleteFunc(p.bins, func(bin *slot) bool {
+		if unwanted(bin) {
+			p.spend(bin.variant.Pool, bin.charged, -1)
+			return true
+		}
+		return false
+	})
+}
+
+func (p *Plan) strictMinValues(pool *supply.Pool) bool {
+	return len(pool.MinValues) > 0 && !p.S.Settings.BestEffortMinValues
+}

@@ -1,0 +1,220 @@
+package place
+
+import (
+	"math"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+)
+
+// slot is a host, or a new node (a bin), with the pods that the plan puts there.
+type slot struct {
+	host    *state.Host
+	load    load
+	tenants []tenant
+
+	variant *supply.Variant
+	offer   int
+	// charged is the capacity that the bin counts for against limits.
+	charged model.Resources
+}
+
+// tenant is some pods of one work in a slot. opening is nil on a host.
+type tenant struct {
+	work    *work
+	level   *level
+	opening *opening
+	count   int
+}
+
+func (p *Plan) slotOf(h *state.Host) *slot {
+	s := p.slots.Get(h)
+	if s == nil {
+		s = &slot{host: h}
+		p.slots.Put(h, s)
+	}
+	return s
+}
+
+// lodge adds a tenant's pods or, if its count is negative, takes them out.
+func (s *slot) lodge(t tenant) {
+	s.load = s.load.plus(t.work.load, t.count)
+	i := slices.IndexFunc(s.tenants, func(other tenant) bool { return other.sameAs(t) })
+	if i < 0 {
+		s.tenants = append(s.tenants, t)
+	} else if s.tenants[i].count += t.count; s.tenants[i].count == 0 {
+		s.tenants = slices.Delete(s.tenants, i, i+1)
+	}
+}
+
+func (t tenant) sameAs(other tenant) bool {
+	return t.work == other.work && t.level == other.level && t.opening == other.opening
+}
+
+func (s *slot) demands() []Demand {
+	demands := make([]Demand, 0, len(s.tenants))
+	for _, t := range s.tenants {
+		if i := slices.IndexFunc(demands, func(d Demand) bool { return d.Class == t.work.class }); i < 0 {
+			demands = append(demands, Demand{t.work.class, t.count})
+		} else {
+			demands[i].Count += t.count
+		}
+	}
+	return demands
+}
+
+// count returns how many of a by-host counter's pods are in the slot.
+func (s *slot) count(c *counter) int {
+	n := c.perHost[s.host]
+	for _, t := range s.tenants {
+		if slices.Contains(t.work.joins, c) {
+			n += t.count
+		}
+	}
+	return n
+}
+
+// openings returns the distinct openings of a bin's tenants.
+func (s *slot) openings() []*opening {
+	var openings []*opening
+	for _, t := range s.tenants {
+		if !slices.Contains(openings, t.opening) {
+			openings = append(openings, t.opening)
+		}
+	}
+	return openings
+}
+
+// choices returns a new set of the offers that suit all of a bin's tenants, room aside.
+func (s *slot) choices() model.Bitset {
+	set := s.variant.All()
+	for _, o := range s.openings() {
+		set.Intersect(o.offers)
+	}
+	return set
+}
+
+// times returns how often a request goes into some room.
+func times(room, request model.Resources) int {
+	n := int64(math.MaxInt32)
+	divide := func(have, want int64) {
+		if want > 0 {
+			n = min(n, max(0, have)/want)
+		}
+	}
+	divide(room.CPU, request.CPU)
+	divide(room.Memory, request.Memory)
+	divide(room.Pods, request.Pods)
+	divide(room.Storage, request.Storage)
+	for _, a := range request.Extended {
+		divide(room.Get(a.Name), a.Value)
+	}
+	return int(n)
+}
+
+// vacancies returns how many more of a work's pods a slot can take as it is.
+func (p *Plan) vacancies(s *slot, w *work, l *level) int {
+	var room model.Resources
+	if s.host != nil {
+		room = p.room(s.host)
+	} else {
+		room = s.variant.Rooms[s.offer]
+	}
+	n := times(room.Plus(s.load.requests, -1), w.requests)
+	for _, volumes := range w.volumes.Extended {
+		if n == 0 {
+			break
+		}
+		left := -s.load.volumes.Get(volumes.Name)
+		if s.host != nil {
+			left += p.attachRoom(s.host, volumes.Name)
+		} else {
+			left += attachLimit(s.variant.Offers[s.offer].Type.VolumeLimits, volumes.Name)
+		}
+		n = min(n, int(max(0, left)/volumes.Value))
+	}
+	if n == 0 {
+		return 0
+	}
+	return min(n, p.tolerance(s, w, l))
+}
+
+// tolerance returns how many more of a work's pods the rules by host and the ports allow in a slot.
+func (p *Plan) tolerance(s *slot, w *work, l *level) int {
+	n := math.MaxInt32
+	for _, r := range l.rules {
+		if !r.group.byHost() {
+			continue
+		}
+		c := p.counters[r.group]
+		count := s.count(c)
+		if r.kind == affinityRule {
+			if count == 0 && !c.mayStart(r) {
+				return 0
+			}
+			continue
+		}
+		if spare := r.hostCap() - count; r.self {
+			n = min(n, max(0, spare))
+		} else if spare < 0 {
+			return 0
+		}
+	}
+	if ports := w.class.Template.HostPorts; len(ports) > 0 {
+		if p.portsTaken(s, ports) {
+			return 0
+		}
+		return min(n, 1)
+	}
+	return n
+}
+
+// mayStart reports whether a pod with affinity to its own kind would be the first of them.
+func (c *counter) mayStart(r rule) bool { return r.self && c.total == 0 }
+
+// hostCap is the most pods of the rule's group on a host that has the pod. A new node is always
+// possible and starts empty, so the least count that spread is measured from is 0.
+func (r rule) hostCap() int {
+	switch {
+	case r.kind == spreadRule:
+		return r.maxSkew
+	case r.self:
+		return 1
+	default:
+		return 0
+	}
+}
+
+func (p *Plan) portsTaken(s *slot, ports []*pb.HostPort) bool {
+	taken := slices.ContainsFunc(s.tenants, func(t tenant) bool { return anyPortsClash(ports, t.work.class.Template.HostPorts) })
+	if s.host == nil {
+		return taken
+	}
+	p.occupants(s.host, func(class *state.Class) { taken = taken || anyPortsClash(ports, class.Template.HostPorts) })
+	return taken || slices.ContainsFunc(p.daemons, func(d supply.Daemon) bool {
+		return anyPortsClash(ports, d.Set.Template.HostPorts) && Suits(s.host, d.Set.Template)
+	})
+}
+
+// welcomes reports whether a host's labels and taints suit a work at a level.
+func welcomes(h *state.Host, w *work, l *level) bool {
+	t, n := w.class.Template, nodeOf(h)
+	return model.Repels(h.Taints, t.Tolerations, l.strict) == nil && n.selectedBy(t) && n.meets(l.preferred) &&
+		!slices.ContainsFunc(w.volumeTerms, func(volume volumeTerms) bool { return !n.meetsOne(volume.terms) }) &&
+		(h.Launched() || settledFor(h.Spec(), w))
+}
+
+// settledFor reports whether a claim that is not launched yet will stand where its plan says, in
+// all that matters to a work.
+func settledFor(claim *pb.Claim, w *work) bool {
+	pinned := func(key string) bool {
+		_, own := model.Labels(claim.Labels).Get(key)
+		return own || slices.ContainsFunc(claim.Requirements, func(r *pb.Requirement) bool {
+			return r.Key == key && r.Operator == pb.Operator_OPERATOR_IN && len(r.Values) == 1
+		})
+	}
+	return !slices.ContainsFunc(w.axes, func(c *counter) bool { return !pinned(c.key) }) && (len(w.volumeTerms) == 0 || pinned(model.LabelZone))
+}

@@ -1,0 +1,160 @@
+// Package provision gives every waiting pod a place, or a reason why it has none.
+package provision
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/guard"
+	"github.com/karp-sh/karp/scheduler/internal/place"
+	"github.com/karp-sh/karp/scheduler/internal/protect"
+	"github.com/karp-sh/karp/scheduler/internal/turn"
+)
+
+// Decide plans the pods that no reservation covers.
+func Decide(t *turn.Turn) {
+	demands := uncovered(t)
+	if len(demands) == 0 {
+		recordRefusals(t, nil)
+		return
+	}
+	if releaseSurplus(t) {
+		t.Again(t.NowMs)
+		return
+	}
+	plan := place.NewView(t).Place(demands, hostsWithRoom(t.S, demands), nil)
+	pods := podsOf(demands)
+	for _, seat := range plan.Seats() {
+		t.Add(&pb.Decision{Kind: &pb.Decision_Reserve{Reserve: &pb.Reserve{Host: seat.Host.Ref(), Counts: place.Counts(seat.Pods), Pods: pods.take(seat.Pods)}}})
+	}
+	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes})
+	for _, node := range nodes {
+		node.Create.Claim.Name = t.ClaimName(node.Create.Claim.Pool, t.NextSeq())
+		node.Create.Pods = pods.take(node.Pods)
+		t.Add(&pb.Decision{Reasons: node.Reasons, Kind: &pb.Decision_CreateClaim{CreateClaim: node.Create}})
+	}
+	guard.NoteReturns(t, nodes)
+	recordRefusals(t, plan)
+}
+
+// uncovered leaves out pods whose move may be called off, and those that a drain will not evict.
+func uncovered(t *turn.Turn) []place.Demand {
+	shields := protect.New(t.S, t.NowMs)
+	classes := t.S.Demand.Values()
+	slices.SortFunc(classes, state.ByOrder)
+	var demands []place.Demand
+	for _, class := range classes {
+		waiting, tentative := class.Waiting(), class.Tentative
+		if class.Displaced > 0 && shields.Stuck(class) {
+			waiting, tentative = class.Unschedulable, 0
+		}
+		if n := waiting - max(tentative, t.S.Reservation(class.Template.Id).Count); n > 0 {
+			demands = append(demands, place.Demand{Class: class, Count: n})
+		}
+	}
+	return demands
+}
+
+// releaseSurplus frees the room held for more pods than can still come. It is left until other
+// pods need room, so that a pod that is being recreated inherits its predecessor's.
+func releaseSurplus(t *turn.Turn) bool {
+	hosts := t.S.Reserving.Values()
+	slices.SortFunc(hosts, state.HostsByOrder)
+	released := map[uint64]int{}
+	for _, h := range slices.Backward(hosts) {
+		var counts []*pb.PodCount
+		for _, r := range h.Memory.Reserved {
+			surplus := t.S.Reservation(r.Template).Count - released[r.Template]
+			if class := t.S.Classes.Get(r.Template); class != nil {
+				surplus -= len(class.Unbound) + class.Displaced
+			}
+			if n := min(surplus, int(r.Count)); n > 0 {
+				released[r.Template] += n
+				counts = append(counts, &pb.PodCount{Template: r.Template, Count: int32(n)})
+			}
+		}
+		if len(counts) > 0 {
+			t.Add(&pb.Decision{
+				Reasons: []*pb.Reason{{Code: pb.Reason_CODE_RESERVATION_SURPLUS}},
+				Kind:    &pb.Decision_Release{Release: &pb.Release{Host: h.Ref(), Counts: counts}},
+			})
+		}
+	}
+	return len(released) > 0
+}
+
+// hostsWithRoom returns the hosts that could take the smallest pod, those that are running first.
+func hostsWithRoom(s *state.State, demands []place.Demand) []*state.Host {
+	least := demands[0].Class.Requests
+	for _, d := range demands {
+		least = least.Min(d.Class.Requests)
+	}
+	least.Extended = nil
+	var running, starting []*state.Host
+	for _, h := range s.Hosts.All() {
+		switch {
+		case !h.Open || !h.Free.Holds(least):
+		case !h.Initialized():
+			starting = append(starting, h)
+		case h.Ready():
+			running = append(running, h)
+		}
+	}
+	return append(running, starting...)
+}
+
+// podQueues names the pods behind the counts. Reservations cover a class's oldest waiting pods.
+type podQueues map[*state.Class][]*state.Pod
+
+func podsOf(demands []place.Demand) podQueues {
+	queues := make(podQueues, len(demands))
+	for _, d := range demands {
+		pods := d.Class.WaitingPods()
+		if d.Count <= d.Class.Unschedulable {
+			pods = pods[:d.Class.Unschedulable]
+		}
+		queues[d.Class] = pods[len(pods)-d.Count:]
+	}
+	return queues
+}
+
+func (q podQueues) take(demands []place.Demand) []uint64 {
+	var ids []uint64
+	for _, d := range demands {
+		pods := q[d.Class]
+		for _, p := range pods[:d.Count] {
+			ids = append(ids, p.ID)
+		}
+		q[d.Class] = pods[d.Count:]
+	}
+	return ids
+}
+
+// recordRefusals logs a class's reasons when they change, and the end of each refusal.
+func recordRefusals(t *turn.Turn, plan *place.Plan) {
+	refused := map[uint64]bool{}
+	var unplaced []place.Demand
+	if plan != nil {
+		unplaced = plan.Unplaced()
+	}
+	for _, d := range unplaced {
+		id, reasons := d.Class.Template.Id, plan.WhyUnplaced(d.Class)
+		refused[id] = true
+		for _, reason := range reasons {
+			t.Again(reason.UntilMs)
+			if reason.Code == pb.Reason_CODE_SEARCH_BOUND {
+				t.Again(t.NowMs + max(model.Second, t.S.Settings.BatchMaxMs))
+			}
+		}
+		if t.Changed(t.S.Refusals.Get(id).GetReasons(), reasons) {
+			t.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: id, Count: int32(d.Count)}}})
+		}
+	}
+	for id := range t.S.Refusals.All() {
+		if !refused[id] {
+			t.Add(&pb.Decision{Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: id}}})
+		}
+	}
+}

@@ -1,0 +1,112 @@
+// Package turn collects what one pass decides.
+package turn
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+)
+
+// Turn is a pass under way. Its decisions take effect only once it is over.
+type Turn struct {
+	S         *state.State
+	NowMs     int64
+	Pass      *pb.Pass
+	Decisions []*pb.Decision
+
+	cache *supply.Cache
+	pools []*supply.Pool
+}
+
+// New starts a pass.
+func New(s *state.State, nowMs int64, stage pb.Pass_Stage, cache *supply.Cache) *Turn {
+	return &Turn{S: s, NowMs: nowMs, Pass: &pb.Pass{Stage: stage}, cache: cache}
+}
+
+// Add makes a decision.
+func (t *Turn) Add(d *pb.Decision) {
+	t.Decisions = append(t.Decisions, d)
+	t.Pass.Decisions++
+}
+
+// Again has the stage run again no later than a time. Zero changes nothing.
+func (t *Turn) Again(atMs int64) { t.Pass.AgainMs = model.Earliest(t.Pass.AgainMs, atMs) }
+
+// NextSeq returns the sequence number that the next decision will have.
+func (t *Turn) NextSeq() uint64 { return t.S.Seq + 2 + uint64(len(t.Decisions)) }
+
+// Pools returns the compiled pools in the order in which they are tried.
+func (t *Turn) Pools() []*supply.Pool {
+	if t.pools == nil {
+		t.pools = t.cache.Pools(t.S)
+	}
+	return t.pools
+}
+
+// Pool returns one compiled pool, or nil.
+func (t *Turn) Pool(name string) *supply.Pool {
+	for _, pool := range t.Pools() {
+		if pool.Spec.Name == name {
+			return pool
+		}
+	}
+	return nil
+}
+
+// Suspended returns why nothing may be removed that does not have to be, or nil.
+func (t *Turn) Suspended() *pb.Reason {
+	if t.S.Memory.LogDown {
+		return &pb.Reason{Code: pb.Reason_CODE_LOG_DOWN}
+	}
+	if len(t.S.Quarantined) > 0 {
+		first := t.S.Quarantined[0]
+		return &pb.Reason{Code: pb.Reason_CODE_QUARANTINED, Subject: first.GetObject().GetName(), Detail: first.Failure}
+	}
+	return nil
+}
+
+// ClaimName returns the name of the claim that the decision with a sequence number makes.
+func (t *Turn) ClaimName(pool string, seq uint64) string {
+	// No vowels, so no words. 27^8 is large enough that a clash with a past claim is negligible.
+	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
+	const suffixLength, maxPrefix = 8, 54
+	n := mix(mix(t.S.Epoch.GetId()) ^ seq)
+	name := append([]byte(pool[:min(len(pool), maxPrefix)]), '-')
+	for range suffixLength {
+		name, n = append(name, alphabet[n%uint64(len(alphabet))]), n/uint64(len(alphabet))
+	}
+	if t.S.HostOfClaim(string(name)) != nil {
+		return t.ClaimName(pool, mix(seq))
+	}
+	return string(name)
+}
+
+// mix is the SplitMix64 finalizer.
+func mix(n uint64) uint64 {
+	n = (n ^ n>>30) * 0xbf58476d1ce4e5b9
+	n = (n ^ n>>27) * 0x94d049bb133111eb
+	return n ^ n>>31
+}
+
+// SameCause reports whether two reasons differ at most in figures and times.
+func SameCause(a, b *pb.Reason) bool {
+	return a.Code == b.Code && a.Pool == b.Pool && a.Subject == b.Subject
+}
+
+// Changed reports whether the causes differ from those on record. If so, it gives each reason the
+// time at which its cause began.
+func (t *Turn) Changed(recorded, reasons []*pb.Reason) bool {
+	if slices.EqualFunc(recorded, reasons, SameCause) {
+		return false
+	}
+	for _, reason := range reasons {
+		reason.SinceMs = t.NowMs
+		if i := slices.IndexFunc(recorded, func(r *pb.Reason) bool { return SameCause(r, reason) }); i >= 0 {
+			reason.SinceMs = recorded[i].SinceMs
+		}
+	}
+	return true
+}
