@@ -26,6 +26,9 @@ func (r reduction) hostsIn(d *pb.Decision) []*state.Host {
 			d.GetDeleteClaim().GetClaim(), d.GetEvict().GetClaim(), d.GetTerminate().GetClaim(), d.GetFinalize().GetClaim(), d.GetAdmit().GetClaim()),
 		Node: cmp.Or(d.GetUpdateNode().GetNode(), d.GetEvict().GetNode(), d.GetFinalize().GetNode()),
 	})
+	if terminate := d.GetTerminate(); terminate != nil && terminate.Claim == "" {
+		h = r.NodeOfInstance(terminate.ProviderId)
+	}
 	if h == nil {
 		return nil
 	}

@@ -51,6 +51,7 @@ const (
 	ConditionNodeClassReady      = "NodeClassReady"
 	ConditionRegistrationHealthy = "NodeRegistrationHealthy"
 	ConditionConfigurationSound  = "ConfigurationSound"
+	ConditionCloudHealthy        = "CloudHealthy"
 	ConditionChurnGuardActive    = "ChurnGuardActive"
 )
 

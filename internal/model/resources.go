@@ -1,6 +1,7 @@
 package model
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -156,4 +157,22 @@ func (r Resources) Min(other Resources) Resources {
 func (r Resources) Equal(other Resources) bool {
 	return r.CPU == other.CPU && r.Memory == other.Memory && r.Pods == other.Pods && r.Storage == other.Storage &&
 		slices.Equal(r.Extended, other.Extended)
+}
+
+// Times returns how often a request goes into r.
+func (r Resources) Times(request Resources) int {
+	n := int64(math.MaxInt32)
+	divide := func(have, want int64) {
+		if want > 0 {
+			n = min(n, max(0, have)/want)
+		}
+	}
+	divide(r.CPU, request.CPU)
+	divide(r.Memory, request.Memory)
+	divide(r.Pods, request.Pods)
+	divide(r.Storage, request.Storage)
+	for _, a := range request.Extended {
+		divide(r.Get(a.Name), a.Value)
+	}
+	return int(n)
 }

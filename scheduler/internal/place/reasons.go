@@ -190,3 +190,10 @@ func (p *Plan) whyNotThere(w *work, r *route, offers model.Bitset) *pb.Reason {
 	}
 	return reason
 }
+
+// DropUnavailable removes from a set the offers that the cloud has lately refused, and says why.
+func (v *View) DropUnavailable(pool *supply.Pool, offers model.Bitset) []*pb.Reason {
+	f := &funnel{pool: pool, left: offers}
+	f.apply(v.outagesOf(pool)...)
+	return f.reasons
+}

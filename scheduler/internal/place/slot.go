@@ -97,24 +97,6 @@ func (s *slot) choices() model.Bitset {
 	return set
 }
 
-// times returns how often a request goes into some room.
-func times(room, request model.Resources) int {
-	n := int64(math.MaxInt32)
-	divide := func(have, want int64) {
-		if want > 0 {
-			n = min(n, max(0, have)/want)
-		}
-	}
-	divide(room.CPU, request.CPU)
-	divide(room.Memory, request.Memory)
-	divide(room.Pods, request.Pods)
-	divide(room.Storage, request.Storage)
-	for _, a := range request.Extended {
-		divide(room.Get(a.Name), a.Value)
-	}
-	return int(n)
-}
-
 // vacancies returns how many more of a work's pods a slot can take as it is.
 func (p *Plan) vacancies(s *slot, w *work, l *level) int {
 	var room model.Resources
@@ -123,7 +105,7 @@ func (p *Plan) vacancies(s *slot, w *work, l *level) int {
 	} else {
 		room = s.variant.Rooms[s.offer]
 	}
-	n := times(room.Plus(s.load.requests, -1), w.requests)
+	n := room.Plus(s.load.requests, -1).Times(w.requests)
 	for _, volumes := range w.volumes.Extended {
 		if n == 0 {
 			break

@@ -7,6 +7,7 @@ import (
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 // Shields answers for one pass.
@@ -91,3 +92,39 @@ func Drained(p *state.Pod) bool {
 
 // Evictable reports whether a drain has yet to ask the pod to leave.
 func Evictable(p *state.Pod) bool { return p.DeadlineMs == 0 && Drained(p) }
+
+// maxReasons bounds the pods and budgets that are named for one node.
+const maxReasons = 10
+
+// Of returns what protects a node from a voluntary removal. A claim with a termination grace
+// period may be replaced in spite of its pods: they are then protected until that period ends.
+func (sh *Shields) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
+	var reasons []*pb.Reason
+	if h.Node.GetDoNotDisrupt() || h.Claim.GetDoNotDisrupt() {
+		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_DO_NOT_DISRUPT})
+	}
+	eventual := why == pb.RemovalReason_REMOVAL_REASON_DRIFTED || why == pb.RemovalReason_REMOVAL_REASON_EXPIRED
+	if eventual && h.Claim.GracePeriodMs != nil {
+		return reasons
+	}
+	for _, p := range h.Pods() {
+		for _, reason := range [...]*pb.Reason{sh.DoNotDisrupt(p), sh.Budgeted(p)} {
+			if reason != nil && len(reasons) < maxReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return turn.SameCause(r, reason) }) {
+				reasons = append(reasons, reason)
+			}
+		}
+	}
+	return reasons
+}
+
+// CostUnit is the cost of evicting an ordinary pod.
+const CostUnit = 1 << 27
+
+// Cost weighs a pod's eviction by its deletion cost and its priority, within ten ordinary pods either way.
+func Cost(class *state.Class) int64 {
+	t := class.Template
+	return min(max(CostUnit+int64(t.DeletionCost)+4*int64(t.Priority), -10*CostUnit), 10*CostUnit)
+}
+
+// Weightless pods, such as placeholders of very low priority, do not keep a node from being empty.
+func Weightless(class *state.Class) bool { return Cost(class) <= 0 }

@@ -168,7 +168,7 @@ func (p *Pool) sortRequirements() (ofCloud []*pb.Requirement) {
 // cloudSets reports whether a label is the cloud's to set, and so not the pool's.
 func (p *Pool) cloudSets(key string) bool {
 	if strings.HasPrefix(key, "karpenter.k8s.aws/") {
-		return key != model.LabelNodeClass
+		return key != model.LabelNodeClass && key != "karpenter.k8s.aws/instance-tenancy"
 	}
 	return slices.ContainsFunc(p.Offers, func(o Offer) bool {
 		_, present := o.Label(key)

@@ -110,3 +110,8 @@ func (t *Turn) Changed(recorded, reasons []*pb.Reason) bool {
 	}
 	return true
 }
+
+// LeastSaving returns what a move that evicts pods from nodes of some price must save.
+func (t *Turn) LeastSaving(removedMicros int64) int64 {
+	return max(1, removedMicros*int64(t.S.Settings.MinSavingPercent)/100)
+}

@@ -1,0 +1,103 @@
+// Package drift tells how a node differs from what its pool and node class would now launch.
+package drift
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// typeGraceMs keeps a lapse in the catalog from drifting a node that has only just been launched.
+const typeGraceMs = model.Hour
+
+// Reasons returns every way in which a launched claim has drifted. What is not known does not drift.
+func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
+	claim, pool := h.Claim, s.Pools.Get(h.Pool)
+	if claim.GetProviderId() == "" || pool == nil {
+		return nil
+	}
+	reasons := changedFields(pb.Reason_CODE_POOL_DRIFT, claim.PoolHashes, pool.Hashes)
+	labels := h.Labels.Merge(claim.Labels)
+	for _, r := range pool.Requirements {
+		if value, present := labels.Get(r.Key); !model.Admits(r, value, present) {
+			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_REQUIREMENT_DRIFT, Subject: r.Key, Detail: value})
+		}
+	}
+	if name := h.Offering.GetInstanceType(); name != "" && len(s.Catalog.GetTypes()) > 0 &&
+		s.InstanceType(name) == nil && nowMs >= claim.CreatedMs+typeGraceMs {
+		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_TYPE_GONE, Subject: name})
+	}
+	if class := s.NodeClasses.Get(claim.NodeClass); class != nil {
+		reasons = append(reasons, changedFields(pb.Reason_CODE_CLASS_DRIFT, claim.ClassHashes, class.Hashes)...)
+		if model.IsTrue(class.Conditions, model.ConditionReady) {
+			reasons = append(reasons, ofInstance(class, claim.Image, s.Instances.Get(claim.ProviderId), labels)...)
+		}
+	}
+	return reasons
+}
+
+// changedFields compares the fields that both lists have, so that a build which hashes one more drifts nothing.
+func changedFields(code pb.Reason_Code, then, now []*pb.FieldHash) []*pb.Reason {
+	var reasons []*pb.Reason
+	for _, field := range now {
+		if slices.ContainsFunc(then, func(old *pb.FieldHash) bool { return old.Field == field.Field && old.Hash != field.Hash }) {
+			reasons = append(reasons, &pb.Reason{Code: code, Subject: field.Field})
+		}
+	}
+	return reasons
+}
+
+func ofInstance(class *pb.NodeClass, image string, instance *pb.Instance, labels model.Labels) []*pb.Reason {
+	var reasons []*pb.Reason
+	differs := func(code pb.Reason_Code, has string, wants []string) {
+		reasons = append(reasons, &pb.Reason{Code: code, Subject: has, Detail: strings.Join(wants, ", ")})
+	}
+	var images []string
+	for _, candidate := range class.Images {
+		if labels.Match(candidate.Requirements) {
+			images = append(images, candidate.Id)
+		}
+	}
+	if image != "" && len(images) > 0 && !slices.Contains(images, image) {
+		differs(pb.Reason_CODE_IMAGE_DRIFT, image, images)
+	}
+	has, wants := slices.Sorted(slices.Values(instance.GetSecurityGroups())), slices.Sorted(slices.Values(class.SecurityGroups))
+	if len(has) > 0 && len(wants) > 0 && !slices.Equal(has, wants) {
+		differs(pb.Reason_CODE_SECURITY_GROUP_DRIFT, strings.Join(instance.SecurityGroups, ", "), class.SecurityGroups)
+	}
+	if subnet := instance.GetSubnet(); subnet != "" && len(class.Subnets) > 0 && !slices.Contains(class.Subnets, subnet) {
+		differs(pb.Reason_CODE_SUBNET_DRIFT, subnet, class.Subnets)
+	}
+	return reasons
+}
+
+// ConditionReason gives the word that Karpenter puts in the Drifted condition.
+func ConditionReason(reason *pb.Reason) string {
+	switch reason.Code {
+	case pb.Reason_CODE_POOL_DRIFT:
+		return "NodePoolDrifted"
+	case pb.Reason_CODE_REQUIREMENT_DRIFT:
+		return "RequirementsDrifted"
+	case pb.Reason_CODE_TYPE_GONE:
+		return "InstanceTypeNotFound"
+	case pb.Reason_CODE_IMAGE_DRIFT:
+		return "AMIDrift"
+	case pb.Reason_CODE_SUBNET_DRIFT:
+		return "SubnetDrift"
+	case pb.Reason_CODE_SECURITY_GROUP_DRIFT:
+		return "SecurityGroupDrift"
+	default:
+		return "NodeClassDrift"
+	}
+}
+
+// ExpiryMs returns when a claim expires, or 0 for never.
+func ExpiryMs(claim *pb.Claim) int64 {
+	if claim.GetExpireAfterMs() == 0 {
+		return 0
+	}
+	return claim.CreatedMs + claim.ExpireAfterMs
+}

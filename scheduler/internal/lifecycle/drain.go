@@ -1,0 +1,123 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/protect"
+	"github.com/karp-sh/karp/scheduler/internal/turn"
+)
+
+const (
+	// stuckMs is how long past its grace period a pod is waited for: its kubelet may be gone.
+	stuckMs                                = model.Minute
+	firstEvictRetryMs, longestEvictRetryMs = model.Second, model.Minute
+	maxWaitReasons                         = 10
+)
+
+// tier orders a drain: ordinary pods, ordinary daemons, critical pods, critical daemons.
+func tier(p *state.Pod) int {
+	n := 0
+	if p.Class.Template.Critical {
+		n = 2
+	}
+	if p.Class.Resident {
+		n++
+	}
+	return n
+}
+
+// drain asks the next pods to leave, and reports whether the node is done with.
+func (v *visit) drain() bool {
+	h, deadline := v.h, v.deadlineMs()
+	pods := slices.DeleteFunc(slices.Clone(h.Pods()), func(p *state.Pod) bool {
+		return !protect.Drained(p) || (p.DeadlineMs != 0 && v.reached(p.DeadlineMs+stuckMs))
+	})
+	if len(pods) == 0 {
+		return true
+	}
+	if deadline != 0 {
+		if v.forceOut(pods, deadline) {
+			return false
+		}
+		if v.reached(deadline) {
+			return true
+		}
+	}
+	first := tier(slices.MinFunc(pods, func(a, b *state.Pod) int { return tier(a) - tier(b) }))
+	v.evict(slices.DeleteFunc(pods, func(p *state.Pod) bool { return tier(p) != first }), deadline)
+	return false
+}
+
+// forceOut deletes the pods that must start now to have their whole grace before the deadline.
+func (v *visit) forceOut(pods []*state.Pod, deadlineMs int64) bool {
+	evict := &pb.Evict{Claim: v.h.Claim.Name, Node: v.h.Node.Name}
+	grace := max(model.Second, deadlineMs-v.NowMs)
+	for _, p := range pods {
+		asked := slices.Contains(v.h.Memory.Evicted, p.ID) || p.DeadlineMs != 0
+		if !asked && v.reached(deadlineMs-p.Class.Template.GracePeriodMs) {
+			evict.Pods = append(evict.Pods, p.Ref())
+		}
+	}
+	if len(evict.Pods) == 0 || (v.h.Memory.EvictionRefusals > 0 && !v.reached(v.h.Memory.EvictedMs+model.Second)) {
+		return false
+	}
+	evict.ForceGraceMs = &grace
+	v.act(v.h, &pb.Decision{Reasons: []*pb.Reason{v.graceReason(deadlineMs)}, Kind: &pb.Decision_Evict{Evict: evict}})
+	return true
+}
+
+func (v *visit) graceReason(deadlineMs int64) *pb.Reason {
+	own := v.h.Claim.GetGracePeriodMs()
+	reason := &pb.Reason{Code: pb.Reason_CODE_GRACE_PERIOD, UntilMs: deadlineMs, Limit: own}
+	if ofPool := v.S.Pools.Get(v.h.Pool).GetGracePeriodMs(); ofPool != own {
+		reason.Amount = ofPool
+	}
+	return reason
+}
+
+// evict asks only for what the budgets are seen to allow; the Eviction API has the last word.
+func (v *visit) evict(pods []*state.Pod, deadlineMs int64) {
+	h, m := v.h, v.h.Memory
+	due := m.EvictionRefusals == 0 || v.reached(m.EvictedMs+model.Doubling(firstEvictRetryMs, m.EvictionRefusals-1, longestEvictRetryMs))
+	evict := &pb.Evict{Claim: h.Claim.GetName(), Node: h.Node.Name}
+	var reasons []*pb.Reason
+	for _, p := range pods {
+		if p.DeadlineMs != 0 || slices.Contains(m.Evicted, p.ID) {
+			continue
+		}
+		reason, worthAsking := v.obstacle(p)
+		if reason != nil && len(reasons) < maxWaitReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return turn.SameCause(r, reason) }) {
+			reasons = append(reasons, reason)
+		}
+		if worthAsking && due {
+			evict.Pods = append(evict.Pods, p.Ref())
+		}
+	}
+	if len(reasons) > 0 && deadlineMs != 0 {
+		reasons = append(reasons, v.graceReason(deadlineMs))
+	}
+	v.wait(h, reasons...)
+	if len(evict.Pods) > 0 {
+		v.act(h, &pb.Decision{Kind: &pb.Decision_Evict{Evict: evict}})
+	}
+}
+
+func (v *visit) obstacle(p *state.Pod) (reason *pb.Reason, worthAsking bool) {
+	if reason = v.shields.DoNotDisrupt(p); reason != nil {
+		v.reached(reason.UntilMs)
+		return reason, false
+	}
+	if reason = v.shields.Budgeted(p); reason != nil {
+		// The server lets an unready pod go while the rest of its budget is healthy.
+		return reason, reason.Code == pb.Reason_CODE_POD_BUDGET && p.Phase != pb.PodPhase_POD_PHASE_READY
+	}
+	if budgets := v.shields.Budgets(p.Class); len(budgets) == 1 && p.Phase == pb.PodPhase_POD_PHASE_READY {
+		if v.evictions[budgets[0]]++; v.evictions[budgets[0]] > budgets[0].Allowed {
+			return &pb.Reason{Code: pb.Reason_CODE_POD_BUDGET, Subject: budgets[0].Name, Detail: p.QualifiedName()}, false
+		}
+	}
+	return nil, true
+}

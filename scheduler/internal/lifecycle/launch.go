@@ -1,0 +1,220 @@
+package lifecycle
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/place"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+)
+
+const (
+	maxLaunchSize = 500
+	// gatherMs bounds the wait for like claims that are still being created.
+	gatherMs = 10 * model.Second
+	// searchMs is how long an instance can take to show up in the cloud's listings.
+	searchMs = 5 * model.Minute
+	// abandonMs spaces out the attempts to create a claim that the API server refuses.
+	abandonMs = 15 * model.Second
+)
+
+// abandonPlan drops a claim that could not be created. It is deleted, since a lost reply may hide it.
+func (v *visit) abandonPlan() {
+	if v.reached(v.h.Memory.ReservedMs + abandonMs) {
+		v.deleteClaim(v.h, pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED, callFailure(v.h)...)
+	}
+}
+
+// batch is the claims of one call to the cloud.
+type batch struct {
+	launch *pb.Launch
+	hosts  []*state.Host
+}
+
+// launch asks for an instance for each claim that has none, unless an earlier call may have given it one.
+func (c *cycle) launch() {
+	hosts := c.S.Unlaunched.Values()
+	slices.SortFunc(hosts, state.HostsByOrder)
+	var doubtful model.Table[stampKey, []*state.Host]
+	var ready []*state.Host
+	creating, gatherUntil := false, int64(0)
+	for _, h := range hosts {
+		switch {
+		case h.Claim == nil:
+			creating = creating || h.Busy()
+		case c.inDoubt(h):
+			key := stampKey{h.Claim.Launch.Id, h.Claim.Launch.Attempt}
+			doubtful.Put(key, append(doubtful.Get(key), h))
+		case c.idle(h) && !h.Doomed():
+			ready = append(ready, h)
+			gatherUntil = model.Earliest(gatherUntil, h.Memory.SeenMs+gatherMs)
+		}
+	}
+	for _, group := range doubtful.All() {
+		c.repeatLaunch(group)
+	}
+	if creating && c.NowMs < gatherUntil {
+		c.Again(gatherUntil)
+		return
+	}
+	var batches model.Table[string, *batch]
+	for _, h := range ready {
+		c.enlist(&batches, h)
+	}
+	for _, b := range batches.All() {
+		for hosts := range slices.Chunk(b.hosts, maxLaunchSize) {
+			c.startLaunch(b.launch, hosts)
+		}
+	}
+}
+
+func (c *cycle) idle(h *state.Host) bool {
+	return !h.Busy() && !c.acted[h] && h.Memory.RetryMs <= c.NowMs
+}
+
+type stampKey struct {
+	id      string
+	attempt int32
+}
+
+// inDoubt reports whether the launch that a claim is stamped with may have given it an instance.
+func (c *cycle) inDoubt(h *state.Host) bool {
+	stamp := h.Claim.Launch
+	if stamp == nil || h.Launched() || h.Memory.SpentLaunch.GetAttempt() >= stamp.Attempt {
+		return false
+	}
+	if h.Memory.Failures > 0 && c.NowMs >= stamp.StartedMs+searchMs {
+		return false
+	}
+	first := c.S.HostOfClaim(stamp.Id)
+	return first == nil || (first.Claim.GetLaunch().GetId() == stamp.Id && first.Claim.Launch.Attempt == stamp.Attempt)
+}
+
+func (c *cycle) repeatLaunch(hosts []*state.Host) {
+	if slices.ContainsFunc(hosts, func(h *state.Host) bool { return !c.idle(h) }) {
+		return
+	}
+	claim := hosts[0].Claim
+	c.send(&pb.Launch{
+		Stamp: claim.Launch, Pool: claim.Pool, NodeClass: claim.NodeClass, Repeat: true, SearchOnly: c.S.HostOfClaim(claim.Launch.Id) == nil,
+	}, hosts)
+}
+
+// startLaunch numbers the attempt above any that these claims have had, so no token is used twice.
+func (c *cycle) startLaunch(like *pb.Launch, hosts []*state.Host) {
+	stamp := &pb.LaunchStamp{Id: hosts[0].Claim.Name, Size: int32(len(hosts)), StartedMs: c.NowMs}
+	for _, h := range hosts {
+		stamp.Attempt = max(stamp.Attempt, h.Claim.Launch.GetAttempt()+1, h.Memory.SpentLaunch.GetAttempt()+1)
+	}
+	c.send(&pb.Launch{Stamp: stamp, Pool: like.Pool, NodeClass: like.NodeClass, Options: like.Options, Labels: like.Labels, Taints: like.Taints}, hosts)
+}
+
+func (c *cycle) send(launch *pb.Launch, hosts []*state.Host) {
+	for _, h := range hosts {
+		c.acted[h] = true
+		launch.Claims = append(launch.Claims, h.Claim.Name)
+	}
+	c.Add(&pb.Decision{Kind: &pb.Decision_Launch{Launch: launch}})
+}
+
+// enlist puts a claim in the batch of its like, or removes it if it can no longer be launched.
+func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
+	claim, pool := h.Claim, c.Pool(h.Pool)
+	fail := func(reasons ...*pb.Reason) {
+		c.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED, reasons...)
+	}
+	deadline := claim.CreatedMs + c.S.Settings.LaunchTimeoutMs
+	switch {
+	case pool == nil:
+		fail(&pb.Reason{Code: pb.Reason_CODE_POOL_GONE, Subject: claim.Pool})
+		return
+	case c.NowMs >= deadline && (h.Memory.Failures > 0 || pool.Unready != nil):
+		fail(append(callFailure(h), &pb.Reason{Code: pb.Reason_CODE_TIMED_OUT, Limit: c.S.Settings.LaunchTimeoutMs})...)
+		return
+	case pool.Unready != nil && pool.Class != nil && !c.S.ClassSizes.Has(claim.NodeClass):
+		// The class is resolved afresh after a start.
+		c.Again(deadline)
+		return
+	case pool.Unready != nil:
+		fail(pool.Unready...)
+		return
+	}
+	offers, reasons := c.launchOffers(pool, claim)
+	if offers.Empty() {
+		fail(reasons...)
+		return
+	}
+	c.wait(h, callFailure(h)...)
+	taints := slices.Concat(claim.Taints, claim.StartupTaints)
+	key := model.AppendRequirements(model.AppendTexts(nil, claim.Pool, claim.NodeClass), model.SelectorOf(claim.Labels)...)
+	for _, taint := range taints {
+		key = model.AppendTexts(key, model.TaintText(taint))
+	}
+	for _, word := range offers {
+		key = binary.LittleEndian.AppendUint64(key, word)
+	}
+	b := batches.Get(string(key))
+	if b == nil {
+		b = &batch{launch: &pb.Launch{Pool: claim.Pool, NodeClass: claim.NodeClass, Labels: claim.Labels, Taints: taints}}
+		for i := range offers.All() {
+			b.launch.Options = append(b.launch.Options, pool.Offers[i].Proto())
+		}
+		batches.Put(string(key), b)
+	}
+	b.hosts = append(b.hosts, h)
+}
+
+// launchOffers returns what a claim allows and the cloud has: the spot offers that beat every
+// on-demand one if there are any, else the on-demand ones. With none, it says why.
+func (c *cycle) launchOffers(pool *supply.Pool, claim *pb.Claim) (model.Bitset, []*pb.Reason) {
+	offers := pool.All()
+	for _, r := range claim.Requirements {
+		if _, own := model.Labels(claim.Labels).Get(r.Key); !own || len(pool.Domains(r.Key)) > 1 {
+			if offers.Intersect(pool.Meeting(r)); offers.Empty() {
+				return offers, []*pb.Reason{{Code: pb.Reason_CODE_POOL_REQUIREMENT, Pool: claim.Pool, Subject: r.Key}}
+			}
+		}
+	}
+	reasons := c.DropUnavailable(pool, offers)
+	requests := model.ResourcesOf(claim.Requests)
+	var types []*supply.Type
+	var first *supply.Offer
+	onDemandSeen := false
+	for i := range offers.All() {
+		o := &pool.Offers[i]
+		// Another autoscaler's claim has no plan, and may list types that are too small.
+		if claim.Planned == nil && !o.Type.Allocatable.Holds(requests) {
+			offers.Remove(i)
+			continue
+		}
+		if first == nil {
+			first = o
+		}
+		spot := o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT
+		onDemandSeen = onDemandSeen || !spot
+		listed := slices.Contains(types, o.Type)
+		if o.CapacityType != first.CapacityType || (spot && onDemandSeen) || (!listed && len(types) == place.MaxTypes) {
+			offers.Remove(i)
+		} else if !listed {
+			types = append(types, o.Type)
+		}
+	}
+	return offers, reasons
+}
+
+// recordLaunch writes a new instance on its claim.
+func (v *visit) recordLaunch() {
+	claim, instance := v.h.Claim, v.h.Memory.Instance
+	update := &pb.UpdateClaim{ProviderId: instance.ProviderId, Image: instance.Image, Conditions: []*pb.ConditionUpdate{met(model.ConditionLaunched)}}
+	if instance.Offering != nil {
+		update.Labels = v.S.OfferingLabels(instance.Offering)
+	}
+	if size := v.S.Size(claim.NodeClass, instance.Offering.GetInstanceType()); size != nil {
+		update.Capacity, update.Allocatable = size.Capacity, v.S.Allocatable(claim.NodeClass, size).Proto()
+	}
+	v.wait(v.h)
+	v.updateClaim(update)
+}

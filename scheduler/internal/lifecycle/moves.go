@@ -1,0 +1,159 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/budget"
+	"github.com/karp-sh/karp/scheduler/internal/protect"
+)
+
+const (
+	// moveTimeoutMs bounds the wait for replacements.
+	moveTimeoutMs = 10 * model.Minute
+	// settleMs is how long after a move's nodes are gone a launch can still be its doing.
+	settleMs = 2 * model.Minute
+	// A node whose move was called off waits before the next, longer each time.
+	firstChangedRetryMs, longestChangedRetryMs = 30 * model.Second, 30 * model.Minute
+	firstFailedRetryMs, longestFailedRetryMs   = 10 * model.Minute, model.Day
+	// frozenMs is how long the nodes that came of a move that did not deliver are left alone.
+	frozenMs = model.Day
+)
+
+// stepMove takes a node of a move as far as the move has got.
+func (v *visit) stepMove() {
+	switch move := v.S.Moves.Get(v.h.Memory.Move); {
+	case move.GetCommittedMs() != 0:
+		v.deleteClaim(v.h, move.Plan.Reason)
+	case v.h.Node != nil && !cordoned(v.h):
+		v.cordon(false)
+	}
+}
+
+func (c *cycle) followMove(move *pb.Move) {
+	var hosts []*state.Host
+	for _, claim := range move.Plan.Claims {
+		if h := c.S.HostOfClaim(claim); h != nil {
+			hosts = append(hosts, h)
+		}
+	}
+	if move.CommittedMs != 0 {
+		if len(hosts) == 0 {
+			c.settle(move)
+		}
+		return
+	}
+	if slices.ContainsFunc(hosts, func(h *state.Host) bool { return c.acted[h] || h.Busy() }) {
+		return
+	}
+	ready, failure := c.replacementsReady(move)
+	if failure != nil {
+		c.callOff(move, hosts, firstFailedRetryMs, longestFailedRetryMs, failure)
+		return
+	}
+	if !ready || slices.ContainsFunc(hosts, func(h *state.Host) bool { return !h.Doomed() && !cordoned(h) }) {
+		c.Again(move.StartedMs + moveTimeoutMs)
+		return
+	}
+	if objection := c.secondLook(move, hosts); objection != nil {
+		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, objection)
+		return
+	}
+	c.Add(&pb.Decision{Kind: &pb.Decision_CommitMove{CommitMove: &pb.CommitMove{Move: move.Id}}})
+}
+
+func (c *cycle) replacementsReady(move *pb.Move) (ready bool, failure *pb.Reason) {
+	ready = true
+	for _, claim := range move.Plan.Replacements {
+		h := c.S.HostOfClaim(claim)
+		if h == nil || h.Doomed() {
+			return false, &pb.Reason{Code: pb.Reason_CODE_REPLACEMENT_FAILED, Subject: claim}
+		}
+		ready = ready && h.Initialized()
+	}
+	if c.NowMs >= move.StartedMs+moveTimeoutMs {
+		return false, &pb.Reason{Code: pb.Reason_CODE_TIMED_OUT, Limit: moveTimeoutMs}
+	}
+	return ready, nil
+}
+
+// secondLook checks a move against the pods as they are now that no more can land on its nodes.
+func (c *cycle) secondLook(move *pb.Move, hosts []*state.Host) *pb.Reason {
+	if reason := c.Suspended(); reason != nil {
+		return reason
+	}
+	why := move.Plan.Reason
+	for _, h := range hosts {
+		if h.Doomed() {
+			continue
+		}
+		if reasons := c.shields.Of(h, why); len(reasons) > 0 {
+			return reasons[0]
+		}
+		if reason := c.overBudget(h.Pool, why); reason != nil {
+			return reason
+		}
+		for _, p := range h.Pods() {
+			if class := p.Class; p.Movable() && !c.covered(class, move) {
+				return &pb.Reason{Code: pb.Reason_CODE_PODS_CHANGED, Subject: class.Owner()}
+			}
+		}
+	}
+	return nil
+}
+
+// overBudget catches a window that has opened, or nodes that have failed, since the move began.
+func (c *cycle) overBudget(pool string, why pb.RemovalReason) *pb.Reason {
+	if c.ledger == nil {
+		c.ledger = budget.NewLedger(c.S, c.NowMs)
+	}
+	return c.ledger.Exceeded(pool, why)
+}
+
+// covered reports whether the class's pods on a move's nodes still have places to go to.
+func (c *cycle) covered(class *state.Class, move *pb.Move) bool {
+	if !slices.ContainsFunc(move.Plan.Pods, func(planned *pb.PodCount) bool { return planned.Template == class.Template.Id }) {
+		return c.shields.Stuck(class) || protect.Weightless(class)
+	}
+	return c.S.Reservation(class.Template.Id).Count >= class.Displaced
+}
+
+// callOff keeps a move's nodes, and removes the replacements that nothing else has come to rely on.
+func (c *cycle) callOff(move *pb.Move, hosts []*state.Host, firstRetryMs, longestRetryMs int64, reason *pb.Reason) {
+	var failures int32
+	for _, h := range hosts {
+		if failures = max(failures, h.Memory.FailedMoves); c.ledger != nil {
+			c.ledger.Refund(h)
+		}
+	}
+	c.Add(&pb.Decision{Reasons: []*pb.Reason{reason}, Kind: &pb.Decision_EndMove{EndMove: &pb.EndMove{
+		Move: move.Id, RetryMs: c.NowMs + model.Doubling(firstRetryMs, failures, longestRetryMs),
+	}}})
+	for _, claim := range move.Plan.Replacements {
+		// One that pods can already bind to is left to emptiness, which takes a second look.
+		if h := c.S.HostOfClaim(claim); h != nil && h.Claim != nil && !h.Registered() && !h.Doomed() && c.idle(h) {
+			c.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_ROLLED_BACK, reason)
+		}
+	}
+}
+
+// settle records what a move really saved: replacements at their launched price, and any nodes that its pods needed after all.
+func (c *cycle) settle(move *pb.Move) {
+	plan := move.Plan
+	if len(plan.Pods) > 0 && c.NowMs < move.EndedMs+settleMs {
+		c.Again(move.EndedMs + settleMs)
+		return
+	}
+	settled := &pb.SettleMove{Move: move.Id, ExpectedMicros: plan.RemovedMicros - plan.AddedMicros, ObtainedMicros: plan.RemovedMicros - move.ExtraMicros}
+	for _, claim := range plan.Replacements {
+		if h := c.S.HostOfClaim(claim); h != nil {
+			settled.ObtainedMicros -= c.S.Price(h.Offering)
+		}
+	}
+	if plan.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED && settled.ObtainedMicros < c.LeastSaving(plan.RemovedMicros) {
+		settled.RetryMs = c.NowMs + frozenMs
+	}
+	c.Add(&pb.Decision{Kind: &pb.Decision_SettleMove{SettleMove: settled}})
+}

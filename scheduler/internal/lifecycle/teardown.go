@@ -1,0 +1,104 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/budget"
+	"github.com/karp-sh/karp/scheduler/internal/protect"
+)
+
+const (
+	// minDrainMs lets a pod that was being bound as the taint went on show up.
+	minDrainMs = 5 * model.Second
+	// terminatePollMs spaces the calls that ask whether an instance has ended.
+	terminatePollMs = 10 * model.Second
+)
+
+// tearDown taints, drains, waits for volumes, ends the instance and lets the objects go.
+func (v *visit) tearDown() {
+	h := v.h
+	switch {
+	case h.Claim != nil && v.inDoubt(h):
+		v.reached(h.Claim.Launch.StartedMs + searchMs)
+	case !h.Launched() || h.Memory.InstanceGone:
+		if h.Claim.GetFinalizer() || h.Node.GetFinalizer() || (h.Node != nil && h.Node.DeletedMs == 0) {
+			v.finalize()
+		}
+	case h.Node == nil || h.Memory.TerminatedMs != 0 || v.instanceGone():
+		v.terminate()
+	case !cordoned(h) || model.Labels(h.Node.Labels).Value(model.LabelNoBalancers) == "":
+		v.markDraining()
+		v.cordon(true)
+	case v.drain() && v.reached(h.Memory.CordonedMs+minDrainMs) && v.volumesDetached():
+		v.terminate()
+	}
+}
+
+// deadlineMs returns when the node goes whatever is still on it, or 0 for never.
+func (v *visit) deadlineMs() int64 {
+	h := v.h
+	if h.Claim == nil {
+		return 0
+	}
+	if sick, repairMs := sickness(h.Node); v.S.Settings.NodeRepair && sick != nil && repairMs <= h.Claim.DeletedMs+model.Second {
+		return h.Claim.DeletedMs
+	}
+	if h.Claim.GracePeriodMs == nil {
+		return 0
+	}
+	return h.Claim.DeletedMs + h.Claim.GetGracePeriodMs()
+}
+
+func (v *visit) markDraining() {
+	h := v.h
+	if h.Claim == nil || model.FindCondition(h.Claim.Conditions, model.ConditionDrained) != nil {
+		return
+	}
+	update := &pb.UpdateClaim{TerminateAtMs: v.deadlineMs(), Conditions: []*pb.ConditionUpdate{{Type: model.ConditionDrained, Reason: "Draining"}}}
+	if why := budget.ReasonName(h.Memory.Removal); why != "" && h.Memory.Move != 0 {
+		update.Conditions = append(update.Conditions, &pb.ConditionUpdate{Type: model.ConditionDisruptionReason, Status: pb.Truth_TRUTH_TRUE, Reason: why})
+	}
+	v.updateClaim(update)
+}
+
+// volumesDetached waits for all volumes but those of the pods that stay to the end.
+func (v *visit) volumesDetached() bool {
+	h := v.h
+	if deadline := v.deadlineMs(); deadline != 0 && v.reached(deadline) {
+		return true
+	}
+	var reasons []*pb.Reason
+	for _, attachment := range v.S.Attachments.All() {
+		if attachment.Node == h.Node.Name && attachment.Volume != "" && !slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return v.uses(p, attachment.Volume) }) {
+			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_VOLUME_ATTACHED, Subject: attachment.Volume})
+		}
+	}
+	v.wait(h, reasons...)
+	return len(reasons) == 0
+}
+
+func (v *visit) uses(p *state.Pod, volume string) bool {
+	t := p.Class.Template
+	return (!protect.Drained(p) || p.DeadlineMs != 0) && slices.ContainsFunc(t.VolumeClaims, func(claim string) bool {
+		return v.S.VolumeClaims.Get(t.Namespace+"/"+claim).GetVolume() == volume
+	})
+}
+
+func (v *visit) terminate() {
+	h := v.h
+	if h.Memory.TerminatedMs != 0 && !v.reached(h.Memory.TerminatedMs+terminatePollMs) {
+		return
+	}
+	v.wait(h, callFailure(h)...)
+	if h.Claim != nil && !model.IsTrue(h.Claim.Conditions, model.ConditionInstanceTerminating) {
+		conditions := []*pb.ConditionUpdate{met(model.ConditionInstanceTerminating)}
+		if h.Node != nil {
+			conditions = append(conditions, met(model.ConditionDrained), met(model.ConditionVolumesDetached))
+		}
+		v.updateClaim(&pb.UpdateClaim{Conditions: conditions})
+	}
+	v.act(h, &pb.Decision{Kind: &pb.Decision_Terminate{Terminate: &pb.Terminate{Claim: h.Claim.GetName(), ProviderId: h.ProviderID()}}})
+}

@@ -1,0 +1,140 @@
+// Package poolstatus keeps each NodePool's status true.
+package poolstatus
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+	"github.com/karp-sh/karp/scheduler/internal/turn"
+)
+
+const (
+	busyRetryMs = 2 * model.Second
+	// unhealthyAt is how many of the latest claims must have failed to register.
+	unhealthyAt = 2
+)
+
+// Decide writes the status of each pool for which it has changed, and warns of new flaws.
+func Decide(t *turn.Turn) {
+	busy := map[string]bool{}
+	for _, intent := range t.S.Intents.All() {
+		busy[intent.Decision.GetUpdatePool().GetPool()] = true
+	}
+	for name, pool := range t.S.Pools.All() {
+		memory, update := t.S.PoolMemory(name), statusOf(t.S, pool)
+		switch {
+		case proto.Equal(update, memory.GetWritten()):
+		case busy[name] || memory.GetRetryMs() > t.NowMs:
+			t.Again(max(memory.GetRetryMs(), t.NowMs+busyRetryMs))
+		default:
+			if memory.GetWritten() != nil || memory.GetRetryMs() == 0 {
+				warnOfNews(t, update, memory.GetWritten())
+			}
+			t.Add(&pb.Decision{Kind: &pb.Decision_UpdatePool{UpdatePool: update}})
+		}
+	}
+}
+
+func warnOfNews(t *turn.Turn, update, written *pb.UpdatePool) {
+	known := troubles(written)
+	news := slices.DeleteFunc(troubles(update), func(reason *pb.Reason) bool {
+		return slices.ContainsFunc(known, func(r *pb.Reason) bool { return turn.SameCause(r, reason) })
+	})
+	if len(news) > 0 {
+		t.Add(&pb.Decision{Reasons: news, Kind: &pb.Decision_Warn{Warn: &pb.Warn{Pool: update.Pool}}})
+	}
+}
+
+func troubles(update *pb.UpdatePool) []*pb.Reason {
+	var reasons []*pb.Reason
+	for _, c := range update.GetConditions() {
+		if c.Type == model.ConditionValidation || c.Type == model.ConditionConfigurationSound || c.Type == model.ConditionCloudHealthy {
+			reasons = append(reasons, c.Reasons...)
+		}
+	}
+	return reasons
+}
+
+func statusOf(s *state.State, pool *pb.Pool) *pb.UpdatePool {
+	usage, class := s.PoolUsage(pool.Name), s.NodeClasses.Get(pool.NodeClass)
+	update := &pb.UpdatePool{
+		Pool: pool.Name, Uid: pool.Uid, Generation: pool.Generation, Usage: usage.Capacity.Proto(), Nodes: usage.Nodes,
+		NodeClassGeneration: class.GetGeneration(), GuardCleared: pool.ClearGuard, Hashes: pool.Hashes,
+	}
+	for _, measure := range s.Memory.Measures {
+		if measure.Pool == pool.Name {
+			update.Measures = append(update.Measures, measure)
+		}
+	}
+	var failing []*pb.Reason
+	for _, failure := range s.Memory.CloudFailures {
+		failing = append(failing, &pb.Reason{Code: pb.Reason_CODE_CLOUD_FAILING, Subject: failure.Operation, Detail: failure.Error})
+	}
+	update.Conditions = []*pb.ConditionUpdate{
+		unless(model.ConditionValidation, "NodePoolValidationFailed", supply.FlawReasons(pool.Name, pool.Flaws, true)),
+		unless(model.ConditionNodeClassReady, "NodeClassNotReady", supply.ClassUnready(s, pool)),
+		unless(model.ConditionReady, "UnhealthyDependents", supply.Unready(s, pool)),
+		unless(model.ConditionConfigurationSound, "ConfigurationInDoubt", doubts(s, pool, class)),
+		unless(model.ConditionCloudHealthy, "CloudCallsFailing", failing),
+		registrationHealth(s.PoolMemory(pool.Name).GetRegistrations()),
+		guardCondition(update.Measures),
+	}
+	return update
+}
+
+// unless gives a condition that is true unless there are reasons against it.
+func unless(condition, failure string, reasons []*pb.Reason) *pb.ConditionUpdate {
+	if len(reasons) == 0 {
+		return &pb.ConditionUpdate{Type: condition, Status: pb.Truth_TRUTH_TRUE, Reason: condition}
+	}
+	return &pb.ConditionUpdate{Type: condition, Status: pb.Truth_TRUTH_FALSE, Reason: failure, Reasons: reasons}
+}
+
+// doubts lists what does not stop a pool being used, but is probably not what was meant.
+func doubts(s *state.State, pool *pb.Pool, class *pb.NodeClass) []*pb.Reason {
+	reasons := supply.FlawReasons(pool.Name, slices.Concat(pool.Flaws, class.GetFlaws()), false)
+	zones := s.ClassSizes.Get(pool.NodeClass).GetZones()
+	for _, r := range pool.Requirements {
+		if r.Key != model.LabelZone || r.Operator != pb.Operator_OPERATOR_IN || len(zones) == 0 {
+			continue
+		}
+		for _, zone := range r.Values {
+			if !slices.Contains(zones, zone) {
+				reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_ZONE_WITHOUT_SUBNET, Pool: pool.Name, Subject: zone})
+			}
+		}
+	}
+	return reasons
+}
+
+func registrationHealth(registrations []bool) *pb.ConditionUpdate {
+	failures := len(slices.DeleteFunc(slices.Clone(registrations), func(registered bool) bool { return registered }))
+	c := &pb.ConditionUpdate{Type: model.ConditionRegistrationHealthy, Reason: "AwaitingReconciliation"}
+	if failures >= unhealthyAt {
+		c.Status, c.Reason = pb.Truth_TRUTH_FALSE, "RegistrationFailed"
+	} else if failures < len(registrations) {
+		c.Status, c.Reason = pb.Truth_TRUTH_TRUE, c.Type
+	}
+	return c
+}
+
+func guardCondition(measures []*pb.Measure) *pb.ConditionUpdate {
+	c := &pb.ConditionUpdate{Type: model.ConditionChurnGuardActive, Status: pb.Truth_TRUTH_FALSE, Reason: "NoMeasures"}
+	for _, m := range measures {
+		reason := &pb.Reason{Code: pb.Reason_CODE_GUARD_BACK_OFF, Pool: m.Pool, Detail: m.Owner, UntilMs: m.UntilMs}
+		switch m.Kind {
+		case pb.Measure_KIND_BAR_TYPE:
+			reason.Code, reason.Subject = pb.Reason_CODE_GUARD_BARRED_TYPE, m.InstanceType
+		case pb.Measure_KIND_HOLD_EMPTY:
+			reason.Code, reason.Subject = pb.Reason_CODE_GUARD_HOLD, m.Owner
+		default:
+		}
+		c.Status, c.Reason, c.Reasons = pb.Truth_TRUTH_TRUE, "ChurnDetected", append(c.Reasons, reason)
+	}
+	return c
+}
