@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/notice"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// narrate prints a line for an event that an operator may want to see. Its sequence number leads to
+// the whole story in the log.
+func (e *Engine) narrate(event *pb.Event) {
+	ctx := context.Background()
+	level, worthALine := levelOf(event)
+	if !worthALine || !e.config.Logger.Enabled(ctx, level) {
+		return
+	}
+	kind := describe.EventKind(event)
+	if decision := event.GetDecision(); decision != nil {
+		kind = describe.DecisionKind(decision)
+	}
+	e.config.Logger.LogAttrs(ctx, level, describe.Event(event, notice.Names(e.view())), slog.Uint64("seq", event.Seq), slog.String("kind", kind))
+}
+
+func levelOf(event *pb.Event) (slog.Level, bool) {
+	switch kind := event.Kind.(type) {
+	case *pb.Event_Decision:
+		return decisionLevel(kind.Decision), true
+	case *pb.Event_Outcome:
+		if kind.Outcome.Error != "" || len(kind.Outcome.Shortages) > 0 {
+			return slog.LevelWarn, true
+		}
+		return slog.LevelDebug, true
+	case *pb.Event_CloudHealth:
+		if kind.CloudHealth.Error != "" {
+			return slog.LevelWarn, true
+		}
+		return slog.LevelInfo, true
+	case *pb.Event_LogHealth, *pb.Event_Quarantine:
+		return slog.LevelError, true
+	case *pb.Event_Epoch, *pb.Event_Settings, *pb.Event_Interruption:
+		return slog.LevelInfo, true
+	case *pb.Event_Proposal, *pb.Event_Sync:
+		return slog.LevelDebug, true
+	default:
+		return 0, false
+	}
+}
+
+func decisionLevel(d *pb.Decision) slog.Level {
+	switch d.Kind.(type) {
+	case *pb.Decision_TakeMeasure, *pb.Decision_Warn, *pb.Decision_LearnSize:
+		return slog.LevelWarn
+	case *pb.Decision_UpdateClaim, *pb.Decision_UpdatePool, *pb.Decision_Reserve, *pb.Decision_Release, *pb.Decision_Admit,
+		*pb.Decision_Keep, *pb.Decision_Wait:
+		return slog.LevelDebug
+	default:
+		return slog.LevelInfo
+	}
+}
