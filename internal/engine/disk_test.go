@@ -32,7 +32,7 @@ func TestDecisionsGoOnWithoutADiskAndTheGapIsDeclared(t *testing.T) {
 	if len(decided.Intents) != 1 || decided.Durable || !e.view().Memory.LogDown || !errors.Is(flushed, ErrLogDown) {
 		t.Fatalf("got %+v, %v", decided, flushed)
 	}
-	if want := int64(startMs + 1000 + 3*firstRetryMs); retried.WakeMs != want {
+	if want := startMs + 1000 + 3*firstRetryMs; retried.WakeMs != want {
 		t.Errorf("the next try is at %d, want %d", retried.WakeMs, want)
 	}
 	if !run(t, e, retried.WakeMs).Durable || e.view().Memory.LogDown {

@@ -131,7 +131,9 @@ func checkFolder(dir string) error {
 	if err != nil {
 		return errors.Unwrap(err)
 	}
-	ofALog := func(entry fs.DirEntry) bool { return entry.Name() == "writer.lock" || strings.HasSuffix(entry.Name(), ".seg") }
+	ofALog := func(entry fs.DirEntry) bool {
+		return entry.Name() == "writer.lock" || strings.HasSuffix(entry.Name(), ".seg")
+	}
 	if slices.ContainsFunc(entries, ofALog) {
 		return nil
 	}
