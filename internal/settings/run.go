@@ -31,7 +31,7 @@ type Run struct {
 
 	ClusterName, ClusterEndpoint, ClusterCABundle string
 	InterruptionQueue                             string
-	IsolatedVPC, EKSControlPlane                  bool
+	IsolatedVPC, EKSControlPlane, DisableDryRun   bool
 	ReservedENIs                                  int
 	// VMMemoryOverheadPercent is a fraction, in spite of its name.
 	VMMemoryOverheadPercent float64
@@ -84,6 +84,7 @@ func processOptions(r *Run) []option {
 		{"eks-control-plane", boolean(&r.EKSControlPlane), "ask EKS for the cluster's details"},
 		{"interruption-queue", plain(&r.InterruptionQueue), "the SQS queue of interruption notices; without one they are not handled"},
 		{"isolated-vpc", boolean(&r.IsolatedVPC), "do not call AWS services that have no VPC endpoint, such as pricing"},
+		{"disable-dry-run", boolean(&r.DisableDryRun), "do not check node classes with dry runs of a launch"},
 		{"reserved-enis", integer(&r.ReservedENIs, 0, math.MaxInt16), "network interfaces of each node that hold no pods"},
 		{"vm-memory-overhead-percent", fraction(&r.VMMemoryOverheadPercent), "the fraction of an instance's listed memory that its node does not get"},
 	}
@@ -115,7 +116,6 @@ func foreignOptions(r *Run) []option {
 		noEffect("cpu-requests", "int", "karp decides on one core"),
 		noEffect("log-error-output-paths", "string", "errors are printed with the other lines"),
 		noEffect("disable-controller-warmup", "bool", "a standby always watches the cluster"),
-		noEffect("disable-dry-run", "bool", "karp makes no dry runs"),
 		noEffect("ami-refresh-interval", "duration", "node classes are resolved on a fixed period"),
 		noEffect("subnet-refresh-interval", "duration", "node classes are resolved on a fixed period"),
 	}
