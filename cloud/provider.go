@@ -14,11 +14,13 @@ var ErrUnknown = errors.New("the result is unknown")
 
 // Provider is a cloud. Its methods are safe for concurrent use, and all may be repeated.
 type Provider interface {
-	// Catalog returns the types, zones and prices.
+	// Catalog returns the types, zones and prices. If it had to fall back on older or built-in
+	// figures, it returns a catalog as well as the error.
 	Catalog(ctx context.Context) (*pb.Catalog, error)
 	// ResolveClass returns the status that a class should have and the types that it can launch.
 	// What is wrong with the class is a condition in the status, not an error. With readOnly it
-	// creates nothing.
+	// creates nothing. If only some calls failed, it returns a status and sizes as well as the
+	// error, with what was known before in place of those answers.
 	ResolveClass(ctx context.Context, class *api.EC2NodeClass, readOnly bool) (api.EC2NodeClassStatus, *pb.ClassSizes, error)
 	// ReleaseClass removes what the provider made for a class that is being deleted.
 	ReleaseClass(ctx context.Context, class *api.EC2NodeClass) error

@@ -16,8 +16,9 @@ const (
 	resourceGaudi      = "habana.ai/gaudi"
 	resourceNeuron     = "aws.amazon.com/neuron"
 	resourceNeuronCore = "aws.amazon.com/neuroncore"
-	resourceEFA        = "vpc.amazonaws.com/efa"
-	resourcePodENI     = "vpc.amazonaws.com/pod-eni"
+	// ResourceEFA counts Elastic Fabric Adapters.
+	ResourceEFA    = "vpc.amazonaws.com/efa"
+	resourcePodENI = "vpc.amazonaws.com/pod-eni"
 
 	ebsDriver = "ebs.csi.aws.com"
 )
@@ -97,7 +98,7 @@ func (s *Sizer) capacity(spec *Spec) model.Resources {
 		{Name: resourceNeuronCore, Value: spec.NeuronCores},
 		{Name: resourceGaudi, Value: gpusBy("habana")},
 		{Name: resourceNvidiaGPU, Value: gpusBy("nvidia")},
-		{Name: resourceEFA, Value: spec.EFAs},
+		{Name: ResourceEFA, Value: spec.EFAs},
 		{Name: resourcePodENI, Value: spec.BranchENIs},
 	} {
 		if amount.Value > 0 {

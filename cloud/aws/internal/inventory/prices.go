@@ -1,0 +1,99 @@
+package inventory
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/pricing"
+	pricingtypes "github.com/aws/aws-sdk-go-v2/service/pricing/types"
+
+	"github.com/karp-sh/karp/cloud/aws/internal/account"
+)
+
+// priceListTimeout keeps a VPC with no route to the price list from holding up the catalog.
+const priceListTimeout = time.Minute
+
+// product is one item of AWS's price list.
+type product struct {
+	Product struct {
+		Attributes struct{ InstanceType string }
+	}
+	Terms struct {
+		OnDemand map[string]struct {
+			PriceDimensions map[string]struct{ PricePerUnit map[string]string }
+		}
+	}
+}
+
+func (v *Inventory) readListPrices(ctx context.Context) (map[string]int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, priceListTimeout)
+	defer cancel()
+	currency := "USD"
+	if strings.HasPrefix(v.account.Region, "cn-") {
+		currency = "CNY"
+	}
+	prices := map[string]int64{}
+	for _, kind := range [][2]string{{"Shared", "Compute Instance"}, {"Dedicated", "Compute Instance (bare metal)"}} {
+		pager := pricing.NewGetProductsPaginator(v.account.Pricing, productQuery(v.account.Region, kind[0], kind[1]))
+		items, err := account.All(ctx, pager, func(page *pricing.GetProductsOutput) []string { return page.PriceList })
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range items {
+			var p product
+			if err := json.Unmarshal([]byte(item), &p); err != nil {
+				return nil, fmt.Errorf("GetProducts: %w", err)
+			}
+			for _, term := range p.Terms.OnDemand {
+				for _, dimension := range term.PriceDimensions {
+					if price, name := micros(dimension.PricePerUnit[currency]), p.Product.Attributes.InstanceType; price > prices[name] {
+						prices[name] = price
+					}
+				}
+			}
+		}
+	}
+	return prices, orEmpty(nil, len(prices), "GetProducts")
+}
+
+func productQuery(region, tenancy, family string) *pricing.GetProductsInput {
+	query := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), MaxResults: new(int32(100))}
+	for _, term := range [][2]string{
+		{"regionCode", region}, {"tenancy", tenancy}, {"productFamily", family},
+		{"operatingSystem", "Linux"}, {"preInstalledSw", "NA"}, {"capacitystatus", "Used"}, {"marketoption", "OnDemand"},
+	} {
+		query.Filters = append(query.Filters, pricingtypes.Filter{Type: pricingtypes.FilterTypeTermMatch, Field: new(term[0]), Value: new(term[1])})
+	}
+	return query
+}
+
+func (v *Inventory) readSpotPrices(ctx context.Context) (map[place]int64, error) {
+	pager := ec2.NewDescribeSpotPriceHistoryPaginator(v.account.EC2, &ec2.DescribeSpotPriceHistoryInput{
+		ProductDescriptions: []string{"Linux/UNIX", "Linux/UNIX (Amazon VPC)"}, StartTime: new(v.account.Now()),
+	})
+	quotes, err := account.All(ctx, pager, func(page *ec2.DescribeSpotPriceHistoryOutput) []types.SpotPrice { return page.SpotPriceHistory })
+	prices, quotedAt := map[place]int64{}, map[place]time.Time{}
+	for _, quote := range quotes {
+		where, when := place{string(quote.InstanceType), aws.ToString(quote.AvailabilityZone)}, aws.ToTime(quote.Timestamp)
+		if price := micros(aws.ToString(quote.SpotPrice)); price > 0 && !when.Before(quotedAt[where]) {
+			prices[where], quotedAt[where] = price, when
+		}
+	}
+	return prices, orEmpty(err, len(prices), "DescribeSpotPriceHistory")
+}
+
+// micros reads a price. It gives zero for what is not one.
+func micros(text string) int64 {
+	if price, err := strconv.ParseFloat(text, 64); err == nil && price > 0 && price < 1e6 {
+		return int64(math.Round(price * 1e6))
+	}
+	return 0
+}
