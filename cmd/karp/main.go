@@ -27,5 +27,6 @@ func commands() []*cobra.Command {
 		// One command a line.
 		newCaptureCommand(),
 		newConvertCommand(),
+		newCatalogCommand(),
 	}
 }
