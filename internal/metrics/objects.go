@@ -70,7 +70,8 @@ func (out *sample) finish() *families {
 		}
 		labels = append(labels[:0], "name", p.name, "namespace", p.template.Namespace, "owner", owners[p.template], "node", p.node,
 			"phase", phaseName(p.phase), "ready", strconv.FormatBool(p.phase == pb.PodPhase_POD_PHASE_READY))
-		out.add(podState, 1, append(labels, placement[p.node]...)...)
+		labels = append(labels, placement[p.node]...)
+		out.add(podState, 1, labels...)
 	}
 	return out.families
 }
