@@ -10,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
+	"github.com/karp-sh/karp/scheduler"
 )
 
 // 2026-03-01T03:00:00Z
@@ -71,7 +72,8 @@ func (s *script) close() string {
 
 func (s *script) epoch(replica string, role pb.Epoch_Role) {
 	s.segment()
-	s.add(&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Id: uint64(s.nowMs) + uint64(role), Replica: replica, Role: role}}})
+	versions := &pb.Versions{Format: eventlog.Format, Reducer: reducer.Version, Policy: scheduler.Version}
+	s.add(&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Id: uint64(s.nowMs) + uint64(role), Replica: replica, Role: role, Versions: versions}}})
 }
 
 func (s *script) sync() {

@@ -22,7 +22,8 @@ func Reason(r *pb.Reason) string {
 // Reasons words a list of reasons, each with the number of offerings that it removed, if any.
 func Reasons(reasons []*pb.Reason) string {
 	return strings.Join(each(reasons, func(r *pb.Reason) string {
-		return Reason(r) + when(r.GetCount() > 0, " (rules out "+Count(r.GetCount(), "offering")+")")
+		cheaper := when(r.GetCheaper() > 0, fmt.Sprintf(", %d of them cheaper", r.GetCheaper()))
+		return Reason(r) + when(r.GetCount() > 0, " (rules out "+Count(r.GetCount(), "offering")+cheaper+")")
 	}), "; ")
 }
 
@@ -96,6 +97,8 @@ func placementReason(r *pb.Reason) string {
 		return "the pod prefers " + subject + with(" ", detail)
 	case pb.Reason_CODE_NO_ROOM_FOR_ALL:
 		return "the node must hold all its pods together"
+	case pb.Reason_CODE_SEARCH_BOUND:
+		return "this pass used up its share of work, and the next one goes on"
 	case pb.Reason_CODE_QUARANTINED:
 		return subject + " made karp fail and is left out; please report this" + with(": ", detail)
 	default:
