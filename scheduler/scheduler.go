@@ -7,6 +7,7 @@ import (
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
+	"github.com/karp-sh/karp/scheduler/internal/disrupt"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 	"github.com/karp-sh/karp/scheduler/internal/lifecycle"
 	"github.com/karp-sh/karp/scheduler/internal/poolstatus"
@@ -40,6 +41,7 @@ var stages = [...]stage{
 	{pb.Pass_STAGE_PROVISION, provision.Decide, true},
 	{pb.Pass_STAGE_LIFECYCLE, lifecycle.Decide, false},
 	{pb.Pass_STAGE_POOLS, poolstatus.Decide, false},
+	{pb.Pass_STAGE_DISRUPTION, disrupt.Decide, true},
 }
 
 func (st stage) dueMs(s *state.State) int64 {

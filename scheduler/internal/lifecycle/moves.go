@@ -7,7 +7,6 @@ import (
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/budget"
-	"github.com/karp-sh/karp/scheduler/internal/protect"
 )
 
 const (
@@ -115,9 +114,10 @@ func (c *cycle) overBudget(pool string, why pb.RemovalReason) *pb.Reason {
 // covered reports whether the class's pods on a move's nodes still have places to go to.
 func (c *cycle) covered(class *state.Class, move *pb.Move) bool {
 	if !slices.ContainsFunc(move.Plan.Pods, func(planned *pb.PodCount) bool { return planned.Template == class.Template.Id }) {
-		return c.shields.Stuck(class) || protect.Weightless(class)
+		return c.shields.Stuck(class)
 	}
-	return c.S.Reservation(class.Template.Id).Count >= class.Displaced
+	// A node that must be replaced cannot wait for a moment when the cluster stands still.
+	return move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || c.S.Reservation(class.Template.Id).Count >= class.Displaced
 }
 
 // callOff keeps a move's nodes, and removes the replacements that nothing else has come to rely on.

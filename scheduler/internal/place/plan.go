@@ -183,23 +183,6 @@ func (p *Plan) Unplaced() []Demand {
 	return unplaced
 }
 
-// Seat is the pods that a plan puts on a host.
-type Seat struct {
-	Host *state.Host
-	Pods []Demand
-}
-
-// Seats returns the hosts that the plan uses.
-func (p *Plan) Seats() []Seat {
-	var seats []Seat
-	for h, s := range p.slots.All() {
-		if pods := s.demands(); len(pods) > 0 {
-			seats = append(seats, Seat{h, pods})
-		}
-	}
-	return seats
-}
-
 // Purchases returns the offers of the new nodes.
 func (p *Plan) Purchases() []*supply.Offer {
 	offers := make([]*supply.Offer, len(p.bins))

@@ -197,3 +197,20 @@ func (v *View) DropUnavailable(pool *supply.Pool, offers model.Bitset) []*pb.Rea
 	f.apply(v.outagesOf(pool)...)
 	return f.reasons
 }
+
+// Passing returns the outages and the guard's bars that ruled out offers cheaper than the plan's
+// new nodes. They end by themselves, and the plan may then cost less.
+func (p *Plan) Passing() []*pb.Reason {
+	if len(p.S.Memory.Outages)+len(p.S.Memory.Measures) == 0 {
+		return nil
+	}
+	var reasons []*pb.Reason
+	for _, bin := range p.bins {
+		for _, reason := range p.whyThisType(bin) {
+			if reason.UntilMs != 0 && reason.Cheaper > 0 {
+				reasons = appendNew(reasons, reason)
+			}
+		}
+	}
+	return reasons
+}

@@ -25,16 +25,8 @@ func Decide(t *turn.Turn) {
 		return
 	}
 	plan := place.NewView(t).Place(demands, hostsWithRoom(t.S, demands), nil)
-	pods := podsOf(demands)
-	for _, seat := range plan.Seats() {
-		t.Add(&pb.Decision{Kind: &pb.Decision_Reserve{Reserve: &pb.Reserve{Host: seat.Host.Ref(), Counts: place.Counts(seat.Pods), Pods: pods.take(seat.Pods)}}})
-	}
 	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes})
-	for _, node := range nodes {
-		node.Create.Claim.Name = t.ClaimName(node.Create.Claim.Pool, t.NextSeq())
-		node.Create.Pods = pods.take(node.Pods)
-		t.Add(&pb.Decision{Reasons: node.Reasons, Kind: &pb.Decision_CreateClaim{CreateClaim: node.Create}})
-	}
+	plan.Record(nodes, podsOf(demands))
 	guard.NoteReturns(t, nodes)
 	recordRefusals(t, plan)
 }
@@ -105,11 +97,9 @@ func hostsWithRoom(s *state.State, demands []place.Demand) []*state.Host {
 	return append(running, starting...)
 }
 
-// podQueues names the pods behind the counts. Reservations cover a class's oldest waiting pods.
-type podQueues map[*state.Class][]*state.Pod
-
-func podsOf(demands []place.Demand) podQueues {
-	queues := make(podQueues, len(demands))
+// podsOf takes reservations to cover a class's oldest waiting pods.
+func podsOf(demands []place.Demand) place.PodQueues {
+	queues := make(place.PodQueues, len(demands))
 	for _, d := range demands {
 		pods := d.Class.WaitingPods()
 		if d.Count <= d.Class.Unschedulable {
@@ -118,18 +108,6 @@ func podsOf(demands []place.Demand) podQueues {
 		queues[d.Class] = pods[len(pods)-d.Count:]
 	}
 	return queues
-}
-
-func (q podQueues) take(demands []place.Demand) []uint64 {
-	var ids []uint64
-	for _, d := range demands {
-		pods := q[d.Class]
-		for _, p := range pods[:d.Count] {
-			ids = append(ids, p.ID)
-		}
-		q[d.Class] = pods[d.Count:]
-	}
-	return ids
 }
 
 // recordRefusals logs a class's reasons when they change, and the end of each refusal.

@@ -1,0 +1,209 @@
+package disrupt
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/place"
+	"github.com/karp-sh/karp/scheduler/internal/protect"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+)
+
+const (
+	underutilized = pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED
+	// spotTypes is how many cheaper types one spot node's replacement must be able to choose from,
+	// or nodes would race to the cheapest type, which is the likeliest to be taken back.
+	spotTypes                   = 15
+	maxGroupHosts, maxGroupPods = 100, 2000
+	// A host that is fuller than this, in thousandths, joins no group.
+	groupBelowFullness = 900
+)
+
+// shrinkSingles tries to delete or replace each node alone, and records why it stays if it does.
+func (r *review) shrinkSingles() bool {
+	return r.eachHost(func(h *state.Host) {
+		if empty(h) {
+			return
+		}
+		why := underutilized
+		if !slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return p.Movable() && !protect.Weightless(p.Class) }) &&
+			r.S.Pools.Get(h.Pool).GetConsolidationPolicy() == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
+			why = pb.RemovalReason_REMOVAL_REASON_EMPTY
+		}
+		var m *move
+		reasons := r.obstacles(h, why)
+		if len(reasons) == 0 {
+			m, reasons = r.consolidate(why, []*state.Host{h})
+		}
+		if m != nil {
+			r.start(m, nil)
+			return
+		}
+		r.recheck(reasons)
+		if outdated, _ := r.outdated(h); outdated == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+			r.keep(h, reasons)
+		}
+	})
+}
+
+// mergeGroups tries to repack several nodes at once, and the emptier half of each group if that fails.
+func (r *review) mergeGroups() bool {
+	groups := r.groups()
+	for ; r.sweep.After < uint64(len(groups)); r.sweep.After++ {
+		if r.spent() {
+			return false
+		}
+		var best *move
+		for hosts := groups[r.sweep.After]; len(hosts) >= 2; hosts = hosts[:len(hosts)/2] {
+			m, _ := r.consolidate(underutilized, hosts)
+			// The smaller move is better if it saves nearly as much: it evicts fewer pods.
+			if m != nil && (best == nil || 4*r.saving(m) >= 3*r.saving(best)) {
+				best = m
+			} else if best != nil {
+				break
+			}
+		}
+		if best != nil {
+			r.start(best, nil)
+		}
+	}
+	return !r.moved
+}
+
+// groups cuts each pool's removable nodes, emptiest first, into runs that its budgets allow; then
+// the same again zone by zone, since pods that are spread or have volumes cannot leave their zone.
+func (r *review) groups() [][]*state.Host {
+	var groups [][]*state.Host
+	for pool := range r.S.Pools.All() {
+		size := min(r.ledger.Allowed(pool, underutilized), maxGroupHosts)
+		if size < 2 {
+			continue
+		}
+		hosts := slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool {
+			return h.Pool != pool || !candidate(h) || empty(h) || fullness(h) >= groupBelowFullness || len(r.obstacles(h, underutilized)) > 0
+		})
+		slices.SortStableFunc(hosts, func(a, b *state.Host) int { return cmp.Compare(fullness(a), fullness(b)) })
+		groups = appendRuns(groups, hosts, size)
+		for _, zone := range r.S.Catalog.GetZones() {
+			if there := slices.DeleteFunc(slices.Clone(hosts), func(h *state.Host) bool { return h.Offering.Zone != zone.Name }); len(there) < len(hosts) {
+				groups = appendRuns(groups, there, size)
+			}
+		}
+	}
+	// Listing the groups is not counted, or a large cluster's slice would be spent before its first trial.
+	r.work = min(r.work, sliceWork/2)
+	return groups
+}
+
+func appendRuns(groups [][]*state.Host, hosts []*state.Host, size int) [][]*state.Host {
+	for len(hosts) >= 2 {
+		n, pods := 0, 0
+		for n < min(size, len(hosts)) && (n < 2 || pods+hosts[n].Workloads() <= maxGroupPods) {
+			n, pods = n+1, pods+hosts[n].Workloads()
+		}
+		groups, hosts = append(groups, hosts[:n]), hosts[n:]
+	}
+	return groups
+}
+
+func (r *review) saving(m *move) int64 {
+	saving := r.priceOf(m.hosts)
+	for _, offer := range m.purchases() {
+		saving -= offer.PriceMicros
+	}
+	return saving
+}
+
+func (m *move) purchases() []*supply.Offer {
+	if m.plan == nil {
+		return nil
+	}
+	return m.plan.Purchases()
+}
+
+// consolidate returns a move that pays, or why there is none. Its replacements can launch only at
+// prices at which it still pays, so a failed launch never ends in a swap for a twin.
+func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, []*pb.Reason) {
+	m, reasons := r.try(why, hosts, r.fullestFirst())
+	if m == nil {
+		return nil, reasons
+	}
+	removed, saving, purchases := r.priceOf(hosts), r.saving(m), m.purchases()
+	least := r.LeastSaving(removed)
+	spotToSpot := !slices.ContainsFunc(hosts, func(h *state.Host) bool { return h.Offering.GetCapacityType() != pb.CapacityType_CAPACITY_TYPE_SPOT }) &&
+		slices.ContainsFunc(purchases, func(o *supply.Offer) bool { return o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT })
+	refuse := func(reason *pb.Reason) (*move, []*pb.Reason) { return nil, []*pb.Reason{reason} }
+	switch {
+	case why == pb.RemovalReason_REMOVAL_REASON_EMPTY && len(purchases) > 0:
+		return refuse(&pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
+	case saving <= 0 && len(purchases) > 0:
+		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}}, m.plan.Passing()...)
+	case spotToSpot && !r.S.Settings.SpotToSpot:
+		return refuse(&pb.Reason{Code: pb.Reason_CODE_SPOT_TO_SPOT_OFF})
+	case saving < least && why == underutilized:
+		return refuse(&pb.Reason{Code: pb.Reason_CODE_SAVING_TOO_SMALL, Amount: saving, Limit: least})
+	case !r.balanced(hosts, saving):
+		return refuse(&pb.Reason{Code: pb.Reason_CODE_NOT_BALANCED, Amount: saving})
+	case len(purchases) == 0:
+		return m, nil
+	}
+	latitude := place.Latitude{Capped: true, ExtraMicros: (saving - least) / int64(len(purchases)), Types: place.MaxTypes}
+	needsChoice := spotToSpot && len(hosts) == 1
+	if needsChoice {
+		latitude.Types = spotTypes
+	}
+	m.nodes = m.plan.NewNodes(latitude)
+	for _, node := range m.nodes {
+		claim := node.Create.Claim
+		if n := len(state.InstanceTypesOf(claim)); needsChoice && n < spotTypes {
+			return refuse(&pb.Reason{Code: pb.Reason_CODE_TOO_FEW_SPOT_TYPES, Amount: int64(n), Limit: spotTypes})
+		}
+		if claim.MinValuesRelaxed && !r.S.Settings.BestEffortMinValues {
+			return nil, []*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}, r.shortfall(claim)}
+		}
+	}
+	return m, nil
+}
+
+// shortfall names the minValues that a claim's cheaper types do not meet.
+func (r *review) shortfall(claim *pb.Claim) *pb.Reason {
+	reason := &pb.Reason{Code: pb.Reason_CODE_MIN_VALUES, Pool: claim.Pool}
+	for _, wanted := range r.Pool(claim.Pool).MinValues {
+		for _, has := range claim.Requirements {
+			if has.Key == wanted.Key && has.MinValues > 0 && has.MinValues < wanted.MinValues {
+				reason.Subject, reason.Amount, reason.Limit = has.Key, int64(has.MinValues), int64(wanted.MinValues)
+			}
+		}
+	}
+	return reason
+}
+
+// balanced applies the Balanced policy: a move's share of the pool's price that it saves must be
+// at least half its share of the pool's disruption cost.
+func (r *review) balanced(hosts []*state.Host, saving int64) bool {
+	pool := hosts[0].Pool
+	if r.S.Pools.Get(pool).GetConsolidationPolicy() != pb.ConsolidationPolicy_CONSOLIDATION_POLICY_BALANCED {
+		return true
+	}
+	all := slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool { return h.Pool != pool || !candidate(h) })
+	r.work += int64(r.S.Pods.Len())
+	gainHigh, gainLow := bits.Mul64(2*uint64(saving), disruption(all))
+	lossHigh, lossLow := bits.Mul64(uint64(r.priceOf(all)), disruption(hosts))
+	return cmp.Or(cmp.Compare(gainHigh, lossHigh), cmp.Compare(gainLow, lossLow)) >= 0
+}
+
+func disruption(hosts []*state.Host) uint64 {
+	var cost uint64
+	for _, h := range hosts {
+		cost += protect.CostUnit
+		for _, p := range h.Pods() {
+			if p.Movable() {
+				cost += uint64(max(0, protect.Cost(p.Class)))
+			}
+		}
+	}
+	return cost
+}

@@ -1,0 +1,176 @@
+// Package disrupt finds the nodes worth removing of karp's own accord: empty ones, drifted ones,
+// and those whose pods could run for less. It starts moves; the lifecycle stage sees them through.
+//
+// Every pass looks for empty nodes, which is cheap. The rest needs trial plans, and is done by a
+// sweep over all nodes in bounded slices, with a rest between sweeps that grows with their work.
+package disrupt
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/budget"
+	"github.com/karp-sh/karp/scheduler/internal/place"
+	"github.com/karp-sh/karp/scheduler/internal/protect"
+	"github.com/karp-sh/karp/scheduler/internal/turn"
+)
+
+const (
+	// sliceGapMs lets inputs and provisioning in between two slices.
+	sliceGapMs = 100
+	// Work is counted in pods looked at. A pod in a trial plan counts for trialWork of those.
+	trialWork = 16
+	sliceWork = 300_000
+	// The rest after a sweep is a millisecond for each unit of work, or a tenth of that if it found a move.
+	shortestRestMs, longestRestMs = 10 * model.Second, 15 * model.Minute
+)
+
+// review is one pass.
+type review struct {
+	*place.View
+	ledger  *budget.Ledger
+	shields *protect.Shields
+	sweep   *pb.Sweep
+	work    int64
+	moved   bool
+	// destinations is built on first use.
+	destinations []*state.Host
+}
+
+// Decide removes empty nodes or, if there are none to remove, takes a slice of the sweep if one is due.
+func Decide(t *turn.Turn) {
+	r := &review{View: place.NewView(t), ledger: budget.NewLedger(t.S, t.NowMs), shields: protect.New(t.S, t.NowMs)}
+	last := t.S.Memory.Sweep
+	underWay := last.GetPhase() != pb.Sweep_PHASE_UNSPECIFIED
+	nextMs := nextSweepMs(last, t.S.Memory.SweepStale)
+	starting := !underWay && nextMs != 0 && nextMs <= t.NowMs
+
+	// A proposal changes nothing, so in shadow mode it is made once a sweep and not at every pass.
+	if !r.shadow() || starting {
+		r.removeEmpty()
+	}
+	switch {
+	case r.moved && !r.shadow():
+		t.Again(t.NowMs + sliceGapMs)
+	case underWay:
+		r.slice(&pb.Sweep{Phase: last.Phase, After: last.After, Work: last.Work, Moved: last.Moved, RecheckMs: last.RecheckMs}, t.S.Memory.SweepStale)
+	case starting:
+		r.slice(&pb.Sweep{Phase: pb.Sweep_PHASE_DRIFTED}, false)
+	default:
+		t.Again(nextMs)
+	}
+}
+
+func (r *review) shadow() bool { return r.S.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW }
+
+func nextSweepMs(last *pb.Sweep, stale bool) int64 {
+	switch {
+	case stale:
+		return max(1, last.GetRestUntilMs())
+	case last.GetRecheckMs() != 0:
+		return max(last.RecheckMs, last.RestUntilMs)
+	default:
+		return 0
+	}
+}
+
+// slice goes on with a sweep until it has started a move or done its share of work.
+func (r *review) slice(sweep *pb.Sweep, stale bool) {
+	r.sweep, r.Pass.Sweep, r.moved = sweep, sweep, false
+	phases := [...]func() bool{pb.Sweep_PHASE_DRIFTED: r.replaceDrifted, pb.Sweep_PHASE_GROUPS: r.mergeGroups, pb.Sweep_PHASE_SINGLES: r.shrinkSingles}
+	for sweep.Phase > pb.Sweep_PHASE_UNSPECIFIED && int(sweep.Phase) < len(phases) && phases[sweep.Phase]() {
+		sweep.Phase, sweep.After = sweep.Phase+1, 0
+	}
+	sweep.Work += r.work
+	sweep.Moved = sweep.Moved || (r.moved && !r.shadow())
+	if sweep.Phase > pb.Sweep_PHASE_UNSPECIFIED && int(sweep.Phase) < len(phases) {
+		r.Again(r.NowMs + sliceGapMs)
+		return
+	}
+	rest := sweep.Work
+	if sweep.Moved {
+		rest /= 10
+	}
+	sweep.Phase, sweep.RestUntilMs = pb.Sweep_PHASE_UNSPECIFIED, r.NowMs+min(max(rest, shortestRestMs), longestRestMs)
+	r.Again(nextSweepMs(sweep, stale))
+}
+
+// spent reports whether the slice must end. After a move, the next plan needs the state that it leaves.
+func (r *review) spent() bool { return r.moved || r.work >= sliceWork }
+
+// eachHost visits the sweep's remaining hosts, and reports whether it got to the end.
+func (r *review) eachHost(visit func(*state.Host)) bool {
+	for order, h := range r.S.Hosts.All() {
+		if order <= r.sweep.After || !candidate(h) {
+			continue
+		}
+		if r.spent() {
+			return false
+		}
+		visit(h)
+		r.sweep.After = order
+	}
+	return !r.moved
+}
+
+// candidate leaves out the hosts whose stay the lifecycle stage explains.
+func candidate(h *state.Host) bool {
+	return h.Claim != nil && h.Node != nil && h.Initialized() && !h.Leaving()
+}
+
+func (r *review) removeEmpty() {
+	const why = pb.RemovalReason_REMOVAL_REASON_EMPTY
+	for _, h := range r.S.Hosts.All() {
+		if !candidate(h) || !empty(h) {
+			continue
+		}
+		reasons := r.obstacles(h, why)
+		if len(reasons) == 0 {
+			r.start(&move{why: why, hosts: []*state.Host{h}}, nil)
+			continue
+		}
+		r.Again(r.soonest(reasons))
+		if why, _ := r.outdated(h); why == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+			r.keep(h, reasons)
+		}
+	}
+}
+
+func empty(h *state.Host) bool {
+	return h.Workloads() == 0 || !slices.ContainsFunc(h.Pods(), (*state.Pod).Movable)
+}
+
+// fullestFirst returns the hosts that a move's pods may go to. Filling the fullest leaves the others free to go.
+func (r *review) fullestFirst() []*state.Host {
+	if r.destinations == nil {
+		r.destinations = make([]*state.Host, 0, r.S.Hosts.Len())
+		for _, h := range r.S.Hosts.All() {
+			if h.Open && h.Initialized() && h.Ready() && h.Free.Pods > 0 && r.receptive(h) {
+				r.destinations = append(r.destinations, h)
+			}
+		}
+		slices.SortStableFunc(r.destinations, func(a, b *state.Host) int { return cmp.Compare(fullness(b), fullness(a)) })
+	}
+	return r.destinations
+}
+
+// receptive leaves out the nodes that are about to go themselves, or are still inside consolidateAfter.
+func (r *review) receptive(h *state.Host) bool {
+	pool := r.S.Pools.Get(h.Pool)
+	if pool == nil {
+		return true
+	}
+	if model.IsTrue(h.Claim.Conditions, model.ConditionDrifted) {
+		return false
+	}
+	return pool.ConsolidateAfterMs == nil || (!empty(h) && quietSinceMs(h)+pool.GetConsolidateAfterMs() <= r.NowMs)
+}
+
+// fullness is the share, in thousandths, of a host's worth that pods use. A CPU costs about as much as 8 GiB.
+func fullness(h *state.Host) int64 {
+	worth := func(r model.Resources) int64 { return r.CPU + r.Memory>>23 }
+	return 1000 * worth(h.Used()) / max(1, worth(h.Allocatable))
+}

@@ -1,0 +1,62 @@
+package disrupt
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/drift"
+	"github.com/karp-sh/karp/scheduler/internal/place"
+)
+
+// outdated returns why a host is to be replaced whatever that costs, if it is.
+func (r *review) outdated(h *state.Host) (pb.RemovalReason, []*pb.Reason) {
+	if r.shadow() || model.IsTrue(h.Claim.Conditions, model.ConditionDrifted) {
+		if reasons := drift.Reasons(r.S, h, r.NowMs); len(reasons) > 0 {
+			return pb.RemovalReason_REMOVAL_REASON_DRIFTED, reasons
+		}
+	}
+	if at := r.gracefulExpiryMs(h); at != 0 && at <= r.NowMs {
+		return pb.RemovalReason_REMOVAL_REASON_EXPIRED, []*pb.Reason{{Code: pb.Reason_CODE_EXPIRED, Limit: h.Claim.ExpireAfterMs}}
+	}
+	return pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED, nil
+}
+
+func (r *review) gracefulExpiryMs(h *state.Host) int64 {
+	if !r.S.Pools.Get(h.Pool).GetGracefulExpiry() {
+		return 0
+	}
+	return drift.ExpiryMs(h.Claim)
+}
+
+// replaceDrifted goes through the drifted and gracefully expired nodes, oldest first.
+func (r *review) replaceDrifted() bool {
+	return r.eachHost(func(h *state.Host) {
+		why, causes := r.outdated(h)
+		if why == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+			r.sweep.RecheckMs = model.Earliest(r.sweep.RecheckMs, r.gracefulExpiryMs(h))
+			return
+		}
+		var m *move
+		reasons := r.obstacles(h, why)
+		if len(reasons) == 0 {
+			m, reasons = r.try(why, []*state.Host{h}, r.fullestFirst())
+		}
+		if m == nil && reasons[0].Code == pb.Reason_CODE_PODS_HAVE_NO_PLACE {
+			// At a limit, pods must wait out the rollout on nodes that will go later.
+			m, reasons = r.try(why, []*state.Host{h}, slices.DeleteFunc(r.S.Hosts.Values(), func(other *state.Host) bool {
+				return !other.Open || !other.Initialized() || !other.Ready()
+			}))
+		}
+		if m == nil {
+			r.recheck(reasons)
+			r.keep(h, append(causes, reasons...))
+			return
+		}
+		if m.plan != nil {
+			m.nodes = m.plan.NewNodes(place.Latitude{Types: place.MaxTypes})
+		}
+		r.start(m, causes)
+	})
+}

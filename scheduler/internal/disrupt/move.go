@@ -1,0 +1,92 @@
+package disrupt
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/place"
+)
+
+// move is some hosts to remove, and where their pods would go.
+type move struct {
+	why   pb.RemovalReason
+	hosts []*state.Host
+	pods  []place.Demand
+	// plan is nil where there are no pods.
+	plan  *place.Plan
+	nodes []place.NewNode
+}
+
+// try plans a move's pods onto the destinations and new nodes. If some have no place, it says why.
+func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*move, []*pb.Reason) {
+	m := &move{why: why, hosts: hosts}
+	var counts model.Table[*state.Class, int]
+	for _, h := range hosts {
+		for _, p := range h.Pods() {
+			if p.Movable() && (why == underutilized || !r.shields.Stuck(p.Class)) {
+				counts.Put(p.Class, counts.Get(p.Class)+1)
+			}
+		}
+	}
+	r.work += 20 * trialWork
+	for class, n := range counts.All() {
+		m.pods = append(m.pods, place.Demand{Class: class, Count: n})
+		r.work += int64(n*trialWork + len(destinations)/16)
+	}
+	if len(m.pods) == 0 {
+		return m, nil
+	}
+	m.plan = r.Place(m.pods, destinations, hosts)
+	if unplaced := m.plan.Unplaced(); len(unplaced) > 0 {
+		class := unplaced[0].Class
+		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_PODS_HAVE_NO_PLACE, Subject: class.Owner()}}, lastOfEachPool(m.plan.WhyUnplaced(class))...)
+	}
+	return m, nil
+}
+
+func lastOfEachPool(reasons []*pb.Reason) []*pb.Reason {
+	var last []*pb.Reason
+	for i, reason := range reasons {
+		if i+1 == len(reasons) || reasons[i+1].Pool != reason.Pool {
+			last = append(last, reason)
+		}
+	}
+	return last
+}
+
+func (r *review) priceOf(hosts []*state.Host) int64 {
+	var micros int64
+	for _, h := range hosts {
+		micros += r.S.Price(h.Offering)
+	}
+	return micros
+}
+
+// start records a move, its replacements and the room that it counts on elsewhere.
+func (r *review) start(m *move, reasons []*pb.Reason) {
+	r.moved = true
+	id := r.NextSeq()
+	start := &pb.StartMove{Reason: m.why, RemovedMicros: r.priceOf(m.hosts), Pods: place.Counts(m.pods)}
+	r.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_StartMove{StartMove: start}})
+	pods := place.PodQueues{}
+	for _, h := range m.hosts {
+		r.ledger.Spend(h)
+		start.Claims = append(start.Claims, h.Claim.Name)
+		for _, p := range slices.DeleteFunc(slices.Clone(h.Pods()), func(p *state.Pod) bool { return !p.Movable() }) {
+			pods[p.Class] = append(pods[p.Class], p)
+		}
+	}
+	if m.plan == nil {
+		return
+	}
+	for _, node := range m.nodes {
+		node.Create.Move = id
+	}
+	m.plan.Record(m.nodes, pods)
+	for _, node := range m.nodes {
+		start.Replacements = append(start.Replacements, node.Create.Claim.Name)
+		start.AddedMicros += node.Create.Claim.Planned.PriceMicros
+	}
+}

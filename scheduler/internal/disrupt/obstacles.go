@@ -1,0 +1,111 @@
+package disrupt
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/guard"
+)
+
+// leastEmptyMs keeps a node through the moment between one pod and its successor.
+const leastEmptyMs = 10 * model.Second
+
+func quietSinceMs(h *state.Host) int64 { return max(h.Memory.PodEventMs, h.InitializedMs()) }
+
+// obstacles returns everything that rules out a host's removal before any plan is tried.
+func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
+	r.work += int64(len(h.Pods()))
+	pool := r.S.Pools.Get(h.Pool)
+	if pool == nil {
+		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_GONE, Subject: h.Pool}}
+	}
+	reasons := append(r.shields.Of(h, why), r.Suspended(), r.ledger.Refusal(h.Pool, why))
+	if len(h.Memory.Reserved) > 0 {
+		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_RESERVED})
+	}
+	until := h.Memory.ConsolidateFromMs
+	switch why {
+	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
+		reasons = append(reasons, r.tooSoon(h, pool, leastEmptyMs), guard.Hold(r.Turn, h))
+		// Whatever stopped the last move had to do with pods, and there are none now.
+		until = min(until, quietSinceMs(h)+model.Minute)
+	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
+		reasons = append(reasons, r.tooSoon(h, pool, 0))
+		if pool.ConsolidationPolicy == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
+			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
+		} else if r.S.Price(h.Offering) == 0 {
+			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_PRICE_UNKNOWN, Subject: h.Offering.GetInstanceType()})
+		}
+		until = max(until, h.Memory.FrozenUntilMs)
+	default:
+	}
+	if until > r.NowMs {
+		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_EARLIER_MOVE_FAILED, UntilMs: until})
+	}
+	return slices.DeleteFunc(reasons, func(reason *pb.Reason) bool { return reason == nil })
+}
+
+func (r *review) tooSoon(h *state.Host, pool *pb.Pool, leastMs int64) *pb.Reason {
+	if pool.ConsolidateAfterMs == nil {
+		return &pb.Reason{Code: pb.Reason_CODE_CONSOLIDATION_OFF}
+	}
+	wait := max(pool.GetConsolidateAfterMs(), leastMs)
+	if until := quietSinceMs(h) + wait; until > r.NowMs {
+		return &pb.Reason{Code: pb.Reason_CODE_TOO_RECENT, Limit: wait, UntilMs: until}
+	}
+	return nil
+}
+
+// soonest returns when the first of the reasons runs out with no event to say so, or 0.
+func (r *review) soonest(reasons []*pb.Reason) int64 {
+	var at int64
+	for _, reason := range reasons {
+		if reason.Code == pb.Reason_CODE_POOL_BUDGET {
+			at = model.Earliest(at, r.ledger.NextChangeMs(reason.Pool))
+		} else if reason.UntilMs > r.NowMs {
+			at = model.Earliest(at, reason.UntilMs)
+		}
+	}
+	return at
+}
+
+// keep records why a node stays, when that changes.
+func (r *review) keep(h *state.Host, reasons []*pb.Reason) {
+	r.markConsolidatable(h)
+	// A budget that others are using, or room held for a minute, says less than a trial's standing verdict.
+	if !slices.ContainsFunc(reasons, lasting) && slices.ContainsFunc(h.Memory.Kept, verdict) && !empty(h) {
+		return
+	}
+	if r.Changed(h.Memory.Kept, reasons) {
+		r.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_Keep{Keep: &pb.Keep{Claim: h.Claim.Name}}})
+	}
+}
+
+func lasting(reason *pb.Reason) bool {
+	return reason.Code != pb.Reason_CODE_RESERVED && (reason.Code != pb.Reason_CODE_POOL_BUDGET || reason.Limit == 0)
+}
+
+func verdict(reason *pb.Reason) bool {
+	return reason.Code == pb.Reason_CODE_NOTHING_CHEAPER || reason.Code == pb.Reason_CODE_SAVING_TOO_SMALL
+}
+
+// markConsolidatable keeps Karpenter's condition, which says only that consolidateAfter has passed.
+func (r *review) markConsolidatable(h *state.Host) {
+	pool := r.S.Pools.Get(h.Pool)
+	is := pool != nil && r.tooSoon(h, pool, 0) == nil
+	if r.shadow() || h.Busy() || h.Memory.RetryMs > r.NowMs || is == model.IsTrue(h.Claim.Conditions, model.ConditionConsolidatable) {
+		return
+	}
+	condition := &pb.ConditionUpdate{Type: model.ConditionConsolidatable, Remove: true}
+	if is {
+		condition = &pb.ConditionUpdate{Type: model.ConditionConsolidatable, Status: pb.Truth_TRUTH_TRUE, Reason: model.ConditionConsolidatable}
+	}
+	r.Add(&pb.Decision{Kind: &pb.Decision_UpdateClaim{UpdateClaim: &pb.UpdateClaim{Claim: h.Claim.Name, Uid: h.Claim.Uid, Conditions: []*pb.ConditionUpdate{condition}}}})
+}
+
+// recheck has another sweep follow when one of the reasons runs out.
+func (r *review) recheck(reasons []*pb.Reason) {
+	r.sweep.RecheckMs = model.Earliest(r.sweep.RecheckMs, r.soonest(reasons))
+}
