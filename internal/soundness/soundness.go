@@ -42,12 +42,3 @@ func Check(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []Problem {
 	found.budgets(pool)
 	return found
 }
-
-// Flaws is Check in the log's form. None stops a pool from being used: the catalog may change.
-func Flaws(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []*pb.Flaw {
-	var flaws []*pb.Flaw
-	for _, problem := range Check(pool, catalog, sizes) {
-		flaws = append(flaws, &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Field: problem.Field, Message: problem.Message})
-	}
-	return flaws
-}
