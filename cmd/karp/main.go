@@ -27,6 +27,8 @@ func commands() []*cobra.Command {
 		// One command a line.
 		newCaptureCommand(),
 		newConvertCommand(),
+		newLintCommand(),
+		newPlanCommand(),
 		newCatalogCommand(),
 	}
 }

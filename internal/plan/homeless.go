@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/manifest"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Homeless is a workload whose pods no pool can host.
+type Homeless struct {
+	Source   *manifest.Object
+	Reason   string
+}
+
+// FindHomeless asks the scheduler for a node for one pod of each workload. It leaves out all that a
+// pool cannot help: other pods, volumes, existing nodes and the limits that they use up.
+func (c *Cluster) FindHomeless(supply *Supply, settings *pb.Settings) ([]Homeless, error) {
+	trial := Cluster{Set: c.withoutHosts()}
+	for i, sample := range c.samples {
+		t := sample.template
+		alone := &pb.PodTemplate{
+			Id: uint64(i + 1), Namespace: t.Namespace, Requests: t.Requests, NodeSelector: t.NodeSelector, NodeTerms: t.NodeTerms,
+			Tolerations: t.Tolerations, HostPorts: t.HostPorts, Unsupported: t.Unsupported,
+		}
+		trial.pods = append(trial.pods, pod{name: fmt.Sprint(t.Namespace, "/", i), template: alone, phase: pb.PodPhase_POD_PHASE_UNSCHEDULABLE})
+	}
+	result, err := trial.plan(supply, settings)
+	if err != nil {
+		return nil, err
+	}
+	var homeless []Homeless
+	for _, unplaced := range result.Unschedulable {
+		homeless = append(homeless, Homeless{c.samples[unplaced.index].source, unplaced.Reason})
+	}
+	return homeless, nil
+}
+
+// withoutHosts keeps the objects that shape a new node, with no limits on the pools.
+func (c *Cluster) withoutHosts() *manifest.Set {
+	set := &manifest.Set{}
+	for _, object := range c.Objects {
+		switch value := object.Value.(type) {
+		case *api.NodePool:
+			unlimited := *value
+			unlimited.Spec.Limits = nil
+			set.Objects = append(set.Objects, &manifest.Object{Value: &unlimited})
+		case *appsv1.DaemonSet, *corev1.LimitRange:
+			if !object.Faulty {
+				set.Objects = append(set.Objects, object)
+			}
+		}
+	}
+	return set
+}

@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/intake"
+	"github.com/karp-sh/karp/internal/manifest"
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/project"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+func (s *Supply) observe(take func(intake.Input)) {
+	take(project.Catalog(s.Catalog))
+	for _, class := range s.classes {
+		take(intake.Observation{
+			Kind: pb.ObjectKind_OBJECT_KIND_NODE_CLASS, Name: class.Name, Object: &pb.Event{Kind: &pb.Event_NodeClass{NodeClass: class}},
+		})
+		take(project.ClassSizes(s.Sizes[class.Name]))
+	}
+}
+
+// observeObjects reports all but pods, volume claims and node classes.
+func (c *Cluster) observeObjects(take func(intake.Input)) {
+	claimed := map[string]bool{}
+	for _, claim := range manifest.All[*api.NodeClaim](c.Set) {
+		claimed[claim.Status.ProviderID] = true
+	}
+	for _, object := range c.Objects {
+		switch value := object.Value.(type) {
+		case *api.NodePool:
+			take(project.Pool(value))
+		case *api.NodeClaim:
+			observation := project.Claim(value)
+			// Reservations name the templates of another log, and this pass makes its own.
+			observation.Object.GetClaim().Reserved = nil
+			take(observation)
+		case *corev1.Node:
+			observeNode(value, claimed, take)
+		case *appsv1.DaemonSet:
+			take(project.DaemonSet(value))
+		case *policyv1.PodDisruptionBudget:
+			take(project.PodBudget(value))
+		case *corev1.Namespace:
+			take(project.Namespace(value))
+		case *corev1.LimitRange:
+			take(project.LimitRange(value))
+		case *corev1.PersistentVolume:
+			take(project.Volume(value))
+		case *storagev1.StorageClass:
+			take(project.StorageClass(value))
+		case *storagev1.CSINode:
+			take(project.CSINode(value))
+		}
+	}
+}
+
+// observeNode gives a node that someone typed what its kubelet would have reported, and a node of a
+// pool the claim that counts against the pool's limits, if the input lacks that.
+func observeNode(value *corev1.Node, claimed map[string]bool, take func(intake.Input)) {
+	const usualMaxPods = 110
+	observation := project.Node(value)
+	node := observation.Object.GetNode()
+	node.Labels = model.Labels{{Key: model.LabelHostname, Value: node.Name}}.Merge(node.Labels)
+	if len(node.Conditions) == 0 {
+		node.Conditions = trueConditions(model.ConditionReady)
+	}
+	if _, given := value.Status.Allocatable[corev1.ResourcePods]; !given && len(value.Status.Allocatable) > 0 {
+		node.Allocatable.Pods = usualMaxPods
+	}
+	if len(value.Status.Capacity) == 0 {
+		node.Capacity = node.Allocatable
+	}
+	if pool := value.Labels[model.LabelPool]; pool != "" && !claimed[node.ProviderId] {
+		node.ProviderId = cmp.Or(node.ProviderId, "plan:///"+node.Name)
+		claim := &pb.Claim{
+			Name: node.Name, Pool: pool, NodeClass: value.Labels[model.LabelNodeClass], Node: node.Name, ProviderId: node.ProviderId,
+			Labels: node.Labels, Capacity: node.Capacity, Allocatable: node.Allocatable,
+			Conditions: trueConditions(model.ConditionInitialized, model.ConditionLaunched, model.ConditionRegistered),
+		}
+		take(intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_CLAIM, Name: claim.Name, Object: &pb.Event{Kind: &pb.Event_Claim{Claim: claim}}})
+	}
+	take(observation)
+}
+
+func trueConditions(types ...string) []*pb.Condition {
+	var conditions []*pb.Condition
+	for _, name := range types {
+		conditions = append(conditions, &pb.Condition{Type: name, Status: pb.Truth_TRUTH_TRUE})
+	}
+	return conditions
+}
+
+// observeVolumeClaims reports whether it had to assume a StorageClass. An application's manifests
+// seldom include one, so where there is none at all, each is taken for EBS that follows its pod.
+func (c *Cluster) observeVolumeClaims(take func(intake.Input)) (assumed bool) {
+	noClasses := len(manifest.All[*storagev1.StorageClass](c.Set)) == 0
+	seen, classes := map[string]bool{}, map[string]bool{}
+	for _, value := range slices.Concat(manifest.All[*corev1.PersistentVolumeClaim](c.Set), c.madeClaims) {
+		observation := project.VolumeClaim(value)
+		if seen[observation.Name] {
+			continue
+		}
+		seen[observation.Name] = true
+		claim := observation.Object.GetVolumeClaim()
+		if noClasses && claim.Volume == "" && (claim.StorageClass != "" || value.Spec.StorageClassName == nil) {
+			claim.StorageClass = cmp.Or(claim.StorageClass, "default")
+			classes[claim.StorageClass] = true
+		}
+		take(observation)
+	}
+	for _, name := range slices.Sorted(maps.Keys(classes)) {
+		take(project.StorageClass(&storagev1.StorageClass{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: "ebs.csi.aws.com",
+			VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+		}))
+	}
+	return len(classes) > 0
+}
+
+// observePods reports pods in order, so that the ID of each is its index and one.
+func (c *Cluster) observePods(take func(intake.Input)) {
+	namespaces := map[string]bool{}
+	for _, namespace := range manifest.All[*corev1.Namespace](c.Set) {
+		namespaces[namespace.Name] = true
+	}
+	for i := range c.pods {
+		p := &c.pods[i]
+		namespace := p.template.Namespace
+		if !namespaces[namespace] {
+			namespaces[namespace] = true
+			take(project.Namespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
+		}
+		event := &pb.Pod{Name: p.name[len(namespace)+1:], Phase: p.phase, Node: p.node, DeadlineMs: p.deadlineMs}
+		take(intake.Observation{
+			Kind: pb.ObjectKind_OBJECT_KIND_POD, Name: p.name, Template: p.template, Object: &pb.Event{Kind: &pb.Event_Pod{Pod: event}},
+		})
+	}
+}
