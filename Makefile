@@ -27,9 +27,9 @@ build: ## Build karp and karp-replay into bin/
 test: ## Run the tests that need only Go
 	go test $(TESTFLAGS) ./...
 
-# The packages that start a goroutine or hold a lock.
+# The packages that have a goroutine, a channel or a lock.
 CONCURRENT = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' --exclude-dir=testdata \
-	'^[[:space:]]*go [a-z]|sync\.(Mutex|RWMutex|WaitGroup)|errgroup\.' ./cloud ./eventlog ./internal ./replay)))
+	'^[[:space:]]*go [a-z]|\<chan |sync\.(Mutex|RWMutex|WaitGroup)|errgroup\.' ./cloud ./eventlog ./internal ./replay)))
 
 .PHONY: race
 race: ## Run the concurrent packages' tests under the race detector
@@ -41,9 +41,12 @@ KARP_E2E_BIN := $(CURDIR)/$(CONTROL_PLANE)/bin
 e2e: $(CONTROL_PLANE)/bin/kube-apiserver
 endif
 
+# Some packages keep such tests beside their own code.
+E2E = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./cloud ./cmd ./e2e ./eventlog ./internal ./replay)))
+
 .PHONY: e2e
 e2e: ## Test the real programs against a real control plane on loopback
-	KARP_E2E_BIN='$(KARP_E2E_BIN)' go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) ./e2e/...
+	KARP_E2E_BIN='$(KARP_E2E_BIN)' go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(E2E)
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet on all code, tests too
