@@ -23,8 +23,8 @@ func Node(node *corev1.Node) intake.Observation {
 		DeletedMs:   timeMs(node.DeletionTimestamp),
 		Labels:      Labels(node.Labels),
 		Taints:      each(node.Spec.Taints, taint),
-		Capacity:    Resources(node.Status.Capacity),
-		Allocatable: Resources(node.Status.Allocatable),
+		Capacity:    nodeResources(node.Status.Capacity),
+		Allocatable: nodeResources(node.Status.Allocatable),
 		Conditions: sortedByType(each(node.Status.Conditions, func(c *corev1.NodeCondition) *pb.Condition {
 			return condition(string(c.Type), metav1.ConditionStatus(c.Status), c.Reason, &c.LastTransitionTime)
 		})),
@@ -33,7 +33,7 @@ func Node(node *corev1.Node) intake.Observation {
 		Finalizer:    slices.Contains(node.Finalizers, api.Finalizer),
 	}
 	if node.Status.Allocatable == nil {
-		projected.Allocatable = Resources(node.Status.Capacity)
+		projected.Allocatable = nodeResources(node.Status.Capacity)
 	}
 	if projected.Cordoned {
 		projected.CordonedBy = managerOf(node.ManagedFields, "f:unschedulable")

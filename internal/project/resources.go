@@ -23,16 +23,16 @@ const (
 	maxLimit int64 = 1 << 61
 )
 
-// Resources converts a node's or a claim's resources.
-func Resources(list corev1.ResourceList) *pb.Resources {
+// nodeResources converts a node's or a claim's resources.
+func nodeResources(list corev1.ResourceList) *pb.Resources {
 	if len(list) == 0 {
 		return nil
 	}
 	return addList(model.Resources{}, list, maxCapacity).Proto()
 }
 
-// Limits converts limits, in which a zero counts.
-func Limits(list corev1.ResourceList) []*pb.Amount {
+// limitAmounts converts limits, in which a zero counts.
+func limitAmounts(list corev1.ResourceList) []*pb.Amount {
 	var limits []*pb.Amount
 	for name, quantity := range list {
 		limits = append(limits, &pb.Amount{Name: string(name), Value: amount(name, quantity, maxLimit)})

@@ -14,8 +14,8 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Requirements converts a pool's or a claim's requirements.
-func Requirements(requirements []api.Requirement) []*pb.Requirement {
+// specRequirements converts a pool's or a claim's requirements.
+func specRequirements(requirements []api.Requirement) []*pb.Requirement {
 	return each(requirements, func(r *api.Requirement) *pb.Requirement {
 		projected := nodeRequirement(&corev1.NodeSelectorRequirement{Key: r.Key, Operator: r.Operator, Values: r.Values})
 		if r.MinValues != nil {

@@ -81,7 +81,7 @@ func TestRequestsAgreeWithKubernetes(t *testing.T) {
 	})
 	for seed := range 500 {
 		pod := pods.Example(seed)
-		want := model.ResourcesOf(Resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))).With(model.ResourcePods, 1)
+		want := model.ResourcesOf(nodeResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))).With(model.ResourcePods, 1)
 		if diff := cmp.Diff(want, model.ResourcesOf(Template(pod).Requests)); diff != "" {
 			t.Fatalf("seed %d: %s", seed, diff)
 		}
