@@ -148,7 +148,8 @@ func tolerations(all []corev1.Toleration) []*pb.Toleration {
 		anyValue := t.Operator == corev1.TolerationOpExists
 		knownOperator := anyValue || t.Operator == "" || t.Operator == corev1.TolerationOpEqual
 		knownEffect := t.Effect == "" || effect(t.Effect) != pb.TaintEffect_TAINT_EFFECT_UNSPECIFIED
-		if knownOperator && knownEffect {
+		// A pod that karp admits to a reserved node must stay in its class.
+		if knownOperator && knownEffect && t.Key != model.TaintReserved {
 			projected = append(projected, &pb.Toleration{Key: t.Key, AnyValue: anyValue, Value: t.Value, Effect: effect(t.Effect)})
 		}
 	}

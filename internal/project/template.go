@@ -154,7 +154,7 @@ func workloadHash(t *pb.PodTemplate, containers []corev1.Container) uint64 {
 		Requests:     t.Requests,
 		NodeSelector: t.NodeSelector,
 		Labels:       slices.DeleteFunc(slices.Clone(t.Labels), isVolatile),
-		Tolerations:  slices.DeleteFunc(slices.Clone(t.Tolerations), func(t *pb.Toleration) bool { return t.Key == model.TaintReserved }),
+		Tolerations:  t.Tolerations,
 	}
 	if len(lasting.Labels) == 0 {
 		// Only their images tell such workloads apart. No real label has an empty key.

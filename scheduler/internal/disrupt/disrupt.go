@@ -9,10 +9,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/karp-sh/karp/internal/budget"
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/scheduler/internal/budget"
 	"github.com/karp-sh/karp/scheduler/internal/place"
 	"github.com/karp-sh/karp/scheduler/internal/protect"
 	"github.com/karp-sh/karp/scheduler/internal/turn"
