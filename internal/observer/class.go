@@ -53,7 +53,7 @@ func (c *Cloud) PollClass(ctx context.Context, class *api.EC2NodeClass, use Clas
 	}
 	status, sizes, failure := c.config.Provider.ResolveClass(ctx, class, !use.Write || deleting)
 	inputs = append(inputs, c.health(operation, failure)...)
-	if failure == nil && sizes != nil {
+	if sizes != nil {
 		inputs = append(inputs, project.ClassSizes(sizes))
 	}
 	if !use.Write {
@@ -65,10 +65,16 @@ func (c *Cloud) PollClass(ctx context.Context, class *api.EC2NodeClass, use Clas
 			return errClassChanged
 		}
 		project.StampClass(current)
+		resolved := status.DeepCopy()
+		if earlier := meta.FindStatusCondition(current.Status.Conditions, conditionCloudReachable); earlier != nil && failure != nil {
+			resolved.Conditions = append(resolved.Conditions, *earlier)
+		}
+		// With sizes, a failure was of some calls only, and the rest of the status is good.
+		if failure == nil || sizes != nil {
+			setStatus(current, resolved, now)
+		}
 		if failure != nil {
 			markUnreachable(current, failure, now)
-		} else {
-			setStatus(current, status.DeepCopy(), now)
 		}
 		return nil
 	})

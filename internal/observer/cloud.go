@@ -64,10 +64,10 @@ func (c *Cloud) PollCatalog(ctx context.Context) ([]intake.Input, error) {
 	const kind = pb.ObjectKind_OBJECT_KIND_CATALOG
 	catalog, err := c.config.Provider.Catalog(ctx)
 	inputs := c.health("catalog", err)
-	if err != nil {
+	if catalog == nil {
 		return inputs, err
 	}
-	return append(inputs, intake.ListBegin{Kind: kind}, project.Catalog(catalog), intake.ListEnd{Kind: kind}), nil
+	return append(inputs, intake.ListBegin{Kind: kind}, project.Catalog(catalog), intake.ListEnd{Kind: kind}), err
 }
 
 // PollInstances lists the cluster's instances.
