@@ -15,12 +15,11 @@ const (
 )
 
 func (f *fleet) playPod(ctx context.Context, pod *corev1.Pod, node *corev1.Node) error {
-	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	var next *corev1.Pod
 	switch {
-	case pod.DeletionTimestamp != nil && ended:
+	case pod.DeletionTimestamp != nil && hasEnded(pod):
 		return f.removePod(ctx, pod)
-	case ended, readiness(node) != corev1.ConditionTrue:
+	case hasEnded(pod), readiness(node) != corev1.ConditionTrue:
 		return nil
 	case pod.DeletionTimestamp != nil:
 		// A Job counts a pod only once it has ended.
@@ -40,6 +39,10 @@ func (f *fleet) playPod(ctx context.Context, pod *corev1.Pod, node *corev1.Node)
 	return f.removePod(ctx, pod)
 }
 
+func hasEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
 // exitTerminated is the exit code of a process that SIGTERM ended.
 const exitTerminated = 143
 
@@ -55,6 +58,9 @@ func (f *fleet) removePod(ctx context.Context, pod *corev1.Pod) error {
 // advance returns the pod with its next status, or nil if none is due. All its containers share one fate.
 func advance(pod *corev1.Pod, fate Fate, now time.Time) *corev1.Pod {
 	if len(pod.Status.ContainerStatuses) == 0 {
+		if now.Sub(condition(pod, corev1.PodScheduled).LastTransitionTime.Time) < fate.StartsIn {
+			return nil
+		}
 		return started(pod, now)
 	}
 	container := &pod.Status.ContainerStatuses[0]
@@ -65,18 +71,27 @@ func advance(pod *corev1.Pod, fate Fate, now time.Time) *corev1.Pod {
 		}
 		return started(pod, now)
 	}
-	if fate.After > 0 && now.Sub(container.State.Running.StartedAt.Time) >= fate.After {
+	if fate.RunsFor > 0 && now.Sub(container.State.Running.StartedAt.Time) >= fate.RunsFor {
 		policy := pod.Spec.RestartPolicy
 		restarts := policy == corev1.RestartPolicyAlways || policy == corev1.RestartPolicyOnFailure && fate.ExitCode != 0
 		return stopped(pod, fate.ExitCode, restarts, now)
 	}
-	if !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }) {
+	if condition(pod, corev1.PodReady).Status != corev1.ConditionTrue {
 		// Kubernetes marked it while its node was silent.
 		pod = pod.DeepCopy()
 		setReady(pod, corev1.ConditionTrue, now)
 		return pod
 	}
 	return nil
+}
+
+func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return corev1.PodCondition{}
 }
 
 func started(pod *corev1.Pod, now time.Time) *corev1.Pod {

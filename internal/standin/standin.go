@@ -37,10 +37,12 @@ type Machine struct {
 	VolumeLimits []*pb.Amount
 }
 
-// Fate is how a pod's containers end.
+// Fate is how a pod's containers run.
 type Fate struct {
-	// After counts from their start. Zero means that they run for ever.
-	After    time.Duration
+	// StartsIn counts from the pod's binding.
+	StartsIn time.Duration
+	// RunsFor is zero if they run for ever.
+	RunsFor  time.Duration
 	ExitCode int32
 }
 
