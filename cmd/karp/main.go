@@ -25,6 +25,7 @@ Exit status: 0 done, 1 a check found something, 2 unusable input or usage.`,
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		// One command a line.
+		newRunCommand(),
 		newCaptureCommand(),
 		newConvertCommand(),
 		newLintCommand(),

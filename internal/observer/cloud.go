@@ -59,7 +59,7 @@ func (c *Cloud) health(operation string, err error) []intake.Input {
 	return []intake.Input{intake.Report{Event: &pb.Event{Kind: &pb.Event_CloudHealth{CloudHealth: health}}}}
 }
 
-// PollCatalog lists the catalog.
+// PollCatalog lists the catalog. One that comes with an error, as when only prices are missing, is used.
 func (c *Cloud) PollCatalog(ctx context.Context) ([]intake.Input, error) {
 	const kind = pb.ObjectKind_OBJECT_KIND_CATALOG
 	catalog, err := c.config.Provider.Catalog(ctx)

@@ -63,8 +63,11 @@ func (r *classResolver) run(ctx context.Context) {
 				if err != nil && !errors.Is(err, errClassChanged) {
 					r.config.Logger.WarnContext(ctx, "node class not resolved", "class", name, "error", err)
 				}
-				if pause := pauseAfter(err, again); pause > 0 {
-					r.queue.AddAfter(name, pause)
+				if err != nil {
+					again = RetryPeriod
+				}
+				if again > 0 {
+					r.queue.AddAfter(name, again)
 				}
 				r.queue.Done(name)
 			}

@@ -16,6 +16,9 @@ import (
 // noticePause follows a failure, or an empty answer from a provider that does not wait for a notice.
 const noticePause = 2 * time.Second
 
+// maxDoublings lets the pause after repeated failures grow to about five minutes.
+const maxDoublings = 5
+
 // Config is what Run observes, and whom it tells.
 type Config struct {
 	// Watcher must have no request time-out.
@@ -49,19 +52,19 @@ func Run(ctx context.Context, config Config) {
 }
 
 func repeat(ctx context.Context, period time.Duration, poll func(context.Context) ([]intake.Input, error), submit Submit) {
-	for {
+	for failures := 0; ; {
 		inputs, err := poll(ctx)
-		if ctx.Err() != nil || submit(ctx, inputs...) != nil || !sleep(ctx, pauseAfter(err, period)) {
+		pause := period
+		if err == nil {
+			failures = 0
+		} else {
+			pause = min(period, RetryPeriod<<failures)
+			failures = min(failures+1, maxDoublings)
+		}
+		if ctx.Err() != nil || submit(ctx, inputs...) != nil || !sleep(ctx, pause) {
 			return
 		}
 	}
-}
-
-func pauseAfter(err error, period time.Duration) time.Duration {
-	if err != nil {
-		return RetryPeriod
-	}
-	return period
 }
 
 func relayNotices(ctx context.Context, poller *Cloud, submitDurable Submit) {

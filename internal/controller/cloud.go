@@ -1,0 +1,26 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/karp-sh/karp/cloud"
+)
+
+// backend is a cloud, ready for use.
+type backend struct {
+	provider cloud.Provider
+	// whileLeading, if set, runs for as long as this replica acts.
+	whileLeading func(context.Context)
+}
+
+func (c *controller) openCloud(ctx context.Context) (opened backend, err error) {
+	switch c.Cloud {
+	case Simulated:
+		opened, err = c.openSimulated()
+	default:
+		err = fmt.Errorf("--cloud %s is not in this build", c.Cloud)
+	}
+	opened.provider = guardedCloud{inner: opened.provider, name: c.Cloud, fence: c.fence, metrics: c.metrics, logger: c.logger}
+	return opened, err
+}

@@ -1,0 +1,74 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"time"
+
+	"github.com/karp-sh/karp/internal/settings"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// CloudName is a value of --cloud.
+type CloudName string
+
+// The clouds that karp can run on.
+const (
+	AWS       CloudName = "aws"
+	Simulated CloudName = "simulated"
+)
+
+// Config is everything that `karp run` was given.
+type Config struct {
+	*settings.Run
+	LogDir     string
+	Kubeconfig string
+	Cloud      CloudName
+	// World is a scenario file whose world the simulated cloud plays.
+	World  string
+	Shadow bool
+	// Replica names this process in the log and in the lease.
+	Replica       string
+	LeaseDuration time.Duration
+	// BindAddress is that of the metrics and health endpoints. Empty means every interface.
+	BindAddress string
+	Build       string
+	Output      io.Writer
+}
+
+// minLease leaves a renewal a second to get through.
+const minLease = 3 * time.Second
+
+func (c *Config) check() error {
+	if _, err := netip.ParseAddr(c.BindAddress); err != nil && c.BindAddress != "" {
+		return fmt.Errorf("--bind-address: %q is not an IP address", c.BindAddress)
+	}
+	switch {
+	case c.LogDir == "":
+		return errors.New("--log is required: it names the folder for the event log")
+	case c.Cloud != AWS && c.Cloud != Simulated:
+		return fmt.Errorf("--cloud: %q is neither %s nor %s", c.Cloud, AWS, Simulated)
+	case c.World != "" && c.Cloud != Simulated:
+		return errors.New("--world needs --cloud simulated")
+	case c.Replica == "":
+		return errors.New("--replica is empty")
+	case c.LeaseDuration < minLease || c.LeaseDuration%time.Second != 0:
+		// A Lease holds whole seconds, and the others must not wait less than the leader thinks.
+		return fmt.Errorf("--leader-election-lease: %v is not a whole number of seconds, %v or more", c.LeaseDuration, minLease)
+	default:
+		return nil
+	}
+}
+
+func (c *Config) firstRole() pb.Epoch_Role {
+	switch {
+	case c.Shadow:
+		return pb.Epoch_ROLE_SHADOW
+	case c.DisableLeaderElection:
+		return pb.Epoch_ROLE_LEADER
+	default:
+		return pb.Epoch_ROLE_STANDBY
+	}
+}
