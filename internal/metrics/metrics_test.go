@@ -37,7 +37,7 @@ func newWorld(t testing.TB, role pb.Epoch_Role, config Config) *world {
 	w.apply(
 		&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Role: role}}},
 		&pb.Event{Kind: &pb.Event_Catalog{Catalog: &pb.Catalog{Types: []*pb.InstanceType{{Name: "m", Offerings: []*pb.Offering{offering}}}}}},
-		&pb.Event{Kind: &pb.Event_Pool{Pool: &pb.Pool{Name: "pool", Limits: []*pb.Amount{{Name: "cpu", Value: 100_000}}}}},
+		&pb.Event{Kind: &pb.Event_Pool{Pool: &pb.Pool{Name: "pool", Budgets: []*pb.Budget{{Nodes: 3}}, Limits: []*pb.Amount{{Name: "cpu", Value: 100_000}}}}},
 		&pb.Event{Kind: &pb.Event_Template{Template: &pb.PodTemplate{Id: 1, Namespace: "ns", Owner: &pb.Owner{Kind: "Job", Name: "j"}, Requests: &pb.Resources{CpuMillis: 500}}}},
 		&pb.Event{Kind: &pb.Event_Template{Template: &pb.PodTemplate{Id: 2, Namespace: "ns", Owner: &pb.Owner{Kind: "DaemonSet"}, Requests: &pb.Resources{CpuMillis: 100}}}},
 	)
@@ -133,6 +133,7 @@ func TestValues(t *testing.T) {
 		`karpenter_pods_startup_duration_seconds_sum 30`,
 		`karpenter_scheduler_unschedulable_pods_count{controller="provisioner"} 2`,
 		`karpenter_nodepools_limit{nodepool="pool",resource_type="cpu"} 100`,
+		`karpenter_nodepools_allowed_disruptions{nodepool="pool",reason="Drifted"} 3`,
 		`karpenter_nodepools_usage{nodepool="pool",resource_type="cpu"} 4`,
 		`karpenter_nodes_system_overhead` + node + ` 0.5`,
 		`karpenter_nodes_total_pod_requests` + node + ` 0.6`,

@@ -3,6 +3,7 @@ package metrics
 import (
 	"time"
 
+	"github.com/karp-sh/karp/internal/budget"
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -26,6 +27,7 @@ var (
 	unschedulable = gauge{"karpenter_scheduler_unschedulable_pods_count", "Pods that karp can launch no node for."}
 	eligibleNodes = gauge{"karpenter_voluntary_disruption_eligible_nodes", "Nodes that are drifted or may be consolidated."}
 	poolLimit     = gauge{"karpenter_nodepools_limit", "A pool's limits."}
+	poolAllowance = gauge{"karpenter_nodepools_allowed_disruptions", "How many more of a pool's nodes its budgets let go."}
 	poolUsage     = gauge{"karpenter_nodepools_usage", "What a pool's claims count for against its limits."}
 )
 
@@ -64,7 +66,7 @@ func (m *Metrics) sample(s *state.State) *sample {
 	out.add(queueDepth, float64(unplanned), "controller", provisioner)
 	out.add(unschedulable, float64(refused), "controller", provisioner)
 	out.addEligible(s)
-	out.addPools(s)
+	out.addPools(s, now.UnixMilli())
 	if m.config.PerObject {
 		out.copyObjects(s)
 	}
@@ -142,8 +144,12 @@ func (f *families) addEligible(s *state.State) {
 	f.add(eligibleNodes, underutilized, "reason", "underutilized")
 }
 
-func (f *families) addPools(s *state.State) {
+func (f *families) addPools(s *state.State, nowMs int64) {
+	ledger := budget.NewLedger(s, nowMs)
 	for name, pool := range s.Pools.All() {
+		for why := pb.RemovalReason_REMOVAL_REASON_EMPTY; why <= pb.RemovalReason_REMOVAL_REASON_DRIFTED; why++ {
+			f.add(poolAllowance, float64(ledger.Allowed(name, why)), "nodepool", name, "reason", budget.ReasonName(why))
+		}
 		for _, limit := range pool.Limits {
 			f.addAmount(poolLimit, limit.Name, limit.Value, "nodepool", name)
 		}
