@@ -1,0 +1,159 @@
+package sim
+
+import (
+	"errors"
+	"time"
+
+	"github.com/karp-sh/karp/cloud"
+	"github.com/karp-sh/karp/internal/actuator"
+	"github.com/karp-sh/karp/internal/engine"
+	"github.com/karp-sh/karp/internal/intake"
+	"github.com/karp-sh/karp/internal/observer"
+	"github.com/karp-sh/karp/internal/sim/apiserver"
+	"github.com/karp-sh/karp/internal/sim/clock"
+	"github.com/karp-sh/karp/internal/sim/scenario"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// How long things take. A call takes effect after its latency, and its reply comes as much later.
+const (
+	callLatency   = 10 * time.Millisecond
+	launchLatency = time.Second
+	shortestDown  = time.Second
+)
+
+// maxIdleSpins is far more steps than any work takes that follows from no input at all.
+const maxIdleSpins = 20_000
+
+// A process is one life of karp. It does what internal/controller does, without goroutines.
+type process struct {
+	*Simulation
+	engine   *engine.Engine
+	actuator *actuator.Actuator
+	poller   *observer.Cloud
+
+	inputs []intake.Input
+	// unacknowledged are the notices among inputs.
+	unacknowledged []cloud.Notice
+	stepSoon       *clock.Alarm
+	idleSpins      int
+	classes        *clock.Queue[string]
+	noticesSoon    *clock.Alarm
+	// launches holds the open launch decisions, for the narration.
+	launches map[uint64]*pb.Decision
+}
+
+func (p *process) alive() bool    { return p.karp == p }
+func (p *process) now() time.Time { return p.Clock.Now().Add(p.clockError) }
+
+// whileAlive makes a call that does nothing once the process has been killed.
+func (p *process) whileAlive(run func()) func() {
+	return func() {
+		if p.alive() {
+			run()
+		}
+	}
+}
+
+func (s *Simulation) startKarp() {
+	if s.karp != nil {
+		return
+	}
+	config := engine.Config{
+		Role: pb.Epoch_ROLE_LEADER, Replica: "karp-0", Build: s.options.Build, Cloud: "simulated", Simulation: true,
+		Settings: s.settings, NewEpochID: s.random.Uint64, NoSync: true,
+	}
+	if s.scenario.Shadow {
+		config.Role = pb.Epoch_ROLE_SHADOW
+	}
+	if len(s.logs) > 0 {
+		config.Dir = s.logs[len(s.logs)-1]
+	}
+	p := &process{Simulation: s, launches: map[uint64]*pb.Decision{}}
+	var err error
+	if p.engine, err = engine.Open(config, p.now().UnixMilli()); err != nil {
+		s.fail(err)
+		return
+	}
+	s.karp = p
+	cluster := apiserver.Client{Server: s.Cluster, Send: p.send}
+	p.actuator = actuator.New(actuator.Config{Cluster: cluster, Cloud: provider{p}, Now: p.now})
+	p.poller = observer.NewCloud(observer.CloudConfig{Cluster: cluster, Provider: provider{p}, Now: p.now})
+	p.stepSoon = s.Clock.NewAlarm(p.whileAlive(p.step))
+	p.startPolling()
+	for _, w := range s.watches {
+		w.list()
+	}
+}
+
+// restart kills karp, unless it is down already, and starts it again later.
+func (s *Simulation) restart(how scenario.Restart) {
+	if s.karp != nil {
+		s.karp.engine.Abandon()
+		s.karp = nil
+		if how.LoseLog {
+			s.loseLog()
+		}
+		s.narrate("karp is killed")
+	}
+	s.fail(s.changeSettings(how.Settings))
+	s.Clock.After(max(how.DownFor, shortestDown), func() {
+		if s.karp == nil {
+			s.narrate("karp starts again")
+			s.startKarp()
+		}
+	})
+}
+
+func (p *process) submit(inputs ...intake.Input) {
+	p.inputs = append(p.inputs, inputs...)
+	p.stepSoon.Within(0)
+}
+
+func (p *process) step() {
+	inputs, now := p.inputs, p.now().UnixMilli()
+	p.inputs = nil
+	result, err := p.engine.Step(now, inputs)
+	if err != nil {
+		p.fail(err)
+		return
+	}
+	for _, event := range result.Events {
+		if hook := p.options.Hooks.Event; hook != nil {
+			hook(event)
+		}
+		if p.options.Narrate != nil {
+			p.narrateEvent(event)
+		}
+	}
+	if !p.scenario.Shadow {
+		p.record.notices(result.Notices)
+	}
+	for _, intent := range result.Intents {
+		p.perform(intent)
+	}
+	if p.idleSpins++; len(inputs) > 0 || result.WakeMs > now {
+		p.idleSpins = 0
+	} else if p.idleSpins > maxIdleSpins {
+		p.fail(errors.New("karp keeps asking to run at once, although nothing changes"))
+	}
+	if result.WakeMs != 0 {
+		p.stepSoon.Within(time.Duration(max(result.WakeMs-now, 1)) * time.Millisecond)
+	}
+	p.acknowledgeNotices()
+}
+
+func (p *process) perform(intent *pb.Intent) {
+	var start, reply time.Duration
+	if hook := p.options.Hooks.Delay; hook != nil {
+		start, reply = hook(intent)
+	}
+	latency := callLatency
+	if intent.Decision.GetLaunch() != nil {
+		latency = launchLatency
+	}
+	p.Clock.After(start+latency, p.whileAlive(func() {
+		report := p.actuator.Perform(p.ctx, intent)
+		p.Clock.After(reply+latency, p.whileAlive(func() { p.submit(report...) }))
+	}))
+}

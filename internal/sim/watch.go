@@ -1,0 +1,128 @@
+package sim
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"time"
+
+	"github.com/karp-sh/karp/internal/intake"
+	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/sim/apiserver"
+	"github.com/karp-sh/karp/internal/sim/clock"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+const (
+	watchLatency = 15 * time.Millisecond
+	// relistTime is the gap between a broken watch and the listing that follows.
+	relistTime = time.Second
+)
+
+// A watch carries the changes of one kind to karp, in order and a little late.
+type watch struct {
+	*Simulation
+	kind    pb.ObjectKind
+	lag     time.Duration
+	objects func() []intake.Input
+	// listener is the process that has listed this kind and has followed it since.
+	listener *process
+	underWay []change
+	arrival  *clock.Alarm
+}
+
+type change struct {
+	due         time.Duration
+	observation intake.Observation
+}
+
+func (s *Simulation) startWatches(random *rand.Rand) {
+	c := s.Cluster
+	follow(s, pb.ObjectKind_OBJECT_KIND_NAMESPACE, c.Namespaces, project.Namespace)
+	follow(s, pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE, c.LimitRanges, project.LimitRange)
+	follow(s, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, c.Classes, project.NodeClass)
+	follow(s, pb.ObjectKind_OBJECT_KIND_POOL, c.Pools, project.Pool)
+	follow(s, pb.ObjectKind_OBJECT_KIND_CLAIM, c.Claims, project.Claim)
+	follow(s, pb.ObjectKind_OBJECT_KIND_NODE, c.Nodes, project.Node)
+	follow(s, pb.ObjectKind_OBJECT_KIND_CSI_NODE, c.CSINodes, project.CSINode)
+	follow(s, pb.ObjectKind_OBJECT_KIND_STORAGE_CLASS, c.StorageClasses, project.StorageClass)
+	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME, c.Volumes, project.Volume)
+	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME_CLAIM, c.VolumeClaims, project.VolumeClaim)
+	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT, c.VolumeAttachments, project.VolumeAttachment)
+	follow(s, pb.ObjectKind_OBJECT_KIND_DAEMON_SET, c.DaemonSets, project.DaemonSet)
+	follow(s, pb.ObjectKind_OBJECT_KIND_POD_BUDGET, c.PodBudgets, project.PodBudget)
+	follow(s, pb.ObjectKind_OBJECT_KIND_POD, c.Pods, func(pod *apiserver.Pod) intake.Observation {
+		return project.PodWith(&pod.Pod, apiserver.Memo(pod.Family, func() *pb.PodTemplate { return project.Template(&pod.Pod) }))
+	})
+	half := s.scenario.World.WatchLag / 2
+	for _, w := range s.watches {
+		w.lag = watchLatency + half + time.Duration(random.Int64N(int64(half)+1))
+	}
+	c.Classes.Watch(s.classChanged)
+}
+
+func follow[T any, P apiserver.Object[T]](s *Simulation, kind pb.ObjectKind, table *apiserver.Table[T, P], observe func(P) intake.Observation) {
+	w := &watch{Simulation: s, kind: kind}
+	w.arrival = s.Clock.NewAlarm(w.deliver)
+	w.objects = func() (inputs []intake.Input) {
+		for _, object := range table.List() {
+			inputs = append(inputs, observe(object))
+		}
+		return inputs
+	}
+	table.Watch(func(before, after P) {
+		if !w.open() {
+			return
+		}
+		var lag time.Duration
+		var twice bool
+		if hook := s.options.Hooks.Watch; hook != nil {
+			lag, twice = hook(kind)
+		}
+		send := func() {
+			observation := observe(cmp.Or(after, before))
+			if after == nil {
+				observation.Removed, observation.Version = true, s.Cluster.Version()
+			}
+			w.underWay = append(w.underWay, change{s.Clock.Elapsed() + w.lag + lag, observation})
+		}
+		if send(); twice {
+			send()
+		}
+		w.arrival.Within(w.underWay[0].due - s.Clock.Elapsed())
+	})
+	s.watches = append(s.watches, w)
+}
+
+func (w *watch) open() bool { return w.listener != nil && w.listener.alive() }
+
+func (w *watch) list() {
+	w.listener, w.underWay = w.karp, nil
+	w.karp.submit(intake.ListBegin{Kind: w.kind})
+	w.karp.submit(w.objects()...)
+	w.karp.submit(intake.ListEnd{Kind: w.kind, Version: w.Cluster.Version()})
+}
+
+func (w *watch) deliver() {
+	if !w.open() {
+		w.underWay = nil
+		return
+	}
+	for len(w.underWay) > 0 && w.underWay[0].due <= w.Clock.Elapsed() {
+		w.karp.submit(w.underWay[0].observation)
+		w.underWay[0], w.underWay = change{}, w.underWay[1:]
+	}
+	if len(w.underWay) > 0 {
+		w.arrival.Within(w.underWay[0].due - w.Clock.Elapsed())
+	}
+}
+
+// Relist breaks karp's watch of one Kubernetes kind. What was on its way is lost, and karp lists the kind again.
+func (s *Simulation) Relist(kind pb.ObjectKind) {
+	for _, w := range s.watches {
+		if w.kind == kind && w.open() {
+			w.listener = nil
+			s.karp.submit(intake.WatchLost{Kind: kind})
+			s.Clock.After(relistTime, s.karp.whileAlive(w.list))
+		}
+	}
+}
