@@ -2,6 +2,8 @@ package main
 
 import (
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +28,7 @@ existing cluster. The exit status is 0 also when some pods get no node.`,
 	catalogPath := cmd.Flags().String("catalog", "", "a catalog file in place of the built-in us-east-1 one")
 	timing := cmd.Flags().Bool("timing", false, "also report the wall and CPU time of the scheduler's pass")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		postponeCollection()
 		chosen, err := flags.Settings(settings.Default(), os.LookupEnv)
 		if err != nil {
 			return err
@@ -51,7 +54,7 @@ existing cluster. The exit status is 0 also when some pods get no node.`,
 			cmd.PrintErrln(assumption)
 		}
 		if format.JSON() {
-			return writePlanJSON(cmd, result, *timing)
+			return result.WriteJSON(cmd.OutOrStdout(), *timing)
 		}
 		cmd.PrintErrf("Read %s.\n", cluster.Summary())
 		if *timing {
@@ -62,13 +65,13 @@ existing cluster. The exit status is 0 also when some pods get no node.`,
 	return cmd
 }
 
-func writePlanJSON(cmd *cobra.Command, result *plan.Result, timing bool) error {
-	output := struct {
-		*plan.Result
-		Solve *plan.Timing `json:"solve,omitempty"`
-	}{Result: result}
-	if timing {
-		output.Solve = &result.Solve
+// postponeCollection lets the heap grow to 128 MiB before the first garbage collection. Most plans
+// end sooner, and would otherwise spend a quarter of their time marking what is all still in use.
+func postponeCollection() {
+	if os.Getenv("GOGC") != "" {
+		return
 	}
-	return cli.WriteJSON(cmd.OutOrStdout(), output)
+	// The first collection comes at 4 MiB times this percentage.
+	usual := debug.SetGCPercent(3200)
+	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }

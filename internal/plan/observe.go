@@ -16,6 +16,7 @@ import (
 	"github.com/karp-sh/karp/internal/manifest"
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/step"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -127,22 +128,44 @@ func (c *Cluster) observeVolumeClaims(take func(intake.Input)) (assumed bool) {
 	return len(classes) > 0
 }
 
-// observePods reports pods in order, so that the ID of each is its index and one.
-func (c *Cluster) observePods(take func(intake.Input)) {
-	namespaces := map[string]bool{}
+// observeNamespaces reports those that pods are in and the input lacks, for selectors to find.
+func (c *Cluster) observeNamespaces(take func(intake.Input)) {
+	known := map[string]bool{}
 	for _, namespace := range manifest.All[*corev1.Namespace](c.Set) {
-		namespaces[namespace.Name] = true
+		known[namespace.Name] = true
 	}
 	for i := range c.pods {
-		p := &c.pods[i]
-		namespace := p.template.Namespace
-		if !namespaces[namespace] {
-			namespaces[namespace] = true
-			take(project.Namespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))
+		if name := c.pods[i].template.Namespace; (i == 0 || name != c.pods[i-1].template.Namespace) && !known[name] {
+			known[name] = true
+			take(project.Namespace(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 		}
-		event := &pb.Pod{Name: p.name[len(namespace)+1:], Phase: p.phase, Node: p.node, DeadlineMs: p.deadlineMs}
-		take(intake.Observation{
-			Kind: pb.ObjectKind_OBJECT_KIND_POD, Name: p.name, Template: p.template, Object: &pb.Event{Kind: &pb.Event_Pod{Pod: event}},
-		})
 	}
+}
+
+// applyPods gives each pod the ID of its index and one. Pods pass the intake by: each comes once and
+// never changes, so its index of them would be a fifth of a large plan's work for nothing.
+func (c *Cluster) applyPods(s *step.Step) error {
+	type podEvent struct {
+		event pb.Event
+		kind  pb.Event_Pod
+		pod   pb.Pod
+	}
+	logged := map[uint64]bool{}
+	for i := range c.pods {
+		p := &c.pods[i]
+		if (i == 0 || p.template != c.pods[i-1].template) && !logged[p.template.Id] {
+			logged[p.template.Id] = true
+			if err := s.Apply(startMs, &pb.Event{Kind: &pb.Event_Template{Template: p.template}}); err != nil {
+				return err
+			}
+		}
+		e := &podEvent{pod: pb.Pod{
+			Id: uint64(i + 1), Name: p.name[len(p.template.Namespace)+1:], Template: p.template.Id, Phase: p.phase, Node: p.node, DeadlineMs: p.deadlineMs,
+		}}
+		e.event.Kind, e.kind.Pod = &e.kind, &e.pod
+		if err := s.Apply(startMs, &e.event); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -75,7 +75,10 @@ func (c *Cluster) observe(s *step.Step, supply *Supply, settings *pb.Settings, r
 		result.Assumptions = append(result.Assumptions,
 			"warning: the input has no StorageClass, so new volumes are taken to be EBS volumes that are made in their pod's zone")
 	}
-	c.observePods(take)
+	c.observeNamespaces(take)
+	if err == nil {
+		err = c.applyPods(s)
+	}
 	for kind := pb.ObjectKind_OBJECT_KIND_POD; kind < pb.ObjectKind_OBJECT_KIND_CLASS_SIZES; kind++ {
 		take(intake.ListEnd{Kind: kind})
 	}

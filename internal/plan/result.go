@@ -1,7 +1,12 @@
 package plan
 
 import (
+	"bufio"
 	"cmp"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
@@ -20,7 +25,7 @@ type Result struct {
 	// PricePerHour is in US dollars, for the new nodes.
 	PricePerHour float64 `json:"pricePerHour"`
 	// ModelledSpot is set if the plan has a spot node whose price is a model, and no quote.
-	ModelledSpot bool `json:"modelledSpotPrices,omitempty"`
+	ModelledSpot bool `json:"modelledSpotPrices,omitzero"`
 
 	// Assumptions are warnings of what the input lacks, a line each.
 	Assumptions []string       `json:"-"`
@@ -63,6 +68,23 @@ type Unplaced struct {
 type Timing struct {
 	WallSeconds float64 `json:"wallSeconds"`
 	CPUSeconds  float64 `json:"cpuSeconds"`
+}
+
+// WriteJSON writes the plan, with Solve if asked. It streams: encoding/json would make the whole
+// text, and then again to indent it.
+func (r *Result) WriteJSON(w io.Writer, withTiming bool) error {
+	output := struct {
+		*Result
+		Timing *Timing `json:"solve,omitzero"`
+	}{Result: r}
+	if withTiming {
+		output.Timing = &r.Solve
+	}
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	if err := json.MarshalEncode(jsontext.NewEncoder(buffered, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)), output); err != nil {
+		return err
+	}
+	return buffered.Flush()
 }
 
 func (r *Result) fill(pods []pod, after *state.State) {
