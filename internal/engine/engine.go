@@ -10,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/intake"
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/notice"
+	"github.com/karp-sh/karp/internal/soundness"
 	"github.com/karp-sh/karp/internal/state"
 	"github.com/karp-sh/karp/internal/step"
 	pb "github.com/karp-sh/karp/proto"
@@ -88,6 +89,8 @@ type Engine struct {
 	policy  policy
 	step    *step.Step
 	notices *notice.Board
+	// reviewer adds flaws of meaning to pools.
+	reviewer soundness.Reviewer
 	// nowMs never goes back.
 	nowMs int64
 	// restUntilMs keeps a scheduler that is due and gives no pass from making the caller spin.
@@ -135,10 +138,11 @@ func (e *Engine) advance(inputs []intake.Input) error {
 	if err := e.retryLog(); err != nil {
 		return err
 	}
-	for _, input := range inputs {
-		if err := e.take(input); err != nil {
-			return err
-		}
+	if err := e.takeAll(inputs); err != nil {
+		return err
+	}
+	if err := e.takeAll(e.reviewer.Stale(e.view())); err != nil {
+		return err
 	}
 	if err := e.decide(); err != nil {
 		return err
@@ -157,10 +161,19 @@ func (e *Engine) advance(inputs []intake.Input) error {
 	return nil
 }
 
+func (e *Engine) takeAll(inputs []intake.Input) error {
+	for _, input := range inputs {
+		if err := e.take(input); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (e *Engine) take(input intake.Input) error {
 	before := e.view().Seq
 	fault := step.Contain(func() error {
-		e.scratch = e.intake.Take(e.scratch[:0], e.nowMs, input)
+		e.scratch = e.intake.Take(e.scratch[:0], e.nowMs, e.reviewer.Review(input, e.view()))
 		return e.step.Apply(e.nowMs, e.scratch...)
 	})
 	if fault != nil {
