@@ -3,9 +3,9 @@
 package observer
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 
+	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/intake"
 	"github.com/karp-sh/karp/internal/project"
 	pb "github.com/karp-sh/karp/proto"
@@ -27,6 +28,8 @@ const (
 	pageSize    = 500
 	pageTimeout = 2 * time.Minute
 )
+
+var errWatchEnded = errors.New("the watch expired or was cut")
 
 // Submit hands inputs to the engine, in order. It fails only when the engine or ctx has ended.
 type Submit func(context.Context, ...intake.Input) error
@@ -61,7 +64,7 @@ func (f *follower) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		f.logger.WarnContext(ctx, "watch lost; listing again", "kind", f.kind.String(), "error", err)
+		f.logger.WarnContext(ctx, "watch lost; listing again", "kind", describe.Word(f.kind), "error", cmp.Or(err, errWatchEnded))
 		if f.forward(intake.WatchLost{Kind: f.kind}) != nil || !sleep(ctx, delay()) {
 			return
 		}
@@ -132,22 +135,20 @@ func (f *follower) observe(object runtime.Object) (intake.Observation, bool) {
 		if errors.Is(err, errForeign) {
 			level = slog.LevelInfo
 		}
-		f.logger.Log(context.Background(), level, "ignoring an object", "kind", f.kind.String(), "error", err)
+		f.logger.Log(context.Background(), level, "ignoring an object", "kind", describe.Word(f.kind), "error", err)
 	}
 	return observation, err == nil
 }
 
+// change never fails, because the reflector would log the whole object, secrets in its environment
+// included. Submitting fails only when karp is stopping.
 func (f *follower) change(item any, removed bool) error {
-	object, ok := item.(runtime.Object)
-	if !ok {
-		return fmt.Errorf("a watch gave a %T", item)
+	object, _ := item.(runtime.Object)
+	if observation, ok := f.observe(object); ok {
+		observation.Removed = removed
+		_ = f.forward(observation)
 	}
-	observation, ok := f.observe(object)
-	if !ok {
-		return nil
-	}
-	observation.Removed = removed
-	return f.forward(observation)
+	return nil
 }
 
 func (f *follower) Add(item any) error        { return f.change(item, false) }
