@@ -17,7 +17,7 @@ type backend struct {
 func (c *controller) openCloud(ctx context.Context) (opened backend, err error) {
 	switch c.Cloud {
 	case Simulated:
-		opened, err = c.openSimulated()
+		opened, err = c.openSimulated(ctx)
 	default:
 		err = fmt.Errorf("--cloud %s is not in this build", c.Cloud)
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/karp-sh/karp/internal/actuator"
+	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/kube"
 	"github.com/karp-sh/karp/internal/metrics"
@@ -77,7 +78,7 @@ func Run(ctx context.Context, config Config) error {
 	for _, warning := range c.Warnings {
 		c.logger.WarnContext(ctx, warning)
 	}
-	c.logger.InfoContext(ctx, "started", "version", c.Build, "replica", c.Replica, "cloud", c.Cloud, "role", c.firstRole().String(),
+	c.logger.InfoContext(ctx, "started", "version", c.Build, "replica", c.Replica, "cloud", c.Cloud, "role", describe.Word(c.firstRole()),
 		"metrics", endpoints.metrics.Addr().String(), "health", endpoints.health.Addr().String())
 	return c.run(ctx, endpoints)
 }
