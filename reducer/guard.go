@@ -66,10 +66,9 @@ func (r reduction) noteDeparture(h *state.Host) {
 
 // learnSize makes a new list: the scheduler's cache compares it with the one that it last saw.
 func (r reduction) learnSize(size *pb.LearnSize) {
-	others := slices.DeleteFunc(slices.Clone(r.Memory.LearnedSizes), func(l *pb.LearnSize) bool {
+	r.Memory.LearnedSizes = append(slices.DeleteFunc(slices.Clone(r.Memory.LearnedSizes), func(l *pb.LearnSize) bool {
 		return l.NodeClass == size.NodeClass && l.InstanceType == size.InstanceType
-	})
-	r.Memory.LearnedSizes = append(others, size)
+	}), size)
 	r.rederiveStarting()
 	r.visitWhere(func(h *state.Host) bool { return h.Node == nil && h.Offering.GetInstanceType() == size.InstanceType })
 }

@@ -29,7 +29,7 @@ func (v *visit) removeIfForced() bool {
 		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_NODE_DELETED)
 	case v.instanceGone():
 		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_INSTANCE_GONE)
-	case h.Claim.ExpireAfterMs != 0 && !(h.Initialized() && v.S.Pools.Get(h.Pool).GetGracefulExpiry()) && v.reached(drift.ExpiryMs(h.Claim)):
+	case h.Claim.ExpireAfterMs != 0 && (!h.Initialized() || !v.S.Pools.Get(h.Pool).GetGracefulExpiry()) && v.reached(drift.ExpiryMs(h.Claim)):
 		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_EXPIRED, &pb.Reason{Code: pb.Reason_CODE_EXPIRED, Limit: h.Claim.ExpireAfterMs})
 	default:
 		return v.repair()

@@ -156,7 +156,7 @@ func (p *Plan) addOpenings(b *board, routes []*route) {
 			if offer < 0 {
 				p.limited = p.limited || w.cheapest(o.variant, o.offers) >= 0
 			} else if !p.strictMinValues(o.pool) || o.pool.ShortOfValues(w.fitting(o.variant, offers)) == nil {
-				c.opening, c.offer = o, offer
+				c.opening, c.offer, p.sawOpening = o, offer, true
 			}
 		}
 	}
@@ -171,7 +171,7 @@ func (p *Plan) addChecks(b *board) {
 		c := check{rule: r, counter: p.counters[r.group]}
 		c.axis = slices.Index(w.axes, c.counter)
 		if r.kind == spreadRule {
-			c.eligible = p.eligible(w, c)
+			c.eligible = p.eligible(b, c)
 		}
 		b.checks = append(b.checks, c)
 	}
@@ -179,13 +179,17 @@ func (p *Plan) addChecks(b *board) {
 
 // eligible returns the domains that have a node, and those in which a pool could give the pod one.
 // A zone that is neither does not hold the others back, since kube-scheduler never sees it.
-func (p *Plan) eligible(w *work, c check) []int {
+func (p *Plan) eligible(b *board, c check) []int {
+	w := b.work
 	c.counter.noteBins(p.bins)
 	var eligible []int
 	for i, d := range c.counter.domains {
 		if d.exists {
 			eligible = append(eligible, i)
 		}
+	}
+	if p.mode == lastResort && slices.ContainsFunc(b.cells, func(c *cell) bool { return c.opening != nil }) {
+		return eligible
 	}
 	for _, r := range p.routesOf(w.need, w.hardest(), w.axisSpecs()) {
 		for _, o := range r.openings {
@@ -240,7 +244,7 @@ func (c *check) allows(domain int) bool {
 		for _, i := range c.eligible {
 			least = min(least, c.counter.domains[i].count)
 		}
-		if len(c.eligible) < c.minDomains {
+		if n := len(c.eligible); n+1 < c.minDomains || (n < c.minDomains && slices.Contains(c.eligible, domain)) {
 			least = 0
 		}
 		if c.self {

@@ -146,21 +146,20 @@ func (p *Plan) counterOf(g *group) *counter {
 }
 
 func (p *Plan) run(works []*work) {
-	careful := false
+	mode := inBulk
 	for range maxRounds {
 		before := waiting(works)
 		if before == 0 {
 			return
 		}
-		p.playRound(works, careful)
+		p.playRound(works, mode)
 		if waiting(works) < before {
 			continue
 		}
-		// The packer has given up on the rest. Nodes for single pods may still be possible.
-		if careful || !p.sawOpening {
+		if mode == lastResort || !p.sawOpening {
 			return
 		}
-		careful = true
+		mode++
 	}
 }
 

@@ -8,8 +8,21 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
+// mode is how a round places pods. A plan goes on to the next when a round places none.
+type mode uint8
+
+const (
+	inBulk mode = iota
+	// oneByOne finds the single nodes that the packer's view of the rules misses.
+	oneByOne
+	// lastResort measures spread as kube-scheduler will, over the domains that have nodes, and so
+	// gives up on those that the pod's other rules or a limit keep it out of.
+	lastResort
+)
+
 // round is what a plan holds between walking the pods and packing them.
 type round struct {
+	mode  mode
 	items []*item
 	// trail lists, in order, the placements whose validity rests on those before them.
 	trail      []step
@@ -38,8 +51,8 @@ func (it *item) tenant(n int) tenant {
 	return tenant{it.board.work, it.board.level, it.cell.opening, n}
 }
 
-func (p *Plan) playRound(works []*work, careful bool) {
-	p.round = round{}
+func (p *Plan) playRound(works []*work, mode mode) {
+	p.round = round{mode: mode}
 	for _, pool := range p.Pools() {
 		for _, l := range p.limits[pool] {
 			l.admitted = 0
@@ -48,7 +61,7 @@ func (p *Plan) playRound(works []*work, careful bool) {
 	for _, w := range works {
 		switch {
 		case w.blocked != nil:
-		case careful || w.careful:
+		case mode != inBulk || w.careful:
 			for w.left > 0 && p.placeCarefully(w) {
 			}
 		default:
@@ -120,7 +133,6 @@ func (p *Plan) take(b *board, c *cell, recount bool) bool {
 			c.vacancies = c.vacancies[1:]
 		}
 	} else {
-		p.sawOpening = true
 		if n = p.admit(c.opening, w.requests, n); n == 0 {
 			p.limited = true
 			return false

@@ -30,7 +30,8 @@ func (p *Pool) addCustom(r *pb.Requirement) {
 }
 
 // Variants returns the pool with values for its custom labels that suit a pod's requirements, as
-// far as any do. For a key that the pod is spread over, there is one variant for each such value.
+// far as any do. For a key that the pod is spread over, or that decides which DaemonSets a node
+// runs, there is one variant for each such value.
 func (p *Pool) Variants(requirements []*pb.Requirement, spreadKeys []string) []*Variant {
 	choices := []model.Labels{nil}
 	for _, custom := range p.custom {
@@ -38,7 +39,7 @@ func (p *Pool) Variants(requirements []*pb.Requirement, spreadKeys []string) []*
 		if len(labels) == 0 {
 			labels = custom.choices(nil)
 		}
-		if !slices.Contains(spreadKeys, custom.key) {
+		if !slices.Contains(spreadKeys, custom.key) && !p.daemonsSelectOn(custom.key) {
 			labels = labels[:min(1, len(labels))]
 		}
 		var next []model.Labels
@@ -54,6 +55,16 @@ func (p *Pool) Variants(requirements []*pb.Requirement, spreadKeys []string) []*
 		variants[i] = p.variant(chosen)
 	}
 	return variants
+}
+
+func (p *Pool) daemonsSelectOn(key string) bool {
+	return slices.ContainsFunc(p.daemons, func(d Daemon) bool {
+		requirements := model.SelectorOf(d.Set.Template.NodeSelector)
+		for _, term := range d.Set.Template.NodeTerms {
+			requirements = append(requirements, term.Requirements...)
+		}
+		return slices.ContainsFunc(requirements, func(r *pb.Requirement) bool { return r.Key == key })
+	})
 }
 
 // choices lists the settings of the label, absence first, that meet the pool's requirements and the pod's.
