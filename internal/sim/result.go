@@ -46,7 +46,7 @@ type Instance struct {
 	Launched, Ready, Stopped time.Duration
 
 	priceMicros int64
-	// lastRound is when the newest of the nodes that were Ready at this one's launch had been launched.
+	// lastRound is when the newest of the nodes that had joined by this one's launch had been launched.
 	lastRound time.Duration
 }
 
@@ -70,7 +70,7 @@ type Wait struct {
 	Pod          apiserver.Key
 	Since, Bound time.Duration
 	// Twice means that it needed a second round of nodes: its own was launched only after another, launched
-	// while it waited, was Ready.
+	// while it waited, had joined.
 	Twice bool
 }
 
@@ -128,11 +128,13 @@ func (r *recorder) start(cluster *apiserver.Server) {
 	r.live, r.waiting = map[string]*Instance{}, map[apiserver.Key]time.Duration{}
 	cluster.Pods.Watch(r.podChanged)
 	cluster.Nodes.Watch(func(_, node *corev1.Node) {
-		if node == nil || !apiserver.NodeReady(node) {
+		if node == nil {
 			return
 		}
 		if instance := r.live[node.Spec.ProviderID]; instance != nil && instance.Ready == 0 && instance.Launched > 0 {
-			instance.Ready, r.lastRound = r.now(), max(r.lastRound, instance.Launched)
+			if r.lastRound = max(r.lastRound, instance.Launched); apiserver.NodeReady(node) {
+				instance.Ready = r.now()
+			}
 		}
 	})
 	cluster.Claims.Watch(func(_, claim *api.NodeClaim) {
