@@ -46,3 +46,11 @@ func refuseErrors(cmd *cobra.Command, findings manifest.Findings) error {
 	}
 	return nil
 }
+
+// listFindings gives each finding in an error a line of its own. Any other error stays as it is.
+func listFindings(cmd *cobra.Command, err error) error {
+	if refusal, ok := errors.AsType[*manifest.InputError](err); ok {
+		return refuseErrors(cmd, refusal.Findings)
+	}
+	return err
+}

@@ -36,7 +36,7 @@ The exit status is 1 if the log does not replay exactly.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		loaded, err := scenario.Load(args[0])
 		if err != nil {
-			return err
+			return listFindings(cmd, err)
 		}
 		for _, warning := range loaded.Warnings {
 			cmd.PrintErrln(warning)

@@ -2,9 +2,9 @@ package manifest
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
@@ -60,11 +60,21 @@ func (f Findings) Warnings() Findings { return f.of(Warning) }
 
 // Err is nil unless there are errors, and then has a line for each.
 func (f Findings) Err() error {
-	var all []error
-	for _, finding := range f.Errors() {
-		all = append(all, errors.New(finding.String()))
+	if errs := f.Errors(); len(errs) > 0 {
+		return &InputError{errs}
 	}
-	return errors.Join(all...)
+	return nil
+}
+
+// InputError refuses input for the errors that were found in it.
+type InputError struct{ Findings Findings }
+
+func (e *InputError) Error() string {
+	lines := make([]string, len(e.Findings))
+	for i, finding := range e.Findings {
+		lines[i] = finding.String()
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Sort orders the findings by file and line.

@@ -12,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
@@ -105,7 +106,8 @@ func identify(root tree.Field, name, apiVersion string) (*kind, []tree.Problem) 
 // foreign reports whether a group is another project's, which may use the same name for a kind.
 func foreign(group, own string) bool {
 	_, mistyped := nearest.Match(group, []string{own})
-	return strings.Contains(group, ".") && !mistyped && !strings.HasPrefix(group, "karpenter.")
+	valid := strings.Contains(group, ".") && len(content.IsDNS1123Subdomain(group)) == 0
+	return valid && !mistyped && !strings.HasPrefix(group, "karpenter.")
 }
 
 func doubtAbout(field tree.Field, name, apiVersion string) []tree.Problem {
@@ -114,7 +116,7 @@ func doubtAbout(field tree.Field, name, apiVersion string) []tree.Problem {
 		return []tree.Problem{field.Warning("karp does not support " + name + " yet, and takes no notice of it")}
 	case "ReplicationController":
 		return []tree.Problem{field.Warning("karp makes no pods from a ReplicationController; use a Deployment")}
-	case "CSIDriver", "PodTemplate":
+	case "CSIDriver", "PodTemplate", "Machine":
 		return nil
 	}
 	if tree.Placeholder(name) != "" {
@@ -126,8 +128,15 @@ func doubtAbout(field tree.Field, name, apiVersion string) []tree.Problem {
 			siblings = append(siblings, k.name)
 		}
 	}
-	if hint := nearest.Hint(name, siblings); hint != "" {
-		return []tree.Problem{field.Problem(fmt.Sprintf("there is no kind %q%s", tree.Shorten(name), hint))}
+	hint := nearest.Hint(name, siblings)
+	switch group := groupOf(apiVersion); {
+	case hint != "":
+	case len(content.IsDNS1123Label(strings.ToLower(name))) > 0:
+		hint = "; a kind is written in plain ASCII letters and digits"
+	case group == api.Group || group == api.AWSGroup:
+		hint = "; the group " + group + " has " + strings.Join(siblings, ", ")
+	default:
+		return nil
 	}
-	return nil
+	return []tree.Problem{field.Problem(fmt.Sprintf("there is no kind %q%s", tree.Shorten(name), hint))}
 }

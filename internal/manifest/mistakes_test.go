@@ -124,6 +124,8 @@ func TestMistakesInAPool(t *testing.T) {
 		{"  weight: 10", "  {{- if .Values.weighted }}", "5: : unrendered"},
 		{"  weight: 10", "\tweight: 10", "5: : with a tab"},
 		{"NodePool", "Nodepool", `2: kind: did you mean "NodePool"`},
+		{"NodePool", "ＮｏｄｅＰｏｏｌ", "2: kind: plain ASCII"},
+		{"NodePool", "Fleet", "2: kind: the group karpenter.sh has NodePool"},
 		{"karpenter.sh/v1", "karpenter.k8s.aws/v1", "1: apiVersion: write karpenter.sh/v1"},
 		{"kind: NodePool", "Kind: NodePool", `2: Kind: did you mean "kind"`},
 		{"{name: default}\ns", "{name: My_Pool}\ns", "3: metadata.name: not a valid name"},
@@ -164,7 +166,9 @@ func TestMistakesInAClass(t *testing.T) {
 
 func TestMistakesInAWorkload(t *testing.T) {
 	const containers = "      containers:"
-	inSpec := func(line, want string) mistake { return mistake{containers, "      " + line + "\n" + containers, "13: " + want} }
+	inSpec := func(line, want string) mistake {
+		return mistake{containers, "      " + line + "\n" + containers, "13: " + want}
+	}
 	checkMistakes(t, web, []mistake{
 		{"replicas: 3", "replicas: -1", "6: replicas: negative"},
 		{"replicas: 3", "replicas: 2000000000", "6: replicas: limit of 1000000 pods"},
@@ -172,6 +176,7 @@ func TestMistakesInAWorkload(t *testing.T) {
 		{"            requests", "          requests", "18: containers[0].requests: belongs at spec.template.spec.containers[0].resources.requests"},
 		{"500m}", "500m}\n            limits: {cpu: 100m}", "18: requests.cpu: more than its limit"},
 		{"cpu: 500m", "gpu: 1", "18: requests.gpu: nvidia.com/gpu"},
+		{"name: web", "name: web\n  namespace: Shop", "5: metadata.namespace: not a valid namespace"},
 		{"apps/v1", "extensions/v1beta1", "1: apiVersion: write apps/v1"},
 		{"Deployment", "Deployement", `2: kind: did you mean "Deployment"`},
 		{"apiVersion: apps/v1\n", "kind: Service\n", "2: kind: put --- before it"},

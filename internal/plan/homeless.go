@@ -13,8 +13,8 @@ import (
 
 // Homeless is a workload whose pods no pool can host.
 type Homeless struct {
-	Source   *manifest.Object
-	Reason   string
+	Source *manifest.Object
+	Reason string
 }
 
 // FindHomeless asks the scheduler for a node for one pod of each workload. It leaves out all that a

@@ -37,7 +37,9 @@ func requiring(requirements ...string) string {
 	return "template: {spec: {requirements: [" + strings.Join(requirements, ", ") + "]}}"
 }
 
-func in(key, values string) string { return "{key: " + key + ", operator: In, values: [" + values + "]}" }
+func in(key, values string) string {
+	return "{key: " + key + ", operator: In, values: [" + values + "]}"
+}
 
 func budgets(list string) string { return "disruption: {budgets: [" + list + "]}" }
 

@@ -129,4 +129,7 @@ func (c *checker) objectName(root tree.Field) {
 	if name := root.Get("metadata", "name"); name.Present() && len(content.IsDNS1123Subdomain(name.Text())) > 0 {
 		c.failf(name, "%q is not a valid name: lower-case letters, digits, '-' and '.'", tree.Shorten(name.Text()))
 	}
+	if namespace := root.Get("metadata", "namespace"); namespace.Text() != "" && len(content.IsDNS1123Label(namespace.Text())) > 0 {
+		c.failf(namespace, "%q is not a valid namespace: lower-case letters, digits and '-'", tree.Shorten(namespace.Text()))
+	}
 }

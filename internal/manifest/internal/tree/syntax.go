@@ -31,7 +31,7 @@ func (s *splitter) reportSyntax(err error, text []byte, firstLine int) error {
 // likelyCause looks near the line that the parser names, which may be that of the enclosing block.
 func likelyCause(lines []string, from int) (int, string) {
 	const reach = 3
-	for i := max(from-1, 0); i < min(from+reach, len(lines)); i++ {
+	for i := max(from-2, 0); i < min(from+reach, len(lines)); i++ {
 		content := strings.TrimLeft(lines[i], " ")
 		switch {
 		case strings.HasPrefix(content, "#"):
@@ -43,6 +43,8 @@ func likelyCause(lines []string, from int) (int, string) {
 			return i, "the line has a no-break space, as text copied from a web page does; use plain spaces"
 		case strings.HasPrefix(content, "```"):
 			return i, "the line is a Markdown fence; remove it"
+		case strings.HasPrefix(content, "//"), strings.HasPrefix(content, "/*"):
+			return i, "neither JSON nor YAML has such comments; remove it, or begin it with #"
 		case strings.HasPrefix(content, "<<<<<<<"):
 			return i, "the line is a merge conflict marker; resolve the conflict"
 		}
