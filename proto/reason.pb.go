@@ -70,8 +70,10 @@ const (
 	// The object made karp fail, and is left out. subject: the object. detail: the failure.
 	Reason_CODE_QUARANTINED Reason_Code = 24
 	// The pass used up its rounds. The next one goes on.
-	Reason_CODE_SEARCH_BOUND    Reason_Code = 25
-	Reason_CODE_NOT_INITIALIZED Reason_Code = 40
+	Reason_CODE_SEARCH_BOUND Reason_Code = 25
+	// The offerings lack room for their DaemonSets alone.
+	Reason_CODE_TOO_SMALL_FOR_DAEMONS Reason_Code = 26
+	Reason_CODE_NOT_INITIALIZED       Reason_Code = 40
 	// subject: the pod, or empty for the node's own annotation. until_ms, if it ends.
 	Reason_CODE_DO_NOT_DISRUPT Reason_Code = 41
 	// subject: the PodDisruptionBudget. detail: a pod that it protects.
@@ -210,6 +212,7 @@ var (
 		23:  "CODE_NO_ROOM_FOR_ALL",
 		24:  "CODE_QUARANTINED",
 		25:  "CODE_SEARCH_BOUND",
+		26:  "CODE_TOO_SMALL_FOR_DAEMONS",
 		40:  "CODE_NOT_INITIALIZED",
 		41:  "CODE_DO_NOT_DISRUPT",
 		42:  "CODE_POD_BUDGET",
@@ -270,90 +273,91 @@ var (
 		113: "CODE_CLOUD_FAILING",
 	}
 	Reason_Code_value = map[string]int32{
-		"CODE_UNSPECIFIED":          0,
-		"CODE_NO_POOLS":             1,
-		"CODE_POOL_NOT_READY":       2,
-		"CODE_POOL_REQUIREMENT":     3,
-		"CODE_TAINT":                4,
-		"CODE_NODE_SELECTOR":        5,
-		"CODE_VOLUME_TOPOLOGY":      6,
-		"CODE_VOLUME_NOT_READY":     7,
-		"CODE_TOO_SMALL":            8,
-		"CODE_HOST_PORT":            9,
-		"CODE_UNAVAILABLE":          10,
-		"CODE_POOL_LIMIT":           11,
-		"CODE_CLUSTER_LIMIT":        12,
-		"CODE_NODE_SIZE_CAP":        13,
-		"CODE_MIN_VALUES":           14,
-		"CODE_SPREAD":               15,
-		"CODE_AFFINITY":             16,
-		"CODE_ANTI_AFFINITY":        17,
-		"CODE_GUARD_BARRED_TYPE":    18,
-		"CODE_GUARD_BACK_OFF":       19,
-		"CODE_UNSUPPORTED_POD":      20,
-		"CODE_PREFERENCE_DROPPED":   21,
-		"CODE_PREFERENCE":           22,
-		"CODE_NO_ROOM_FOR_ALL":      23,
-		"CODE_QUARANTINED":          24,
-		"CODE_SEARCH_BOUND":         25,
-		"CODE_NOT_INITIALIZED":      40,
-		"CODE_DO_NOT_DISRUPT":       41,
-		"CODE_POD_BUDGET":           42,
-		"CODE_SEVERAL_POD_BUDGETS":  43,
-		"CODE_RESERVED":             44,
-		"CODE_CONSOLIDATION_OFF":    45,
-		"CODE_NOT_EMPTY":            46,
-		"CODE_TOO_RECENT":           47,
-		"CODE_POOL_BUDGET":          48,
-		"CODE_PODS_HAVE_NO_PLACE":   49,
-		"CODE_NOTHING_CHEAPER":      50,
-		"CODE_SAVING_TOO_SMALL":     51,
-		"CODE_SPOT_TO_SPOT_OFF":     52,
-		"CODE_TOO_FEW_SPOT_TYPES":   53,
-		"CODE_NOT_BALANCED":         54,
-		"CODE_GUARD_HOLD":           55,
-		"CODE_EARLIER_MOVE_FAILED":  56,
-		"CODE_LOG_DOWN":             57,
-		"CODE_POOL_GONE":            58,
-		"CODE_TOO_MANY_UNHEALTHY":   59,
-		"CODE_PRICE_UNKNOWN":        60,
-		"CODE_POOL_DRIFT":           70,
-		"CODE_CLASS_DRIFT":          71,
-		"CODE_REQUIREMENT_DRIFT":    72,
-		"CODE_IMAGE_DRIFT":          73,
-		"CODE_SUBNET_DRIFT":         74,
-		"CODE_SECURITY_GROUP_DRIFT": 75,
-		"CODE_TYPE_GONE":            76,
-		"CODE_TIMED_OUT":            80,
-		"CODE_TAINT_REMAINS":        81,
-		"CODE_RESOURCE_MISSING":     82,
-		"CODE_NODE_CONDITION":       83,
-		"CODE_INTERRUPTION":         84,
-		"CODE_CALL_FAILED":          85,
-		"CODE_REPLACEMENT_FAILED":   86,
-		"CODE_PODS_CHANGED":         87,
-		"CODE_VOLUME_ATTACHED":      88,
-		"CODE_POD_STOPPING":         89,
-		"CODE_EXPIRED":              90,
-		"CODE_GRACE_PERIOD":         91,
-		"CODE_RESERVATION_LAPSED":   92,
-		"CODE_ROOM_GONE":            93,
-		"CODE_RESERVATION_SURPLUS":  94,
-		"CODE_RESTARTED":            95,
-		"CODE_DROPPED_KEY":          100,
-		"CODE_UNSUPPORTED_FIELD":    101,
-		"CODE_INVALID_FIELD":        102,
-		"CODE_SUSPECT_FIELD":        103,
-		"CODE_ZONE_WITHOUT_SUBNET":  104,
-		"CODE_UNDECLARED_TAINT":     105,
-		"CODE_SMALLER_THAN_LISTED":  106,
-		"CODE_POD_FAILED":           107,
-		"CODE_CORDONED":             108,
-		"CODE_NODE_UNUSED":          109,
-		"CODE_NODE_NEVER_JOINED":    110,
-		"CODE_WORK_RETURNED":        111,
-		"CODE_OPERATOR":             112,
-		"CODE_CLOUD_FAILING":        113,
+		"CODE_UNSPECIFIED":           0,
+		"CODE_NO_POOLS":              1,
+		"CODE_POOL_NOT_READY":        2,
+		"CODE_POOL_REQUIREMENT":      3,
+		"CODE_TAINT":                 4,
+		"CODE_NODE_SELECTOR":         5,
+		"CODE_VOLUME_TOPOLOGY":       6,
+		"CODE_VOLUME_NOT_READY":      7,
+		"CODE_TOO_SMALL":             8,
+		"CODE_HOST_PORT":             9,
+		"CODE_UNAVAILABLE":           10,
+		"CODE_POOL_LIMIT":            11,
+		"CODE_CLUSTER_LIMIT":         12,
+		"CODE_NODE_SIZE_CAP":         13,
+		"CODE_MIN_VALUES":            14,
+		"CODE_SPREAD":                15,
+		"CODE_AFFINITY":              16,
+		"CODE_ANTI_AFFINITY":         17,
+		"CODE_GUARD_BARRED_TYPE":     18,
+		"CODE_GUARD_BACK_OFF":        19,
+		"CODE_UNSUPPORTED_POD":       20,
+		"CODE_PREFERENCE_DROPPED":    21,
+		"CODE_PREFERENCE":            22,
+		"CODE_NO_ROOM_FOR_ALL":       23,
+		"CODE_QUARANTINED":           24,
+		"CODE_SEARCH_BOUND":          25,
+		"CODE_TOO_SMALL_FOR_DAEMONS": 26,
+		"CODE_NOT_INITIALIZED":       40,
+		"CODE_DO_NOT_DISRUPT":        41,
+		"CODE_POD_BUDGET":            42,
+		"CODE_SEVERAL_POD_BUDGETS":   43,
+		"CODE_RESERVED":              44,
+		"CODE_CONSOLIDATION_OFF":     45,
+		"CODE_NOT_EMPTY":             46,
+		"CODE_TOO_RECENT":            47,
+		"CODE_POOL_BUDGET":           48,
+		"CODE_PODS_HAVE_NO_PLACE":    49,
+		"CODE_NOTHING_CHEAPER":       50,
+		"CODE_SAVING_TOO_SMALL":      51,
+		"CODE_SPOT_TO_SPOT_OFF":      52,
+		"CODE_TOO_FEW_SPOT_TYPES":    53,
+		"CODE_NOT_BALANCED":          54,
+		"CODE_GUARD_HOLD":            55,
+		"CODE_EARLIER_MOVE_FAILED":   56,
+		"CODE_LOG_DOWN":              57,
+		"CODE_POOL_GONE":             58,
+		"CODE_TOO_MANY_UNHEALTHY":    59,
+		"CODE_PRICE_UNKNOWN":         60,
+		"CODE_POOL_DRIFT":            70,
+		"CODE_CLASS_DRIFT":           71,
+		"CODE_REQUIREMENT_DRIFT":     72,
+		"CODE_IMAGE_DRIFT":           73,
+		"CODE_SUBNET_DRIFT":          74,
+		"CODE_SECURITY_GROUP_DRIFT":  75,
+		"CODE_TYPE_GONE":             76,
+		"CODE_TIMED_OUT":             80,
+		"CODE_TAINT_REMAINS":         81,
+		"CODE_RESOURCE_MISSING":      82,
+		"CODE_NODE_CONDITION":        83,
+		"CODE_INTERRUPTION":          84,
+		"CODE_CALL_FAILED":           85,
+		"CODE_REPLACEMENT_FAILED":    86,
+		"CODE_PODS_CHANGED":          87,
+		"CODE_VOLUME_ATTACHED":       88,
+		"CODE_POD_STOPPING":          89,
+		"CODE_EXPIRED":               90,
+		"CODE_GRACE_PERIOD":          91,
+		"CODE_RESERVATION_LAPSED":    92,
+		"CODE_ROOM_GONE":             93,
+		"CODE_RESERVATION_SURPLUS":   94,
+		"CODE_RESTARTED":             95,
+		"CODE_DROPPED_KEY":           100,
+		"CODE_UNSUPPORTED_FIELD":     101,
+		"CODE_INVALID_FIELD":         102,
+		"CODE_SUSPECT_FIELD":         103,
+		"CODE_ZONE_WITHOUT_SUBNET":   104,
+		"CODE_UNDECLARED_TAINT":      105,
+		"CODE_SMALLER_THAN_LISTED":   106,
+		"CODE_POD_FAILED":            107,
+		"CODE_CORDONED":              108,
+		"CODE_NODE_UNUSED":           109,
+		"CODE_NODE_NEVER_JOINED":     110,
+		"CODE_WORK_RETURNED":         111,
+		"CODE_OPERATOR":              112,
+		"CODE_CLOUD_FAILING":         113,
 	}
 )
 
@@ -507,7 +511,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xea\x11\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\x8a\x12\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -519,7 +523,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xdb\x0f\n" +
+	" \x01(\x05R\acheaper\"\xfb\x0f\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -548,7 +552,8 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x0fCODE_PREFERENCE\x10\x16\x12\x18\n" +
 	"\x14CODE_NO_ROOM_FOR_ALL\x10\x17\x12\x14\n" +
 	"\x10CODE_QUARANTINED\x10\x18\x12\x15\n" +
-	"\x11CODE_SEARCH_BOUND\x10\x19\x12\x18\n" +
+	"\x11CODE_SEARCH_BOUND\x10\x19\x12\x1e\n" +
+	"\x1aCODE_TOO_SMALL_FOR_DAEMONS\x10\x1a\x12\x18\n" +
 	"\x14CODE_NOT_INITIALIZED\x10(\x12\x17\n" +
 	"\x13CODE_DO_NOT_DISRUPT\x10)\x12\x13\n" +
 	"\x0fCODE_POD_BUDGET\x10*\x12\x1c\n" +

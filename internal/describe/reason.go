@@ -97,6 +97,8 @@ func placementReason(r *pb.Reason) string {
 		return "the pod prefers " + subject + with(" ", detail)
 	case pb.Reason_CODE_NO_ROOM_FOR_ALL:
 		return "the node must hold all its pods together"
+	case pb.Reason_CODE_TOO_SMALL_FOR_DAEMONS:
+		return "the DaemonSets alone do not fit"
 	case pb.Reason_CODE_SEARCH_BOUND:
 		return "this pass used up its share of work, and the next one goes on"
 	case pb.Reason_CODE_QUARANTINED:

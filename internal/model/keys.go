@@ -12,6 +12,8 @@ const (
 	LabelInitialized  = "karpenter.sh/initialized"
 	LabelNoTaintSync  = "karpenter.sh/do-not-sync-taints"
 	LabelNodeClass    = "karpenter.k8s.aws/ec2nodeclass"
+	LabelCPU          = "karpenter.k8s.aws/instance-cpu"
+	LabelCategory     = "karpenter.k8s.aws/instance-category"
 	LabelInstanceType = "node.kubernetes.io/instance-type"
 	LabelNoBalancers  = "node.kubernetes.io/exclude-from-external-load-balancers"
 	LabelZone         = "topology.kubernetes.io/zone"

@@ -176,3 +176,9 @@ func (r Resources) Times(request Resources) int {
 	}
 	return int(n)
 }
+
+// Standard returns r without its extended resources.
+func (r Resources) Standard() Resources {
+	r.Extended = nil
+	return r
+}

@@ -135,20 +135,6 @@ func (s *State) OfferingLabels(offering *pb.Offering) model.Labels {
 	})
 }
 
-// Outage returns the shortage that bars an offering at a time, or nil.
-func (s *State) Outage(offering *pb.Offering, nowMs int64) *pb.Outage {
-	for _, outage := range s.Memory.Outages {
-		short := outage.Shortage
-		if outage.UntilMs > nowMs &&
-			(short.InstanceType == "" || short.InstanceType == offering.InstanceType) &&
-			(short.Zone == "" || short.Zone == offering.Zone) &&
-			(short.CapacityType == pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED || short.CapacityType == offering.CapacityType) {
-			return outage
-		}
-	}
-	return nil
-}
-
 // PoolMemory returns what karp remembers of a pool, or nil.
 func (s *State) PoolMemory(pool string) *pb.PoolMemory {
 	for _, memory := range s.Memory.Pools {

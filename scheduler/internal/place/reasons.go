@@ -191,13 +191,6 @@ func (p *Plan) whyNotThere(w *work, r *route, offers model.Bitset) *pb.Reason {
 	return reason
 }
 
-// DropUnavailable removes from a set the offers that the cloud has lately refused, and says why.
-func (v *View) DropUnavailable(pool *supply.Pool, offers model.Bitset) []*pb.Reason {
-	f := &funnel{pool: pool, left: offers}
-	f.apply(v.outagesOf(pool)...)
-	return f.reasons
-}
-
 // Passing returns the outages and the guard's bars that ruled out offers cheaper than the plan's
 // new nodes. They end by themselves, and the plan may then cost less.
 func (p *Plan) Passing() []*pb.Reason {

@@ -159,6 +159,9 @@ func (v *View) narrow(r *route, n *need, required, preferred []*pb.Requirement) 
 		r.cuts = append(r.cuts, cut{reason, keeps})
 		r.allowed.Intersect(keeps)
 	}
+	if variant.Roomy.Count() < len(variant.Offers) {
+		add(&pb.Reason{Code: pb.Reason_CODE_TOO_SMALL_FOR_DAEMONS}, variant.Roomy)
+	}
 	for _, requirement := range required {
 		add(&pb.Reason{Code: pb.Reason_CODE_NODE_SELECTOR, Subject: requirement.Key, Detail: model.RequirementText(requirement)}, variant.Meeting(requirement))
 	}
@@ -181,28 +184,6 @@ func (v *View) narrow(r *route, n *need, required, preferred []*pb.Requirement) 
 		add(&pb.Reason{Code: pb.Reason_CODE_GUARD_BARRED_TYPE, Subject: bar.InstanceType, UntilMs: bar.UntilMs},
 			variant.Where(func(o *supply.Offer) bool { return o.Type.Name != bar.InstanceType }))
 	}
-}
-
-// outagesOf returns one cut for each error code under which the cloud has lately refused a pool's offers.
-func (v *View) outagesOf(pool *supply.Pool) []cut {
-	cuts, known := v.outages[pool]
-	if known || len(v.S.Memory.Outages) == 0 {
-		return cuts
-	}
-	for i := range pool.Offers {
-		outage := v.S.Outage(pool.Offers[i].Proto(), v.NowMs)
-		if outage == nil {
-			continue
-		}
-		c := slices.IndexFunc(cuts, func(c cut) bool { return c.reason.Subject == outage.Shortage.Code })
-		if c < 0 {
-			c, cuts = len(cuts), append(cuts, cut{&pb.Reason{Code: pb.Reason_CODE_UNAVAILABLE, Subject: outage.Shortage.Code}, pool.All()})
-		}
-		cuts[c].keeps.Remove(i)
-		cuts[c].reason.UntilMs = model.Earliest(cuts[c].reason.UntilMs, outage.UntilMs)
-	}
-	v.outages[pool] = cuts
-	return cuts
 }
 
 // open splits a route's offers along the axes.

@@ -79,11 +79,10 @@ func releaseSurplus(t *turn.Turn) bool {
 
 // hostsWithRoom returns the hosts that could take the smallest pod, those that are running first.
 func hostsWithRoom(s *state.State, demands []place.Demand) []*state.Host {
-	least := demands[0].Class.Requests
+	least := demands[0].Class.Requests.Standard()
 	for _, d := range demands {
 		least = least.Min(d.Class.Requests)
 	}
-	least.Extended = nil
 	var running, starting []*state.Host
 	for _, h := range s.Hosts.All() {
 		switch {

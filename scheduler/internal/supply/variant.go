@@ -16,6 +16,8 @@ type Variant struct {
 	Labels model.Labels
 	// Rooms holds, for each offer, what its DaemonSets leave for other pods.
 	Rooms []model.Resources
+	// Roomy holds the offers that have room for all their DaemonSets.
+	Roomy model.Bitset
 	// Ports lists the host ports that DaemonSets take.
 	Ports []DaemonPort
 
@@ -47,6 +49,7 @@ func (p *Pool) variant(custom model.Labels) *Variant {
 	for i := range p.Offers {
 		v.Rooms[i] = p.Offers[i].Type.Allocatable
 	}
+	v.Roomy = p.All()
 	for _, daemon := range p.daemons {
 		t := daemon.Set.Template
 		if model.Repels(p.Spec.Taints, t.Tolerations, false) != nil {
@@ -54,6 +57,9 @@ func (p *Pool) variant(custom model.Labels) *Variant {
 		}
 		offers := v.Selected(model.SelectorOf(t.NodeSelector), t.NodeTerms)
 		for i := range offers.All() {
+			if !v.Rooms[i].Holds(daemon.Requests.Standard()) {
+				v.Roomy.Remove(i)
+			}
 			v.Rooms[i] = v.Rooms[i].Plus(daemon.Requests, -1)
 		}
 		for _, port := range t.HostPorts {
@@ -135,8 +141,7 @@ func (v *Variant) Diverse() model.Bitset {
 		if offers[0] != i {
 			continue
 		}
-		room, larger := v.Rooms[i], model.NewBitset(len(v.Offers))
-		room.Extended = nil
+		room, larger := v.Rooms[i].Standard(), model.NewBitset(len(v.Offers))
 		for j := range v.Rooms {
 			if v.Rooms[j].Holds(room) {
 				larger.Add(j)
