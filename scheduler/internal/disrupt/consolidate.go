@@ -20,33 +20,66 @@ const (
 	maxGroupHosts, maxGroupPods = 100, 2000
 	// A host that is fuller than this, in thousandths, joins no group.
 	groupBelowFullness = 900
+	lookAhead          = 16
 )
 
-// shrinkSingles tries to delete or replace each node alone, and records why it stays if it does.
+// shrinkSingles tries to delete or replace each node alone. Once it has a move it tries a few more
+// nodes, and makes the move that saves most for its disruption; the sweep then goes on from the first.
 func (r *review) shrinkSingles() bool {
-	return r.eachHost(func(h *state.Host) {
-		if empty(h) {
-			return
+	var best *move
+	var resume uint64
+	left := lookAhead
+	done := r.eachHost(func(h *state.Host) {
+		m := r.shrink(h)
+		if best == nil {
+			best, resume = m, r.sweep.After
+		} else if left--; m != nil && moreWorthwhile(r.saving(m), m.hosts, r.saving(best), best.hosts) {
+			best = m
 		}
-		why := underutilized
-		if !slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return p.Movable() && !protect.Weightless(p.Class) }) &&
-			r.S.Pools.Get(h.Pool).GetConsolidationPolicy() == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
-			why = pb.RemovalReason_REMOVAL_REASON_EMPTY
-		}
-		var m *move
-		reasons := r.obstacles(h, why)
-		if len(reasons) == 0 {
-			m, reasons = r.consolidate(why, []*state.Host{h})
-		}
-		if m != nil {
-			r.start(m, nil)
-			return
-		}
-		r.recheck(reasons)
-		if outdated, _ := r.outdated(h); outdated == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
-			r.keep(h, reasons)
+		if best != nil && (left == 0 || r.shadow()) {
+			r.moved = true
 		}
 	})
+	if best == nil {
+		return done
+	}
+	// A proposal leaves the state as it is, so going back would find the same move for ever.
+	if !r.shadow() {
+		r.sweep.After = resume
+	}
+	r.start(best, nil)
+	return false
+}
+
+// shrink returns a move that removes a node or, having recorded why the node stays, nil.
+func (r *review) shrink(h *state.Host) *move {
+	if empty(h) {
+		return nil
+	}
+	why := underutilized
+	if r.S.Pools.Get(h.Pool).GetConsolidationPolicy() == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY &&
+		!slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return p.Movable() && !protect.Weightless(p.Class) }) {
+		why = pb.RemovalReason_REMOVAL_REASON_EMPTY
+	}
+	reasons := r.obstacles(h, why)
+	if len(reasons) == 0 {
+		var m *move
+		if m, reasons = r.consolidate(why, []*state.Host{h}); m != nil {
+			return m
+		}
+	}
+	r.recheck(reasons)
+	if outdated, _ := r.outdated(h); outdated == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+		r.keep(h, reasons)
+	}
+	return nil
+}
+
+// moreWorthwhile reports whether one amount is larger than another for the disruption of its hosts.
+func moreWorthwhile(micros int64, hosts []*state.Host, thanMicros int64, thanHosts []*state.Host) bool {
+	high, low := bits.Mul64(uint64(micros), disruption(thanHosts))
+	thanHigh, thanLow := bits.Mul64(uint64(thanMicros), disruption(hosts))
+	return cmp.Or(cmp.Compare(high, thanHigh), cmp.Compare(low, thanLow)) > 0
 }
 
 // mergeGroups tries to repack several nodes at once, and the emptier half of each group if that fails.
@@ -190,9 +223,7 @@ func (r *review) balanced(hosts []*state.Host, saving int64) bool {
 	}
 	all := slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool { return h.Pool != pool || !candidate(h) })
 	r.work += int64(r.S.Pods.Len())
-	gainHigh, gainLow := bits.Mul64(2*uint64(saving), disruption(all))
-	lossHigh, lossLow := bits.Mul64(uint64(r.priceOf(all)), disruption(hosts))
-	return cmp.Or(cmp.Compare(gainHigh, lossHigh), cmp.Compare(gainLow, lossLow)) >= 0
+	return !moreWorthwhile(r.priceOf(all), all, 2*saving, hosts)
 }
 
 func disruption(hosts []*state.Host) uint64 {
