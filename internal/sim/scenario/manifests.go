@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -121,8 +123,15 @@ func (m *Manifests) read(file string) (warnings manifest.Findings, err error) {
 		}
 	}
 	set := reader.Finish()
+	warnings = set.Findings.Warnings()
+	if len(set.Skipped) > 0 {
+		warnings = append(warnings, manifest.Finding{
+			Severity: manifest.Warning, File: file, Line: m.source.Line,
+			Message: fmt.Sprintf("objects of these kinds are not simulated: %+q", slices.Sorted(maps.Keys(set.Skipped))),
+		})
+	}
 	m.Objects, m.source = manifest.All[metav1.Object](set), nil
-	return set.Findings.Warnings(), set.Findings.Err()
+	return warnings, set.Findings.Err()
 }
 
 // prune replaces each pool and class by what an API server keeps of it when the client does not

@@ -65,3 +65,17 @@ func TestApplyWithoutValidationPrunesAndRemembers(t *testing.T) {
 		t.Errorf("the pool has %+v, and was applied as %s", spec, applied)
 	}
 }
+
+func TestAKindThatIsPassedOverIsNamed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("s.yaml", []byte(head+"  - {apiVersion: v1, kind: Service, metadata: {name: web}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s, err := scenario.Load("s.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(s.Warnings) != 1 || !strings.Contains(s.Warnings[0].Message, `not simulated: ["Service"]`) {
+		t.Errorf("got the warnings %v", s.Warnings)
+	}
+}
