@@ -5,12 +5,14 @@ GOLANGCI_LINT_VERSION  := 2.12.2
 CONTROLLER_GEN_VERSION := 0.22.0
 KUBERNETES_VERSION     := 1.34.3
 ETCD_VERSION           := 3.4.16
+MOTO_VERSION           := 5.1.22
 
 TOOLS          := $(CURDIR)/.tools
 BUF            := .tools/buf-$(BUF_VERSION)/bin/buf
 GOLANGCI_LINT  := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 CONTROLLER_GEN := .tools/controller-gen-$(CONTROLLER_GEN_VERSION)/bin/controller-gen
 CONTROL_PLANE  := .tools/kubernetes-$(KUBERNETES_VERSION)-etcd-$(ETCD_VERSION)
+MOTO           := .tools/moto-$(MOTO_VERSION)
 
 # Extra flags for `go test`, as in: make e2e TESTFLAGS='-v -run Failover'
 TESTFLAGS ?=
@@ -44,9 +46,16 @@ endif
 # Some packages keep such tests beside their own code.
 E2E = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./cloud ./cmd ./e2e ./eventlog ./internal ./replay)))
 
+# A Python environment that holds moto, flask and flask-cors.
+ifndef KARP_E2E_MOTO
+KARP_E2E_MOTO := $(CURDIR)/$(MOTO)
+e2e: $(MOTO)/bin/moto_server
+endif
+
 .PHONY: e2e
 e2e: ## Test the real programs against a real control plane on loopback
-	KARP_E2E_BIN='$(KARP_E2E_BIN)' go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(E2E)
+	KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' \
+		go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(E2E)
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet on all code, tests too
@@ -107,3 +116,8 @@ bench: build ## Compare karp with Karpenter's scheduler (slow: up to ten minutes
 	go build -C bench -o ../bin/bench/ ./cmd/...
 	bin/bench/workloads bin/workloads
 	bin/bench/compare -karp bin/karp -karpenter bin/bench/karpenter-plan -plans bin/plans $(BENCHFLAGS) $(WORKLOADS)
+
+$(MOTO)/bin/moto_server:
+	$(if $(MICROMAMBA),,$(error micromamba is missing: install it (https://mamba.readthedocs.io), or set \
+		KARP_E2E_MOTO to a Python environment that holds moto, flask and flask-cors))
+	$(call conda,$(MOTO),moto=$(MOTO_VERSION) flask flask-cors)

@@ -2,9 +2,9 @@ package controller
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/karp-sh/karp/cloud"
+	"github.com/karp-sh/karp/cloud/aws"
 )
 
 // backend is a cloud, ready for use.
@@ -18,8 +18,8 @@ func (c *controller) openCloud(ctx context.Context) (opened backend, err error) 
 	switch c.Cloud {
 	case Simulated:
 		opened, err = c.openSimulated(ctx)
-	default:
-		err = fmt.Errorf("--cloud %s is not in this build", c.Cloud)
+	case AWS:
+		opened.provider, err = aws.New(ctx, c.Run, c.server.Config, c.fence)
 	}
 	opened.provider = guardedCloud{inner: opened.provider, name: c.Cloud, fence: c.fence, metrics: c.metrics, logger: c.logger}
 	return opened, err

@@ -1,0 +1,149 @@
+package awstest
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const codeNoTemplate = "InvalidLaunchTemplateName.NotFoundException"
+
+// Templates returns the requests that made the launch templates that exist, by name.
+func (s *StandIn) Templates() map[string]url.Values {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return maps.Clone(s.templates)
+}
+
+func (s *StandIn) createTemplate(c *Call) Reply {
+	if text, err := base64.StdEncoding.DecodeString(c.form.Get("LaunchTemplateData.UserData")); err != nil || len(text) > 16<<10 {
+		return c.Error(http.StatusBadRequest, "InvalidUserData.Malformed", "User data is base64, and limited to 16384 bytes.")
+	}
+	reply := s.forward(c, c.body)
+	if reply.status == http.StatusOK {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		s.templates[c.form.Get("LaunchTemplateName")] = c.form
+	}
+	return reply
+}
+
+func (s *StandIn) deleteTemplate(c *Call) Reply {
+	s.mutex.Lock()
+	name := c.form.Get("LaunchTemplateName")
+	_, exists := s.templates[name]
+	delete(s.templates, name)
+	s.mutex.Unlock()
+	if !exists {
+		return c.Error(http.StatusBadRequest, codeNoTemplate, "The launch template does not exist.")
+	}
+	return s.forward(c, c.body)
+}
+
+// fleet is a call that used up its token, whether it launched anything or not.
+type fleet struct {
+	request string
+	reply   Reply
+}
+
+type override struct {
+	template                   url.Values
+	instanceType, subnet, zone string
+	micros                     int64
+}
+
+func (o override) xml() string {
+	return "<launchTemplateAndOverrides><overrides>" + element("instanceType", o.instanceType) + element("subnetId", o.subnet) +
+		element("availabilityZone", o.zone) + "</overrides></launchTemplateAndOverrides>"
+}
+
+func wantsSpot(c *Call) bool {
+	return c.form.Get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot"
+}
+
+func (s *StandIn) createFleet(c *Call) Reply {
+	token := c.form.Get("ClientToken")
+	if earlier, used := s.fleets[token]; used {
+		// Stricter than EC2 is known to be: not one byte may differ.
+		if earlier.request != string(c.body) {
+			return c.Error(http.StatusBadRequest, "IdempotentParameterMismatch", "The token was used with other parameters.")
+		}
+		return earlier.reply
+	}
+	count, _ := strconv.Atoi(c.form.Get("TargetCapacitySpecification.TotalTargetCapacity"))
+	configs := members(c.form, "LaunchTemplateConfigs")
+	if c.form.Get("Type") != "instant" || token == "" || len(token) > 64 || count < 1 || len(configs) == 0 || len(configs) > 50 {
+		return c.Error(http.StatusBadRequest, "InvalidParameterValue", "Check the type, the token, the capacity and the number of templates.")
+	}
+	var overrides []override
+	for _, config := range configs {
+		template, exists := s.templates[c.form.Get(config+".LaunchTemplateSpecification.LaunchTemplateName")]
+		if !exists {
+			return c.Error(http.StatusBadRequest, codeNoTemplate, "The launch template does not exist.")
+		}
+		for _, member := range members(c.form, config+".Overrides") {
+			o := override{template: template, instanceType: c.form.Get(member + ".InstanceType"), subnet: c.form.Get(member + ".SubnetId"), zone: c.form.Get(member + ".AvailabilityZone")}
+			if slices.ContainsFunc(overrides, func(other override) bool { return other.instanceType == o.instanceType && other.zone == o.zone }) {
+				return c.Error(http.StatusBadRequest, "InvalidFleetConfig", "The fleet configuration contains duplicate instance pools.")
+			}
+			o.micros = s.price(o.instanceType, o.zone, wantsSpot(c))
+			overrides = append(overrides, o)
+		}
+	}
+	slices.SortStableFunc(overrides, func(a, b override) int { return cmp.Compare(a.micros, b.micros) })
+	reply := c.xmlReply(s.fill(c, overrides, count))
+	s.fleets[token] = fleet{string(c.body), reply}
+	return reply
+}
+
+// fill takes the cheapest overrides that can be had, and reports those that could not.
+func (s *StandIn) fill(c *Call, overrides []override, count int) string {
+	var launched, failures strings.Builder
+	spot := wantsSpot(c)
+	for _, o := range overrides {
+		var ids, refusal string
+		for count > 0 && refusal == "" {
+			if o.micros == 0 {
+				refusal = "Unsupported"
+			} else if s.world.Refusal != nil {
+				refusal = s.world.Refusal(o.instanceType, o.zone, spot)
+			}
+			if refusal == "" {
+				ids += element("item", s.launch(c, o).ID)
+				count--
+			}
+		}
+		if ids != "" {
+			launched.WriteString("<item>" + o.xml() + element("instanceType", o.instanceType) + "<instanceIds>" + ids + "</instanceIds></item>")
+		}
+		if refusal != "" {
+			failures.WriteString("<item>" + o.xml() + element("errorCode", refusal) + element("errorMessage", "refused by the test") + "</item>")
+		}
+	}
+	return element("fleetId", fmt.Sprintf("fleet-%d", len(s.fleets))) +
+		"<errorSet>" + failures.String() + "</errorSet><fleetInstanceSet>" + launched.String() + "</fleetInstanceSet>"
+}
+
+func (s *StandIn) launch(c *Call, o override) *Instance {
+	userData, _ := base64.StdEncoding.DecodeString(o.template.Get("LaunchTemplateData.UserData")) // It was checked when it was stored.
+	instance := &Instance{
+		ID:   fmt.Sprintf("i-0%016x", rand.Uint64()), //nolint:gosec // Only a name.
+		Type: o.instanceType, Zone: o.zone, Subnet: o.subnet, Spot: wantsSpot(c), State: "running",
+		Image:    o.template.Get("LaunchTemplateData.ImageId"),
+		Profile:  o.template.Get("LaunchTemplateData.IamInstanceProfile.Name"),
+		Groups:   values(o.template, "LaunchTemplateData.NetworkInterface.1.SecurityGroupId"),
+		UserData: string(userData),
+		Tags:     tagsFor(c.form, "TagSpecification", "instance"),
+		launched: time.Now(),
+	}
+	s.instances = append(s.instances, instance)
+	return instance
+}
