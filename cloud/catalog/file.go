@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	goyaml "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"sigs.k8s.io/yaml"
@@ -121,7 +122,7 @@ func parseDocument(data []byte) (doc document, err error) {
 		return doc, err
 	}
 	if !json.Valid(data) {
-		if data, err = yaml.YAMLToJSONStrict(data); err != nil {
+		if data, err = yamlToJSON(data); err != nil {
 			return doc, errors.New(strings.Join(strings.Fields(err.Error()), " "))
 		}
 	}
@@ -134,6 +135,22 @@ func parseDocument(data []byte) (doc document, err error) {
 		err = errors.New("a catalog is a list of instance types, or a map with such a list under `types`")
 	}
 	return doc, err
+}
+
+func yamlToJSON(data []byte) ([]byte, error) {
+	// The conversion would take the first document and drop the rest unread.
+	documents := goyaml.NewDecoder(bytes.NewReader(data))
+	for first := true; ; first = false {
+		var node goyaml.Node
+		if err := documents.Decode(&node); errors.Is(err, io.EOF) {
+			return yaml.YAMLToJSONStrict(data)
+		} else if err != nil {
+			return nil, err
+		}
+		if !first && node.Content[0].Tag != "!!null" {
+			return nil, fmt.Errorf("line %d: a catalog file holds one document", node.Line)
+		}
+	}
 }
 
 func decodeStrictly[T any](data []byte, into *T) error {
