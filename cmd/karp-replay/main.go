@@ -28,5 +28,7 @@ func commands() []*cobra.Command {
 		newSummaryCommand(),
 		newEventsCommand(),
 		newVerifyCommand(),
+		newDiffCommand(),
+		newRedactCommand(),
 	}
 }

@@ -1,0 +1,252 @@
+package whatif
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/karp-sh/karp/internal/canon"
+	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/step"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay"
+	"github.com/karp-sh/karp/replay/internal/compare"
+	"github.com/karp-sh/karp/replay/internal/walk"
+	"github.com/karp-sh/karp/scheduler"
+)
+
+// Differences is how the passes of a log are decided now, beside how they were.
+type Differences struct {
+	Passes int `json:"passes"`
+	// Differing counts the passes that do something else, and Reworded those that only record other reasons.
+	Differing int `json:"differingPasses"`
+	Reworded  int `json:"rewordedPasses"`
+	// Totals has the kinds of decision, and the instance types of new claims, whose numbers differ.
+	Totals []Total `json:"totals"`
+	// First has the first of the differing passes.
+	First []PassDifference `json:"firstDifferences"`
+	Notes []string         `json:"notes"`
+}
+
+// Total counts decisions of one kind over all passes.
+type Total struct {
+	Decision     string `json:"decision"`
+	InstanceType string `json:"instanceType,omitempty"`
+	Recorded     int    `json:"recorded"`
+	Now          int    `json:"now"`
+}
+
+// PassDifference has the decisions that only one side of a pass made.
+type PassDifference struct {
+	Seq      uint64    `json:"seq"`
+	Time     time.Time `json:"time"`
+	Stage    string    `json:"stage"`
+	Recorded []string  `json:"recorded"`
+	Now      []string  `json:"now"`
+	// Fields says how the first two differ, where they read alike.
+	Fields []string `json:"fields,omitempty"`
+}
+
+// Diff decides each recorded pass again, with the change, on the state that the pass really met. It
+// keeps the details of the first few that differ.
+func Diff(ctx context.Context, source replay.Source, question Question, keep int) (*Differences, error) {
+	log, changed, span, err := question.open(source)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	d := &differ{log: log, span: span, keep: keep, totals: map[Total]*Total{}}
+	if d.overlay, err = newOverlay(changed); err != nil {
+		return nil, err
+	}
+	err = log.Walk(ctx, walk.From{TimeMs: span.StartMs}, walk.Visitor{
+		Before: d.event, Progress: source.Progress,
+		BeforeRestore: func(walk.Restore) error { d.endPass(); d.scheduler = scheduler.New(); return nil },
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.endPass()
+	return d.finish(), nil
+}
+
+type differ struct {
+	Differences
+	log       *walk.Log
+	span      walk.Span
+	keep      int
+	overlay   *overlay
+	scheduler *scheduler.Scheduler
+	// totals is keyed by a Total without its counts.
+	totals map[Total]*Total
+
+	// pass is the one whose recorded decisions are still coming.
+	pass          *pb.Event
+	recorded, now []choice
+	// standing has the classes of pods that were refused before the pass.
+	standing map[uint64]bool
+}
+
+// choice is a decision, worded while the state still knows what it names.
+type choice struct {
+	decision *pb.Decision
+	text     string
+}
+
+func (d *differ) choiceOf(event *pb.Event) choice {
+	c := choice{decision: cmp.Or(event.GetDecision(), event.GetProposal())}
+	if len(d.First) < d.keep {
+		c.text = describe.Action(c.decision, d.log.Names())
+		if c.decision.GetRefuse() != nil {
+			c.text = describe.Decision(c.decision, d.log.Names())
+		}
+	}
+	return c
+}
+
+func (d *differ) event(event *pb.Event) error {
+	if event.GetDecision() != nil || event.GetProposal() != nil {
+		if d.pass != nil {
+			d.recorded = append(d.recorded, d.choiceOf(event))
+		}
+		return nil
+	}
+	d.endPass()
+	if event.TimeMs > d.span.EndMs {
+		return walk.ErrStop
+	}
+	if event.GetPass() == nil || event.TimeMs < d.span.StartMs {
+		return nil
+	}
+	return d.beginPass(event)
+}
+
+func (d *differ) beginPass(pass *pb.Event) error {
+	s := d.log.State()
+	if policy := s.Epoch.GetVersions().GetPolicy(); policy != scheduler.Version {
+		d.overlay.note("the log has policy version %d and this build has %d, so some differences may come from the build", policy, scheduler.Version)
+	}
+	var events []*pb.Event
+	err := step.Contain(func() error {
+		return d.overlay.during(s, func() { events = step.Decide(d.log.Handle(), d.scheduler, pass.TimeMs) })
+	})
+	if err != nil {
+		return fmt.Errorf("deciding the pass at sequence %d: %w", pass.Seq, err)
+	}
+	d.pass, d.recorded, d.now, d.standing = pass, nil, nil, map[uint64]bool{}
+	for _, event := range events[min(1, len(events)):] {
+		d.now = append(d.now, d.choiceOf(event))
+	}
+	for template := range s.Refusals.All() {
+		d.standing[template] = true
+	}
+	return nil
+}
+
+func (d *differ) endPass() {
+	pass := d.pass
+	if d.pass = nil; pass == nil {
+		return
+	}
+	d.Passes++
+	same := slices.EqualFunc(d.recorded, d.now, func(a, b choice) bool { return proto.Equal(a.decision, b.decision) })
+	recorded, now := slices.DeleteFunc(d.recorded, d.onlyGivesReasons), slices.DeleteFunc(d.now, d.onlyGivesReasons)
+	for _, c := range recorded {
+		d.totalOf(c).Recorded++
+	}
+	for _, c := range now {
+		d.totalOf(c).Now++
+	}
+	if same {
+		return
+	}
+	recorded, now = without(recorded, now), without(now, recorded)
+	if len(recorded)+len(now) == 0 {
+		d.Reworded++
+		return
+	}
+	d.Differing++
+	if len(d.First) >= d.keep {
+		return
+	}
+	difference := PassDifference{Seq: pass.Seq, Time: timeOf(pass.TimeMs), Stage: describe.Word(pass.GetPass().Stage), Recorded: textsOf(recorded), Now: textsOf(now)}
+	if len(recorded) > 0 && len(now) > 0 && recorded[0].text == now[0].text {
+		difference.Fields = compare.Fields(essenceOf(recorded[0].decision), essenceOf(now[0].decision))
+	}
+	d.First = append(d.First, difference)
+}
+
+// onlyGivesReasons is true of the decisions that are logged whenever reasons change. With a change
+// in force they would come again in every pass, since the recorded state has the old reasons.
+func (d *differ) onlyGivesReasons(c choice) bool {
+	switch kind := c.decision.Kind.(type) {
+	case *pb.Decision_Keep, *pb.Decision_Wait, *pb.Decision_Warn, *pb.Decision_UpdatePool:
+		return true
+	case *pb.Decision_Refuse:
+		return kind.Refuse.Count > 0 && d.standing[kind.Refuse.Template]
+	default:
+		return false
+	}
+}
+
+// essenceOf leaves out a decision's reasons, and what follows from its place in the log.
+func essenceOf(decision *pb.Decision) *pb.Decision {
+	essence := proto.CloneOf(decision)
+	essence.Reasons = nil
+	if create := essence.GetCreateClaim(); create.GetClaim() != nil {
+		create.Claim.Name, create.RunnerUp, create.Move = "", nil, min(create.Move, 1)
+	}
+	if move := essence.GetStartMove(); move != nil {
+		clear(move.Replacements)
+	}
+	return essence
+}
+
+// without returns the choices that the others have no match for.
+func without(choices, others []choice) (left []choice) {
+	matches := map[uint64]int{}
+	for _, other := range others {
+		matches[canon.Sum64(essenceOf(other.decision))]++
+	}
+	for _, c := range choices {
+		if key := canon.Sum64(essenceOf(c.decision)); matches[key] > 0 {
+			matches[key]--
+		} else {
+			left = append(left, c)
+		}
+	}
+	return left
+}
+
+func textsOf(choices []choice) []string {
+	texts := make([]string, len(choices))
+	for i, c := range choices {
+		texts[i] = c.text
+	}
+	return texts
+}
+
+func (d *differ) totalOf(c choice) *Total {
+	key := Total{Decision: describe.DecisionKind(c.decision), InstanceType: c.decision.GetCreateClaim().GetClaim().GetPlanned().GetInstanceType()}
+	if d.totals[key] == nil {
+		d.totals[key] = new(key)
+	}
+	return d.totals[key]
+}
+
+func (d *differ) finish() *Differences {
+	d.Totals, d.First, d.Notes = []Total{}, append([]PassDifference{}, d.First...), append([]string{}, d.overlay.notes...)
+	for _, total := range slices.SortedFunc(maps.Values(d.totals), func(a, b *Total) int {
+		return cmp.Or(cmp.Compare(a.Decision, b.Decision), cmp.Compare(a.InstanceType, b.InstanceType))
+	}) {
+		if total.Recorded != total.Now {
+			d.Totals = append(d.Totals, *total)
+		}
+	}
+	return &d.Differences
+}
