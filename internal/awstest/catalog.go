@@ -20,9 +20,9 @@ import (
 func (s *StandIn) describeTypes(c *Call) Reply {
 	whole := url.Values{"Action": {c.operation}, "Version": c.form["Version"], "LocationType": c.form["LocationType"]}
 	s.mutex.Lock()
-	for i, pattern := range s.world.Types {
+	for i, name := range s.world.Types {
 		whole.Set("Filter.1.Name", "instance-type")
-		whole.Set("Filter.1.Value."+strconv.Itoa(i+1), pattern)
+		whole.Set("Filter.1.Value."+strconv.Itoa(i+1), name)
 	}
 	s.mutex.Unlock()
 	reply := s.forward(c, []byte(whole.Encode()))
@@ -41,9 +41,9 @@ func (s *StandIn) describeTypes(c *Call) Reply {
 		items = append(items, i.Content)
 	}
 	if len(listing.Types) > 0 {
-		return c.pagedReply("instanceTypeSet", items, 5)
+		return c.pagedReply("instanceTypeSet", items, max(3, len(items)/4))
 	}
-	return c.pagedReply("instanceTypeOfferingSet", items, pageLimit)
+	return c.pagedReply("instanceTypeOfferingSet", items, max(5, len(items)/4))
 }
 
 // price is the built-in catalog's, scaled. It is zero for what is not sold.
@@ -59,12 +59,18 @@ func (s *StandIn) price(instanceType, zone string, spot bool) int64 {
 	return 0
 }
 
+func (s *StandIn) sold() []*pb.InstanceType {
+	return slices.DeleteFunc(slices.Clone(catalog.Builtin().Proto().Types), func(t *pb.InstanceType) bool {
+		return len(s.world.Types) > 0 && !slices.Contains(s.world.Types, t.Name)
+	})
+}
+
 func dollars(micros int64) string { return fmt.Sprintf("%d.%06d", micros/1e6, micros%1e6) }
 
 func (s *StandIn) spotPrices(c *Call) Reply {
 	var quotes []string
 	now := time.Now().UTC().Format(time.RFC3339)
-	for _, t := range catalog.Builtin().Proto().Types {
+	for _, t := range s.sold() {
 		for _, o := range t.Offerings {
 			if o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT {
 				quotes = append(quotes, element("instanceType", t.Name)+element("availabilityZone", o.Zone)+
@@ -72,7 +78,7 @@ func (s *StandIn) spotPrices(c *Call) Reply {
 			}
 		}
 	}
-	return c.pagedReply("spotPriceHistorySet", quotes, 1000)
+	return c.pagedReply("spotPriceHistorySet", quotes, max(5, len(quotes)/4))
 }
 
 func (s *StandIn) products(c *Call) Reply {
@@ -88,7 +94,7 @@ func (s *StandIn) products(c *Call) Reply {
 		terms[filter.Field] = filter.Value
 	}
 	var items []string
-	for _, t := range catalog.Builtin().Proto().Types {
+	for _, t := range s.sold() {
 		metal := strings.Contains(model.Labels(t.Labels).Value("karpenter.k8s.aws/instance-size"), "metal")
 		if terms["regionCode"] == Region && terms["operatingSystem"] == "Linux" && metal == strings.Contains(terms["productFamily"], "metal") {
 			items = append(items, fmt.Sprintf(
@@ -100,6 +106,6 @@ func (s *StandIn) products(c *Call) Reply {
 		PriceList []string
 		NextToken string `json:",omitempty"`
 	}
-	reply.PriceList, reply.NextToken = page(items, query.NextToken, pageLimit)
+	reply.PriceList, reply.NextToken = page(items, query.NextToken, max(2, len(items)/4))
 	return jsonReply(reply)
 }

@@ -51,7 +51,7 @@ type StandIn struct {
 
 // World is how the account behaves.
 type World struct {
-	// Types are the patterns of the instance types that exist. All do if it is empty.
+	// Types names the instance types that exist. All do if it is empty.
 	Types []string
 	// Release is the release of the images that `latest` stands for.
 	Release string
