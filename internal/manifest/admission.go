@@ -179,8 +179,8 @@ func StatefulPod(set *appsv1.StatefulSet, ordinal int) (*corev1.Pod, []*corev1.P
 		volume := corev1.Volume{Name: claim.Name}
 		claim.Namespace, claim.Name = set.Namespace, claim.Name+"-"+pod.Name
 		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
-		others := slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name })
-		pod.Spec.Volumes, claims = append(others, volume), append(claims, claim)
+		pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume.Name })
+		pod.Spec.Volumes, claims = append(pod.Spec.Volumes, volume), append(claims, claim)
 	}
 	return pod, claims
 }

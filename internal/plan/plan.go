@@ -15,8 +15,8 @@ import (
 
 // The clock and the epoch are fixed, so that the same input always gives the same plan.
 const (
-	startMs int64 = 1_767_225_600_000 // 2026-01-01 UTC
-	epochID       = 0x706c616e
+	startMs = 1_767_225_600_000 // 2026-01-01 UTC
+	epochID = 0x706c616e
 )
 
 // Plan makes one provisioning pass. It refuses a cluster with errors among its Findings.

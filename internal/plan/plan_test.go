@@ -120,8 +120,8 @@ func TestTheBuiltinCatalogStandsInForAnotherRegion(t *testing.T) {
 
 func TestClassesThatAreMissingOrUnsupported(t *testing.T) {
 	pending := podText("name: p", "", "Pending")
-	result := planOf(t, strings.Replace(supply, "name: default}", "name: defualt}", 1)+pending)
-	if len(result.Nodes) != 1 || len(result.Assumptions) != 1 || !strings.Contains(result.Assumptions[0], `did you mean "defualt"`) {
+	result := planOf(t, strings.Replace(supply, "name: default}", "name: default2}", 1)+pending)
+	if len(result.Nodes) != 1 || len(result.Assumptions) != 1 || !strings.Contains(result.Assumptions[0], `did you mean "default2"`) {
 		t.Errorf("nodes %v, assumptions %v", result.Nodes, result.Assumptions)
 	}
 	result = planOf(t, strings.Replace(supply, "role: r", "role: r, placementGroupSelector: {name: g}", 1)+pending)

@@ -150,6 +150,11 @@ func (p *problems) clash(what string, demands []demand) {
 		texts[i] = d.String()
 	}
 	last := demands[len(demands)-1].field
+	if d := demands[0]; len(demands) == 1 && (slices.Equal(d.Values, []string{"windows"}) || slices.Equal(d.Values, []string{reserved})) {
+		// The pool is right, and karp is what falls short.
+		p.warnf(last, "karp does not support %s nodes yet, so the pool launches nothing", d.Values[0])
+		return
+	}
 	if len(demands) == 1 {
 		p.failf(last, "no %s meets %s, so the pool launches nothing", what, texts[0])
 		return

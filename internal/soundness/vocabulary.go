@@ -111,7 +111,7 @@ func (p *problems) nearMisses(demands []demand, vocabulary Vocabulary) {
 		for _, value := range d.Values {
 			if meant := vocabulary.ValueMeant(d.Key, value); meant != "" {
 				p.warnf(d.field, "nothing in the catalog has %s=%s; did you mean %q?", d.Key, value, meant)
-			} else if d.Key == model.LabelCapacityType && value == reserved && d.Operator == pb.Operator_OPERATOR_IN {
+			} else if d.Key == model.LabelCapacityType && value == reserved && d.Operator == pb.Operator_OPERATOR_IN && len(d.Values) > 1 {
 				p.warnf(d.field, "karp does not support capacity reservations yet, so it launches no reserved node")
 			}
 		}

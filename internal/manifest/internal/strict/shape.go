@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -115,7 +116,7 @@ func formOf(t reflect.Type) form {
 func (set *fieldSet) add(t reflect.Type, parent []int) {
 	for i := range t.NumField() {
 		f := t.Field(i)
-		index := append(parent[:len(parent):len(parent)], i)
+		index := slices.Concat(parent, []int{i})
 		tag, tagged := f.Tag.Lookup("json")
 		if !tagged {
 			tag = f.Tag.Get("yaml")

@@ -26,12 +26,13 @@ func (d *decoder) unknownKey(mapping, key, value *yaml.Node, s *shape) (structFi
 	name := tree.Shorten(key.Value)
 	twin := slices.IndexFunc(fields.names, func(known string) bool { return skeleton(known) == skeleton(name) })
 	meant := ""
-	if twin >= 0 {
+	switch {
+	case twin >= 0:
 		meant = fields.names[twin]
-	} else if d.misplaced(key, value) {
+	case d.misplaced(key, value):
 		d.adviseWithin(value)
 		return structField{}, false
-	} else {
+	default:
 		meant, _ = nearest.Match(name, fields.names)
 	}
 	switch {
