@@ -17,15 +17,11 @@ import (
 
 // Label keys of instance types and zones.
 const (
-	LabelAcceleratorCount = machine.LabelAcceleratorCount
-	LabelCategory         = machine.LabelCategory
-	LabelCPU              = machine.LabelCPU
-	LabelFamily           = machine.LabelFamily
-	LabelGeneration       = machine.LabelGeneration
-	LabelGPUCount         = machine.LabelGPUCount
-	LabelMemory           = machine.LabelMemory
-	LabelSize             = machine.LabelSize
-	LabelZoneID           = machine.LabelZoneID
+	LabelCategory   = machine.LabelCategory
+	LabelCPU        = machine.LabelCPU
+	LabelFamily     = machine.LabelFamily
+	LabelGeneration = machine.LabelGeneration
+	LabelZoneID     = machine.LabelZoneID
 )
 
 // LabelKeys lists the keys under karpenter.k8s.aws that instance types carry, sorted.

@@ -63,6 +63,11 @@ func (s *StandIn) visible(i *Instance) bool {
 }
 
 func (s *StandIn) describeInstances(c *Call) Reply {
+	for _, i := range s.instances {
+		if i.State == "shutting-down" && !s.world.SlowShutdown {
+			i.State = "terminated"
+		}
+	}
 	matching := slices.DeleteFunc(slices.Clone(s.instances), func(i *Instance) bool { return !s.visible(i) })
 	for _, filter := range members(c.form, "Filter") {
 		name, wanted := c.form.Get(filter+".Name"), values(c.form, filter+".Value")
@@ -79,10 +84,6 @@ func (s *StandIn) describeInstances(c *Call) Reply {
 	reservations := make([]string, len(matching))
 	for at, i := range matching {
 		reservations[at] = "<instancesSet><item>" + i.xml() + "</item></instancesSet>"
-		// Shutting down lasts until it has been seen once.
-		if i.State == "shutting-down" {
-			i.State = "terminated"
-		}
 	}
 	return c.pagedReply("reservationSet", reservations, pageLimit)
 }

@@ -60,6 +60,8 @@ type World struct {
 	Refusal func(instanceType, zone string, spot bool) string
 	// ListingDelay is how long EC2 denies a new instance.
 	ListingDelay time.Duration
+	// SlowShutdown keeps instances shutting down. Otherwise they have ended by the next listing.
+	SlowShutdown bool
 	// PricePercent scales all prices.
 	PricePercent int64
 }

@@ -225,16 +225,21 @@ func TestOtherOwnersInstancesAreLeftAlone(t *testing.T) {
 	}
 }
 
-func TestANewInstanceIsNotGoneBeforeItIsListed(t *testing.T) {
+func TestAnInstanceIsNotGoneWhileUnlistedOrShuttingDown(t *testing.T) {
 	f := newFixture(t)
 	f.Change(func(w *awstest.World) { w.ListingDelay = time.Hour })
 	id := f.launch(launchOf("a", 1, "m5.large"))[0].ProviderId
 	if gone, err := f.Terminate(t.Context(), id); gone || err != nil {
 		t.Errorf("gone %t, error %v", gone, err)
 	}
-	f.Change(func(w *awstest.World) { w.ListingDelay = 0 })
-	if _, err := f.Terminate(t.Context(), id); err != nil || len(f.running()) > 0 {
-		t.Errorf("it still runs, error %v", err)
+	f.Change(func(w *awstest.World) { w.ListingDelay, w.SlowShutdown = 0, true })
+	for range 2 {
+		if gone, err := f.Terminate(t.Context(), id); gone || err != nil || len(f.running()) > 0 {
+			t.Errorf("it must be shutting down: gone %t, error %v", gone, err)
+		}
+	}
+	if listed, err := f.Provider.Instances(t.Context()); err != nil || len(listed) != 1 || !listed[0].Ending {
+		t.Errorf("listed %v, error %v", listed, err)
 	}
 }
 
