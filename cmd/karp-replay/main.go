@@ -12,14 +12,14 @@ func main() {
 		Use:   "karp-replay",
 		Short: "Replay and explain a log that karp recorded",
 		Long: `karp-replay reads a log that karp recorded, and never changes it. LOG is a log folder, one
-segment or a capture.
+segment, a capture or an archive (s3://BUCKET/PREFIX, optionally with ?from=6h&to=1h).
 
 Exit status: 0 done, 1 a check found something, 2 unusable input or usage.`,
 		Example: `  karp-replay summary karp-log
   karp-replay diagnose karp-log
   karp-replay verify karp-log`,
 	}
-	cli.Main(root, commands())
+	cli.Main(root, readingArchives(commands()))
 }
 
 func commands() []*cobra.Command {

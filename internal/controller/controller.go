@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/karp-sh/karp/internal/actuator"
+	"github.com/karp-sh/karp/internal/archive"
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/kube"
@@ -42,6 +43,8 @@ type controller struct {
 	backend backend
 	runner  *actuator.Runner
 	loop    *engine.Loop
+	// uploader is nil without an archive.
+	uploader *archive.Uploader
 }
 
 // Run is the controller. It returns nil after a clean shutdown, which begins when ctx ends.
@@ -65,6 +68,9 @@ func Run(ctx context.Context, config Config) error {
 	}
 	var err error
 	if c.backend, err = c.openCloud(ctx); err != nil {
+		return err
+	}
+	if c.uploader, err = c.openArchive(ctx); err != nil {
 		return err
 	}
 	endpoints, err := c.listen(ctx)
@@ -163,10 +169,13 @@ func (c *controller) run(ctx context.Context, endpoints *endpoints) error {
 	})
 	stopLoop := keepRunning(ctx, shutDown, c.loop.Run)
 	stopServing := keepRunning(ctx, shutDown, func(ctx context.Context) error { return c.serve(ctx, endpoints) })
+	finishArchiving := c.startArchiving(ctx)
 
 	err := c.work(ctx, elected)
 	c.drain(ctx)
-	if err = errors.Join(err, stopServing(), stopLoop(), stopLease()); err != nil {
+	err = errors.Join(err, stopServing(), stopLoop(), stopLease())
+	finishArchiving()
+	if err != nil {
 		c.logger.ErrorContext(ctx, "stopped", "error", err)
 		return err
 	}

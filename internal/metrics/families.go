@@ -11,50 +11,44 @@ import (
 // A gauge is a metric that is read from the state.
 type gauge struct{ name, help string }
 
-// families collects gauges' series. It shares equal labels between them, which a Collector cannot:
-// with a series for each of 150,000 pods, that is most of a scrape's memory.
+func (g gauge) family() *dto.MetricFamily {
+	return &dto.MetricFamily{Name: new(g.name), Help: new(g.help), Type: dto.MetricType_GAUGE.Enum()}
+}
+
+// families collects gauges' series in any order.
 type families struct {
 	list    []*dto.MetricFamily
 	byGauge map[gauge]*dto.MetricFamily
-	pairs   map[[2]string]*dto.LabelPair
 }
 
-func newFamilies() *families {
-	return &families{byGauge: map[gauge]*dto.MetricFamily{}, pairs: map[[2]string]*dto.LabelPair{}}
-}
+func newFamilies() *families { return &families{byGauge: map[gauge]*dto.MetricFamily{}} }
 
 // add adds a series. Labels are names and values in turn; to Prometheus, an empty one is absent.
 func (f *families) add(g gauge, value float64, labels ...string) {
 	family := f.byGauge[g]
 	if family == nil {
-		family = &dto.MetricFamily{Name: new(g.name), Help: new(g.help), Type: dto.MetricType_GAUGE.Enum()}
+		family = g.family()
 		f.byGauge[g], f.list = family, append(f.list, family)
 	}
-	series := &dto.Metric{Gauge: &dto.Gauge{Value: &value}, Label: make([]*dto.LabelPair, 0, len(labels)/2)}
+	series := &dto.Metric{Gauge: &dto.Gauge{Value: &value}}
 	for i := 0; i < len(labels); i += 2 {
 		if labels[i+1] != "" {
-			series.Label = append(series.Label, f.pair(labels[i], labels[i+1]))
+			series.Label = append(series.Label, &dto.LabelPair{Name: new(labels[i]), Value: new(labels[i+1])})
 		}
 	}
 	family.Metric = append(family.Metric, series)
 }
 
-func (f *families) pair(name, value string) *dto.LabelPair {
-	pair := f.pairs[[2]string{name, value}]
-	if pair == nil {
-		pair = &dto.LabelPair{Name: new(name), Value: new(value)}
-		f.pairs[[2]string{name, value}] = pair
-	}
-	return pair
+func (f *families) addAmount(g gauge, resource string, amount int64, labels ...string) {
+	f.add(g, inUnits(resource, amount), append(labels[:len(labels):len(labels)], "resource_type", snakeCase(resource))...)
 }
 
-// addAmount adds a series for a resource, with CPU in cores.
-func (f *families) addAmount(g gauge, resource string, amount int64, labels ...string) {
-	value := float64(amount)
+// inUnits gives CPU in cores.
+func inUnits(resource string, amount int64) float64 {
 	if resource == model.ResourceCPU {
-		value /= 1000
+		return float64(amount) / 1000
 	}
-	f.add(g, value, append(labels[:len(labels):len(labels)], "resource_type", snakeCase(resource))...)
+	return float64(amount)
 }
 
 func snakeCase(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }

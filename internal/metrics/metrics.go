@@ -3,9 +3,7 @@
 package metrics
 
 import (
-	"context"
 	"errors"
-	"net/http"
 	"runtime"
 	"runtime/debug"
 	"time"
@@ -13,17 +11,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-	dto "github.com/prometheus/client_model/go"
 
 	"github.com/karp-sh/karp/cloud"
-	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/reducer"
 )
-
-// inspectTimeout is within Prometheus' default time-out, so a stuck engine still gives a scrape.
-const inspectTimeout = 5 * time.Second
 
 // Config says what to export.
 type Config struct {
@@ -43,8 +34,8 @@ type Metrics struct {
 	nodeTermination                                                                 *prometheus.SummaryVec
 	podStartup                                                                      prometheus.Summary
 	noticeDelay, logLag                                                             prometheus.Histogram
-	acknowledged, events, gaps, lostEvents, faults                                  prometheus.Counter
-	logBytes                                                                        prometheus.Gauge
+	acknowledged, events, gaps, lostEvents, faults, archiveFailures                 prometheus.Counter
+	logBytes, archiveWaiting                                                        prometheus.Gauge
 
 	// These belong to the engine's goroutine.
 	starting        map[uint64]struct{}
@@ -96,6 +87,8 @@ func (m *Metrics) defineOwn(define definer) {
 	m.logLag = define.NewHistogram(histogramOptions("karp_log_lag_seconds", "How long the oldest event of a commit waited for it."))
 	m.gaps = define.counter("karp_log_gaps_total", "Times that the log could not be written.").WithLabelValues()
 	m.lostEvents = define.counter("karp_log_lost_events_total", "Events in gaps that have ended.").WithLabelValues()
+	m.archiveWaiting = define.NewGauge(prometheus.GaugeOpts{Name: "karp_archive_waiting_segments", Help: "Sealed segments that are not in the archive."})
+	m.archiveFailures = define.counter("karp_archive_failures_total", "Rounds of archiving that failed.").WithLabelValues()
 	m.faults = define.counter("karp_engine_faults_total", "Failures of the reducer or the scheduler.").WithLabelValues()
 	m.measures = define.counter("karp_guard_measures_total", "Measures that the churn guard took.", "nodepool", "kind", "cause")
 	m.actionsFailed = define.counter("karp_actions_failed_total", "Actions that ended in an error.", "action")
@@ -126,26 +119,6 @@ func commit() string {
 	return "unknown"
 }
 
-// Handler serves the metrics. It reads the state through inspect, which runs a function on the
-// engine's goroutine. If that fails, the state's gauges are left out.
-func (m *Metrics) Handler(inspect func(context.Context, func(reducer.State)) error) http.Handler {
-	gather := func() ([]*dto.MetricFamily, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), inspectTimeout)
-		defer cancel()
-		samples := make(chan *sample, 1)
-		var scraped *families
-		if inspect(ctx, func(s reducer.State) { samples <- m.sample(state.Open(s)) }) == nil {
-			scraped = (<-samples).finish()
-		} else {
-			scraped = newFamilies()
-			scraped.add(responsive, 0)
-		}
-		registered, err := m.registry.Gather()
-		return append(registered, scraped.list...), err
-	}
-	return promhttp.HandlerFor(prometheus.GathererFunc(gather), promhttp.HandlerOpts{MaxRequestsInFlight: 4, ErrorHandling: promhttp.ContinueOnError})
-}
-
 // CloudCall records a call to the cloud.
 func (m *Metrics) CloudCall(method, provider string, took time.Duration, err error) {
 	const controller = "karp"
@@ -164,6 +137,12 @@ func (m *Metrics) NoticesAcknowledged(n int) { m.acknowledged.Add(float64(n)) }
 func (m *Metrics) Committed(logBytes int64, waited time.Duration) {
 	m.logBytes.Set(float64(logBytes))
 	m.logLag.Observe(waited.Seconds())
+}
+
+// Archived records a round of archiving.
+func (m *Metrics) Archived(waiting int, err error) {
+	m.archiveWaiting.Set(float64(waiting))
+	m.archiveFailures.Add(oneIf(err != nil))
 }
 
 // Fault records a failure of the reducer or the scheduler.

@@ -211,8 +211,13 @@ func BenchmarkScrape(b *testing.B) {
 	})
 	b.Run("whole", func(b *testing.B) {
 		b.ReportAllocs()
+		handler := w.metrics.Handler(func(_ context.Context, read func(reducer.State)) error {
+			read(w.step.State())
+			return nil
+		})
 		for b.Loop() {
-			w.scrape(nil)
+			// A recorder without a body keeps nothing.
+			handler.ServeHTTP(&httptest.ResponseRecorder{}, httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/metrics", nil))
 		}
 	})
 }

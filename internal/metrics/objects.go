@@ -51,11 +51,21 @@ func (out *sample) copyObjects(s *state.State) {
 	}
 }
 
-// finish adds the series of nodes and pods. It does not need the engine.
-func (out *sample) finish() *families {
+// streamObjects writes the series of nodes and pods. It does not need the engine.
+func (out *sample) streamObjects(to *stream) {
+	out.streamNodes(to, allocatable, func(n nodeSample) model.Resources { return model.ResourcesOf(n.node.Allocatable) })
+	out.streamNodes(to, systemOverhead, func(n nodeSample) model.Resources {
+		return model.ResourcesOf(n.node.Capacity).Plus(model.ResourcesOf(n.node.Allocatable), -1)
+	})
+	out.streamNodes(to, podRequests, func(n nodeSample) model.Resources { return n.used })
+	out.streamNodes(to, daemonRequests, func(n nodeSample) model.Resources { return n.daemons })
+	out.streamPods(to)
+}
+
+func (out *sample) streamPods(to *stream) {
+	to.begin(podState)
 	placement := map[string][]string{"": {"scheduled", "false", "managed", "false"}}
 	for _, n := range out.nodes {
-		out.addNode(n)
 		on := model.Labels(n.node.Labels)
 		placement[n.node.Name] = []string{
 			"scheduled", "true", "managed", strconv.FormatBool(n.managed), "nodepool", on.Value(model.LabelPool), "zone", on.Value(model.LabelZone),
@@ -71,23 +81,24 @@ func (out *sample) finish() *families {
 		labels = append(labels[:0], "name", p.name, "namespace", p.template.Namespace, "owner", owners[p.template], "node", p.node,
 			"phase", phaseName(p.phase), "ready", strconv.FormatBool(p.phase == pb.PodPhase_POD_PHASE_READY))
 		labels = append(labels, placement[p.node]...)
-		out.add(podState, 1, labels...)
+		to.add(1, labels...)
 	}
-	return out.families
 }
 
-func (f *families) addNode(n nodeSample) {
-	labels := []string{"node_name", n.node.Name, "managed", strconv.FormatBool(n.managed)}
-	for _, label := range n.node.Labels {
-		if _, name, _ := strings.Cut(label.Key, "/"); isWellKnown(label.Key, name) {
-			labels = append(labels, snakeCase(name), label.Value)
+func (out *sample) streamNodes(to *stream, g gauge, resources func(nodeSample) model.Resources) {
+	to.begin(g)
+	var labels []string
+	for _, n := range out.nodes {
+		labels = append(labels[:0], "node_name", n.node.Name, "managed", strconv.FormatBool(n.managed))
+		for _, label := range n.node.Labels {
+			if _, name, _ := strings.Cut(label.Key, "/"); isWellKnown(label.Key, name) {
+				labels = append(labels, snakeCase(name), label.Value)
+			}
 		}
-	}
-	room := model.ResourcesOf(n.node.Allocatable)
-	overhead := model.ResourcesOf(n.node.Capacity).Plus(room, -1)
-	for g, resources := range map[gauge]model.Resources{allocatable: room, systemOverhead: overhead, podRequests: n.used, daemonRequests: n.daemons} {
-		for _, amount := range resources.Amounts() {
-			f.addAmount(g, amount.Name, amount.Value, labels...)
+		labels = append(labels, "resource_type", "")
+		for _, amount := range resources(n).Amounts() {
+			labels[len(labels)-1] = snakeCase(amount.Name)
+			to.add(inUnits(amount.Name, amount.Value), labels...)
 		}
 	}
 }

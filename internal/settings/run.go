@@ -38,6 +38,8 @@ type Run struct {
 
 	LogRetentionBytes int64
 	LogRetentionAge   time.Duration
+	// LogArchive is an s3:// address, or empty.
+	LogArchive string
 }
 
 func defaultRun() *Run {
@@ -66,6 +68,7 @@ func processOptions(r *Run) []option {
 	return []option{
 		{"log-retention-size", byteSize(&r.LogRetentionBytes, 16<<20), "delete the event log's oldest segments beyond this size"},
 		{"log-retention-age", duration(&r.LogRetentionAge, time.Hour), "delete the event log's segments once they are this old"},
+		{"log-archive", plain(&r.LogArchive), "copy the event log's sealed segments to s3://BUCKET/PREFIX"},
 		{"log-level", levels, "which lines to print: debug, info, warn or error"},
 		{"log-output-paths", choice(&r.LogOutput, streams, streams), "where to print them: stdout or stderr"},
 		{"metrics-port", integer(&r.MetricsPort, 0, math.MaxUint16), "the port of /metrics"},
