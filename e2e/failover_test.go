@@ -38,7 +38,7 @@ func startPair(c *harness.Cluster) (leader, standby *harness.Karp) {
 	c.Apply(nodeClass + "---" + oneTypePool + "---" + webDeployment(0))
 	leader = c.StartKarp("karp-0", interruptible()...)
 	c.Eventually("the first replica leads", leads(c, leader))
-	return leader, c.StartKarp("karp-1", interruptible()...)
+	return leader, c.StartKarp("karp-1")
 }
 
 func TestStandbyTakesOverFromAKilledLeader(t *testing.T) {

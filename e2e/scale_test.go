@@ -13,8 +13,10 @@ import (
 // interruptible slows karp's writes, so that a signal lands in the middle of its work, and shortens
 // the wait for its successor.
 func interruptible() []string {
-	return []string{"--kube-client-qps", "25", "--kube-client-burst", "5", "--leader-election-lease", "9s"}
+	return append(shortLease(), "--kube-client-qps", "25", "--kube-client-burst", "5")
 }
+
+func shortLease() []string { return []string{"--leader-election-lease", "9s"} }
 
 // someInstance passes as soon as the cloud has launched, which is before the claims say so.
 func someInstance(c *harness.Cluster) func() error {
@@ -39,6 +41,7 @@ func TestScaleUpAndDownAcrossKills(t *testing.T) {
 	if fleetOf(c, nodes)() == nil {
 		t.Fatal("the scale-up was over before the kill")
 	}
+	karp.Args = shortLease()
 	karp.Start()
 	c.Eventually("all pods run", c.Running(webPods, pods))
 	c.Eventually("claims, nodes and instances agree", fleetOf(c, nodes))

@@ -48,7 +48,7 @@ func TestShadowModeProposesAndWritesNothing(t *testing.T) {
 	other := c.StartKarp("other", "--batch-idle-duration", "4s")
 	c.Scale("web", podsPerNode)
 	c.Eventually("the other autoscaler's node is ready", fleetOf(c, 1))
-	c.Eventually("the shadow has recorded it", exports(shadow, "karpenter_cluster_state_node_count", "1"))
+	c.Eventually("the shadow has recorded it", exports(shadow, "karp_cost_dollars_per_hour", "0.384"))
 	c.Must(leads(c, other)())
 
 	shadow.Stop()
