@@ -15,7 +15,9 @@ func TestAPodsLifeFollowsItsFateAndRestartPolicy(t *testing.T) {
 		starts = "2s Running ready=True restarts=0"
 		waits  = "7s Running ready=False restarts=0"
 	)
-	ends := func(code int32) Fate { return Fate{StartsIn: 2 * time.Second, RunsFor: 5 * time.Second, ExitCode: code} }
+	ends := func(code int32) Fate {
+		return Fate{StartsIn: 2 * time.Second, RunsFor: 5 * time.Second, ExitCode: code}
+	}
 	loops := []string{starts, waits, "17s Running ready=True restarts=1", "22s Running ready=False restarts=1", "42s Running ready=True restarts=2"}
 	for _, c := range []struct {
 		policy corev1.RestartPolicy

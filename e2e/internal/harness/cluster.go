@@ -86,7 +86,7 @@ func attach(t *testing.T, p *plane) *Cluster {
 	c.Dynamic = dynamic.NewForConfigOrDie(c.Config)
 	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.Client.Discovery()))
 	var err error
-	c.Dir, err = os.MkdirTemp(session.dir, strings.ReplaceAll(t.Name(), "/", "-")+"-")
+	c.Dir, err = os.MkdirTemp(session.dir, strings.ReplaceAll(t.Name(), "/", "-")+"-") //nolint:usetesting // The folder must outlive a test that fails.
 	c.Must(err)
 	return c
 }
