@@ -11,6 +11,7 @@ import (
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/describe"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/meter"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
 
@@ -94,12 +95,12 @@ func Summarize(ctx context.Context, source Source) (*Summary, error) {
 		return nil, err
 	}
 	defer log.Close()
-	s := &summarizer{Summary: Summary{Epochs: []Epoch{}, Gaps: []Gap{}}, log: log, fleet: newFleet()}
+	s := &summarizer{Summary: Summary{Epochs: []Epoch{}, Gaps: []Gap{}}, log: log, meter: meter.New()}
 	var damage error
 	err = log.Walk(ctx, walk.From{}, walk.Visitor{
 		Before: s.before, BeforeRestore: s.beforeRestore, Progress: source.Progress,
-		After:        func(event *pb.Event) error { s.fleet.after(log.State(), event); return nil },
-		AfterRestore: func(walk.Restore) error { s.fleet.restored(log.State()); return nil },
+		After:        func(event *pb.Event) error { s.meter.After(log.State(), event); return nil },
+		AfterRestore: func(walk.Restore) error { s.meter.Restored(log.State()); return nil },
 		Damage:       func(err error) error { damage = errors.Join(damage, err); return nil },
 	})
 	if err != nil || s.Segments == 0 {
@@ -112,13 +113,13 @@ func Summarize(ctx context.Context, source Source) (*Summary, error) {
 type summarizer struct {
 	Summary
 	log            *walk.Log
-	fleet          *fleet
+	meter          *meter.Meter
 	startMs, nowMs int64
 }
 
 func (s *summarizer) advance(ms int64) {
 	if ms > s.nowMs {
-		s.fleet.elapse(ms - s.nowMs)
+		s.meter.Elapse(s.log.State(), ms-s.nowMs)
 		s.startMs, s.nowMs = cmp.Or(s.startMs, ms), ms
 	}
 }
@@ -150,7 +151,7 @@ func (s *summarizer) noteEpoch(epoch *pb.Epoch, seq uint64) {
 func (s *summarizer) before(event *pb.Event) error {
 	s.Events++
 	s.advance(event.TimeMs)
-	s.fleet.before(s.log.State(), event)
+	s.meter.Before(s.log.State(), event)
 	switch k := event.Kind.(type) {
 	case *pb.Event_Epoch:
 		s.noteEpoch(k.Epoch, event.Seq)
@@ -158,28 +159,14 @@ func (s *summarizer) before(event *pb.Event) error {
 		s.Decisions++
 	case *pb.Event_Proposal:
 		s.Proposals++
-	case *pb.Event_Outcome:
-		evict := s.log.State().Intents.Get(k.Outcome.Intent).GetDecision().GetEvict()
-		if refused := len(k.Outcome.Refusals); evict != nil && (k.Outcome.Error == "" || refused > 0) {
-			s.Evictions += len(evict.Pods) - refused
-		}
 	}
 	return nil
 }
 
 func (s *summarizer) finish() {
-	f := s.fleet
+	m := s.meter
 	s.Start, s.End = timeOf(s.startMs), timeOf(s.nowMs)
-	s.LaunchesByType, s.RemovalsByReason = f.launches, f.removals
-	for _, n := range f.launches {
-		s.Launches += n
-	}
-	for _, n := range f.removals {
-		s.Removals += n
-	}
-	s.PeakNodes, s.Nodes = f.peak, len(f.running)
-	s.Cost, s.PricePerHour = dollars(int64(math.Round(f.costMicros))), dollars(f.priceMicros)
-	for _, class := range s.log.State().Classes.All() {
-		s.PendingPods += class.Unschedulable
-	}
+	s.Launches, s.LaunchesByType, s.Removals, s.RemovalsByReason = meter.Total(m.Launches), m.Launches, meter.Total(m.Removals), m.Removals
+	s.Evictions, s.PeakNodes, s.Nodes, s.PendingPods = m.Evictions, m.PeakNodes, m.Nodes(), meter.Pending(s.log.State())
+	s.Cost, s.PricePerHour = dollars(int64(math.Round(m.CostMicros))), dollars(m.PriceMicros)
 }

@@ -1,4 +1,4 @@
-package replay
+package meter
 
 import (
 	"maps"
@@ -22,10 +22,10 @@ type fleet struct {
 	// known is false until the cluster has been listed: what is found before then was not launched in this log.
 	known bool
 
-	launches, removals map[string]int // By instance type, and by reason.
-	peak               int
-	priceMicros        int64
-	costMicros         float64
+	Launches, Removals map[string]int // By instance type, and by reason.
+	PeakNodes          int
+	PriceMicros        int64
+	CostMicros         float64
 }
 
 type machine struct {
@@ -33,12 +33,12 @@ type machine struct {
 	priceMicros int64
 }
 
-func newFleet() *fleet {
-	return &fleet{running: map[string]machine{}, removedMs: map[string]int64{}, launches: map[string]int{}, removals: map[string]int{}}
+func newFleet() fleet {
+	return fleet{running: map[string]machine{}, removedMs: map[string]int64{}, Launches: map[string]int{}, Removals: map[string]int{}}
 }
 
 func (f *fleet) elapse(ms int64) {
-	f.costMicros += float64(f.priceMicros) * float64(ms) / float64(model.Hour)
+	f.CostMicros += float64(f.PriceMicros) * float64(ms) / float64(model.Hour)
 }
 
 func (f *fleet) add(s *state.State, providerID string, offering *pb.Offering) {
@@ -48,10 +48,10 @@ func (f *fleet) add(s *state.State, providerID string, offering *pb.Offering) {
 	}
 	m := machine{offering, s.Price(offering)}
 	f.running[providerID] = m
-	f.priceMicros += m.priceMicros
-	f.peak = max(f.peak, len(f.running))
+	f.PriceMicros += m.priceMicros
+	f.PeakNodes = max(f.PeakNodes, len(f.running))
 	if f.known {
-		f.launches[offering.InstanceType]++
+		f.Launches[offering.InstanceType]++
 	}
 }
 
@@ -62,12 +62,12 @@ func (f *fleet) remove(s *state.State, providerID string, host *state.Host) {
 	}
 	delete(f.running, providerID)
 	f.removedMs[providerID] = s.NowMs
-	f.priceMicros -= m.priceMicros
+	f.PriceMicros -= m.priceMicros
 	reason := reasonNotRecorded
 	if host != nil && host.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
 		reason = describe.Word(host.Memory.Removal)
 	}
-	f.removals[reason]++
+	f.Removals[reason]++
 }
 
 // before counts removals, while the state still knows their reasons.
@@ -106,11 +106,11 @@ func (f *fleet) after(s *state.State, event *pb.Event) {
 }
 
 func (f *fleet) reprice(s *state.State) {
-	f.priceMicros = 0
+	f.PriceMicros = 0
 	for id, m := range f.running {
 		m.priceMicros = s.Price(m.offering)
 		f.running[id] = m
-		f.priceMicros += m.priceMicros
+		f.PriceMicros += m.priceMicros
 	}
 }
 
