@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
 )
 
 const pool = `apiVersion: karpenter.sh/v1
@@ -201,5 +203,29 @@ func TestADumpMayComeFromANewerCluster(t *testing.T) {
 	}
 	if found := readText(t, strings.Replace(stored, "replicas", "replcas", 1)).Findings; found.Err() == nil {
 		t.Errorf("a misspelling gave %v", found)
+	}
+}
+
+// A list of lists is right nowhere, so it must be an error wherever it stands, and never a panic.
+func TestAValueOfTheWrongShapeIsAnErrorEverywhere(t *testing.T) {
+	wrong := &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{{Kind: yaml.SequenceNode}}}
+	for _, valid := range []string{web, pool, class, provisioner, nodeTemplate, betaPool} {
+		var document yaml.Node
+		if err := yaml.Unmarshal([]byte(valid), &document); err != nil {
+			t.Fatal(err)
+		}
+		var spoil func(parent *yaml.Node)
+		spoil = func(parent *yaml.Node) {
+			for i, child := range parent.Content {
+				parent.Content[i] = wrong
+				text, err := yaml.Marshal(&document)
+				if err != nil || readText(t, string(text)).Findings.Err() == nil {
+					t.Errorf("no error (%v) for\n%s", err, text)
+				}
+				parent.Content[i] = child
+				spoil(child)
+			}
+		}
+		spoil(document.Content[0])
 	}
 }

@@ -28,7 +28,17 @@ func (p *problems) failf(field, format string, args ...any) {
 // Check judges a pool. Without the sizes of its class, it does not judge limits; without a catalog,
 // it judges only budgets.
 func Check(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []Problem {
+	// The search for a clash is quadratic. The counts are those that the CRD allows.
+	const mostDemands, mostValues, mostBudgets = 201, 5000, 50
 	var found problems
+	values := 0
+	for _, r := range pool.Requirements {
+		values += len(r.Values)
+	}
+	if len(pool.Requirements)+len(pool.Labels) > mostDemands || values > mostValues || len(pool.Budgets) > mostBudgets {
+		found.warnf("spec", "the pool is too large for karp to judge its meaning: at most %d values in requirements, and %d budgets", mostValues, mostBudgets)
+		return found
+	}
 	if len(catalog.GetTypes()) > 0 {
 		market := newMarket(catalog)
 		demands := demandsOf(pool)
