@@ -64,20 +64,40 @@ func (l *link) seal(kind frameKind, payload []byte) []byte {
 
 // open checks that a frame follows the link, moves the link on and returns the payload.
 func (l *link) open(kind frameKind, frame []byte) ([]byte, error) {
+	if err := l.check(kind, frame); err != nil {
+		return nil, err
+	}
+	return expand(frame)
+}
+
+func (l *link) check(kind frameKind, frame []byte) error {
 	end := len(frame) - len(l)
 	if end < 2 || l.next(frame[:end]) != link(frame[end:]) {
-		return nil, errors.New("a checksum does not match")
+		return errors.New("a checksum does not match")
 	}
 	*l = link(frame[end:])
-	switch {
-	case frameKind(frame[0]) != kind:
-		return nil, fmt.Errorf("found a frame of kind %q in place of %q", frame[0], byte(kind))
-	case frame[1] == codecPlain:
-		return frame[2:end], nil
-	case frame[1] == codecZstd:
-		return decompressor().DecodeAll(frame[2:end], nil)
+	if frameKind(frame[0]) != kind {
+		return fmt.Errorf("found a frame of kind %q in place of %q", frame[0], byte(kind))
+	}
+	return nil
+}
+
+// expand returns the payload of a frame that has been checked.
+func expand(frame []byte) ([]byte, error) {
+	switch stored := frame[2 : len(frame)-len(link{})]; frame[1] {
+	case codecPlain:
+		return stored, nil
+	case codecZstd:
+		return decompressor().DecodeAll(stored, nil)
 	}
 	return nil, fmt.Errorf("codec %d is unknown", frame[1])
+}
+
+// statedSize returns the size of a checked frame's payload, if it is compressed and says so.
+func statedSize(frame []byte) (uint64, bool) {
+	var h zstd.Header
+	ok := frame[1] == codecZstd && h.Decode(frame[2:]) == nil && h.HasFCS
+	return h.FrameContentSize, ok
 }
 
 // header is the payload of a segment's first frame.

@@ -13,6 +13,9 @@ import (
 
 // Reader reads a log from its oldest segment on, or from where a seek put it.
 type Reader struct {
+	// SkipSnapshots leaves out the Data of each snapshot whose Join is JoinContinuous. It is still checked.
+	SkipSnapshots bool
+
 	segments []storedSegment
 	capture  *os.File // Nil unless the log is a capture.
 	// next is the index of the segment that will be entered next.
@@ -137,7 +140,7 @@ func (r *Reader) enter() (Entry, error) {
 		return Entry{}, err
 	}
 	r.next++
-	snapshot, err := s.snapshot()
+	snapshot, err := s.snapshot(r.SkipSnapshots && join == JoinContinuous)
 	if err != nil {
 		r.leave()
 		return Entry{}, r.damage(segment.name, err)

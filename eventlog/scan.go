@@ -25,7 +25,10 @@ type boltFrames struct {
 	next          uint64
 }
 
-var errEmptyFile = errors.New("the file is empty")
+var (
+	errEmptyFile   = errors.New("the file is empty")
+	errCutSnapshot = errors.New("it ends before its snapshot does")
+)
 
 func openBoltFrames(path string) (*boltFrames, error) {
 	file, err := os.Open(path)
@@ -128,21 +131,39 @@ func (s *scanner) payload(kind frameKind) ([]byte, error) {
 func (s *scanner) required(kind frameKind) ([]byte, error) {
 	payload, err := s.payload(kind)
 	if errors.Is(err, io.EOF) {
-		return nil, errors.New("it ends before its snapshot does")
+		return nil, errCutSnapshot
 	}
 	return payload, err
 }
 
-func (s *scanner) snapshot() (Record, error) {
+// snapshot checks the segment's snapshot and, unless it is to be skipped, returns its data too.
+func (s *scanner) snapshot(skip bool) (Record, error) {
 	var data []byte
-	for uint64(len(data)) < s.header.SnapshotBytes {
-		chunk, err := s.required(frameSnapshot)
+	var size uint64
+	for size < s.header.SnapshotBytes {
+		frame, err := s.frames.nextFrame()
+		if errors.Is(err, io.EOF) {
+			err = errCutSnapshot
+		}
+		if err == nil {
+			err = s.link.check(frameSnapshot, frame)
+		}
 		if err != nil {
 			return Record{}, err
 		}
-		data = append(data, chunk...)
+		if stated, ok := statedSize(frame); ok && skip {
+			size += stated
+			continue
+		}
+		chunk, err := expand(frame)
+		if err != nil {
+			return Record{}, err
+		}
+		if size += uint64(len(chunk)); !skip {
+			data = append(data, chunk...)
+		}
 	}
-	if uint64(len(data)) != s.header.SnapshotBytes {
+	if size != s.header.SnapshotBytes {
 		return Record{}, errors.New("its snapshot is longer than its header says")
 	}
 	return Record{Seq: s.at.seq, TimeMs: s.at.timeMs, Data: data}, nil

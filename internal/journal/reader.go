@@ -43,7 +43,7 @@ func (r *Reader) Next() (Entry, error) {
 	if raw.Segment != nil {
 		r.segment = raw.Segment.Name
 	}
-	entry, err := decode(raw)
+	entry, err := Decode(raw)
 	if err != nil {
 		return Entry{}, fmt.Errorf("segment %s, sequence %d: %w", r.segment, raw.Seq, err)
 	}
@@ -53,7 +53,8 @@ func (r *Reader) Next() (Entry, error) {
 // Skipping an event would give a state that never was, so one of an unknown kind is an error.
 var errUnknownKind = errors.New("the event is of a kind that this build does not know: use a newer build")
 
-func decode(raw eventlog.Entry) (Entry, error) {
+// Decode turns a record into an event, or a segment's first into a snapshot.
+func Decode(raw eventlog.Entry) (Entry, error) {
 	if raw.Segment != nil {
 		snapshot := &pb.Snapshot{}
 		if err := proto.Unmarshal(raw.Data, snapshot); err != nil {

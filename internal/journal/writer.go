@@ -23,7 +23,7 @@ type Writer struct {
 // drop what was recovered and restore Blank instead. Either way, call StartSegment before Append.
 func OpenWriter(dir string, options eventlog.Options, recoverEntry func(Entry) error) (*Writer, error) {
 	w, err := eventlog.OpenWriter(dir, options, func(raw eventlog.Entry) error {
-		entry, err := decode(raw)
+		entry, err := Decode(raw)
 		if err != nil {
 			return err
 		}

@@ -121,10 +121,15 @@ func (l *Log) Names() describe.Names {
 
 // Walk applies every recorded event, decisions included, and never decides anything itself.
 func (l *Log) Walk(ctx context.Context, from From, v Visitor) error {
+	l.handle = reducer.New()
+	return l.eachStint(from, func(s stint) error { return l.walkStint(ctx, s, v) })
+}
+
+// eachStint puts each stint's reader where reading it begins.
+func (l *Log) eachStint(from From, read func(stint) error) error {
 	if from.Seq != 0 && len(l.readers) > 1 {
 		return errors.New("each log has its own sequence numbers: name one log")
 	}
-	l.handle = reducer.New()
 	for _, s := range l.stints {
 		if s.untilMs <= from.TimeMs {
 			continue
@@ -135,7 +140,7 @@ func (l *Log) Walk(ctx context.Context, from From, v Visitor) error {
 			s.reader.SeekSeq(max(from.Seq, s.fromSeq))
 		}
 		l.path = s.path
-		if err := l.walkStint(ctx, s, v); errors.Is(err, ErrStop) {
+		if err := read(s); errors.Is(err, ErrStop) {
 			return nil
 		} else if err != nil {
 			return err
@@ -157,11 +162,8 @@ func (l *Log) StateAt(ctx context.Context, timeMs int64) error {
 func (l *Log) walkStint(ctx context.Context, s stint, v Visitor) error {
 	for n := 0; ; n++ {
 		if n%1024 == 0 {
-			if err := ctx.Err(); err != nil {
+			if err := s.report(ctx, v.Progress); err != nil {
 				return err
-			}
-			if reached, total := s.reader.Progress(); v.Progress != nil {
-				v.Progress(int64(max(reached-1, 0)), int64(total))
 			}
 		}
 		entry, err := s.reader.Next()
@@ -181,6 +183,13 @@ func (l *Log) walkStint(ctx context.Context, s stint, v Visitor) error {
 			return err
 		}
 	}
+}
+
+func (s stint) report(ctx context.Context, progress func(done, total int64)) error {
+	if reached, total := s.reader.Progress(); progress != nil {
+		progress(int64(max(reached-1, 0)), int64(total))
+	}
+	return ctx.Err()
 }
 
 func (l *Log) failed(err error, v Visitor) error {
