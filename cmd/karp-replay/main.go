@@ -27,6 +27,8 @@ func commands() []*cobra.Command {
 		// One command a line.
 		newSummaryCommand(),
 		newEventsCommand(),
+		newDiagnoseCommand(),
+		newExplainCommand(),
 		newVerifyCommand(),
 		newDiffCommand(),
 		newRedactCommand(),

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/karp-sh/karp/internal/cli"
+	"github.com/karp-sh/karp/replay"
+)
+
+func newExplainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain LOG... pod|node|claim|pool|decision NAME",
+		Short: "Tell the story of a pod, node, claim, pool or decision",
+		Long: `Explain answers the usual questions about one thing, with the time and sequence number (#) of each
+event: why a pod was pending, why a node was launched, kept or removed, what held its drain, what
+used up a pool's budget, and whether a consolidation saved anything.
+
+A node also goes by its claim's name or its instance ID, and a decision by its sequence number.`,
+		Example: `  karp-replay explain karp-log node ip-10-0-1-23.ec2.internal
+  karp-replay explain karp-log pod default/web-0 --at 03:12
+  karp-replay explain karp-log pool general
+  karp-replay explain karp-log decision 4711`,
+	}
+	at := cmd.Flags().String("at", "", atUsage)
+	format := cli.OutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		logs, kind, name, err := splitSubject(args)
+		if err != nil {
+			return err
+		}
+		progress := cli.NewProgress(cmd.ErrOrStderr(), "reading")
+		explanation, err := replay.Explain(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, kind, name, *at)
+		progress.Done()
+		switch {
+		case explanation == nil:
+			return err
+		case format.JSON():
+			return cmp.Or(err, cli.WriteJSON(cmd.OutOrStdout(), explanation))
+		}
+		return cmp.Or(err, writeExplanation(cmd.OutOrStdout(), explanation))
+	}
+	return cmd
+}
+
+const atUsage = "a `time`: 2026-03-01T03:12:00Z, 03:12 (UTC), +10m from the log's start or -10m from its end; its end by default"
+
+// splitSubject also takes KIND/NAME, as kubectl does.
+func splitSubject(args []string) (logs []string, kind, name string, err error) {
+	isKind := func(word string) bool {
+		return slices.Contains([]string{"pod", "node", "claim", "nodeclaim", "pool", "nodepool", "decision"}, strings.ToLower(word))
+	}
+	n := len(args)
+	if n >= 2 && !isKind(args[n-2]) {
+		if kind, name, _ = strings.Cut(args[n-1], "/"); isKind(kind) && name != "" {
+			return args[:n-1], kind, name, nil
+		}
+	}
+	if n < 3 {
+		return nil, "", "", errors.New("name a log, a kind (pod, node, claim, pool or decision) and a name, as in: explain karp-log pod default/web-0")
+	}
+	return args[:n-2], args[n-2], args[n-1], nil
+}
+
+func writeExplanation(out io.Writer, e *replay.Explanation) error {
+	var page prose
+	page.paragraph("", e.Summary)
+	for _, section := range e.Sections {
+		page.gap()
+		page.paragraph("", section.Question)
+		page.lines("  ", section.Lines)
+	}
+	_, err := io.WriteString(out, page.String())
+	return err
+}

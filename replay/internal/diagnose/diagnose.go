@@ -1,0 +1,207 @@
+// Package diagnose finds the incidents in a log. It goes by what was observed, so it also judges
+// another autoscaler's claims; karp's own recorded reasons add detail where there are any.
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/karp-sh/karp/eventlog"
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/tell"
+	"github.com/karp-sh/karp/replay/internal/walk"
+)
+
+// tickMs spaces the checks for what only the passing of time brings about.
+const tickMs = 15 * model.Second
+
+// doctor follows one history. Each kind of incident has its own file, and its own part of this.
+type doctor struct {
+	log *walk.Log
+	s   *state.State
+	now tell.Mark
+	// synced is whether the state was complete after the last event.
+	synced bool
+	tickMs int64
+
+	lives    model.Table[string, *life]
+	streaks  model.Table[streakKey, *streak]
+	measures map[guardKey]tell.Line
+	waves    model.Table[string, *wave]
+	queue    queue
+	moves    moves
+	flaws    model.Table[flawKey, *incident]
+	outages  model.Table[string, *incident]
+
+	// grouped holds the incidents that gather all their cases in one finding.
+	grouped   model.Table[groupKey, *incident]
+	incidents []*incident
+}
+
+type groupKey struct {
+	kind          Kind
+	pool, subject string
+}
+
+// Find walks a whole log and returns its findings, worst first. After damage it goes on, and
+// returns the findings with the error.
+func Find(ctx context.Context, log *walk.Log, progress func(done, total int64)) ([]Finding, error) {
+	d := &doctor{log: log, s: log.State(), measures: map[guardKey]tell.Line{}, moves: moves{poolOf: map[uint64]startedMove{}}}
+	var damage error
+	err := log.Walk(ctx, walk.From{}, walk.Visitor{
+		Before:       func(event *pb.Event) error { d.before(event); return nil },
+		After:        func(event *pb.Event) error { d.after(event); return nil },
+		AfterRestore: func(r walk.Restore) error { d.restored(r); return nil },
+		Damage:       func(err error) error { damage = cmp.Or(damage, err); return nil },
+		Progress:     progress,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return d.finish(), damage
+}
+
+func (d *doctor) restored(r walk.Restore) {
+	d.s, d.now = d.log.State(), tell.Mark{Seq: r.Snapshot.Seq, TimeMs: r.Snapshot.TimeMs, Log: d.log.Replica()}
+	if r.Segment.Join == eventlog.JoinContinuous {
+		return
+	}
+	d.synced = d.s.Synced()
+	d.findFlaws()
+	d.findPending()
+	if d.synced {
+		d.findLives()
+	}
+}
+
+// before sees what an event is about to remove or close.
+func (d *doctor) before(event *pb.Event) {
+	d.now.Seq, d.now.TimeMs = event.Seq, event.TimeMs
+	if d.synced && event.TimeMs >= d.tickMs {
+		d.tickMs = event.TimeMs + tickMs
+		d.tick()
+	}
+	switch k := event.Kind.(type) {
+	case *pb.Event_Pod:
+		if p := d.s.Pods.Get(k.Pod.Id); p != nil {
+			d.podChanges(p, k.Pod)
+		}
+	case *pb.Event_PodRemoved:
+		if p := d.s.Pods.Get(k.PodRemoved); p != nil {
+			d.endWait(p.UID)
+		}
+	case *pb.Event_Outcome:
+		d.launchAnswered(k.Outcome)
+	case *pb.Event_Decision:
+		d.moveSettles(k.Decision.GetSettleMove())
+	}
+}
+
+func (d *doctor) after(event *pb.Event) {
+	switch k := event.Kind.(type) {
+	case *pb.Event_Pod:
+		d.beginWait(d.s.Pods.Get(k.Pod.Id))
+	case *pb.Event_SchedulerMessage:
+		d.schedulerSays(k.SchedulerMessage)
+	case *pb.Event_Claim:
+		d.observe(d.s.HostOfClaim(k.Claim.Name))
+	case *pb.Event_Node:
+		d.observe(d.s.HostOfNode(k.Node.Name))
+	case *pb.Event_Removed:
+		if l := d.lives.Get(k.Removed.Name); l != nil && k.Removed.Kind == pb.ObjectKind_OBJECT_KIND_CLAIM {
+			d.end(l)
+		}
+		if kind := k.Removed.Kind; kind == pb.ObjectKind_OBJECT_KIND_POOL || kind == pb.ObjectKind_OBJECT_KIND_NODE_CLASS {
+			d.findFlaws()
+		}
+	case *pb.Event_Pool, *pb.Event_NodeClass:
+		d.findFlaws()
+	case *pb.Event_Decision:
+		d.decided(k.Decision)
+	case *pb.Event_CloudHealth:
+		d.cloudHealth(k.CloudHealth)
+	case *pb.Event_Quarantine:
+		d.quarantined(k.Quarantine)
+	case *pb.Event_Epoch, *pb.Event_Sync:
+		was := d.synced
+		if d.synced = d.s.Synced(); d.synced && !was {
+			d.findLives()
+		}
+	}
+}
+
+func (d *doctor) decided(decision *pb.Decision) {
+	var claims []string
+	switch k := decision.Kind.(type) {
+	case *pb.Decision_CreateClaim:
+		d.begin(d.s.HostOfClaim(k.CreateClaim.Claim.GetName()), k.CreateClaim)
+	case *pb.Decision_StartMove:
+		claims = k.StartMove.Claims
+		d.moveStarts(k.StartMove)
+	case *pb.Decision_DeleteClaim:
+		claims = []string{k.DeleteClaim.Claim}
+	case *pb.Decision_Refuse:
+		d.refused(k.Refuse, decision.Reasons)
+	case *pb.Decision_TakeMeasure:
+		d.guardActs(k.TakeMeasure)
+	}
+	for _, claim := range claims {
+		d.observe(d.s.HostOfClaim(claim))
+	}
+}
+
+func (d *doctor) tick() {
+	for claim, l := range d.lives.All() {
+		if l.settled(d.now.TimeMs) {
+			continue
+		}
+		if h := d.s.HostOfClaim(claim); h == nil {
+			d.end(l)
+		} else {
+			d.checkUse(l)
+			d.checkStart(l, h)
+			d.checkDrain(l, h)
+		}
+	}
+	d.closeStreaks(false)
+	d.closeWaves(false)
+	d.closeForeignMoves(false)
+}
+
+// finish judges what is still under way when the log ends.
+func (d *doctor) finish() []Finding {
+	if d.synced {
+		d.tick()
+	}
+	for _, l := range d.lives.All() {
+		d.judge(l)
+	}
+	d.closeStreaks(true)
+	d.closeWaves(true)
+	d.closeForeignMoves(true)
+	d.finishWaits()
+	d.finishMoves()
+	d.finishFaults()
+
+	slices.SortStableFunc(d.incidents, func(a, b *incident) int {
+		return cmp.Or(cmp.Compare(b.harm(), a.harm()), cmp.Compare(a.startMs, b.startMs))
+	})
+	findings := make([]Finding, len(d.incidents))
+	for i, found := range d.incidents {
+		findings[i] = found.finding()
+	}
+	return findings
+}
+
+// group returns the incident for a key, and reports it if it is new.
+func (d *doctor) group(kind Kind, pool, subject string) *incident {
+	key := groupKey{kind, pool, subject}
+	if !d.grouped.Has(key) {
+		d.grouped.Put(key, &incident{kind: kind, pool: pool})
+		d.incidents = append(d.incidents, d.grouped.Get(key))
+	}
+	return d.grouped.Get(key)
+}

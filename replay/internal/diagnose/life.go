@@ -1,0 +1,307 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/tell"
+)
+
+const (
+	// youthMs is how long after joining a node can still be said to have gone bad, or gone early.
+	youthMs = 30 * model.Minute
+	// workloadsKept bounds the workloads that one claim is taken to be for.
+	workloadsKept = 4
+)
+
+// workload is what the successive Jobs or revisions of one template share, and the name of one of them.
+type workload struct {
+	id, template uint64
+	owner        string
+}
+
+func workloadOf(c *state.Class) workload {
+	return workload{c.Template.Workload, c.Template.Id, c.Owner()}
+}
+
+// life is what has been seen of one claim and its node.
+type life struct {
+	claim, node, pool string
+	offering          *pb.Offering
+	priceMicros       int64
+	// whole is true if the log shows it from before it could run a pod.
+	whole bool
+	// foreign is true if karp only watched it.
+	foreign     bool
+	replacement bool
+	// demand is what it was launched for.
+	demand []workload
+
+	born, joined, leaving, deleted tell.Mark
+	// unready is when its node last stopped being Ready.
+	unready                     tell.Mark
+	launchedMs, readyMs, goneMs int64
+	removal                     pb.RemovalReason
+	leftBusy                    bool
+	launchFailure               string
+
+	// These count the pods that are not resident.
+	bound, succeeded, failed int
+	firstBoundMs, lastEndMs  int64
+	waitedMs                 int64
+	// ran is the workload that failed on it or, failing that, the first that it ran.
+	ran     workload
+	exit    *pb.ContainerExit
+	outcome tell.Line
+
+	cordon     cordon
+	drift      tell.Line
+	passedOver tell.Line
+	start      holdUp
+	drain      holdUp
+}
+
+// cordon is someone else's closing of a node.
+type cordon struct {
+	tell.Mark
+	by, taint string
+}
+
+func (l *life) name() string {
+	return tell.Either(l.node == "", "claim "+l.claim, "node "+l.node)
+}
+
+func (l *life) costMicros(nowMs int64) int64 {
+	if l.launchedMs == 0 {
+		return 0
+	}
+	return tell.Cost(l.priceMicros, cmp.Or(l.goneMs, nowMs)-l.launchedMs)
+}
+
+// settled is true of a node in ordinary service, which needs no look between events.
+func (l *life) settled(nowMs int64) bool {
+	return l.readyMs != 0 && !l.deleted.Set() && (l.bound > 0 || nowMs > l.readyMs+youthMs)
+}
+
+func (l *life) birth() tell.Line {
+	owners := tell.Each(l.demand, func(w workload) string { return w.owner })
+	return l.born.Say("%s made claim %s%s%s", tell.Either(l.foreign, "Another autoscaler", "karp"), l.claim,
+		tell.When(l.offering != nil, " ("+describe.Offering(l.offering)+")"), tell.With(" for ", describe.List(owners)))
+}
+
+// findLives catches up with the claims that came and went while karp was not looking.
+func (d *doctor) findLives() {
+	for claim, l := range d.lives.All() {
+		if d.s.HostOfClaim(claim) == nil {
+			d.end(l)
+		}
+	}
+	for _, h := range d.s.Hosts.All() {
+		d.observe(h)
+	}
+}
+
+// begin takes the decision that made the claim, or nil if there is none.
+func (d *doctor) begin(h *state.Host, decision *pb.CreateClaim) {
+	spec := h.Spec()
+	l := &life{
+		claim: spec.Name, pool: spec.Pool, born: d.now, whole: !h.Initialized() && h.Workloads() == 0, bound: h.Workloads(),
+		foreign: decision == nil && d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW, replacement: decision.GetMove() != 0,
+	}
+	d.lives.Put(l.claim, l)
+	for _, reserved := range spec.Reserved {
+		if class := d.s.Classes.Get(reserved.Template); class != nil && len(l.demand) < workloadsKept {
+			l.demand = append(l.demand, workloadOf(class))
+		}
+	}
+	if l.whole && len(l.demand) == 0 {
+		classes := slices.DeleteFunc(d.s.Demand.Values(), func(c *state.Class) bool { return !d.mayUse(c, h) })
+		slices.SortFunc(classes, state.ByOrder)
+		for _, class := range classes[:min(len(classes), workloadsKept)] {
+			l.demand = append(l.demand, workloadOf(class))
+		}
+	}
+	d.observe(h)
+	if l.whole {
+		d.joinWave(l, h)
+		d.launchedUnderFlaws(l, spec)
+	}
+}
+
+// mayUse is false for pods that a host is plainly not meant for.
+func (d *doctor) mayUse(c *state.Class, h *state.Host) bool {
+	if model.Repels(h.Spec().Taints, c.Template.Tolerations, false) != nil {
+		return false
+	}
+	for _, label := range c.Template.NodeSelector {
+		if value, known := h.Labels.Get(label.Key); known && value != label.Value {
+			return false
+		}
+	}
+	refusal := d.s.Refusals.Get(c.Template.Id)
+	return refusal == nil || int(refusal.Count) < c.Waiting() || scarcity(refusal.Reasons) != nil
+}
+
+func (d *doctor) observe(h *state.Host) {
+	if h == nil || h.Spec() == nil {
+		return
+	}
+	l := d.lives.Get(h.Spec().Name)
+	if l == nil {
+		if d.synced {
+			d.begin(h, nil)
+		}
+		return
+	}
+	l.offering = cmp.Or(h.Offering, l.offering)
+	if l.launchedMs == 0 && h.Launched() {
+		l.launchedMs = d.now.TimeMs
+	}
+	if l.launchedMs != 0 && l.priceMicros == 0 {
+		l.priceMicros = d.s.Price(l.offering)
+	}
+	if h.Node != nil && !l.joined.Set() {
+		l.node, l.joined = h.Node.Name, d.now
+	}
+	// Another autoscaler's claim may never say so, but a node that runs pods has started.
+	if l.readyMs == 0 && h.Node != nil && (h.Initialized() || l.bound > 0) {
+		l.readyMs = d.now.TimeMs
+	}
+	if c := model.FindCondition(h.Claim.GetConditions(), model.ConditionDrifted); c.GetStatus() == pb.Truth_TRUTH_TRUE && l.drift.Text == "" {
+		l.drift = d.now.Say("Claim %s is marked as drifted%s", l.claim, tell.When(c.Reason != "", " ("+c.Reason+")"))
+	}
+	if h.Ready() {
+		l.unready = tell.Mark{}
+	} else if !l.unready.Set() {
+		l.unready = d.now
+	}
+	d.observeForeignLaunch(l, h)
+	d.observeCordon(l, h)
+	d.observeLeaving(l, h)
+}
+
+func (d *doctor) observeCordon(l *life, h *state.Host) {
+	if h.Node == nil || l.leaving.Set() {
+		return
+	}
+	switch taint := tell.ForeignTaint(h.Node, h.Spec()); {
+	case !h.Node.Cordoned && taint == nil:
+		l.cordon = cordon{}
+	case d.now.TimeMs > l.joined.TimeMs+youthMs:
+	case h.Node.Cordoned && (!l.cordon.Set() || l.cordon.taint != ""):
+		l.cordon = cordon{Mark: d.now, by: h.Node.CordonedBy}
+	case !l.cordon.Set():
+		l.cordon = cordon{Mark: d.now, by: h.Node.TaintedBy, taint: model.TaintText(taint)}
+	}
+}
+
+func (d *doctor) observeLeaving(l *life, h *state.Host) {
+	if !h.Leaving() && !model.HasTaint(h.Node.GetTaints(), model.DisruptedTaint()) {
+		l.leaving = tell.Mark{}
+		return
+	}
+	if !l.leaving.Set() {
+		d.checkUse(l)
+		l.leaving, l.leftBusy = d.now, h.Workloads() > 0
+	}
+	if h.Doomed() && !l.deleted.Set() {
+		l.deleted = d.now
+	}
+	before := l.removal
+	if l.removal = cmp.Or(l.removal, h.Memory.Removal, statedRemoval(h)); l.foreign && l.removal != before && l.removal == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED {
+		d.foreignMove(l, h)
+	}
+}
+
+// statedRemoval reads why another autoscaler removes a claim.
+func statedRemoval(h *state.Host) pb.RemovalReason {
+	if !h.Doomed() {
+		return pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED
+	}
+	switch model.FindCondition(h.Claim.GetConditions(), model.ConditionDisruptionReason).GetReason() {
+	case "Empty":
+		return pb.RemovalReason_REMOVAL_REASON_EMPTY
+	case "Underutilized":
+		return pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED
+	case "Drifted":
+		return pb.RemovalReason_REMOVAL_REASON_DRIFTED
+	default:
+		return pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED
+	}
+}
+
+// podChanges takes a pod as it was, and the event that changes it.
+func (d *doctor) podChanges(p *state.Pod, next *pb.Pod) {
+	if p.Class.Resident || p.Finished() {
+		return
+	}
+	ends := next.Phase == pb.PodPhase_POD_PHASE_SUCCEEDED || next.Phase == pb.PodPhase_POD_PHASE_FAILED
+	var waitedMs int64
+	if p.Node == "" && (next.Node != "" || ends || next.DeadlineMs != 0) {
+		waitedMs = d.endWait(p.UID)
+	}
+	if next.Node == "" || next.Node == p.Node && !ends {
+		return
+	}
+	l := d.lifeOfNode(next.Node)
+	if l == nil {
+		return
+	}
+	if p.Node == "" {
+		d.podArrives(l, p, waitedMs)
+	}
+	// A pod that is told to stop also ends with a phase, which says nothing of its work.
+	if ends && next.DeadlineMs == 0 {
+		d.podEnds(l, p, next)
+	}
+}
+
+func (d *doctor) lifeOfNode(node string) *life {
+	if h := d.s.HostOfNode(node); h != nil {
+		return d.lives.Get(h.Spec().GetName())
+	}
+	return nil
+}
+
+func (d *doctor) podArrives(l *life, p *state.Pod, waitedMs int64) {
+	if l.bound++; l.firstBoundMs == 0 {
+		l.firstBoundMs, l.ran = d.now.TimeMs, workloadOf(p.Class)
+	}
+	l.readyMs = cmp.Or(l.readyMs, d.now.TimeMs)
+	l.waitedMs += waitedMs
+	d.chargeForeignMove(l, p)
+}
+
+func (d *doctor) podEnds(l *life, p *state.Pod, next *pb.Pod) {
+	l.lastEndMs = d.now.TimeMs
+	if next.Phase == pb.PodPhase_POD_PHASE_FAILED {
+		if l.failed++; l.failed == 1 && l.succeeded == 0 {
+			l.ran, l.exit = workloadOf(p.Class), next.Exit
+			l.outcome = d.now.Say("Pod %s failed on %s with %s", p.QualifiedName(), l.name(), tell.Exit(next.Exit))
+		}
+		return
+	}
+	if l.succeeded++; l.succeeded == 1 {
+		l.ran = workloadOf(p.Class)
+		l.outcome = d.now.Say("Pod %s succeeded on %s", p.QualifiedName(), l.name())
+	}
+	d.workSucceeds(l, p)
+}
+
+func (d *doctor) end(l *life) {
+	l.goneMs = d.now.TimeMs
+	d.lives.Delete(l.claim)
+	d.judge(l)
+}
+
+// judge gives a claim to each incident that it is a case of, when it is gone or the log ends.
+func (d *doctor) judge(l *life) {
+	d.judgeStart(l)
+	d.judgeDrain(l)
+	d.judgeChurn(l)
+	d.judgeForeignLaunch(l)
+}

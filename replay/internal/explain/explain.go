@@ -1,0 +1,117 @@
+// Package explain tells the story of one pod, node, pool or decision in plain sentences.
+//
+// A story can span a whole log, so it is not told from the reducer's state: it is read from the
+// few events that bear on it (see reading). Only what holds at the story's end is taken from the state.
+package explain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/karp-sh/karp/internal/describe"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/tell"
+	"github.com/karp-sh/karp/replay/internal/walk"
+)
+
+// Explanation is what a log says of one thing, up to a moment.
+type Explanation struct {
+	// Kind is pod, node, claim, pool or decision. A claim that has had a node is a node.
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Claim and Node are set for those two kinds, where they are known.
+	Claim    string    `json:"claim,omitempty"`
+	Node     string    `json:"node,omitempty"`
+	At       time.Time `json:"at"`
+	Summary  string    `json:"summary"`
+	Sections []Section `json:"sections"`
+}
+
+// Section answers one question.
+type Section struct {
+	Question string      `json:"question"`
+	Lines    []tell.Line `json:"lines"`
+}
+
+// answer adds a section, unless there is nothing to say.
+func (e *Explanation) answer(question string, lines ...tell.Line) {
+	if len(lines) > 0 {
+		e.Sections = append(e.Sections, Section{question, lines})
+	}
+}
+
+// inquiry is one use of a log. Damage does not end it.
+type inquiry struct {
+	log      *walk.Log
+	atMs     int64
+	progress func(done, total int64)
+	damage   error
+}
+
+func (q *inquiry) damaged(err error) error {
+	q.damage = cmp.Or(q.damage, err)
+	return nil
+}
+
+// About explains one thing as of a time. After damage it goes on, and returns the explanation with the error.
+func About(ctx context.Context, log *walk.Log, kind, name string, atMs int64, progress func(done, total int64)) (*Explanation, error) {
+	q := &inquiry{log: log, atMs: atMs, progress: progress}
+	var ask func(context.Context, string) (*Explanation, error)
+	switch strings.ToLower(kind) {
+	case "pod":
+		ask = q.pod
+	case "node", "claim", "nodeclaim":
+		ask = q.host
+	case "pool", "nodepool":
+		ask = q.pool
+	case "decision":
+		ask = q.decision
+	default:
+		return nil, fmt.Errorf("cannot explain a %q: use pod, node, claim, pool or decision", kind)
+	}
+	if name == "" {
+		return nil, fmt.Errorf("the %s has no name", kind)
+	}
+	e, err := ask(ctx, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case e == nil:
+		return nil, cmp.Or(q.damage, fmt.Errorf("the log has no %s %q up to %s; karp-replay state lists what there is", kind, name, describe.Time(atMs)))
+	}
+	e.At = tell.Time(atMs)
+	return e, q.damage
+}
+
+// Nodes explains every claim and node of a log in one reading, in order of appearance.
+func Nodes(ctx context.Context, log *walk.Log, progress func(done, total int64)) ([]*Explanation, error) {
+	q := &inquiry{log: log, atMs: log.Span().EndMs, progress: progress}
+	r := q.newReading()
+	hosts := newHosts(r, nil)
+	if err := r.read(ctx, walk.From{}, hosts); err != nil {
+		return nil, err
+	}
+	if err := q.restore(ctx); err != nil {
+		return nil, err
+	}
+	var all []*Explanation
+	for _, story := range hosts.stories {
+		if !story.merged {
+			all = append(all, story.explain(r, log.State()))
+		}
+	}
+	return all, q.damage
+}
+
+// restore brings the log's state to the inquiry's moment.
+func (q *inquiry) restore(ctx context.Context) error {
+	return q.log.Walk(ctx, walk.From{TimeMs: q.atMs + 1}, walk.Visitor{Damage: q.damaged, Before: func(event *pb.Event) error {
+		if event.TimeMs > q.atMs {
+			return walk.ErrStop
+		}
+		return nil
+	}})
+}

@@ -1,0 +1,227 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/model"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/tell"
+)
+
+// cause is a pod that a claim was made for.
+type cause struct {
+	name string
+	// from is the node that it had to leave, if it was not pending.
+	from   string
+	landed tell.Mark
+	node   string
+}
+
+// move is a voluntary removal, with the stories of the nodes that it removes and adds.
+type move struct {
+	started tell.Mark
+	plan    *pb.StartMove
+	stories []*story
+}
+
+func (h *hosts) decided(d *pb.Decision) {
+	on := func(claim string, tell func(*story)) {
+		if s := h.byClaim[claim]; s != nil {
+			tell(s)
+		}
+	}
+	because := tell.With(": ", describe.Reasons(d.Reasons))
+	switch k := d.Kind.(type) {
+	case *pb.Decision_CreateClaim:
+		h.created(k.CreateClaim, d.Reasons)
+	case *pb.Decision_Launch:
+		for _, claim := range k.Launch.Claims {
+			on(claim, func(s *story) { h.launches[h.now.Seq] = append(h.launches[h.now.Seq], s) })
+		}
+	case *pb.Decision_UpdateClaim:
+		on(k.UpdateClaim.Claim, func(s *story) { s.updated(h.now, k.UpdateClaim) })
+	case *pb.Decision_Keep:
+		on(k.Keep.Claim, func(s *story) { s.keep(h.now, d.Reasons) })
+	case *pb.Decision_Wait:
+		on(k.Wait.Claim, func(s *story) { s.wait(h.now, d.Reasons) })
+	case *pb.Decision_Warn:
+		on(k.Warn.Claim, func(s *story) { s.addRoutine(h.now, "karp warned%s", because) })
+	case *pb.Decision_Strike:
+		on(k.Strike.Claim, func(s *story) {
+			s.struck = append(s.struck, k.Strike.Workload)
+			s.addRoutine(h.now, "The churn guard counted it against %s%s", k.Strike.Owner, because)
+		})
+	case *pb.Decision_TakeMeasure:
+		for _, s := range h.byClaim {
+			if slices.Contains(s.struck, k.TakeMeasure.Workload) && s.claim.Pool == k.TakeMeasure.Pool {
+				s.addRoutine(h.now, "From then on %s", describe.Measure(k.TakeMeasure))
+			}
+		}
+	case *pb.Decision_DeleteClaim:
+		on(k.DeleteClaim.Claim, func(s *story) {
+			if !s.deleted.Set() {
+				s.condemn(h.now, "karp deleted the claim because "+describe.Removal(k.DeleteClaim.Reason)+because)
+			}
+		})
+	case *pb.Decision_Evict:
+		on(k.Evict.Claim, func(s *story) {
+			s.addRoutine(h.now, "karp asked to %s%s", describe.Action(d, describe.Names{}), because)
+		})
+	case *pb.Decision_StartMove:
+		h.moveStarted(k.StartMove, d.Reasons)
+	case *pb.Decision_EndMove:
+		h.moveEnded(k.EndMove.Move, "karp called off move %d%s", k.EndMove.Move, because)
+	case *pb.Decision_SettleMove:
+		h.moveEnded(k.SettleMove.Move, "%s", saving(k.SettleMove))
+	}
+}
+
+func (h *hosts) created(create *pb.CreateClaim, reasons []*pb.Reason) {
+	claim := create.Claim
+	if claim == nil || !h.follows(claim.Name) {
+		return
+	}
+	s := h.openClaim(claim, false)
+	s.planned, s.whyType = claim.Planned, typeLines(h.now, create, reasons)
+	s.add(h.now, "karp made claim %s in NodePool %s", claim.Name, claim.Pool)
+	counts := tell.Each(claim.Reserved, func(c *pb.PodCount) string { return describe.Count(c.Count, "pod") + " of " + h.owner(c.Template) })
+	s.launchCause = []tell.Line{h.now.Say("karp made the claim for %s%s", cmp.Or(describe.List(counts), "no pod in particular"),
+		tell.When(claim.Requests != nil, ", which with the DaemonSets' pods request "+describe.Resources(claim.Requests)))}
+	if m := h.moves[create.Move]; m != nil {
+		s.launchCause = append(s.launchCause, m.started.Say("It replaces %s, as part of move %d (%s)", describe.List(m.plan.Claims), create.Move, describe.Word(m.plan.Reason)))
+		m.join(s)
+	}
+	for _, id := range create.Pods {
+		if p := h.pods[id]; p != nil {
+			c := &cause{name: p.qualifiedName(), from: p.node}
+			if s.causes = append(s.causes, c); p.node == "" {
+				h.causes[id] = append(h.causes[id], c)
+			}
+		}
+	}
+}
+
+// typeLines answers why a claim was planned as it was.
+func typeLines(at tell.Mark, create *pb.CreateClaim, reasons []*pb.Reason) []tell.Line {
+	lines := []tell.Line{at.Say("karp planned %s, the cheapest offering left that holds these pods. %s", describe.Offering(create.Claim.Planned),
+		tell.Either(create.RunnerUp == nil, "No other type would have done", "The next type was "+describe.Offering(create.RunnerUp)))}
+	for _, r := range reasons {
+		switch {
+		case r.Cheaper > 0:
+			lines = append(lines, tell.Say("%s ruled out: %s", describe.Count(r.Cheaper, "cheaper offering"), describe.Reason(r)))
+		case r.Count == 0:
+			lines = append(lines, tell.Say("Along the way, %s", describe.Reason(r)))
+		}
+	}
+	if !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return r.Cheaper > 0 }) {
+		lines = append(lines, tell.Say("No offering was cheaper"))
+	}
+	return lines
+}
+
+func (h *hosts) launchAnswered(outcome *pb.Outcome) {
+	for _, s := range h.launches[outcome.Intent] {
+		switch {
+		case len(outcome.Shortages) > 0:
+			line := s.addRoutine(h.now, "The cloud had no capacity for %s", describe.List(tell.Each(outcome.Shortages, describe.Shortage))).line()
+			s.whyType = latest(s.whyType, line)
+		case outcome.Error != "":
+			s.addRoutine(h.now, "The launch %s: %s", tell.Either(outcome.Unknown, "had no clear answer", "failed"), outcome.Error)
+		}
+	}
+	delete(h.launches, outcome.Intent)
+}
+
+func (h *hosts) moveStarted(plan *pb.StartMove, reasons []*pb.Reason) {
+	if !h.follows(slices.Concat(plan.Claims, plan.Replacements)...) {
+		return
+	}
+	m := &move{started: h.now, plan: plan}
+	h.moves[h.now.Seq] = m
+	for _, claim := range plan.Claims {
+		if s := h.byClaim[claim]; s != nil {
+			s.kept.end(h.now.TimeMs)
+			s.removal = latest(s.removal, s.addRoutine(h.now, "%s%s", moveText(h.now.Seq, plan), tell.With(". In detail: ", describe.Reasons(reasons))).line())
+			m.join(s)
+		}
+	}
+}
+
+func (m *move) join(s *story) {
+	m.stories = append(m.stories, s)
+	s.openMoves++
+}
+
+func moveText(id uint64, plan *pb.StartMove) string {
+	var pods int32
+	for _, count := range plan.Pods {
+		pods += count.Count
+	}
+	return fmt.Sprintf("karp began move %d, to remove %s (%s) as %s", id, describe.List(plan.Claims), describe.Price(plan.RemovedMicros), describe.Word(plan.Reason)) +
+		tell.When(pods > 0, " and move "+describe.Count(pods, "pod")+" to "+
+			tell.Either(len(plan.Replacements) == 0, "other nodes", describe.List(plan.Replacements)+" ("+describe.Price(plan.AddedMicros)+")"))
+}
+
+func (h *hosts) moveEnded(id uint64, format string, args ...any) {
+	if m := h.moves[id]; m != nil {
+		delete(h.moves, id)
+		for _, s := range m.stories {
+			s.openMoves--
+			if reason := m.plan.Reason; reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || reason == pb.RemovalReason_REMOVAL_REASON_EMPTY {
+				s.savings = latest(s.savings, h.now.Say(format, args...))
+			} else {
+				s.addRoutine(h.now, format, args...)
+			}
+		}
+	}
+}
+
+func saving(settle *pb.SettleMove) string {
+	expected := describe.Price(settle.ExpectedMicros)
+	switch obtained := settle.ObtainedMicros; {
+	case obtained > 0:
+		return fmt.Sprintf("Move %d saved %s, of the %s expected", settle.Move, describe.Price(obtained), expected)
+	case obtained == 0:
+		return fmt.Sprintf("Move %d saved nothing, of the %s expected", settle.Move, expected)
+	default:
+		return fmt.Sprintf("Move %d saved nothing: it costs %s more, where a saving of %s was expected", settle.Move, describe.Price(-obtained), expected)
+	}
+}
+
+func (s *story) updated(now tell.Mark, update *pb.UpdateClaim) {
+	for _, c := range update.Conditions {
+		switch {
+		case c.Type == model.ConditionDrifted && c.Remove:
+			s.drift = latest(s.drift, s.addRoutine(now, "It was no longer drifted").line())
+		case c.Type == model.ConditionDrifted:
+			s.drift = latest(s.drift, s.addRoutine(now, "It drifted: %s", cmp.Or(describe.Reasons(c.Reasons), c.Reason)).line())
+		case c.Type == model.ConditionInstanceTerminating:
+			s.held.end(now.TimeMs)
+			s.add(now, "karp terminated the instance%s", tell.When(s.deleted.Set(), ", "+describe.Duration(now.TimeMs-s.deleted.TimeMs)+" after the claim was deleted"))
+		}
+	}
+}
+
+func (s *story) keep(now tell.Mark, reasons []*pb.Reason) {
+	if !s.deleted.Set() {
+		s.kept.begin(&s.timeline, now, reasons, tell.Either(s.watched, "karp would have kept it: ", "karp kept it: ")+describe.Reasons(reasons), briefMs)
+	}
+}
+
+func (s *story) wait(now tell.Mark, reasons []*pb.Reason) {
+	if s.deleted.Set() {
+		s.held.begin(&s.timeline, now, reasons, "the drain was held: "+describe.Reasons(reasons), model.Second)
+	} else {
+		s.slow.begin(&s.timeline, now, reasons, "its start was held up: "+describe.Reasons(reasons), briefMs)
+	}
+}
+
+func (s *story) condemn(now tell.Mark, text string) {
+	s.deleted = now
+	s.kept.end(now.TimeMs)
+	s.slow.end(now.TimeMs)
+	s.removal = append(s.removal, s.add(now, "%s", text))
+}

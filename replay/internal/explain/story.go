@@ -1,0 +1,248 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/tell"
+	"github.com/karp-sh/karp/replay/internal/walk"
+)
+
+// story is what has been heard of one claim and its node.
+type story struct {
+	timeline
+	claim    *pb.Claim
+	node     *pb.Node
+	instance string
+	// offering is what was launched, at its price then.
+	planned, offering *pb.Offering
+
+	born, deleted, gone   tell.Mark
+	createdMs, launchedMs int64
+	// old is true if it is older than the log, watched if karp was in shadow mode, and merged if it
+	// is a node whose claim's story has taken over.
+	old, watched, merged bool
+	wasReady             bool
+	// These count the pods that are not resident: those on it, and all that came.
+	pods, served int
+
+	// As they were when it first appeared.
+	pool      *pb.Pool
+	nodeClass *pb.NodeClass
+	settings  *pb.Settings
+
+	causes           []*cause
+	kept, slow, held spells
+	openMoves        int
+	// struck holds the workloads that the guard counted it against.
+	struck []uint64
+
+	launchCause, whyType, removal, drift, savings []tell.Line
+}
+
+// identity is what stays of a host while names come and go.
+type identity struct {
+	claim, node, instance string
+	createdMs             int64
+}
+
+func (q *inquiry) host(ctx context.Context, name string) (*Explanation, error) {
+	if err := q.restore(ctx); err != nil {
+		return nil, err
+	}
+	s := q.log.State()
+	var id identity
+	if h := cmp.Or(s.HostOfNode(name), s.HostOfClaim(name), s.ClaimOfInstance(name), s.NodeOfInstance(name)); h != nil {
+		id = identity{h.Spec().GetName(), h.Node.GetName(), state.InstanceID(h.ProviderID()), cmp.Or(h.Claim.GetCreatedMs(), h.Node.GetCreatedMs(), s.NowMs)}
+	} else if err := q.locate(ctx, name, &id); err != nil || id == (identity{}) {
+		return nil, err
+	}
+	r := q.newReading()
+	story, err := r.story(ctx, id)
+	if story == nil || err != nil {
+		return nil, err
+	}
+	return story.explain(r, s), nil
+}
+
+func (r *reading) story(ctx context.Context, id identity) (*story, error) {
+	hosts := newHosts(r, []string{id.claim, cmp.Or(id.instance, id.node)})
+	// The API server's clock may differ from karp's.
+	if err := r.read(ctx, walk.From{TimeMs: id.createdMs - model.Minute}, hosts); err != nil {
+		return nil, err
+	}
+	for _, story := range slices.Backward(hosts.stories) {
+		if !story.merged {
+			return story, nil
+		}
+	}
+	return nil, nil
+}
+
+// locate finds the last host that went by a name. On EC2, nodes' names are used again.
+func (q *inquiry) locate(ctx context.Context, name string, id *identity) error {
+	name = state.InstanceID(name)
+	needle, unique := []byte(name), false
+	claim := func(c *pb.Claim, nowMs int64) {
+		if instance := state.InstanceID(c.GetProviderId()); c != nil && (c.Name == name || c.Node == name || instance == name) {
+			*id, unique = identity{c.Name, c.Node, instance, cmp.Or(c.CreatedMs, nowMs)}, c.Name == name || instance == name
+		}
+	}
+	node := func(n *pb.Node) {
+		if instance := state.InstanceID(n.GetProviderId()); n != nil && (n.Name == name || instance == name) && (instance == "" || instance != id.instance) {
+			*id = identity{node: n.Name, instance: instance, createdMs: n.CreatedMs - nodeBootMs}
+		}
+	}
+	return q.log.Scan(ctx, walk.From{}, q.atMs, walk.Scanner{
+		Damage: q.damaged, Progress: q.progress,
+		Snapshot: func(snapshot *pb.Snapshot) error {
+			for _, host := range snapshot.Hosts {
+				claim(host.Claim, snapshot.TimeMs)
+				node(host.Node)
+			}
+			return nil
+		},
+		Event: func(raw *walk.Raw) error {
+			if unique {
+				return walk.ErrStop
+			}
+			if raw.Kind != "claim" && raw.Kind != "node" && raw.Kind != "create_claim" || !raw.Mentions(needle) {
+				return nil
+			}
+			event, err := raw.Decode()
+			claim(cmp.Or(event.GetClaim(), event.GetDecision().GetCreateClaim().GetClaim()), raw.TimeMs)
+			node(event.GetNode())
+			return err
+		},
+	})
+}
+
+// nodeBootMs is how long before a node its claim may have been made.
+const nodeBootMs = 30 * model.Minute
+
+// explain takes the state at the end of the reading.
+func (s *story) explain(r *reading, now *state.State) *Explanation {
+	endMs := cmp.Or(s.gone.TimeMs, r.atMs)
+	e := &Explanation{Kind: tell.Either(s.node != nil, "node", "claim"), Claim: s.claim.GetName(), Node: s.node.GetName(), At: tell.Time(r.atMs)}
+	e.Name, e.Summary = cmp.Or(e.Node, e.Claim), s.summary(endMs)
+	var h *state.Host
+	if !s.gone.Set() {
+		h = cmp.Or(now.HostOfClaim(e.Claim), now.HostOfNode(e.Node))
+	}
+	poolChanges := between(r.poolChanges[s.claim.GetPool()], s.born.TimeMs, endMs)
+
+	s.answerLaunch(e)
+	e.answer("What happened to it?", s.lines(endMs, between(r.settingChanges, s.born.TimeMs, endMs), poolChanges)...)
+	if len(s.drift) > 0 {
+		e.answer("Which field drifted?", slices.SortedStableFunc(slices.Values(slices.Concat(s.drift, poolChanges)), tell.ByTime)...)
+	}
+	e.answer("Why was it not consolidated?", s.kept.digest(endMs, briefMs)...)
+	if h != nil && slices.ContainsFunc(h.Memory.Kept, isBudget) {
+		e.answer("What used up the budget?", budgetLines(now, h.Pool, r.atMs)...)
+	}
+	e.answer("Who cordoned or removed it?", s.removal...)
+	held := s.held.digest(endMs, model.Second)
+	if h != nil && h.Doomed() && len(s.held.reasons) == 0 {
+		if reason := tell.DrainObstacle(now, h); reason != nil {
+			held = append(held, s.deleted.Say("The drain has lasted %s, and %s", describe.Duration(endMs-cmp.Or(s.deleted.TimeMs, endMs)), describe.Reason(reason)))
+		}
+	}
+	e.answer("What held the drain, and for how long?", held...)
+	if s.openMoves > 0 {
+		s.savings = append(s.savings, tell.Say("A move that it is part of has not settled yet"))
+	}
+	e.answer("Did the consolidation save anything?", s.savings...)
+	e.answer(tell.Either(s.old, "Which spec and settings were in force when the log first shows it?", "Which spec and settings were in force at its launch?"),
+		slices.Concat(specLines(cmp.Or(s.pool, r.pools[s.claim.GetPool()]), s.nodeClass), settingsLines(cmp.Or(s.settings, r.settings)))...)
+	return e
+}
+
+func isBudget(r *pb.Reason) bool { return r.Code == pb.Reason_CODE_POOL_BUDGET }
+
+func (s *story) answerLaunch(e *Explanation) {
+	causes := slices.Concat(s.launchCause, s.landings())
+	if s.claim != nil && len(causes) == 0 {
+		causes = []tell.Line{tell.Say("It was launched before this log begins, so the log does not say")}
+	}
+	e.answer("Which pods caused the launch, and where did they land?", causes...)
+	why := s.whyType
+	if p, o := s.planned, s.offering; p != nil && o != nil && p.InstanceType+p.CapacityType.String() != o.InstanceType+o.CapacityType.String() {
+		why = append(slices.Clone(why), tell.Say("The claim allowed other offerings too, and the cloud gave %s", describe.Offering(o)))
+	}
+	e.answer("Why this type, and what ruled out the cheaper ones?", why...)
+}
+
+func (s *story) summary(endMs int64) string {
+	name := "Claim " + s.claim.GetName()
+	if s.node != nil {
+		name = "Node " + s.node.Name + tell.When(s.claim != nil, " (claim "+s.claim.GetName()+")")
+	}
+	what := "a claim without an instance"
+	if s.offering != nil {
+		what = describe.Offering(s.offering)
+	} else if s.instance != "" || s.node != nil {
+		what = "of a type that its labels do not give"
+	}
+	text := fmt.Sprintf("%s %s %s, %s. ", name, tell.Either(s.gone.Set(), "was", "is"), what,
+		tell.Either(s.claim != nil, "in NodePool "+s.claim.GetPool(), "and no NodeClaim owns it"))
+	age := describe.Duration(endMs - s.createdMs)
+	if s.gone.Set() {
+		text += "It lasted " + age + tell.When(!s.old, ", ran "+describe.Count(s.served, "pod"))
+	} else {
+		text += "It is " + age + " old, " + tell.When(s.deleted.Set(), "is being removed, ") + "has " + describe.Count(s.pods, "pod")
+	}
+	fromMs := s.launchedMs
+	if s.old {
+		fromMs = s.createdMs
+	}
+	if price := s.offering.GetPriceMicros(); price != 0 {
+		text += tell.Either(s.gone.Set(), " and cost ", " and has cost ") + describe.Dollars(tell.Cost(price, endMs-fromMs))
+	}
+	return tell.Sentence("%s", text)
+}
+
+// landings groups the pods that caused the launch by what became of them.
+func (s *story) landings() []tell.Line {
+	type landing struct {
+		last         tell.Mark
+		names, nodes []string
+	}
+	var here, elsewhere, ended, waiting, moved landing
+	for _, c := range s.causes {
+		to := &elsewhere
+		switch {
+		case c.from != "":
+			to = &moved
+		case !c.landed.Set():
+			to = &waiting
+		case c.node == "":
+			to = &ended
+		case c.node == s.node.GetName():
+			to = &here
+		}
+		if to.names = append(to.names, c.name); c.landed.Seq > to.last.Seq {
+			to.last = c.landed
+		}
+		if node := cmp.Or(c.from, c.node); !slices.Contains(to.nodes, node) {
+			to.nodes = append(to.nodes, node)
+		}
+	}
+	var lines []tell.Line
+	say := func(l landing, what string) {
+		if len(l.names) > 0 {
+			lines = append(lines, l.last.Say("%s %s: %s", describe.Count(len(l.names), "pod"), what, describe.List(l.names)))
+		}
+	}
+	say(here, "landed on this node, within "+describe.Duration(here.last.TimeMs-s.born.TimeMs))
+	say(elsewhere, "landed elsewhere, on "+describe.List(elsewhere.nodes))
+	say(ended, "went away before getting a node")
+	say(waiting, "had not landed by the end")
+	say(moved, "had to leave "+describe.List(moved.nodes)+", so the room is for the successors")
+	return lines
+}

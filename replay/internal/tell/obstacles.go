@@ -1,0 +1,122 @@
+package tell
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// ForeignTaint returns a taint that keeps pods off a node and comes from neither its claim, an
+// autoscaler nor Kubernetes' own view of the node's health, or nil.
+func ForeignTaint(node *pb.Node, claim *pb.Claim) *pb.Taint {
+	for _, taint := range node.GetTaints() {
+		ours := taint.Key == model.TaintDisrupted || taint.Key == model.TaintReserved ||
+			model.HasTaint(claim.GetTaints(), taint) || model.HasTaint(claim.GetStartupTaints(), taint)
+		if !ours && !model.IsBootTaint(taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") &&
+			taint.Effect != pb.TaintEffect_TAINT_EFFECT_PREFER_NO_SCHEDULE {
+			return taint
+		}
+	}
+	return nil
+}
+
+// DrainObstacle works out from observations alone what keeps a pod on a host, or returns nil.
+func DrainObstacle(s *state.State, h *state.Host) *pb.Reason {
+	var stopping *pb.Reason
+	for _, p := range h.Pods() {
+		switch {
+		case p.Class.Resident:
+			continue
+		case p.DeadlineMs != 0:
+			stopping = &pb.Reason{Code: pb.Reason_CODE_POD_STOPPING, Subject: p.QualifiedName(), UntilMs: p.DeadlineMs}
+			continue
+		case p.Class.Template.DoNotDisrupt:
+			return &pb.Reason{Code: pb.Reason_CODE_DO_NOT_DISRUPT, Subject: p.QualifiedName()}
+		}
+		switch budgets := budgetsOf(s, p.Class.Template); {
+		case len(budgets) > 1:
+			return &pb.Reason{Code: pb.Reason_CODE_SEVERAL_POD_BUDGETS, Subject: p.QualifiedName()}
+		case len(budgets) == 1 && budgets[0].Allowed == 0:
+			return &pb.Reason{Code: pb.Reason_CODE_POD_BUDGET, Subject: budgets[0].Name, Detail: p.QualifiedName()}
+		}
+	}
+	if stopping != nil || h.Node == nil {
+		return stopping
+	}
+	for _, attachment := range s.Attachments.All() {
+		if attachment.Node == h.Node.Name && attachment.Volume != "" {
+			return &pb.Reason{Code: pb.Reason_CODE_VOLUME_ATTACHED, Subject: attachment.Volume}
+		}
+	}
+	return nil
+}
+
+func budgetsOf(s *state.State, t *pb.PodTemplate) []*pb.PodBudget {
+	return slices.DeleteFunc(s.PodBudgets.Values(), func(b *pb.PodBudget) bool {
+		namespace, _ := state.SplitName(b.Name)
+		return namespace != t.Namespace || !model.Selects(b.Selector, t.Labels)
+	})
+}
+
+// Decisive returns, of a refusal's reasons, the one that left each pool with nothing to offer.
+func Decisive(reasons []*pb.Reason) []*pb.Reason {
+	var last []*pb.Reason
+	for i, r := range reasons {
+		if i == len(reasons)-1 || reasons[i+1].Pool != r.Pool {
+			last = append(last, r)
+		}
+	}
+	return last
+}
+
+// Remedy says what would take an obstacle away, or returns "".
+func Remedy(r *pb.Reason) string {
+	subject, pool := r.GetSubject(), "NodePool "+r.GetPool()
+	switch r.GetCode() {
+	case pb.Reason_CODE_NO_POOLS:
+		return "Create a NodePool"
+	case pb.Reason_CODE_POOL_NOT_READY:
+		return "Read the conditions of " + pool + " and of its node class, and put right what they name"
+	case pb.Reason_CODE_POOL_REQUIREMENT, pb.Reason_CODE_NODE_SELECTOR, pb.Reason_CODE_MIN_VALUES:
+		return "Make the pods and " + pool + " agree on " + subject
+	case pb.Reason_CODE_TAINT:
+		return "Have the pods tolerate " + subject + ", or add a pool without that taint"
+	case pb.Reason_CODE_TOO_SMALL, pb.Reason_CODE_NODE_SIZE_CAP:
+		return "Request less " + subject + ", or allow larger instance types in " + pool
+	case pb.Reason_CODE_VOLUME_TOPOLOGY, pb.Reason_CODE_VOLUME_NOT_READY:
+		return "Check volume claim " + subject + ", and that a pool can launch in its volume's zone"
+	case pb.Reason_CODE_SPREAD, pb.Reason_CODE_AFFINITY, pb.Reason_CODE_ANTI_AFFINITY:
+		return "Relax the pods' rule on " + subject + ", or let " + pool + " launch with more values of it"
+	case pb.Reason_CODE_POOL_LIMIT:
+		return "Raise spec.limits." + subject + " of " + pool + ", or run fewer or smaller pods there"
+	case pb.Reason_CODE_CLUSTER_LIMIT:
+		return "Raise karp's cluster-wide limit on " + subject + ", or run fewer or smaller pods"
+	case pb.Reason_CODE_UNAVAILABLE:
+		return "Allow more instance types, zones or capacity types. If the error names a quota, have it raised"
+	case pb.Reason_CODE_GUARD_BARRED_TYPE, pb.Reason_CODE_GUARD_BACK_OFF:
+		return "Put right what made the churn guard step in, then clear the guard on " + pool
+	case pb.Reason_CODE_POD_BUDGET:
+		return "Let PodDisruptionBudget " + subject + " allow an eviction: add a replica, or raise maxUnavailable. " +
+			"A terminationGracePeriod on the pool bounds the drains of later nodes"
+	case pb.Reason_CODE_SEVERAL_POD_BUDGETS:
+		return "Narrow the PodDisruptionBudgets so that only one selects pod " + subject
+	case pb.Reason_CODE_DO_NOT_DISRUPT:
+		return "Take karpenter.sh/do-not-disrupt off " + Either(subject == "", "the node", "pod "+subject) +
+			". A terminationGracePeriod on the pool bounds the drains of later nodes"
+	case pb.Reason_CODE_POD_STOPPING:
+		return "Look at the finalizers of pod " + subject + ", and at the node's kubelet"
+	case pb.Reason_CODE_VOLUME_ATTACHED:
+		return "Look at the CSI driver's controller, which has not detached volume " + subject
+	case pb.Reason_CODE_TAINT_REMAINS:
+		return "Check the agent that should lift the taint " + subject
+	case pb.Reason_CODE_RESOURCE_MISSING:
+		return "Check the device plugin for " + subject
+	case pb.Reason_CODE_NODE_CONDITION:
+		return "Check the kubelet and the network plugin on such a node"
+	default:
+		return ""
+	}
+}
