@@ -31,6 +31,7 @@ func commands() []*cobra.Command {
 		newExplainCommand(),
 		newVerifyCommand(),
 		newDiffCommand(),
+		newWhatIfCommand(),
 		newRedactCommand(),
 	}
 }

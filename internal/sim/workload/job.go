@@ -38,7 +38,11 @@ func (c *controllers) startJobs() {
 		if after == nil {
 			delete(j.records, apiserver.KeyOf(before))
 		} else if before == nil {
-			j.records[apiserver.KeyOf(after)] = &jobRecord{succeeded: int(after.Status.Succeeded), failed: int(after.Status.Failed)}
+			record := &jobRecord{succeeded: int(after.Status.Succeeded), failed: int(after.Status.Failed)}
+			if record.succeeded == 0 {
+				record.streak = record.failed // A Job that comes with failures keeps its back-off.
+			}
+			j.records[apiserver.KeyOf(after)] = record
 		}
 	})
 	c.Pods.Watch(j.podChanged)

@@ -1,0 +1,175 @@
+package fork
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karp-sh/karp/cloud/catalog"
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/sim/scenario"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// A price that moves by less than this is not worth a step. Spot prices move all the time.
+const leastPriceChangePercent = 5
+
+// listedType is an instance type as a catalog file has it.
+type listedType struct {
+	Name         string              `json:"name"`
+	OnDemandUSD  float64             `json:"onDemandUSD"`
+	SpotUSD      map[string]float64  `json:"spotUSD"`
+	Zones        []string            `json:"zones"`
+	Labels       map[string]string   `json:"labels"`
+	Allocatable  corev1.ResourceList `json:"allocatable"`
+	Capacity     corev1.ResourceList `json:"capacity"`
+	VolumeLimits map[string]int64    `json:"volumeLimits"`
+}
+
+// addCatalog lists the types that some pool allows or some node has, as large as they were recorded to be.
+func (b *builder) addCatalog() error {
+	file := struct {
+		ZoneIDs map[string]string `json:"zoneIDs"`
+		Types   []listedType      `json:"types"`
+	}{ZoneIDs: map[string]string{}}
+	zones := b.at.Catalog.GetZones()
+	for _, zone := range zones {
+		file.ZoneIDs[zone.Name] = model.Labels(zone.Labels).Value(catalog.LabelZoneID)
+	}
+	pools := b.allPools()
+	b.offered = map[string]bool{}
+	for _, t := range b.at.Catalog.GetTypes() {
+		if size := b.sizeOf(t, pools); size != nil && len(t.Offerings) > 0 {
+			file.Types, b.offered[t.Name] = append(file.Types, listed(t, size)), true
+		}
+	}
+	if len(file.Types) == 0 {
+		return errors.New("no NodePool allows an instance type whose size the log has, so there is nothing to simulate")
+	}
+	text, err := json.Marshal(file)
+	if err != nil {
+		return err
+	}
+	types, err := catalog.Parse(text)
+	if err != nil {
+		return fmt.Errorf("the recorded catalog cannot be simulated: %w", err)
+	}
+	b.scenario.Catalog = &scenario.Catalog{Types: types}
+	b.addPrices()
+	return nil
+}
+
+// allPools returns every version of every pool, changed or recorded.
+func (b *builder) allPools() []*pb.Pool {
+	pools := b.at.Pools.Values()
+	for _, event := range b.later {
+		if pool := event.GetPool(); pool != nil {
+			pools = append(pools, pool)
+		}
+	}
+	for _, object := range b.change.Objects {
+		if pool, ok := object.(*api.NodePool); ok {
+			pools = append(pools, project.Pool(pool).Object.GetPool())
+		}
+	}
+	return pools
+}
+
+// sizeOf returns nil for a type that is of no use to the fork.
+func (b *builder) sizeOf(t *pb.InstanceType, pools []*pb.Pool) (size *pb.Size) {
+	for _, pool := range pools {
+		rulesOut := func(r *pb.Requirement) bool {
+			value, present := model.Labels(t.Labels).Get(r.Key)
+			return present && !model.Admits(r, value, true)
+		}
+		if slices.ContainsFunc(pool.Requirements, rulesOut) && !b.world.types[t.Name] {
+			continue
+		}
+		switch other := b.sizeIn(pool.NodeClass, t.Name); {
+		case size == nil:
+			size = other
+		case other != nil && other != size && !proto.Equal(other.Allocatable, size.Allocatable):
+			b.note("node classes give one instance type different sizes, and the simulation uses the first pool's for all")
+		}
+	}
+	return size
+}
+
+// sizeIn takes any recorded class's word for a class that the change adds.
+func (b *builder) sizeIn(class, instanceType string) *pb.Size {
+	sizes := b.sizes[class]
+	if sizes == nil && len(b.sizes) > 0 {
+		sizes = b.sizes[slices.Min(slices.Collect(maps.Keys(b.sizes)))]
+	}
+	if i := slices.IndexFunc(sizes.GetSizes(), func(size *pb.Size) bool { return size.InstanceType == instanceType }); i >= 0 {
+		return sizes.Sizes[i]
+	}
+	return nil
+}
+
+func usd(micros int64) float64 { return float64(max(micros, 1)) / 1e6 }
+
+func listed(t *pb.InstanceType, size *pb.Size) listedType {
+	entry := listedType{
+		Name: t.Name, SpotUSD: map[string]float64{}, Labels: map[string]string{}, VolumeLimits: map[string]int64{},
+		Allocatable: project.KubeResources(size.Allocatable), Capacity: project.KubeResources(size.Capacity),
+	}
+	var dearest int64
+	for _, o := range t.Offerings {
+		if dearest = max(dearest, o.PriceMicros); !slices.Contains(entry.Zones, o.Zone) {
+			entry.Zones = append(entry.Zones, o.Zone)
+		}
+		if o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT {
+			entry.SpotUSD[o.Zone] = usd(o.PriceMicros)
+		} else {
+			entry.OnDemandUSD = usd(o.PriceMicros)
+		}
+	}
+	if entry.OnDemandUSD == 0 {
+		entry.OnDemandUSD = usd(dearest)
+	}
+	for _, label := range t.Labels {
+		entry.Labels[label.Key] = label.Value
+	}
+	for _, limit := range size.VolumeLimits {
+		entry.VolumeLimits[limit.Name] = limit.Value
+	}
+	return entry
+}
+
+func offeringsOf(instanceType, zone string, capacityType pb.CapacityType) scenario.Offerings {
+	return scenario.Offerings{InstanceType: instanceType, Zone: zone, CapacityType: scenario.CapacityType(model.CapacityTypeLabel(capacityType))}
+}
+
+func (b *builder) addPrices() {
+	prices := map[scenario.Offerings]int64{}
+	for _, t := range b.at.Catalog.GetTypes() {
+		for _, o := range t.Offerings {
+			prices[offeringsOf(t.Name, o.Zone, o.CapacityType)] = o.PriceMicros
+		}
+	}
+	reprice := func(ms int64, instanceType string, o *pb.Offering) {
+		which := offeringsOf(instanceType, o.Zone, o.CapacityType)
+		if last, known := prices[which]; known && b.offered[instanceType] && 100*max(o.PriceMicros-last, last-o.PriceMicros) > leastPriceChangePercent*last {
+			prices[which] = o.PriceMicros
+			b.step(ms, scenario.Step{Price: &scenario.Price{Offerings: which, USD: usd(o.PriceMicros)}})
+		}
+	}
+	for _, event := range b.later {
+		for _, o := range event.GetPrices().GetOfferings() {
+			reprice(event.TimeMs, o.InstanceType, o)
+		}
+		for _, t := range event.GetCatalog().GetTypes() {
+			for _, o := range t.Offerings {
+				reprice(event.TimeMs, t.Name, o)
+			}
+		}
+	}
+}

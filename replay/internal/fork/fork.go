@@ -1,0 +1,212 @@
+// Package fork turns the rest of a log, from some moment on, into a scenario for the simulator: the
+// cluster as it stood, the demand that followed, and the ways of its machines and pods. What the
+// autoscaler did about these is left for the simulation to find out.
+package fork
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/karp-sh/karp/eventlog"
+	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/sim/scenario"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/reducer"
+	"github.com/karp-sh/karp/replay/internal/change"
+	"github.com/karp-sh/karp/replay/internal/walk"
+)
+
+// Fork is what a log says about a span of its time.
+type Fork struct {
+	// Span begins no sooner than the first moment at which the whole cluster was known.
+	Span walk.Span
+
+	// at is the state at the span's start.
+	at *state.State
+	// later holds the observations within the span that karp does not cause.
+	later []*pb.Event
+	// sizes has the first that each node class had, from the span's start on.
+	sizes    map[string]*pb.ClassSizes
+	podsAway map[string]int32
+	demand   demand
+	world    world
+	mishaps  []mishap
+	// lastMs is the end of the log. Pods and machines are studied up to there, whatever the span.
+	lastMs int64
+	notes  []string
+}
+
+// Read walks the whole log.
+func Read(ctx context.Context, log *walk.Log, span walk.Span, progress func(done, total int64)) (*Fork, error) {
+	f := &Fork{Span: span, sizes: map[string]*pb.ClassSizes{}, podsAway: map[string]int32{}, lastMs: log.Span().EndMs}
+	f.world.types = map[string]bool{}
+	err := log.Walk(ctx, walk.From{}, walk.Visitor{
+		Before:        func(event *pb.Event) error { return f.before(log, event) },
+		After:         func(event *pb.Event) error { f.after(log.State(), event); return nil },
+		BeforeRestore: func(r walk.Restore) error { return f.branch(log, r.Snapshot.TimeMs) },
+		AfterRestore:  func(r walk.Restore) error { f.restored(log.State(), r); return nil },
+		Progress:      progress,
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case f.at == nil || f.Span.EndMs-f.Span.StartMs < model.Second:
+		return nil, errors.New("the log has nothing to simulate in that time, once the whole cluster is known")
+	}
+	return f, nil
+}
+
+// branch keeps the state, if time is about to pass the span's start.
+func (f *Fork) branch(log *walk.Log, nextMs int64) error {
+	s := log.State()
+	if f.at != nil || !s.Synced() || nextMs <= max(s.NowMs, f.Span.StartMs) {
+		return nil
+	}
+	copied, err := reducer.Restore(reducer.Snapshot(log.Handle()))
+	if err != nil {
+		return err
+	}
+	f.at, f.Span.StartMs = state.Open(copied), max(s.NowMs, f.Span.StartMs)
+	maps.Insert(f.sizes, f.at.ClassSizes.All())
+	return nil
+}
+
+func (f *Fork) within(ms int64) bool { return f.at != nil && ms > f.Span.StartMs && ms <= f.Span.EndMs }
+
+func (f *Fork) offset(ms int64) time.Duration { return durationOf(max(ms-f.Span.StartMs, 0)) }
+
+func durationOf(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
+
+func (f *Fork) before(log *walk.Log, event *pb.Event) error {
+	if err := f.branch(log, event.TimeMs); err != nil {
+		return err
+	}
+	s := log.State()
+	if p := s.Pods.Get(event.GetPodRemoved()); p != nil {
+		f.demand.removed(p.UID, event.TimeMs)
+	}
+	f.world.before(s, event)
+	if f.within(event.TimeMs) {
+		f.noteMishap(s, event)
+		if isGiven(s, event) {
+			f.later = append(f.later, event)
+		}
+	}
+	return nil
+}
+
+// isGiven is true of what people, other controllers and the market did to the cluster.
+func isGiven(s *state.State, event *pb.Event) bool {
+	switch k := event.Kind.(type) {
+	case *pb.Event_Pool, *pb.Event_NodeClass, *pb.Event_DaemonSet, *pb.Event_PodBudget, *pb.Event_Namespace, *pb.Event_StorageClass,
+		*pb.Event_Settings, *pb.Event_Prices, *pb.Event_Catalog:
+		return true
+	case *pb.Event_VolumeClaim:
+		return !s.VolumeClaims.Has(k.VolumeClaim.Name) && k.VolumeClaim.Volume == ""
+	case *pb.Event_Node:
+		return isUnmanaged(k.Node) && model.IsTrue(k.Node.Conditions, model.ConditionReady)
+	case *pb.Event_Removed:
+		host := s.HostOfNode(k.Removed.Name)
+		return k.Removed.Kind != pb.ObjectKind_OBJECT_KIND_NODE || host != nil && isUnmanaged(host.Node)
+	default:
+		return false
+	}
+}
+
+func isUnmanaged(node *pb.Node) bool { return model.Labels(node.Labels).Value(model.LabelPool) == "" }
+
+func (f *Fork) after(s *state.State, event *pb.Event) {
+	switch k := event.Kind.(type) {
+	case *pb.Event_Pod:
+		p := s.Pods.Get(k.Pod.Id)
+		f.demand.observe(s, p)
+		f.world.observePod(s, p)
+	case *pb.Event_Claim:
+		f.world.observe(s, s.HostOfClaim(k.Claim.Name))
+	case *pb.Event_Node:
+		f.world.observe(s, s.HostOfNode(k.Node.Name))
+	case *pb.Event_ClassSizes:
+		if name := k.ClassSizes.NodeClass; f.at != nil && len(f.sizes[name].GetSizes()) == 0 {
+			f.sizes[name] = k.ClassSizes
+		}
+	case *pb.Event_PodBudget:
+		f.podsAway[k.PodBudget.Name] = max(f.podsAway[k.PodBudget.Name], k.PodBudget.Allowed)
+	}
+}
+
+func (f *Fork) restored(s *state.State, r walk.Restore) {
+	if r.Segment.Join == eventlog.JoinContinuous {
+		return
+	}
+	f.demand.catchUp(s)
+	for _, host := range s.Hosts.All() {
+		f.world.observe(s, host)
+	}
+	if r.Segment.Join != eventlog.JoinFirst && f.within(s.NowMs) {
+		f.notes = append(f.notes, fmt.Sprintf("the log has a gap before %s, and what happened in it is missing", describe.Time(s.NowMs)))
+	}
+}
+
+// builder makes one scenario of a fork, which it does not change.
+type builder struct {
+	*Fork
+	change   *change.Change
+	scenario *scenario.Scenario
+	notes    []string
+	// offered and nodes have the instance types and the first nodes of the scenario.
+	offered, nodes map[string]bool
+	// given has the objects that the change replaces, whose recorded versions are left out.
+	given map[scenario.Target]bool
+}
+
+// Scenario returns the fork with a change, and what it had to assume.
+func (f *Fork) Scenario(c *change.Change) (*scenario.Scenario, []string, error) {
+	b := &builder{Fork: f, change: c, scenario: scenario.New(), notes: slices.Clone(f.notes), given: map[scenario.Target]bool{}, nodes: map[string]bool{}}
+	b.scenario.Start, b.scenario.Duration = time.UnixMilli(f.Span.StartMs).UTC(), f.offset(f.Span.EndMs)
+	b.scenario.Manifests = scenario.Objects()
+	for _, object := range c.Objects {
+		b.given[targetOf(object)] = true
+	}
+	if err := errors.Join(b.addCatalog(), b.addSettings()); err != nil {
+		return nil, nil, err
+	}
+	b.addCluster()
+	b.addDemand()
+	b.addRuns()
+	b.addMachines()
+	b.addMishaps()
+	slices.SortStableFunc(b.scenario.Timeline, func(x, y scenario.Step) int { return cmp.Compare(x.At, y.At) })
+	if err := b.scenario.Check(); err != nil {
+		return nil, nil, fmt.Errorf("the log cannot be simulated: %w", err)
+	}
+	return b.scenario, b.notes, nil
+}
+
+func (b *builder) note(format string, args ...any) {
+	if text := describe.Clean(fmt.Sprintf(format, args...)); !slices.Contains(b.notes, text) {
+		b.notes = append(b.notes, text)
+	}
+}
+
+// step adds a step, unless its time is past the span.
+func (b *builder) step(ms int64, step scenario.Step) {
+	if step.At = b.offset(ms); ms <= b.Span.EndMs {
+		b.scenario.Timeline = append(b.scenario.Timeline, step)
+	}
+}
+
+// median returns zero for no values. It sorts them.
+func median(values []int64) int64 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
