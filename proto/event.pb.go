@@ -875,8 +875,10 @@ type Settings struct {
 	RegistrationTimeoutMs int64 `protobuf:"varint,13,opt,name=registration_timeout_ms,json=registrationTimeoutMs,proto3" json:"registration_timeout_ms,omitempty"`
 	// Zero means none.
 	InitializationTimeoutMs int64 `protobuf:"varint,14,opt,name=initialization_timeout_ms,json=initializationTimeoutMs,proto3" json:"initialization_timeout_ms,omitempty"`
-	unknownFields           protoimpl.UnknownFields
-	sizeCache               protoimpl.SizeCache
+	// How long a new node stays closed to pods while others of its plan are starting. Zero means not at all.
+	OpenTogetherMs int64 `protobuf:"varint,15,opt,name=open_together_ms,json=openTogetherMs,proto3" json:"open_together_ms,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -1003,6 +1005,13 @@ func (x *Settings) GetRegistrationTimeoutMs() int64 {
 func (x *Settings) GetInitializationTimeoutMs() int64 {
 	if x != nil {
 		return x.InitializationTimeoutMs
+	}
+	return 0
+}
+
+func (x *Settings) GetOpenTogetherMs() int64 {
+	if x != nil {
+		return x.OpenTogetherMs
 	}
 	return 0
 }
@@ -1321,7 +1330,7 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\bVersions\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\areducer\x18\x02 \x01(\rR\areducer\x12\x16\n" +
-	"\x06policy\x18\x03 \x01(\rR\x06policy\"\xf5\x04\n" +
+	"\x06policy\x18\x03 \x01(\rR\x06policy\"\x9f\x05\n" +
 	"\bSettings\x12\"\n" +
 	"\rbatch_idle_ms\x18\x01 \x01(\x03R\vbatchIdleMs\x12 \n" +
 	"\fbatch_max_ms\x18\x02 \x01(\x03R\n" +
@@ -1340,7 +1349,8 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\x12min_saving_percent\x18\v \x01(\x05R\x10minSavingPercent\x12*\n" +
 	"\x11launch_timeout_ms\x18\f \x01(\x03R\x0flaunchTimeoutMs\x126\n" +
 	"\x17registration_timeout_ms\x18\r \x01(\x03R\x15registrationTimeoutMs\x12:\n" +
-	"\x19initialization_timeout_ms\x18\x0e \x01(\x03R\x17initializationTimeoutMs\"C\n" +
+	"\x19initialization_timeout_ms\x18\x0e \x01(\x03R\x17initializationTimeoutMs\x12(\n" +
+	"\x10open_together_ms\x18\x0f \x01(\x03R\x0eopenTogetherMs\"C\n" +
 	"\x04Sync\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.karp.v1.ObjectKindR\x04kind\x12\x12\n" +
 	"\x04lost\x18\x02 \x01(\bR\x04lost\"+\n" +

@@ -73,7 +73,6 @@ const (
 	Reason_CODE_SEARCH_BOUND Reason_Code = 25
 	// The offerings lack room for their DaemonSets alone.
 	Reason_CODE_TOO_SMALL_FOR_DAEMONS Reason_Code = 26
-	Reason_CODE_NOT_INITIALIZED       Reason_Code = 40
 	// subject: the pod, or empty for the node's own annotation. until_ms, if it ends.
 	Reason_CODE_DO_NOT_DISRUPT Reason_Code = 41
 	// subject: the PodDisruptionBudget. detail: a pod that it protects.
@@ -113,6 +112,8 @@ const (
 	Reason_CODE_TOO_MANY_UNHEALTHY Reason_Code = 59
 	// Its price is not in the catalog.
 	Reason_CODE_PRICE_UNKNOWN Reason_Code = 60
+	// Pods of an earlier move, or of a scale-up, are still finding their places in the pool.
+	Reason_CODE_POOL_UNSETTLED Reason_Code = 61
 	// subject: the field.
 	Reason_CODE_POOL_DRIFT  Reason_Code = 70
 	Reason_CODE_CLASS_DRIFT Reason_Code = 71
@@ -142,8 +143,6 @@ const (
 	Reason_CODE_PODS_CHANGED Reason_Code = 87
 	// subject: the volume.
 	Reason_CODE_VOLUME_ATTACHED Reason_Code = 88
-	// subject: a pod that has been told to stop and has not.
-	Reason_CODE_POD_STOPPING Reason_Code = 89
 	// limit: expireAfter in ms.
 	Reason_CODE_EXPIRED Reason_Code = 90
 	// until_ms: the end of terminationGracePeriod. limit: the claim's own period in ms.
@@ -155,8 +154,6 @@ const (
 	Reason_CODE_ROOM_GONE Reason_Code = 93
 	// Fewer pods wait than there is room reserved for.
 	Reason_CODE_RESERVATION_SURPLUS Reason_Code = 94
-	// A move from before a restart is not carried on.
-	Reason_CODE_RESTARTED Reason_Code = 95
 	// subject: the field. detail: the message.
 	Reason_CODE_DROPPED_KEY       Reason_Code = 100
 	Reason_CODE_UNSUPPORTED_FIELD Reason_Code = 101
@@ -213,7 +210,6 @@ var (
 		24:  "CODE_QUARANTINED",
 		25:  "CODE_SEARCH_BOUND",
 		26:  "CODE_TOO_SMALL_FOR_DAEMONS",
-		40:  "CODE_NOT_INITIALIZED",
 		41:  "CODE_DO_NOT_DISRUPT",
 		42:  "CODE_POD_BUDGET",
 		43:  "CODE_SEVERAL_POD_BUDGETS",
@@ -234,6 +230,7 @@ var (
 		58:  "CODE_POOL_GONE",
 		59:  "CODE_TOO_MANY_UNHEALTHY",
 		60:  "CODE_PRICE_UNKNOWN",
+		61:  "CODE_POOL_UNSETTLED",
 		70:  "CODE_POOL_DRIFT",
 		71:  "CODE_CLASS_DRIFT",
 		72:  "CODE_REQUIREMENT_DRIFT",
@@ -250,13 +247,11 @@ var (
 		86:  "CODE_REPLACEMENT_FAILED",
 		87:  "CODE_PODS_CHANGED",
 		88:  "CODE_VOLUME_ATTACHED",
-		89:  "CODE_POD_STOPPING",
 		90:  "CODE_EXPIRED",
 		91:  "CODE_GRACE_PERIOD",
 		92:  "CODE_RESERVATION_LAPSED",
 		93:  "CODE_ROOM_GONE",
 		94:  "CODE_RESERVATION_SURPLUS",
-		95:  "CODE_RESTARTED",
 		100: "CODE_DROPPED_KEY",
 		101: "CODE_UNSUPPORTED_FIELD",
 		102: "CODE_INVALID_FIELD",
@@ -300,7 +295,6 @@ var (
 		"CODE_QUARANTINED":           24,
 		"CODE_SEARCH_BOUND":          25,
 		"CODE_TOO_SMALL_FOR_DAEMONS": 26,
-		"CODE_NOT_INITIALIZED":       40,
 		"CODE_DO_NOT_DISRUPT":        41,
 		"CODE_POD_BUDGET":            42,
 		"CODE_SEVERAL_POD_BUDGETS":   43,
@@ -321,6 +315,7 @@ var (
 		"CODE_POOL_GONE":             58,
 		"CODE_TOO_MANY_UNHEALTHY":    59,
 		"CODE_PRICE_UNKNOWN":         60,
+		"CODE_POOL_UNSETTLED":        61,
 		"CODE_POOL_DRIFT":            70,
 		"CODE_CLASS_DRIFT":           71,
 		"CODE_REQUIREMENT_DRIFT":     72,
@@ -337,13 +332,11 @@ var (
 		"CODE_REPLACEMENT_FAILED":    86,
 		"CODE_PODS_CHANGED":          87,
 		"CODE_VOLUME_ATTACHED":       88,
-		"CODE_POD_STOPPING":          89,
 		"CODE_EXPIRED":               90,
 		"CODE_GRACE_PERIOD":          91,
 		"CODE_RESERVATION_LAPSED":    92,
 		"CODE_ROOM_GONE":             93,
 		"CODE_RESERVATION_SURPLUS":   94,
-		"CODE_RESTARTED":             95,
 		"CODE_DROPPED_KEY":           100,
 		"CODE_UNSUPPORTED_FIELD":     101,
 		"CODE_INVALID_FIELD":         102,
@@ -511,7 +504,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\x8a\x12\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xde\x11\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -523,7 +516,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xfb\x0f\n" +
+	" \x01(\x05R\acheaper\"\xcf\x0f\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -553,8 +546,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x14CODE_NO_ROOM_FOR_ALL\x10\x17\x12\x14\n" +
 	"\x10CODE_QUARANTINED\x10\x18\x12\x15\n" +
 	"\x11CODE_SEARCH_BOUND\x10\x19\x12\x1e\n" +
-	"\x1aCODE_TOO_SMALL_FOR_DAEMONS\x10\x1a\x12\x18\n" +
-	"\x14CODE_NOT_INITIALIZED\x10(\x12\x17\n" +
+	"\x1aCODE_TOO_SMALL_FOR_DAEMONS\x10\x1a\x12\x17\n" +
 	"\x13CODE_DO_NOT_DISRUPT\x10)\x12\x13\n" +
 	"\x0fCODE_POD_BUDGET\x10*\x12\x1c\n" +
 	"\x18CODE_SEVERAL_POD_BUDGETS\x10+\x12\x11\n" +
@@ -574,7 +566,8 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\rCODE_LOG_DOWN\x109\x12\x12\n" +
 	"\x0eCODE_POOL_GONE\x10:\x12\x1b\n" +
 	"\x17CODE_TOO_MANY_UNHEALTHY\x10;\x12\x16\n" +
-	"\x12CODE_PRICE_UNKNOWN\x10<\x12\x13\n" +
+	"\x12CODE_PRICE_UNKNOWN\x10<\x12\x17\n" +
+	"\x13CODE_POOL_UNSETTLED\x10=\x12\x13\n" +
 	"\x0fCODE_POOL_DRIFT\x10F\x12\x14\n" +
 	"\x10CODE_CLASS_DRIFT\x10G\x12\x1a\n" +
 	"\x16CODE_REQUIREMENT_DRIFT\x10H\x12\x14\n" +
@@ -590,14 +583,12 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x10CODE_CALL_FAILED\x10U\x12\x1b\n" +
 	"\x17CODE_REPLACEMENT_FAILED\x10V\x12\x15\n" +
 	"\x11CODE_PODS_CHANGED\x10W\x12\x18\n" +
-	"\x14CODE_VOLUME_ATTACHED\x10X\x12\x15\n" +
-	"\x11CODE_POD_STOPPING\x10Y\x12\x10\n" +
+	"\x14CODE_VOLUME_ATTACHED\x10X\x12\x10\n" +
 	"\fCODE_EXPIRED\x10Z\x12\x15\n" +
 	"\x11CODE_GRACE_PERIOD\x10[\x12\x1b\n" +
 	"\x17CODE_RESERVATION_LAPSED\x10\\\x12\x12\n" +
 	"\x0eCODE_ROOM_GONE\x10]\x12\x1c\n" +
-	"\x18CODE_RESERVATION_SURPLUS\x10^\x12\x12\n" +
-	"\x0eCODE_RESTARTED\x10_\x12\x14\n" +
+	"\x18CODE_RESERVATION_SURPLUS\x10^\x12\x14\n" +
 	"\x10CODE_DROPPED_KEY\x10d\x12\x1a\n" +
 	"\x16CODE_UNSUPPORTED_FIELD\x10e\x12\x16\n" +
 	"\x12CODE_INVALID_FIELD\x10f\x12\x16\n" +

@@ -111,8 +111,6 @@ func placementReason(r *pb.Reason) string {
 func stayReason(r *pb.Reason) string {
 	subject, amount, limit := r.GetSubject(), r.GetAmount(), r.GetLimit()
 	switch r.GetCode() {
-	case pb.Reason_CODE_NOT_INITIALIZED:
-		return "the node is not initialized yet"
 	case pb.Reason_CODE_DO_NOT_DISRUPT:
 		return cmp.Or(with("pod ", subject), "the node") + " is protected by karpenter.sh/do-not-disrupt" + until(r.GetUntilMs())
 	case pb.Reason_CODE_POD_BUDGET:
@@ -151,6 +149,8 @@ func stayReason(r *pb.Reason) string {
 		return "NodePool " + subject + " no longer exists"
 	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
 		return fmt.Sprintf("repair is suspended: the pool has %s, and at most %d may be", Count(amount, "unhealthy node"), limit)
+	case pb.Reason_CODE_POOL_UNSETTLED:
+		return "pods of an earlier move or of a scale-up are still finding their places in its pool"
 	case pb.Reason_CODE_PRICE_UNKNOWN:
 		return "its price is not in the catalog"
 	default:
@@ -201,8 +201,6 @@ func progressReason(r *pb.Reason) string {
 		return "the node's pods changed after the move was planned"
 	case pb.Reason_CODE_VOLUME_ATTACHED:
 		return "volume " + subject + " is still attached"
-	case pb.Reason_CODE_POD_STOPPING:
-		return "pod " + subject + " was told to stop and has not yet"
 	case pb.Reason_CODE_EXPIRED:
 		return "it is older than its expireAfter of " + Duration(r.GetLimit())
 	case pb.Reason_CODE_GRACE_PERIOD:
@@ -214,8 +212,6 @@ func progressReason(r *pb.Reason) string {
 		return "other pods took the room, or the node does not suit"
 	case pb.Reason_CODE_RESERVATION_SURPLUS:
 		return "fewer pods are waiting than room was reserved for"
-	case pb.Reason_CODE_RESTARTED:
-		return "karp restarted or changed leader"
 	default:
 		return ""
 	}

@@ -125,7 +125,7 @@ func (a author) byTopic(reasons []*pb.Reason, topicOf func(pb.Reason_Code) topic
 
 func keepTopic(code pb.Reason_Code) topic {
 	switch code {
-	case pb.Reason_CODE_NOT_INITIALIZED, pb.Reason_CODE_RESERVED, pb.Reason_CODE_TOO_RECENT:
+	case pb.Reason_CODE_POOL_UNSETTLED, pb.Reason_CODE_RESERVED, pb.Reason_CODE_TOO_RECENT:
 		return topic{} // Every node passes through these.
 	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS, pb.Reason_CODE_POOL_BUDGET,
 		pb.Reason_CODE_LOG_DOWN, pb.Reason_CODE_POOL_GONE, pb.Reason_CODE_QUARANTINED:

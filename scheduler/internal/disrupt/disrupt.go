@@ -36,8 +36,9 @@ type review struct {
 	sweep   *pb.Sweep
 	work    int64
 	moved   bool
-	// destinations is built on first use.
-	destinations []*state.Host
+	// These are built on first use.
+	unsettledUntil map[string]int64
+	destinations   []*state.Host
 }
 
 // Decide removes empty nodes or, if there are none to remove, takes a slice of the sweep if one is due.

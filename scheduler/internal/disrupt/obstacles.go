@@ -32,7 +32,7 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 		// Whatever stopped the last move had to do with pods, and there are none now.
 		until = min(until, quietSinceMs(h)+model.Minute)
 	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
-		reasons = append(reasons, r.tooSoon(h, pool, 0))
+		reasons = append(reasons, r.tooSoon(h, pool, 0), r.unsettled(h.Pool))
 		if pool.ConsolidationPolicy == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
 			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
 		} else if r.S.Price(h.Offering) == 0 {
@@ -84,7 +84,8 @@ func (r *review) keep(h *state.Host, reasons []*pb.Reason) {
 }
 
 func lasting(reason *pb.Reason) bool {
-	return reason.Code != pb.Reason_CODE_RESERVED && (reason.Code != pb.Reason_CODE_POOL_BUDGET || reason.Limit == 0)
+	return reason.Code != pb.Reason_CODE_RESERVED && reason.Code != pb.Reason_CODE_POOL_UNSETTLED &&
+		(reason.Code != pb.Reason_CODE_POOL_BUDGET || reason.Limit == 0)
 }
 
 func verdict(reason *pb.Reason) bool {

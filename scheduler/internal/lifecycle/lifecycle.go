@@ -20,6 +20,8 @@ type cycle struct {
 	*place.View
 	shields *protect.Shields
 	ledger  *budget.Ledger
+	// startingMs is built on first use.
+	startingMs map[string][]int64
 	// acted holds the hosts that this pass has opened an intent for.
 	acted map[*state.Host]bool
 	// These keep the pass's decisions, which have not taken effect yet, from overlapping.
@@ -42,7 +44,9 @@ func Decide(t *turn.Turn) {
 		View: place.NewView(t), shields: protect.New(t.S, t.NowMs), acted: map[*state.Host]bool{},
 		evictions: map[*pb.PodBudget]int32{}, learned: map[*pb.Size]bool{}, repairs: map[string]health{},
 	}
-	for _, h := range t.S.DueHosts(t.NowMs) {
+	hosts := append(t.S.DueHosts(t.NowMs), c.openable()...)
+	slices.SortFunc(hosts, state.HostsByOrder)
+	for _, h := range slices.Compact(hosts) {
 		(&visit{cycle: c, h: h}).run()
 	}
 	c.launch()

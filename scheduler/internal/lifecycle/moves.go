@@ -70,7 +70,7 @@ func (c *cycle) replacementsReady(move *pb.Move) (ready bool, failure *pb.Reason
 		if h == nil || h.Doomed() {
 			return false, &pb.Reason{Code: pb.Reason_CODE_REPLACEMENT_FAILED, Subject: claim}
 		}
-		ready = ready && h.Initialized()
+		ready = ready && h.Initialized() && !closed(h)
 	}
 	if c.NowMs >= move.StartedMs+moveTimeoutMs {
 		return false, &pb.Reason{Code: pb.Reason_CODE_TIMED_OUT, Limit: moveTimeoutMs}

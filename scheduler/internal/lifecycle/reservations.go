@@ -14,8 +14,7 @@ const (
 	lapseMs = model.Minute
 	// undeclaredTaintMs is how long a new node gets to shed a taint that its pool does not declare.
 	undeclaredTaintMs = 5 * model.Minute
-	// The reservation taint is lifted this long after the node is initialized, or after it registered.
-	admitAfterInitMs, admitAfterRegisterMs = 20 * model.Second, 3 * model.Minute
+	wavePollMs        = 5 * model.Second
 )
 
 // checkReservations releases the room that is gone, and the room that pods have not come for.
@@ -28,12 +27,19 @@ func (v *visit) checkReservations() {
 	reserved := slices.Clone(h.Memory.Reserved)
 	slices.SortStableFunc(reserved, func(a, b *pb.PodCount) int { return v.idleRank(a) - v.idleRank(b) })
 	room := v.Unreserved(h)
+	// While a scale-up's nodes are opening, pods take each other's places. Only when all are open
+	// is it known how many are left over.
+	patient := h.Workloads() > 0 && v.awaitsWave(h) && v.NowMs < max(h.InitializedMs(), h.Memory.ReservedMs)+lapseMs
 	var gone, lapsed []*pb.PodCount
 	var passedOver []*state.Class
 	for _, r := range reserved {
 		class, kept := v.S.Classes.Get(r.Template), r.Count
 		if class != nil {
-			kept = int32(min(int(r.Count), v.stillFit(class, room)))
+			if !v.suits(class) {
+				kept = 0
+			} else if fit := room.Times(class.Requests); fit < int(kept) && (!patient || v.reached(v.NowMs+wavePollMs)) {
+				kept = int32(fit)
+			}
 			room = room.Plus(class.Requests, -int(kept))
 		}
 		if kept < r.Count {
@@ -58,18 +64,15 @@ func (v *visit) idleRank(r *pb.PodCount) int {
 	return 1
 }
 
-// stillFit returns how many of a class's pods the host can be counted on for.
-func (v *visit) stillFit(class *state.Class, room model.Resources) int {
+// suits reports whether the host's labels and taints let a class's pods in, or soon will.
+func (v *visit) suits(class *state.Class) bool {
 	h, tolerations := v.h, class.Template.Tolerations
 	taints := h.Taints
 	if foreign := guard.ForeignTaint(h, tolerations); foreign != nil && h.Spec() != nil && v.NowMs < h.Node.CreatedMs+undeclaredTaintMs+lapseMs {
 		v.warn(&pb.Reason{Code: pb.Reason_CODE_UNDECLARED_TAINT, Pool: h.Pool, Subject: model.TaintText(foreign)})
 		taints = slices.DeleteFunc(slices.Clone(taints), func(taint *pb.Taint) bool { return guard.IsForeign(h, taint) })
 	}
-	if model.Repels(taints, tolerations, false) != nil || !place.Selected(h, class.Template) {
-		return 0
-	}
-	return room.Times(class.Requests)
+	return model.Repels(taints, tolerations, false) == nil && place.Selected(h, class.Template)
 }
 
 // lapsed reports whether the class's pods have had their chance to bind. The class may be nil.
@@ -96,74 +99,4 @@ func (v *visit) release(counts []*pb.PodCount, code pb.Reason_Code) {
 	if len(counts) > 0 {
 		v.Add(&pb.Decision{Reasons: []*pb.Reason{{Code: code}}, Kind: &pb.Decision_Release{Release: &pb.Release{Host: v.h.Ref(), Counts: counts}}})
 	}
-}
-
-func reservationTaint(claim *pb.Claim) *pb.Taint {
-	return &pb.Taint{Key: model.TaintReserved, Value: claim.Name, Effect: pb.TaintEffect_TAINT_EFFECT_NO_SCHEDULE}
-}
-
-// stepReservationTaint lets a node's planned pods in, and lifts the taint once they are there or
-// time is up. It reports whether it acted.
-func (v *visit) stepReservationTaint() bool {
-	h := v.h
-	taint := reservationTaint(h.Claim)
-	if !model.HasTaint(h.Node.Taints, taint) {
-		return false
-	}
-	deadline := sinceMs(h.Claim, model.ConditionRegistered) + admitAfterRegisterMs
-	if h.Initialized() {
-		deadline = min(deadline, h.InitializedMs()+admitAfterInitMs)
-	}
-	if v.S.Settings.ReservationTaint && !v.reached(deadline) {
-		if pods := v.toAdmit(); len(pods) > 0 {
-			v.act(h, &pb.Decision{Kind: &pb.Decision_Admit{Admit: &pb.Admit{Claim: h.Claim.Name, Taint: taint, Pods: pods}}})
-			return true
-		}
-		if slices.ContainsFunc(h.Memory.Admitted, func(id uint64) bool { p := v.S.Pods.Get(id); return p != nil && p.Node == "" }) {
-			return false
-		}
-	}
-	v.updateNode(&pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_OPEN, RemoveTaints: []*pb.Taint{taint}})
-	return true
-}
-
-// toAdmit picks, once, a waiting pod for each reserved place. No pod is admitted to two nodes.
-func (v *visit) toAdmit() []*pb.PodRef {
-	if len(v.h.Memory.Admitted) > 0 {
-		return nil
-	}
-	if v.admitted == nil {
-		v.admitted = v.admittedPods()
-	}
-	var pods []*pb.PodRef
-	for _, r := range v.h.Memory.Reserved {
-		class := v.S.Classes.Get(r.Template)
-		if class == nil {
-			continue
-		}
-		places := r.Count
-		for _, p := range class.WaitingPods()[:class.Unschedulable] {
-			if places > 0 && !v.admitted[p.ID] {
-				places--
-				v.admitted[p.ID] = true
-				pods = append(pods, p.Ref())
-			}
-		}
-	}
-	return pods
-}
-
-func (c *cycle) admittedPods() map[uint64]bool {
-	admitted := map[uint64]bool{}
-	for _, h := range c.S.Reserving.All() {
-		for _, id := range h.Memory.Admitted {
-			admitted[id] = true
-		}
-	}
-	for _, intent := range c.S.Intents.All() {
-		for _, pod := range intent.Decision.GetAdmit().GetPods() {
-			admitted[pod.Id] = true
-		}
-	}
-	return admitted
 }

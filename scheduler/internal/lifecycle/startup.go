@@ -18,7 +18,7 @@ func (v *visit) startUp() {
 		v.timeOut(model.ConditionLaunched, settings.RegistrationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED)
 	case !h.Registered():
 		v.register()
-	case v.stepReservationTaint():
+	case v.stepClosed():
 	default:
 		v.initialize()
 	}
@@ -49,7 +49,7 @@ func (v *visit) register() {
 	if labels.Value(model.LabelNoTaintSync) != "true" && labels.Value(model.LabelRegistered) != "true" {
 		update.AddTaints = slices.Concat(claim.Taints, claim.StartupTaints)
 	}
-	if v.S.Settings.ReservationTaint && len(v.h.Memory.Reserved) > 0 {
+	if v.shouldClose() {
 		update.AddTaints = append(update.AddTaints, reservationTaint(claim))
 	}
 	v.updateNode(update)
@@ -130,7 +130,7 @@ func (v *visit) maintain() {
 		v.updateNode(&pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_UNCORDON, RemoveTaints: []*pb.Taint{model.DisruptedTaint()}})
 		return
 	}
-	if h.Node != nil && v.stepReservationTaint() {
+	if v.stepClosed() {
 		return
 	}
 	update := &pb.UpdateClaim{}
