@@ -74,7 +74,7 @@ func startMoto() (*moto, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(images)
+	defer func() { _ = os.Remove(images) }()                                   // moto reads it as it starts.
 	cmd := exec.CommandContext(context.Background(), python, "-c", motoScript) //nolint:gosec // The tester names the folder.
 	cmd.Env = []string{"MOTO_AMIS_PATH=" + images, "AWS_EC2_METADATA_DISABLED=true", "AWS_ACCESS_KEY_ID=dummy", "AWS_SECRET_ACCESS_KEY=dummy"}
 	var complaints bytes.Buffer

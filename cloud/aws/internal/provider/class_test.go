@@ -46,7 +46,7 @@ func TestMistakesAreConditions(t *testing.T) {
 	sound := f.class
 	for spec, want := range map[string]string{
 		"subnetSelectorTerms: [{tags: {karpenter.sh/discovery: typo}}]": "SubnetsNotFound: subnetSelectorTerms selects no subnet",
-		"securityGroupSelectorTerms: [{id: sg-0404, tags: null}]":                   "SecurityGroupsNotFound",
+		"securityGroupSelectorTerms: [{id: sg-0404, tags: null}]":       "SecurityGroupsNotFound",
 		"amiSelectorTerms: [{alias: al2023@v1}]":                        `AMINotFound: AWS publishes no AL2023 image of release "v1" for Kubernetes 1.34`,
 		"amiSelectorTerms: [{alias: windows2022@latest}]":               "does not support Windows",
 		"capacityReservationSelectorTerms: [{id: cr-1}]":                "does not support capacity reservations",

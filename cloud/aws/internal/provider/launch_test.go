@@ -238,7 +238,7 @@ func TestAnInstanceIsNotGoneWhileUnlistedOrShuttingDown(t *testing.T) {
 			t.Errorf("it must be shutting down: gone %t, error %v", gone, err)
 		}
 	}
-	if listed, err := f.Provider.Instances(t.Context()); err != nil || len(listed) != 1 || !listed[0].Ending {
+	if listed, err := f.Instances(t.Context()); err != nil || len(listed) != 1 || !listed[0].Ending {
 		t.Errorf("listed %v, error %v", listed, err)
 	}
 }
@@ -248,7 +248,7 @@ func TestManyInstancesArePagedAndEndedInBatches(t *testing.T) {
 	f := newFixture(t)
 	f.launch(launchOf("a", count, "m5.large"))
 	f.Add(awstest.Instance{ID: "i-0fffffffffffffffff", Zone: zoneA, Tags: f.running()[0].Tags, Protected: true})
-	listed, err := f.Provider.Instances(t.Context())
+	listed, err := f.Instances(t.Context())
 	if err != nil || len(listed) != count+1 {
 		t.Fatalf("%d listed, error %v", len(listed), err)
 	}
