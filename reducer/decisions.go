@@ -20,7 +20,7 @@ func (r reduction) decide(d *pb.Decision) error {
 			r.visit(h, 0)
 		}
 	case *pb.Decision_Release:
-		r.release(kind.Release, d.Reasons)
+		r.release(kind.Release)
 	case *pb.Decision_Refuse:
 		r.refuse(kind.Refuse, d.Reasons)
 	case *pb.Decision_Keep:
@@ -123,14 +123,15 @@ func (r reduction) condemn(deletion *pb.DeleteClaim) {
 	}
 }
 
-func (r reduction) release(release *pb.Release, reasons []*pb.Reason) {
+func (r reduction) release(release *pb.Release) {
 	h := r.HostOf(release.Host)
 	if h == nil {
 		return
 	}
 	for _, c := range release.Counts {
 		r.Reserve(h, c.Template, -int(c.Count))
-		if class := r.Classes.Get(c.Template); class != nil && len(reasons) > 0 && reasons[0].Code != pb.Reason_CODE_RESERVATION_SURPLUS {
+		// Provisioning that has just freed room goes on at once, without a new batch.
+		if class := r.Classes.Get(c.Template); class != nil && r.DueMs(pb.Pass_STAGE_PROVISION) != r.NowMs {
 			r.demandRose(class)
 		}
 	}

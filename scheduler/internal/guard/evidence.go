@@ -74,10 +74,10 @@ func NeverJoined(t *turn.Turn, h *state.Host) {
 	}
 }
 
-// Unused strikes a node that pods it was launched for have passed over.
+// Unused strikes a node that the pods it was launched for have passed over, and no others have used.
 func Unused(t *turn.Turn, h *state.Host, classes []*state.Class) {
 	for _, trial := range openTrials(t, h) {
-		if trial.Bound == 0 && slices.ContainsFunc(classes, func(c *state.Class) bool { return c.Template.Workload == trial.Workload }) {
+		if trial.Bound == 0 && h.Workloads() == 0 && slices.ContainsFunc(classes, func(c *state.Class) bool { return c.Template.Workload == trial.Workload }) {
 			strike(t, h, trial, pb.Measure_CAUSE_NODE_UNUSED, &pb.Reason{Code: pb.Reason_CODE_NODE_UNUSED})
 		}
 	}

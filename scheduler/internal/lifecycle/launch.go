@@ -61,8 +61,12 @@ func (c *cycle) launch() {
 		return
 	}
 	var batches model.Table[string, *batch]
+	zonal := map[string]bool{}
 	for _, h := range ready {
-		c.enlist(&batches, h)
+		zonal[h.Pool] = zonal[h.Pool] || place.Pins(h.Claim, model.LabelZone)
+	}
+	for _, h := range ready {
+		c.enlist(&batches, h, zonal[h.Pool])
 	}
 	for _, b := range batches.All() {
 		for hosts := range slices.Chunk(b.hosts, maxLaunchSize) {
@@ -121,7 +125,7 @@ func (c *cycle) send(launch *pb.Launch, hosts []*state.Host) {
 }
 
 // enlist puts a claim in the batch of its like, or removes it if it can no longer be launched.
-func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
+func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zonal bool) {
 	claim, pool := h.Claim, c.Pool(h.Pool)
 	fail := func(reasons ...*pb.Reason) {
 		c.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED, reasons...)
@@ -146,6 +150,9 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 	if offers.Empty() {
 		fail(reasons...)
 		return
+	}
+	if zonal {
+		keepToPlannedZone(pool, claim.Planned, offers)
 	}
 	c.wait(h, callFailure(h)...)
 	taints := slices.Concat(claim.Taints, claim.StartupTaints)
@@ -203,6 +210,18 @@ func (c *cycle) launchOffers(pool *supply.Pool, claim *pb.Claim) (model.Bitset, 
 		}
 	}
 	return offers, reasons
+}
+
+// keepToPlannedZone is for a scale-up in which some pods need a zone. The others will bind all over,
+// so the zones must come out as even as the plan made them. Spot is left to go where it lasts, and
+// a shortage frees the next attempt.
+func keepToPlannedZone(pool *supply.Pool, planned *pb.Offering, offers model.Bitset) {
+	for i := range offers.All() {
+		if o := &pool.Offers[i]; o.CapacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND && o.Type.Name == planned.GetInstanceType() && o.Zone.Name == planned.Zone {
+			offers.Intersect(pool.Meeting(model.In(model.LabelZone, planned.Zone)))
+			return
+		}
+	}
 }
 
 // recordLaunch writes a new instance on its claim.

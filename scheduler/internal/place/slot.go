@@ -192,11 +192,13 @@ func welcomes(h *state.Host, w *work, l *level) bool {
 // settledFor reports whether a claim that is not launched yet will stand where its plan says, in
 // all that matters to a work.
 func settledFor(claim *pb.Claim, w *work) bool {
-	pinned := func(key string) bool {
-		_, own := model.Labels(claim.Labels).Get(key)
-		return own || slices.ContainsFunc(claim.Requirements, func(r *pb.Requirement) bool {
-			return r.Key == key && r.Operator == pb.Operator_OPERATOR_IN && len(r.Values) == 1
-		})
-	}
-	return !slices.ContainsFunc(w.axes, func(c *counter) bool { return !pinned(c.key) }) && (len(w.volumeTerms) == 0 || pinned(model.LabelZone))
+	return !slices.ContainsFunc(w.axes, func(c *counter) bool { return !Pins(claim, c.key) }) && (len(w.volumeTerms) == 0 || Pins(claim, model.LabelZone))
+}
+
+// Pins reports whether a claim leaves a label only one value.
+func Pins(claim *pb.Claim, key string) bool {
+	_, own := model.Labels(claim.Labels).Get(key)
+	return own || slices.ContainsFunc(claim.Requirements, func(r *pb.Requirement) bool {
+		return r.Key == key && r.Operator == pb.Operator_OPERATOR_IN && len(r.Values) == 1
+	})
 }

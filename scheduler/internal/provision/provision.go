@@ -20,7 +20,7 @@ func Decide(t *turn.Turn) {
 		recordRefusals(t, nil)
 		return
 	}
-	if releaseSurplus(t) {
+	if releaseSurplus(t) || releaseOvertaken(t, demands) {
 		t.Again(t.NowMs)
 		return
 	}
@@ -68,13 +68,39 @@ func releaseSurplus(t *turn.Turn) bool {
 			}
 		}
 		if len(counts) > 0 {
-			t.Add(&pb.Decision{
-				Reasons: []*pb.Reason{{Code: pb.Reason_CODE_RESERVATION_SURPLUS}},
-				Kind:    &pb.Decision_Release{Release: &pb.Release{Host: h.Ref(), Counts: counts}},
-			})
+			release(t, h, counts, pb.Reason_CODE_RESERVATION_SURPLUS)
 		}
 	}
 	return len(released) > 0
+}
+
+// releaseOvertaken frees the room that a class with topology rules has not used on running nodes,
+// once some of its pods need a new plan. They have bound elsewhere than planned, so the old plan's
+// counts by domain no longer hold.
+func releaseOvertaken(t *turn.Turn, demands []place.Demand) bool {
+	var overtaken model.Table[*state.Host, []*pb.PodCount]
+	for _, d := range demands {
+		template := d.Class.Template
+		if len(template.Spreads)+len(template.Affinities) == 0 || d.Class.Displaced > 0 || t.S.Refusals.Has(template.Id) {
+			continue
+		}
+		for _, h := range t.S.Reservation(template.Id).Hosts {
+			if h.Initialized() && h.Memory.PodEventMs >= h.Memory.ReservedMs && h.Memory.ReservedMs < t.NowMs {
+				overtaken.Put(h, append(overtaken.Get(h), &pb.PodCount{Template: template.Id, Count: int32(h.Reserved(template.Id))}))
+			}
+		}
+	}
+	for h, counts := range overtaken.All() {
+		release(t, h, counts, pb.Reason_CODE_ROOM_GONE)
+	}
+	return overtaken.Len() > 0
+}
+
+func release(t *turn.Turn, h *state.Host, counts []*pb.PodCount, why pb.Reason_Code) {
+	t.Add(&pb.Decision{
+		Reasons: []*pb.Reason{{Code: why}},
+		Kind:    &pb.Decision_Release{Release: &pb.Release{Host: h.Ref(), Counts: counts}},
+	})
 }
 
 // hostsWithRoom returns the hosts that could take the smallest pod, those that are running first.
