@@ -143,6 +143,8 @@ const (
 	Reason_CODE_PODS_CHANGED Reason_Code = 87
 	// subject: the volume.
 	Reason_CODE_VOLUME_ATTACHED Reason_Code = 88
+	// subject: a pod that has been told to stop and has not.
+	Reason_CODE_POD_STOPPING Reason_Code = 89
 	// limit: expireAfter in ms.
 	Reason_CODE_EXPIRED Reason_Code = 90
 	// until_ms: the end of terminationGracePeriod. limit: the claim's own period in ms.
@@ -247,6 +249,7 @@ var (
 		86:  "CODE_REPLACEMENT_FAILED",
 		87:  "CODE_PODS_CHANGED",
 		88:  "CODE_VOLUME_ATTACHED",
+		89:  "CODE_POD_STOPPING",
 		90:  "CODE_EXPIRED",
 		91:  "CODE_GRACE_PERIOD",
 		92:  "CODE_RESERVATION_LAPSED",
@@ -332,6 +335,7 @@ var (
 		"CODE_REPLACEMENT_FAILED":    86,
 		"CODE_PODS_CHANGED":          87,
 		"CODE_VOLUME_ATTACHED":       88,
+		"CODE_POD_STOPPING":          89,
 		"CODE_EXPIRED":               90,
 		"CODE_GRACE_PERIOD":          91,
 		"CODE_RESERVATION_LAPSED":    92,
@@ -504,7 +508,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xde\x11\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xf5\x11\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -516,7 +520,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xcf\x0f\n" +
+	" \x01(\x05R\acheaper\"\xe6\x0f\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -583,7 +587,8 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x10CODE_CALL_FAILED\x10U\x12\x1b\n" +
 	"\x17CODE_REPLACEMENT_FAILED\x10V\x12\x15\n" +
 	"\x11CODE_PODS_CHANGED\x10W\x12\x18\n" +
-	"\x14CODE_VOLUME_ATTACHED\x10X\x12\x10\n" +
+	"\x14CODE_VOLUME_ATTACHED\x10X\x12\x15\n" +
+	"\x11CODE_POD_STOPPING\x10Y\x12\x10\n" +
 	"\fCODE_EXPIRED\x10Z\x12\x15\n" +
 	"\x11CODE_GRACE_PERIOD\x10[\x12\x1b\n" +
 	"\x17CODE_RESERVATION_LAPSED\x10\\\x12\x12\n" +

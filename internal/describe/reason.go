@@ -201,6 +201,8 @@ func progressReason(r *pb.Reason) string {
 		return "the node's pods changed after the move was planned"
 	case pb.Reason_CODE_VOLUME_ATTACHED:
 		return "volume " + subject + " is still attached"
+	case pb.Reason_CODE_POD_STOPPING:
+		return "pod " + subject + " was told to stop and has not yet"
 	case pb.Reason_CODE_EXPIRED:
 		return "it is older than its expireAfter of " + Duration(r.GetLimit())
 	case pb.Reason_CODE_GRACE_PERIOD:
