@@ -1,0 +1,74 @@
+# Prometheus rules for one cluster. docs/alerts.md says what to do about each.
+groups:
+  - name: karp
+    rules:
+      - alert: KarpNoLeader
+        expr: absent(karp_role{role=~"leader|shadow"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No karp replica leads, so no node is launched or removed.
+      - alert: KarpEngineStuck
+        expr: karp_engine_responsive == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The engine of {{ $labels.instance }} does not answer.
+      - alert: KarpNotSynced
+        expr: karpenter_cluster_state_synced == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: karp cannot list the cluster or the cloud, and decides nothing.
+      - alert: KarpNoStandby
+        expr: karp_role{role="leader"} unless on () karp_role{role="standby"}
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: No replica is ready to take over from {{ $labels.instance }}.
+      - alert: KarpPodsRefused
+        expr: max by (reason) (karp_pending_pods{reason!~"next_pass|node_on_its_way"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: karp can launch no node for {{ $value }} pods ({{ $labels.reason }}).
+      - alert: KarpPoolNearLimit
+        expr: karpenter_nodepools_usage / (karpenter_nodepools_limit > 0) > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pool {{ $labels.nodepool }} uses {{ $value | humanizePercentage }} of its limit on {{ $labels.resource_type }}.
+      - alert: KarpChurnGuard
+        expr: max by (nodepool, kind) (karp_guard_active_measures{kind!="hold_empty"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Launches in pool {{ $labels.nodepool }} brought no progress, and the guard has stepped in ({{ $labels.kind }}).
+      - alert: KarpCloudFailing
+        expr: max by (operation) (karp_cloud_failing) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A call to the cloud keeps failing ({{ $labels.operation }}).
+      - alert: KarpActionsFailing
+        expr: sum by (action) (increase(karp_actions_failed_total[10m])) > 3
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The action {{ $labels.action }} keeps failing.
+      - alert: KarpLogDown
+        expr: karp_log_down == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The log of {{ $labels.instance }} cannot be written. While it leads, voluntary disruption is suspended.
+      - alert: KarpArchiveFailing
+        expr: increase(karp_archive_failures_total[10m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The log of {{ $labels.instance }} is not reaching the archive.
+      - alert: KarpQuarantine
+        expr: karp_quarantined_objects > 0
+        labels: {severity: warning}
+        annotations:
+          summary: An object made {{ $labels.instance }} fail and is being ignored. This is a bug in karp.
