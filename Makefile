@@ -5,6 +5,7 @@ GOLANGCI_LINT_VERSION  := 2.12.2
 CONTROLLER_GEN_VERSION := 0.22.0
 KUBERNETES_VERSION     := 1.34.3
 ETCD_VERSION           := 3.4.16
+HELM_VERSION           := 4.2.0
 MOTO_VERSION           := 5.1.22
 
 TOOLS          := $(CURDIR)/.tools
@@ -12,6 +13,7 @@ BUF            := .tools/buf-$(BUF_VERSION)/bin/buf
 GOLANGCI_LINT  := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 CONTROLLER_GEN := .tools/controller-gen-$(CONTROLLER_GEN_VERSION)/bin/controller-gen
 CONTROL_PLANE  := .tools/kubernetes-$(KUBERNETES_VERSION)-etcd-$(ETCD_VERSION)
+HELM           := .tools/helm-$(HELM_VERSION)/bin/helm
 MOTO           := .tools/moto-$(MOTO_VERSION)
 
 # Extra flags for `go test`, as in: make e2e TESTFLAGS='-v -run Failover'
@@ -40,7 +42,7 @@ race: ## Run the concurrent packages' tests under the race detector
 # A folder that holds etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 ifndef KARP_E2E_BIN
 KARP_E2E_BIN := $(CURDIR)/$(CONTROL_PLANE)/bin
-e2e: $(CONTROL_PLANE)/bin/kube-apiserver
+e2e bench-size bench-latency: $(CONTROL_PLANE)/bin/kube-apiserver
 endif
 
 # Some packages keep such tests beside their own code.
@@ -49,18 +51,26 @@ E2E = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./cl
 # A Python environment that holds moto, flask and flask-cors.
 ifndef KARP_E2E_MOTO
 KARP_E2E_MOTO := $(CURDIR)/$(MOTO)
-e2e: $(MOTO)/bin/moto_server
+e2e bench-size: $(MOTO)/bin/moto_server
 endif
+
+# The program helm.
+ifndef KARP_E2E_HELM
+KARP_E2E_HELM := $(CURDIR)/$(HELM)
+e2e bench-size bench-latency release: $(HELM)
+endif
+
+E2E_ENV = KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' KARP_E2E_HELM='$(KARP_E2E_HELM)'
 
 .PHONY: e2e
 e2e: ## Test the real programs against a real control plane on loopback
-	KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' \
-		go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(E2E)
+	$(E2E_ENV) go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(E2E)
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet on all code, tests too
 	$(GOLANGCI_LINT) run --allow-parallel-runners
 	go vet -tags e2e ./...
+	go vet -C deploy/image .
 
 # Where `generate` writes.
 OUT := $(CURDIR)
@@ -121,3 +131,47 @@ $(MOTO)/bin/moto_server:
 	$(if $(MICROMAMBA),,$(error micromamba is missing: install it (https://mamba.readthedocs.io), or set \
 		KARP_E2E_MOTO to a Python environment that holds moto, flask and flask-cors))
 	$(call conda,$(MOTO),moto=$(MOTO_VERSION) flask flask-cors)
+
+$(HELM):
+	$(call tool,kubernetes-helm=$(HELM_VERSION),helm.sh/helm/v4/cmd/helm@v$(HELM_VERSION))
+
+.PHONY: bench-size
+bench-size: ## Measure memory and CPU at 15,000 and 150,000 pods (Linux), and over two simulated weeks
+	$(E2E_ENV) go test -tags e2e -run '^$$' -bench Size -benchtime 1x -timeout 1h $(TESTFLAGS) ./e2e
+	go test -run '^$$' -bench TwoWeeks -benchtime 1x -timeout 1h $(TESTFLAGS) ./internal/sim
+
+.PHONY: bench-latency
+bench-latency: ## Time an unschedulable pod's NodeClaim on a real control plane with 5,000 pods
+	$(E2E_ENV) go test -tags e2e -run '^$$' -bench Latency -benchtime 1x -timeout 1h $(TESTFLAGS) ./e2e
+
+# As in: make release VERSION=v1.2.3
+VERSION := $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git describe --always --dirty 2>/dev/null))
+DIST    := dist/$(VERSION)
+
+# karp is built for Linux, and karp-replay for all of these.
+IMAGE_PLATFORMS   ?= linux_amd64 linux_arm64
+RELEASE_PLATFORMS ?= $(IMAGE_PLATFORMS) darwin_amd64 darwin_arm64 windows_amd64
+
+$(DIST)/%/: FORCE
+	CGO_ENABLED=0 GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) go build -trimpath \
+		-ldflags '-s -w -X github.com/karp-sh/karp/internal/cli.version=$(VERSION)' -o '$@' \
+		./cmd/karp-replay $(if $(filter linux_%,$*),./cmd/karp)
+
+.PHONY: FORCE
+FORCE:
+
+.PHONY: image
+image: $(IMAGE_PLATFORMS:%=$(DIST)/%/) ## Build karp's image for amd64 and arm64, as an OCI layout in dist/
+	rm -rf '$(DIST)/image'
+	go run -C deploy/image . '$(CURDIR)/$(DIST)/image' '$(VERSION)' $(IMAGE_PLATFORMS:%='$(CURDIR)/$(DIST)/%/karp')
+
+.PHONY: release
+release: image $(RELEASE_PLATFORMS:%=$(DIST)/%/) ## Build the programs' archives, the image and the chart in dist/
+	for platform in $(RELEASE_PLATFORMS); do \
+		tar -czf "$(DIST)/karp_$(VERSION)_$$platform.tar.gz" -C "$(DIST)/$$platform" $$(ls "$(DIST)/$$platform") || exit; \
+	done
+	tar -cf '$(DIST)/karp_$(VERSION)_image.tar' -C '$(DIST)/image' blobs index.json oci-layout
+	'$(KARP_E2E_HELM)' package deploy/chart --version '$(VERSION:v%=%)' --app-version '$(VERSION)' --destination '$(DIST)'
+	cat deploy/crds/*.yaml > '$(DIST)/karp_$(VERSION)_crds.yaml'
+	cp deploy/aws/karp.cloudformation.yaml '$(DIST)/'
+	cd '$(DIST)' && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) karp* > SHA256SUMS

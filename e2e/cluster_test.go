@@ -17,7 +17,7 @@ import (
 )
 
 func realCluster(c *harness.Cluster) actuator.Cluster {
-	client, err := kube.Server{Config: c.Config}.Connect(kube.Options{Agent: "karp", QPS: 1000, Burst: 1000})
+	client, err := kube.Server{Config: c.ChartConfig("--cloud", "aws", "--reservation-taint")}.Connect(kube.Options{Agent: "karp", QPS: 1000, Burst: 1000})
 	c.Must(err)
 	return client.Cluster()
 }

@@ -23,7 +23,7 @@ func readOnlyKubeconfig(t *testing.T, c *harness.Cluster) string {
 	target, err := url.Parse(c.Config.Host)
 	c.Must(err)
 	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0)}
-	proxy.Transport, err = rest.TransportFor(c.Config)
+	proxy.Transport, err = rest.TransportFor(c.ChartConfig("--shadow"))
 	c.Must(err)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet {

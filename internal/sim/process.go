@@ -61,7 +61,7 @@ func (s *Simulation) startKarp() {
 	}
 	config := engine.Config{
 		Role: pb.Epoch_ROLE_LEADER, Replica: "karp-0", Build: s.options.Build, Cloud: "simulated", Simulation: true,
-		Settings: s.settings, NewEpochID: s.random.Uint64, NoSync: true,
+		Settings: s.settings, NewEpochID: s.random.Uint64, NoSync: true, Retention: s.options.Retention,
 	}
 	if s.scenario.Shadow {
 		config.Role = pb.Epoch_ROLE_SHADOW

@@ -16,6 +16,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/simulated"
 	"github.com/karp-sh/karp/internal/cloudworld"
+	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/binder"
@@ -31,6 +32,8 @@ type Options struct {
 	// LogDir is a folder that is empty or does not exist. Without one, a log is kept only if the
 	// timeline restarts karp, and only while the simulation runs.
 	LogDir string
+	// Retention keeps everything if it is zero.
+	Retention engine.Retention
 	// Build is recorded in the log.
 	Build string
 	// Override is applied over the scenario's settings, also after a restart.

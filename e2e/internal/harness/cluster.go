@@ -37,10 +37,12 @@ type Cluster struct {
 	Dynamic dynamic.Interface
 	// Dir is for the test's own files. It is kept if the run fails.
 	Dir string
-	// Kubeconfig is what karp runs under. It starts as the administrator's.
+	// Kubeconfig is the administrator's. A Karp runs under the chart's ServiceAccount instead.
 	Kubeconfig string
+	// Env is added to the environment of karp's programs.
+	Env []string
 
-	t      *testing.T
+	t      testing.TB
 	plane  *plane
 	mapper *restmapper.DeferredDiscoveryRESTMapper
 	karps  []*Karp
@@ -67,7 +69,7 @@ func Shared(t *testing.T) *Cluster {
 }
 
 // Dedicated returns a control plane for one test, with the CRDs in the given folders.
-func Dedicated(t *testing.T, crdFolders ...string) *Cluster {
+func Dedicated(t testing.TB, crdFolders ...string) *Cluster {
 	t.Helper()
 	p, err := startPlane()
 	if err != nil {
@@ -79,7 +81,7 @@ func Dedicated(t *testing.T, crdFolders ...string) *Cluster {
 	return c
 }
 
-func attach(t *testing.T, p *plane) *Cluster {
+func attach(t testing.TB, p *plane) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, plane: p, Config: p.config(), Kubeconfig: p.path("admin.kubeconfig")}
 	c.Client = kubernetes.NewForConfigOrDie(c.Config)

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -42,6 +43,9 @@ func (c *Cluster) NewKarp(name string, args ...string) *Karp {
 			return
 		}
 		k.Kill()
+		if refused := refusals(k.Output()); len(refused) > 0 {
+			c.t.Errorf("the chart's role lacks a right: %s", refused[0])
+		}
 		if c.t.Failed() {
 			c.t.Logf("the output of %s ends:\n%s", k.output, k.tail())
 		}
@@ -57,17 +61,18 @@ func (c *Cluster) StartKarp(name string, args ...string) *Karp {
 	return k
 }
 
-// Start runs the replica, and waits until it is ready.
+// Start runs the replica with the chart's account, arguments and variables, and waits until it is ready.
 func (k *Karp) Start() {
 	c := k.cluster
 	c.t.Helper()
-	args := append([]string{
-		"run", "--log", k.LogDir, "--cloud", "simulated", "--kubeconfig", c.Kubeconfig, "--cluster-name", "e2e",
+	pod := c.chartPod(k.Args)
+	args := slices.Concat(pod.Containers[0].Args, []string{
+		"--log", k.LogDir, "--kubeconfig", c.AccountKubeconfig(KarpNamespace, pod.ServiceAccountName),
 		"--bind-address", "127.0.0.1", "--metrics-port", k.metricsPort, "--health-probe-port", k.healthPort,
 		"--replica", k.Name,
-	}, k.Args...)
+	}, k.Args)
 	var err error
-	k.Process, err = startProcess(k.LogDir+".out", k.Env, built("karp"), args...)
+	k.Process, err = startProcess(k.LogDir+".out", slices.Concat(environment(pod.Containers[0]), c.Env, k.Env), built("karp"), args...)
 	c.Must(err)
 	k.mayExit = false
 	c.Eventually(k.Name+" is ready", k.Probe("/readyz"))
@@ -155,11 +160,16 @@ type Result struct {
 // Run runs `karp` or `karp-replay` to its end.
 func (c *Cluster) Run(program string, args ...string) Result {
 	c.t.Helper()
+	return c.runProgram(built(program), args...)
+}
+
+func (c *Cluster) runProgram(path string, args ...string) Result {
+	c.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, built(program), args...)
-	cmd.Stdout, cmd.Stderr, cmd.Env, cmd.Dir = &stdout, &stderr, sealedEnv(), c.Dir
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Stdout, cmd.Stderr, cmd.Env, cmd.Dir = &stdout, &stderr, append(sealedEnv(), c.Env...), c.Dir
 	cmd.SysProcAttr = dieWithParent()
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 		c.Must(err)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -29,6 +30,8 @@ type plane struct {
 	token                    string
 	etcdURL, peerURL, secure string
 	processes                map[string]*Process
+	// releases holds the pod of each release of the chart that karp has run under.
+	releases map[string]corev1.PodSpec
 }
 
 // startPlane returns once the API server is ready. The controllers come later, after the CRDs, so
@@ -43,7 +46,7 @@ func startPlane() (*plane, error) {
 		return nil, err
 	}
 	p := &plane{
-		dir: dir, token: rand.Text(), processes: map[string]*Process{},
+		dir: dir, token: rand.Text(), processes: map[string]*Process{}, releases: map[string]corev1.PodSpec{},
 		etcdURL: "http://127.0.0.1:" + ports[0], peerURL: "http://127.0.0.1:" + ports[1], secure: ports[2],
 	}
 	if err := p.writeCredentials(); err != nil {
@@ -120,6 +123,8 @@ func (p *plane) startAPIServer() error {
 		"--token-auth-file", p.path("tokens.csv"), "--authorization-mode", "RBAC",
 		"--service-account-issuer", p.url(), "--service-account-key-file", p.path("account.key"),
 		"--service-account-signing-key-file", p.path("account.key"), "--service-cluster-ip-range", "10.96.0.0/16",
+		// Some clusters have this, and it asks more of karp's role.
+		"--enable-admission-plugins", "OwnerReferencesPermissionEnforcement",
 		// No controller lifts the finalizers that this plugin adds.
 		"--disable-admission-plugins", "StorageObjectInUseProtection")
 	if err != nil {

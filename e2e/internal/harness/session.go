@@ -49,6 +49,9 @@ func prepare() error {
 			return err
 		}
 	}
+	if _, err := helmProgram(); err != nil {
+		return err
+	}
 	ctx := context.Background()
 	module, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
 	if err != nil {
