@@ -139,18 +139,20 @@ func TestTakeoverFromKarpenter(t *testing.T) {
 		return a.fleetOf(nodes, nil)()
 	})
 
-	a.Scale("web", (nodes+1)*podsPerNode)
+	a.Apply(deployment("extra", 1, "750m"))
 	a.Eventually("it provisions", a.fleetOf(nodes+1, nil))
-	a.Eventually("all pods run", a.Running(webPods, (nodes+1)*podsPerNode))
+	a.Eventually("the new pod runs", a.Running("app=extra", 1))
 	a.checkKarpenterCouldResume(t, stampedByKarpenter)
 
-	a.Scale("web", 2*podsPerNode)
-	a.Eventually("it consolidates, Karpenter's nodes too", a.fleetOf(2, nil))
-	a.Eventually("all pods run again", a.Running(webPods, 2*podsPerNode))
+	a.Scale("web", nodes*podsPerNode-1)
+	a.Eventually("it consolidates the pod onto one of Karpenter's nodes", a.fleetOf(nodes, nil))
+	a.Eventually("the pod runs again", a.Running("app=extra", 1))
+	a.Scale("web", 0)
+	a.Eventually("it removes Karpenter's other nodes", a.fleetOf(1, func(i *awstest.Instance) bool { return i.Tags["karp.sh/launch"] == "" }))
 
 	// Adopted nodes are not exempt from drift.
 	patch(a.Cluster, harness.Pools, "default", "spec", json.RawMessage(`{"disruption":{"budgets":[{"nodes":"0"}]},"template":{"metadata":{"labels":{"team":"web"}}}}`))
-	a.Eventually("a real change drifts them all", holds(func() bool { return len(slices.DeleteFunc(a.Claims(), isDrifted)) == 0 }))
+	a.Eventually("a real change drifts the last", anyClaim(a.Cluster, isDrifted))
 	a.karp.Stop()
 	a.Verify(a.karp.LogDir)
 }
