@@ -1,8 +1,11 @@
+//go:build unix
+
 package scheduler_test
 
 import (
 	"runtime"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -62,7 +65,7 @@ func runningCluster(b *testing.B, nodes int) *rig {
 			}}},
 		)
 		for slot := range podsPerNode {
-			r.addPods(service(i/50*podsPerNode+slot, 255), 1, name)
+			r.addPods(service(i/50*podsPerNode+slot, 260), 1, name)
 		}
 	}
 	r.sync()
@@ -114,16 +117,17 @@ func BenchmarkSweep(b *testing.B) {
 		r := runningCluster(b, nodes)
 		considered := map[string]bool{}
 		var longest, total time.Duration
-		slices := 0
+		passes := 0
 		for done := false; !done; {
 			r.nowMs = max(r.nowMs, scheduler.NextDue(r.state))
-			start := time.Now()
+			start := cpuTime(b)
 			pass, decisions := r.decider.Decide(r.state, r.nowMs)
 			r.record(pass, decisions)
 			if pass.Stage != pb.Pass_STAGE_DISRUPTION {
 				continue
 			}
-			longest, total, slices = max(longest, time.Since(start)), total+time.Since(start), slices+1
+			took := cpuTime(b) - start
+			longest, total, passes = max(longest, took), total+took, passes+1
 			for _, d := range decisions {
 				if code := append(d.Reasons, nil)[0].GetCode(); code == pb.Reason_CODE_NOTHING_CHEAPER || code == pb.Reason_CODE_SAVING_TOO_SMALL {
 					considered[d.GetKeep().GetClaim()] = true
@@ -134,8 +138,16 @@ func BenchmarkSweep(b *testing.B) {
 		if len(considered) != nodes {
 			b.Fatalf("%d of %d nodes got a trial plan", len(considered), nodes)
 		}
-		b.ReportMetric(float64(longest.Milliseconds()), "ms/longest-slice")
-		b.ReportMetric(total.Seconds(), "s/sweep")
-		b.ReportMetric(float64(slices), "slices")
+		b.ReportMetric(float64(longest.Milliseconds()), "cpu-ms/longest-slice")
+		b.ReportMetric(total.Seconds(), "cpu-s/sweep")
+		b.ReportMetric(float64(passes), "slices")
 	}
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

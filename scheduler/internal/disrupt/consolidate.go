@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
@@ -20,6 +21,7 @@ const (
 	maxGroupHosts, maxGroupPods = 100, 2000
 	// A host that is fuller than this, in thousandths, joins no group.
 	groupBelowFullness = 900
+	maxTwinTries       = 3
 	lookAhead          = 16
 )
 
@@ -91,7 +93,7 @@ func (r *review) mergeGroups() bool {
 		}
 		var best *move
 		for hosts := groups[r.sweep.After]; len(hosts) >= 2; hosts = hosts[:len(hosts)/2] {
-			m, _ := r.consolidate(underutilized, hosts)
+			m := r.merge(hosts)
 			// The smaller move is better if it saves nearly as much: it evicts fewer pods.
 			if m != nil && (best == nil || 4*r.saving(m) >= 3*r.saving(best)) {
 				best = m
@@ -104,6 +106,32 @@ func (r *review) mergeGroups() bool {
 		}
 	}
 	return !r.moved
+}
+
+// merge consolidates several hosts. One that the plan would only buy again stays, and takes pods instead.
+func (r *review) merge(hosts []*state.Host) *move {
+	for range maxTwinTries {
+		m, _ := r.consolidate(underutilized, hosts)
+		if m == nil {
+			return nil
+		}
+		others := slices.Clone(hosts)
+		for _, offer := range m.purchases() {
+			for i, h := range slices.Backward(others) {
+				if o := h.Offering; o.InstanceType == offer.Type.Name && o.CapacityType == offer.CapacityType && (o.Zone == offer.Zone.Name || !place.Pins(h.Claim, model.LabelZone)) {
+					others = slices.Delete(others, i, i+1)
+					break
+				}
+			}
+		}
+		if len(others) == len(hosts) {
+			return m
+		}
+		if hosts = others; len(hosts) < 2 {
+			break
+		}
+	}
+	return nil
 }
 
 // groups cuts each pool's removable nodes, emptiest first, into runs that its budgets allow; then
@@ -174,6 +202,9 @@ func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, 
 		return refuse(&pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
 	case saving <= 0 && len(purchases) > 0:
 		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}}, m.plan.Passing()...)
+	case m.plan != nil && m.plan.Compromise() != nil:
+		// With room under the limit, the pods would get their preference and the nodes would come back.
+		return nil, []*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}, m.plan.Compromise()}
 	case spotToSpot && !r.S.Settings.SpotToSpot:
 		return refuse(&pb.Reason{Code: pb.Reason_CODE_SPOT_TO_SPOT_OFF})
 	case saving < least && why == underutilized:

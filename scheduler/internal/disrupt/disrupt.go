@@ -22,8 +22,9 @@ const (
 	// sliceGapMs lets inputs and provisioning in between two slices.
 	sliceGapMs = 100
 	// Work is counted in pods looked at. A pod in a trial plan counts for trialWork of those.
-	trialWork = 16
-	sliceWork = 300_000
+	trialWork     = 16
+	sliceWork     = 300_000
+	effortPerWork = 64
 	// The rest after a sweep is a millisecond for each unit of work, or a tenth of that if it found a move.
 	shortestRestMs, longestRestMs = 10 * model.Second, 15 * model.Minute
 )

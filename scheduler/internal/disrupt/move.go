@@ -33,12 +33,14 @@ func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*
 	r.work += 20 * trialWork
 	for class, n := range counts.All() {
 		m.pods = append(m.pods, place.Demand{Class: class, Count: n})
-		r.work += int64(n*trialWork + len(destinations)/16)
+		r.work += int64(n * trialWork)
 	}
 	if len(m.pods) == 0 {
 		return m, nil
 	}
+	before := r.Effort
 	m.plan = r.Place(m.pods, destinations, hosts)
+	r.work += (r.Effort - before) / effortPerWork
 	if unplaced := m.plan.Unplaced(); len(unplaced) > 0 {
 		class := unplaced[0].Class
 		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_PODS_HAVE_NO_PLACE, Subject: class.Owner()}}, lastOfEachPool(m.plan.WhyUnplaced(class))...)

@@ -3,9 +3,10 @@ package place
 import (
 	"math"
 	"slices"
-
-	"github.com/karp-sh/karp/internal/state"
 )
+
+// closeLookEffort is what reading a host's labels or its pods costs, beside a glance at its free room.
+const closeLookEffort = 16
 
 // board is where a work's pods can go at one level in one round, sorted into cells.
 type board struct {
@@ -23,6 +24,8 @@ type cell struct {
 	domains []int
 	// vacancies are used from the front.
 	vacancies []vacancy
+	// vacant is the room that was found on hosts.
+	vacant int
 	// opening is the first way to a new node here, and offer its cheapest that holds one pod.
 	opening *opening
 	offer   int
@@ -70,7 +73,7 @@ func (b *board) cellAt(s spot) *cell {
 			return c
 		}
 	}
-	c := &cell{spot: s, domains: make([]int, len(s))}
+	c := &cell{spot: slices.Clone(s), domains: make([]int, len(s))}
 	for i, at := range s {
 		if c.domains[i] = -1; at.present {
 			c.domains[i] = domainIndex(&b.work.axes[i].domains, at.value)
@@ -82,32 +85,34 @@ func (b *board) cellAt(s spot) *cell {
 
 // addHosts reports whether the hosts alone are sure to take all the pods.
 func (p *Plan) addHosts(b *board) bool {
-	w, found := b.work, 0
-	for _, h := range p.hosts {
-		if h.Free.CPU < w.requests.CPU && w.requests.CPU > 0 || !h.Free.Holds(w.requests) || !welcomes(h, w, b.level) || slices.Contains(p.without, h) {
+	w, at := b.work, make(spot, len(b.work.axes))
+	cpu, memory := w.requests.CPU, w.requests.Memory
+	for i, h := range p.hosts {
+		// Most hosts fail on CPU or memory, which is worth testing without a call.
+		if max(0, h.Free.CPU) < cpu || max(0, h.Free.Memory) < memory || !h.Free.Holds(w.requests) {
 			continue
 		}
+		p.Effort += closeLookEffort
+		for axis, c := range w.axes {
+			at[axis].value, at[axis].present = h.Labels.Get(c.key)
+			at[axis].counted = at[axis].present && c.filter.passes(nodeOf(h), h.Taints)
+		}
+		c := b.cellAt(at)
+		if c.vacant >= w.left || !welcomes(h, w, b.level) || slices.Contains(p.without, h) {
+			continue
+		}
+		p.Effort += closeLookEffort
 		s := p.slotOf(h)
-		n := p.vacancies(s, w, b.level)
-		if n == 0 {
-			continue
+		if n := p.vacancies(s, w, b.level); n > 0 {
+			c.vacancies, c.vacant = append(c.vacancies, vacancy{slot: s, count: n}), c.vacant+n
 		}
-		c := b.cellAt(w.spotOf(h))
-		c.vacancies = append(c.vacancies, vacancy{slot: s, count: n})
-		if found += n; found >= w.left && len(w.axes) == 0 {
+		if c.vacant >= w.left && len(w.axes) == 0 {
+			p.Effort += int64(i)
 			return true
 		}
 	}
+	p.Effort += int64(len(p.hosts))
 	return false
-}
-
-func (w *work) spotOf(h *state.Host) spot {
-	s := make(spot, len(w.axes))
-	for i, c := range w.axes {
-		s[i].value, s[i].present = h.Labels.Get(c.key)
-		_, s[i].counted = c.domainOf(h)
-	}
-	return s
 }
 
 // addBins offers the room that is left on the nodes that earlier rounds bought.

@@ -19,6 +19,8 @@ import (
 // View holds what all the plans of one pass have in common. Plans never change the state.
 type View struct {
 	*turn.Turn
+	// Effort counts the glances at hosts that plans have taken. It does not depend on any cache.
+	Effort int64
 
 	daemons  []supply.Daemon
 	needs    map[*state.Class]*need
