@@ -175,23 +175,15 @@ func TestAWSBatchesAThousandLikeClaims(t *testing.T) {
 	a.Apply(a.nodeClass() + "---" + oneTypePool)
 	a.karp.Start()
 	a.Apply(deployment("big", claims, "7"))
-	a.Eventually("all instances run", holds(func() bool { return len(a.account.Instances()) >= claims }))
-	a.Eventually("each claim has its own", func() error {
-		owners, all := map[string]bool{}, a.Claims()
-		for i := range all {
-			owners[all[i].Status.ProviderID] = true
-		}
-		if len(all) != claims || len(owners) != claims || owners[""] {
-			time.Sleep(2 * time.Second) // Listing them all is heavy.
-			return fmt.Errorf("%d claims have %d provider IDs", len(all), len(owners))
-		}
-		return nil
-	})
-	calls, launched := a.account.Calls(createFleet), len(a.account.EverLaunched())
-	t.Logf("%d claims took %d CreateFleet calls", claims, calls)
-	if calls > 20 || launched != claims {
-		t.Errorf("%d calls launched %d instances", calls, launched)
+	for _, n := range []int{claims / 2, claims * 3 / 4, claims} {
+		a.Eventually(fmt.Sprint(n, " instances run"), holds(func() bool { return len(a.account.Instances()) >= n }))
 	}
+	// Writing each instance on its claim is thousands of requests more, and is tested above.
 	a.karp.Stop()
+	calls, launched, made := a.account.Calls(createFleet), len(a.account.EverLaunched()), len(a.Claims())
+	t.Logf("%d claims took %d CreateFleet calls", made, calls)
+	if calls > 20 || launched != claims || made != claims {
+		t.Errorf("%d calls launched %d instances for %d claims", calls, launched, made)
+	}
 	a.Verify(a.karp.LogDir)
 }
