@@ -206,7 +206,8 @@ func progressReason(r *pb.Reason) string {
 	case pb.Reason_CODE_EXPIRED:
 		return "it is older than its expireAfter of " + Duration(r.GetLimit())
 	case pb.Reason_CODE_GRACE_PERIOD:
-		return "its terminationGracePeriod of " + Duration(r.GetLimit()) + " runs" + cmp.Or(until(r.GetUntilMs()), " out") +
+		own := "its terminationGracePeriod of " + Duration(r.GetLimit()) + " runs" + cmp.Or(until(r.GetUntilMs()), " out")
+		return cmp.Or(when(r.GetLimit() == 0 && r.GetUntilMs() == 0, "it has no terminationGracePeriod"), own) +
 			when(r.GetAmount() != 0, " (the pool now says "+Duration(r.GetAmount())+", which applies to new claims only)")
 	case pb.Reason_CODE_RESERVATION_LAPSED:
 		return "the pods did not come in time"

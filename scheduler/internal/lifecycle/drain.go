@@ -96,7 +96,8 @@ func (v *visit) evict(pods []*state.Pod, deadlineMs int64) {
 			evict.Pods = append(evict.Pods, p.Ref())
 		}
 	}
-	if len(reasons) > 0 && deadlineMs != 0 {
+	// Whoever has set a period on the pool since will wonder why it does not end this drain.
+	if len(reasons) > 0 && (deadlineMs != 0 || (h.Claim != nil && v.S.Pools.Get(h.Pool).GetGracePeriodMs() != 0)) {
 		reasons = append(reasons, v.graceReason(deadlineMs))
 	}
 	v.wait(h, reasons...)
