@@ -12,7 +12,7 @@ const maxGrowthTries = 32
 // placeCarefully places one pod: in a vacancy, or else wherever it adds least to the price, be that
 // a larger type for a bin or a bin of its own.
 func (p *Plan) placeCarefully(w *work) bool {
-	for _, l := range w.levels {
+	for _, l := range w.tried {
 		b := p.newBoard(w, l)
 		c := p.choose(b)
 		if c != nil && len(c.vacancies) > 0 {

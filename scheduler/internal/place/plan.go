@@ -45,6 +45,8 @@ type Plan struct {
 type work struct {
 	*need
 	left int
+	// tried are the levels that this plan may use.
+	tried []*level
 	// axes are the work's counters other than those by host; joins are all that count its pods.
 	axes, joins []*counter
 	// careful pods are placed one at a time, each on a node that may grow to take it.
@@ -64,13 +66,28 @@ type counter struct {
 
 // Place plans the demands onto the hosts, in the order given, and onto new nodes.
 func (v *View) Place(demands []Demand, hosts, without []*state.Host) *Plan {
-	p := v.newPlan(demands, hosts, without)
+	best := v.placeFrom(0, demands, hosts, without)
+	// Preferences must not use up a limit that other pods need. A removal can wait instead.
+	for level := 1; len(without) == 0 && best.limited && len(best.bins) > 0 && waiting(best.works) > 0; level++ {
+		if !slices.ContainsFunc(best.works, func(w *work) bool { return level < len(w.levels) }) {
+			break
+		}
+		if p := v.placeFrom(level, demands, hosts, without); waiting(p.works) < waiting(best.works) {
+			best = p
+		}
+	}
+	return best
+}
+
+// placeFrom makes a plan in which each class has dropped at least so many preferences.
+func (v *View) placeFrom(level int, demands []Demand, hosts, without []*state.Host) *Plan {
+	p := v.newPlan(level, demands, hosts, without)
 	p.run(p.works)
 	if n := len(p.works); !p.limited || p.works[0].priority() == p.works[n-1].priority() {
 		return p
 	}
 	// Packing all priorities together is cheapest, but where a limit binds the higher must go first.
-	p = v.newPlan(demands, hosts, without)
+	p = v.newPlan(level, demands, hosts, without)
 	for rest := p.works; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n].priority() == rest[0].priority() {
@@ -84,7 +101,7 @@ func (v *View) Place(demands []Demand, hosts, without []*state.Host) *Plan {
 
 func (w *work) priority() int32 { return w.class.Template.Priority }
 
-func (v *View) newPlan(demands []Demand, hosts, without []*state.Host) *Plan {
+func (v *View) newPlan(level int, demands []Demand, hosts, without []*state.Host) *Plan {
 	p := &Plan{
 		View: v, hosts: hosts, without: without,
 		counters: map[*group]*counter{}, limits: map[*supply.Pool][]*limit{}, within: map[*supply.Pool]model.Bitset{}, pinned: map[coordinate]bool{},
@@ -93,6 +110,7 @@ func (v *View) newPlan(demands []Demand, hosts, without []*state.Host) *Plan {
 	p.byClass = make(map[*state.Class]*work, len(demands))
 	for _, d := range demands {
 		w := &work{need: v.needOf(d.Class), left: d.Count}
+		w.tried = w.levels[min(level, len(w.levels)-1):]
 		p.works, p.byClass[d.Class] = append(p.works, w), w
 	}
 	slices.SortFunc(p.works, func(a, b *work) int {
@@ -100,7 +118,7 @@ func (v *View) newPlan(demands []Demand, hosts, without []*state.Host) *Plan {
 			cmp.Compare(b.requests.CPU, a.requests.CPU), cmp.Compare(b.requests.Memory, a.requests.Memory), state.ByOrder(a.class, b.class))
 	})
 	for _, w := range p.works {
-		for _, r := range w.levels[0].rules {
+		for _, r := range w.tried[0].rules {
 			c := p.counterOf(r.group)
 			w.addAxis(c)
 			if r.kind == affinityRule && c.byHost() {
@@ -189,6 +207,13 @@ func (p *Plan) Purchases() []*supply.Offer {
 		offers[i] = &b.variant.Offers[b.offer]
 	}
 	return offers
+}
+
+// Compromised reports whether a limit made some pod give up a preference.
+func (p *Plan) Compromised() bool {
+	return p.limited && slices.ContainsFunc(slices.Concat(p.bins, p.slots.Values()), func(s *slot) bool {
+		return slices.ContainsFunc(s.tenants, func(t tenant) bool { return len(t.level.dropped) > 0 })
+	})
 }
 
 // Counts gives demands in the log's form.

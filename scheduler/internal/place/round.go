@@ -78,9 +78,9 @@ func (p *Plan) walk(w *work) {
 	for w.left > 0 {
 		var b *board
 		var c *cell
-		for i := 0; c == nil && i < len(w.levels); i++ {
+		for i := 0; c == nil && i < len(w.tried); i++ {
 			if i == len(boards) {
-				boards = append(boards, p.newBoard(w, w.levels[i]))
+				boards = append(boards, p.newBoard(w, w.tried[i]))
 			}
 			b = boards[i]
 			c = p.choose(b)
