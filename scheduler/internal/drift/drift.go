@@ -26,9 +26,8 @@ func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
 			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_REQUIREMENT_DRIFT, Subject: r.Key, Detail: value})
 		}
 	}
-	if name := h.Offering.GetInstanceType(); name != "" && len(s.Catalog.GetTypes()) > 0 &&
-		s.InstanceType(name) == nil && nowMs >= claim.CreatedMs+typeGraceMs {
-		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_TYPE_GONE, Subject: name})
+	if atMs := TypeGoneMs(s, h); atMs != 0 && nowMs >= atMs {
+		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_TYPE_GONE, Subject: h.Offering.InstanceType})
 	}
 	if class := s.NodeClasses.Get(claim.NodeClass); class != nil {
 		reasons = append(reasons, changedFields(pb.Reason_CODE_CLASS_DRIFT, claim.ClassHashes, class.Hashes)...)
@@ -37,6 +36,14 @@ func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
 		}
 	}
 	return reasons
+}
+
+// TypeGoneMs returns from when a claim is drifted because the catalog lacks its type, or 0.
+func TypeGoneMs(s *state.State, h *state.Host) int64 {
+	if name := h.Offering.GetInstanceType(); name == "" || len(s.Catalog.GetTypes()) == 0 || s.InstanceType(name) != nil {
+		return 0
+	}
+	return h.Claim.CreatedMs + typeGraceMs
 }
 
 // changedFields compares the fields that both lists have, so that a build which hashes one more drifts nothing.

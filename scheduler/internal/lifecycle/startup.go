@@ -144,6 +144,7 @@ func (v *visit) maintain() {
 	if model.FindCondition(h.Claim.Conditions, model.ConditionDisruptionReason) != nil {
 		update.Conditions = append(update.Conditions, &pb.ConditionUpdate{Type: model.ConditionDisruptionReason, Remove: true})
 	}
+	v.reached(drift.TypeGoneMs(v.S, h))
 	drifted := drift.Reasons(v.S, h, v.NowMs)
 	switch marked := model.FindCondition(h.Claim.Conditions, model.ConditionDrifted); {
 	case len(drifted) == 0 && marked != nil:
