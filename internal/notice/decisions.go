@@ -70,7 +70,7 @@ func (a author) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
 			a.post(warning("NoCompatibleInstanceTypes").every(model.Minute), "", word, a.pool(reason.Pool)...)
 		}
 	}
-	if a.board.full(pb.ObjectKind_OBJECT_KIND_POD) {
+	if a.board.full(lane{pb.ObjectKind_OBJECT_KIND_POD, true}) {
 		return
 	}
 	// Room goes to the oldest pods, so the refused ones are the last.
@@ -168,6 +168,8 @@ func warningReason(code pb.Reason_Code) string {
 		return "NoCompatibleInstanceTypes"
 	case pb.Reason_CODE_SMALLER_THAN_LISTED:
 		return "FailedConsistencyCheck"
+	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
+		return "NodeRepairBlocked"
 	case pb.Reason_CODE_CLOUD_FAILING:
 		return "CloudFailing"
 	default:

@@ -63,13 +63,13 @@ type posting struct {
 // Board collects notices.
 type Board struct {
 	posted     []posting
-	counts     map[pb.ObjectKind]int
+	counts     map[lane]int
 	quietUntil map[key]int64
 }
 
 // NewBoard returns an empty board.
 func NewBoard() *Board {
-	return &Board{counts: map[pb.ObjectKind]int{}, quietUntil: map[key]int64{}}
+	return &Board{counts: map[lane]int{}, quietUntil: map[key]int64{}}
 }
 
 // Event posts what an event gives, from the state before it. Only a leader posts.
@@ -119,7 +119,13 @@ func (b *Board) Take() []Notice {
 	return notices
 }
 
-func (b *Board) full(kind pb.ObjectKind) bool { return b.counts[kind] >= perKind }
+// A lane is what perKind bounds. Warnings have their own, so that good news cannot crowd them out.
+type lane struct {
+	kind    pb.ObjectKind
+	warning bool
+}
+
+func (b *Board) full(l lane) bool { return b.counts[l] >= perKind }
 
 func (b *Board) remember(k key, nowMs, windowMs int64) {
 	if len(b.quietUntil) >= mostRemembered {
@@ -143,14 +149,14 @@ func (a author) post(t topic, detail string, word func() string, objects ...Obje
 	b, message := a.board, ""
 	for _, object := range objects {
 		k := key{object, t.reason, detail}
-		if b.full(object.Kind) || b.quietUntil[k] > a.event.TimeMs {
+		if b.full(lane{object.Kind, t.warning}) || b.quietUntil[k] > a.event.TimeMs {
 			continue
 		}
 		if message == "" {
 			message = clip(word())
 		}
 		b.remember(k, a.event.TimeMs, t.windowMs)
-		b.counts[object.Kind]++
+		b.counts[lane{object.Kind, t.warning}]++
 		b.posted = append(b.posted, posting{Notice{object, t.warning, t.reason, message}, a.event.Seq, k})
 	}
 }

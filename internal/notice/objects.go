@@ -14,7 +14,7 @@ func podObject(pod *pb.PodRef) Object {
 func (a author) pods(ids []uint64) []Object {
 	var objects []Object
 	for _, id := range ids {
-		if len(objects) == perKind || a.board.full(pb.ObjectKind_OBJECT_KIND_POD) {
+		if len(objects) == perKind || a.board.full(lane{kind: pb.ObjectKind_OBJECT_KIND_POD}) {
 			break
 		}
 		if p := a.Pods.Get(id); p != nil {
