@@ -83,9 +83,11 @@ func decimal(value float64, places int) string {
 func Bytes(n int64) string {
 	value, unit := float64(n), ""
 	for _, larger := range []string{"Ki", "Mi", "Gi", "Ti", "Pi"} {
-		if max(value, -value) >= 1024 {
-			value, unit = value/1024, larger
+		// Limits are written as 1500Gi, which 1.46Ti would hide.
+		if size := max(value, -value); size < 1024 || (unit == "Gi" && size < 10_000 && n%(1<<40) != 0) {
+			break
 		}
+		value, unit = value/1024, larger
 	}
 	return decimal(value, 2) + unit
 }
