@@ -34,6 +34,8 @@ type Config struct {
 	Retention  Retention
 	// NoSync is for simulations: nothing is synced to disk, and no wake-up is asked for just to commit.
 	NoSync bool
+	// Disk is for simulations too. If set, it is asked before each write to the log, and its error is the write's.
+	Disk func() error
 	// Logger and Monitor may be nil.
 	Logger  *slog.Logger
 	Monitor Monitor

@@ -42,7 +42,7 @@ func (schedulerPolicy) NextDue(s reducer.State) int64 { return scheduler.NextDue
 // Nothing is decided until every kind has been listed.
 func Open(config Config, nowMs int64) (*Engine, error) {
 	config.fillDefaults()
-	e := &Engine{config: config, log: &recorder{noWake: config.NoSync}, notices: notice.NewBoard(), nowMs: nowMs}
+	e := &Engine{config: config, log: &recorder{noWake: config.NoSync, disk: config.Disk}, notices: notice.NewBoard(), nowMs: nowMs}
 	recovered, err := e.openLog()
 	if err != nil {
 		return nil, err
@@ -61,6 +61,9 @@ func (c *Config) fillDefaults() {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Monitor == nil {
 		c.Monitor = noMonitor{}
+	}
+	if c.Disk == nil {
+		c.Disk = func() error { return nil }
 	}
 	if c.NewEpochID == nil {
 		c.NewEpochID = rand.Uint64

@@ -32,6 +32,7 @@ type recorder struct {
 	// writer is nil if no log is kept.
 	writer *journal.Writer
 	noWake bool
+	disk   func() error
 
 	pending []*pb.Event
 	// urgent is set if a pending event must not wait, and incident if the log around it is worth keeping.
@@ -81,7 +82,7 @@ func (r *recorder) wakeMs() int64 {
 
 func (r *recorder) write(nowMs int64) {
 	if len(r.pending) > 0 {
-		r.check(r.writer.Append(r.pending), nowMs)
+		r.try(nowMs, func() error { return r.writer.Append(r.pending) })
 	}
 	r.pending, r.urgent = nil, false
 }
@@ -92,11 +93,15 @@ func (r *recorder) startSegment(snapshot *pb.Snapshot, nowMs int64) {
 		if snapshot.Seq == 0 {
 			snapshot.TimeMs = nowMs // Or a new log's first segment would look decades old.
 		}
-		r.check(r.writer.StartSegment(snapshot), nowMs)
+		r.try(nowMs, func() error { return r.writer.StartSegment(snapshot) })
 	}
 }
 
-func (r *recorder) check(err error, nowMs int64) {
+func (r *recorder) try(nowMs int64, write func() error) {
+	err := r.disk()
+	if err == nil {
+		err = write()
+	}
 	if err != nil {
 		r.failure = fmt.Errorf("%w: %w", ErrLogDown, err)
 		r.retryMs = nowMs + model.Doubling(firstRetryMs, r.failures, latestRetryMs)

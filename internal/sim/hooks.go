@@ -20,14 +20,16 @@ import (
 // Hooks let a test disturb a run and watch it. Each may be nil. A test that is to repeat must take
 // its randomness from a seed.
 type Hooks struct {
-	// Call is asked before each of karp's calls to the API server or the cloud.
+	// Call is asked before each of the leader's calls to the API server or the cloud.
 	Call func(apiserver.Call) Fault
 	// Delay gives extra time before an intent is performed, and before its report reaches the engine.
 	Delay func(*pb.Intent) (start, reply time.Duration)
 	// Watch gives extra time before a change reaches karp, which holds up the later ones of its kind,
 	// and says whether it comes twice.
 	Watch func(pb.ObjectKind) (lag time.Duration, twice bool)
-	// Event is given every event of karp's log. It must not change it.
+	// Disk is asked before each write to a log. An error is that write's.
+	Disk func() error
+	// Event is given every event of the leader's log. It must not change it.
 	Event func(*pb.Event)
 	// Check is called after every step of the simulation. An error ends the run.
 	Check func(*Simulation) error
@@ -46,7 +48,11 @@ const (
 	LoseReply
 	CrashBefore
 	CrashAfter
+	// ArriveLate gives a time-out, and the call takes effect some seconds later, even if karp has died by then.
+	ArriveLate
 )
+
+const lateArrival = 15 * time.Second
 
 var (
 	errTimedOut = fmt.Errorf("the call timed out: %w", cloud.ErrUnknown)
@@ -64,8 +70,8 @@ func (s *Simulation) State() (state reducer.State, up bool) {
 // JumpClock moves karp's clock, in either direction. The cluster's and the cloud's stay right.
 func (s *Simulation) JumpClock(by time.Duration) {
 	s.clockError += by
-	if s.karp != nil {
-		s.karp.stepSoon.Within(0)
+	for _, p := range s.processes() {
+		p.stepSoon.Within(0)
 	}
 }
 
@@ -76,13 +82,16 @@ func (p *process) send(call apiserver.Call, deliver func() error) error {
 		return errDead
 	}
 	fault := NoFault
-	if hook := p.options.Hooks.Call; hook != nil {
+	if hook := p.options.Hooks.Call; hook != nil && p.leads() {
 		fault = hook(call)
 	}
 	switch fault {
 	case Refuse:
 		return apierrors.NewForbidden(api.GroupVersion.WithResource("calls").GroupResource(), call.Method, errors.New("refused by the simulation"))
 	case LoseRequest:
+		return errTimedOut
+	case ArriveLate:
+		p.Clock.After(lateArrival, func() { _ = p.record.call(call, deliver) })
 		return errTimedOut
 	case CrashBefore:
 		p.restart(scenario.Restart{})

@@ -39,12 +39,13 @@ func (p *process) pollEvery(period time.Duration, poll func(context.Context) ([]
 }
 
 func (s *Simulation) classChanged(before, after *api.EC2NodeClass) {
-	switch {
-	case s.karp == nil:
-	case after == nil:
-		s.karp.classes.Add(before.Name)
-	case before == nil || before.Generation != after.Generation || !before.DeletionTimestamp.Equal(after.DeletionTimestamp):
-		s.karp.classes.Add(after.Name)
+	for _, p := range s.processes() {
+		switch {
+		case after == nil:
+			p.classes.Add(before.Name)
+		case before == nil || before.Generation != after.Generation || !before.DeletionTimestamp.Equal(after.DeletionTimestamp):
+			p.classes.Add(after.Name)
+		}
 	}
 }
 
@@ -57,7 +58,7 @@ func (p *process) pollClass(name string) {
 		p.submit(intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_CLASS_SIZES, Name: name, Removed: true})
 		return
 	}
-	use, again := observer.ClassUse{Write: !p.scenario.Shadow}, observer.ClassPeriod
+	use, again := observer.ClassUse{Write: p.leads() && !p.scenario.Shadow}, observer.ClassPeriod
 	if class.DeletionTimestamp != nil {
 		again = observer.RetryPeriod
 		use.Claimed = slices.ContainsFunc(p.Cluster.Claims.List(), func(claim *api.NodeClaim) bool { return claim.Spec.NodeClassRef.Name == name })
@@ -71,7 +72,7 @@ func (p *process) pollClass(name string) {
 }
 
 func (p *process) pollNotices() {
-	if p.scenario.Shadow {
+	if p.scenario.Shadow || !p.leads() {
 		return
 	}
 	inputs, notices, err := p.poller.PollNotices(p.ctx)

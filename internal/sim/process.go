@@ -9,9 +9,7 @@ import (
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/intake"
 	"github.com/karp-sh/karp/internal/observer"
-	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/clock"
-	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -19,7 +17,6 @@ import (
 const (
 	callLatency   = 10 * time.Millisecond
 	launchLatency = time.Second
-	shortestDown  = time.Second
 )
 
 // maxIdleSpins is far more steps than any work takes that follows from no input at all.
@@ -43,7 +40,8 @@ type process struct {
 	launches map[uint64]*pb.Decision
 }
 
-func (p *process) alive() bool    { return p.karp == p }
+func (p *process) leads() bool    { return p.karp == p }
+func (p *process) alive() bool    { return p.leads() || p.standby == p }
 func (p *process) now() time.Time { return p.Clock.Now().Add(p.clockError) }
 
 // whileAlive makes a call that does nothing once the process has been killed.
@@ -53,56 +51,6 @@ func (p *process) whileAlive(run func()) func() {
 			run()
 		}
 	}
-}
-
-func (s *Simulation) startKarp() {
-	if s.karp != nil {
-		return
-	}
-	config := engine.Config{
-		Role: pb.Epoch_ROLE_LEADER, Replica: "karp-0", Build: s.options.Build, Cloud: "simulated", Simulation: true,
-		Settings: s.settings, NewEpochID: s.random.Uint64, NoSync: true, Retention: s.options.Retention,
-	}
-	if s.scenario.Shadow {
-		config.Role = pb.Epoch_ROLE_SHADOW
-	}
-	if len(s.logs) > 0 {
-		config.Dir = s.logs[len(s.logs)-1]
-	}
-	p := &process{Simulation: s, launches: map[uint64]*pb.Decision{}}
-	var err error
-	if p.engine, err = engine.Open(config, p.now().UnixMilli()); err != nil {
-		s.fail(err)
-		return
-	}
-	s.karp = p
-	cluster := apiserver.Client{Server: s.Cluster, Send: p.send}
-	p.actuator = actuator.New(actuator.Config{Cluster: cluster, Cloud: provider{p}, Now: p.now})
-	p.poller = observer.NewCloud(observer.CloudConfig{Cluster: cluster, Provider: provider{p}, Now: p.now})
-	p.stepSoon = s.Clock.NewAlarm(p.whileAlive(p.step))
-	p.startPolling()
-	for _, w := range s.watches {
-		w.list()
-	}
-}
-
-// restart kills karp, unless it is down already, and starts it again later.
-func (s *Simulation) restart(how scenario.Restart) {
-	if s.karp != nil {
-		s.karp.engine.Abandon()
-		s.karp = nil
-		if how.LoseLog {
-			s.loseLog()
-		}
-		s.narrate("karp is killed")
-	}
-	s.fail(s.changeSettings(how.Settings))
-	s.Clock.After(max(how.DownFor, shortestDown), func() {
-		if s.karp == nil {
-			s.narrate("karp starts again")
-			s.startKarp()
-		}
-	})
 }
 
 func (p *process) submit(inputs ...intake.Input) {
@@ -117,6 +65,9 @@ func (p *process) step() {
 	if err != nil {
 		p.fail(err)
 		return
+	}
+	if !p.leads() {
+		result.Events, result.Notices = nil, nil
 	}
 	for _, event := range result.Events {
 		if hook := p.options.Hooks.Event; hook != nil {

@@ -32,7 +32,7 @@ type Result struct {
 	Fleet []FleetSize
 	// Cluster holds the objects as they are at the end.
 	Cluster *apiserver.Server
-	// Logs holds the folder of the log, and one more for each time that karp lost it.
+	// Logs holds the folder of the log, and one more for a standby and for each time that karp lost one.
 	Logs []string
 	// Warnings names the steps of the timeline that found nothing to act on.
 	Warnings []string

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -42,7 +43,11 @@ type Options struct {
 	Narrate func(at time.Duration, text string)
 	// Progress, if set, is told now and then how much virtual time has passed.
 	Progress func(elapsed time.Duration)
-	Hooks    Hooks
+	// Logger, if set, gets karp's log lines.
+	Logger *slog.Logger
+	// Standby runs a second replica, which observes and keeps a log of its own, for FailOver.
+	Standby bool
+	Hooks   Hooks
 }
 
 // Simulation is a run that is under way.
@@ -62,12 +67,15 @@ type Simulation struct {
 	record   recorder
 	// applied holds each object's labels and annotations as a manifest last gave them.
 	applied map[apiserver.ObjectID]metav1.ObjectMeta
+	// watches holds the leader's and, if there is one, the standby's.
 	watches []*watch
 
-	// karp is nil while it is down.
-	karp     *process
-	settings *pb.Settings
-	logs     []string
+	// karp, the leader, and standby are nil while they are down.
+	karp, standby *process
+	// leading and standingBy are the replicas that have those roles, or will when they start.
+	leading, standingBy replica
+	settings            *pb.Settings
+	logs                []string
 	// scratchLog is a temporary folder to remove at the end.
 	scratchLog string
 	// ambush is a restart that waits for the next launch.
@@ -97,6 +105,7 @@ func New(ctx context.Context, given *scenario.Scenario, options Options) (*Simul
 	s := &Simulation{
 		ctx: ctx, scenario: given, options: options, random: stream(0), Clock: clock.New(given.Start.UTC()),
 		CloudWorld: given.CloudWorld(given.Start), applied: map[apiserver.ObjectID]metav1.ObjectMeta{}, settings: settings.Default(),
+		leading: replica{name: "karp-0"},
 	}
 	var err error
 	if s.Cloud, err = simulated.New(simulated.Config{Now: s.Clock.Now, Seed: given.Seed, World: s.CloudWorld}); err != nil {
@@ -108,7 +117,8 @@ func New(ctx context.Context, given *scenario.Scenario, options Options) (*Simul
 	binder.Start(s.Cluster, stream(2))
 	s.fleet = kubelet.Start(s.Cluster, &given.World, stream(3))
 	s.record.start(s.Cluster)
-	s.startWatches(stream(4))
+	s.startWatches(stream(4), &s.karp)
+	s.Cluster.Classes.Watch(s.classChanged)
 
 	if err := errors.Join(s.changeSettings(given.Settings), s.apply(given.Manifests.List(), false)); err != nil {
 		return nil, err
@@ -120,6 +130,11 @@ func New(ctx context.Context, given *scenario.Scenario, options Options) (*Simul
 		s.schedule(&given.Timeline[i])
 	}
 	s.Clock.After(0, s.startKarp)
+	if options.Standby {
+		s.standingBy = replica{name: "karp-1", log: s.newLog()}
+		s.startWatches(stream(5), &s.standby)
+		s.Clock.After(0, s.startStandby)
+	}
 	return s, nil
 }
 
@@ -149,15 +164,18 @@ func (s *Simulation) chooseLog() (err error) {
 	if len(entries) > 0 {
 		return fmt.Errorf("%s is not empty; a simulation needs a folder of its own for its log", dir)
 	}
-	s.logs = []string{dir}
+	s.logs, s.leading.log = []string{dir}, dir
 	return nil
 }
 
-// loseLog leaves the log so far where it is, and has karp begin another in a folder inside it.
-func (s *Simulation) loseLog() {
-	if len(s.logs) > 0 {
-		s.logs = append(s.logs, filepath.Join(s.logs[0], fmt.Sprint("log-", len(s.logs)+1)))
+// newLog names a folder inside that of the first log, or none if no log is kept.
+func (s *Simulation) newLog() string {
+	if len(s.logs) == 0 {
+		return ""
 	}
+	dir := filepath.Join(s.logs[0], fmt.Sprint("log-", len(s.logs)+1))
+	s.logs = append(s.logs, dir)
+	return dir
 }
 
 // RunUntil runs up to a time since the start. It stops early at a failure, which Finish returns.
@@ -185,10 +203,10 @@ func (s *Simulation) fail(err error) {
 
 // Finish closes the log and returns what happened. After a failure it returns that too.
 func (s *Simulation) Finish() (*Result, error) {
-	if s.karp != nil {
-		s.fail(s.karp.engine.Close())
-		s.karp = nil
+	for _, p := range s.processes() {
+		s.fail(p.engine.Close())
 	}
+	s.karp, s.standby = nil, nil
 	result := s.record.finish()
 	if s.scratchLog != "" {
 		s.fail(os.RemoveAll(s.scratchLog))

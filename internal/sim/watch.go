@@ -24,6 +24,8 @@ type watch struct {
 	kind    pb.ObjectKind
 	lag     time.Duration
 	objects func() []intake.Input
+	// role is where the process that it serves is kept: the leader or the standby.
+	role **process
 	// listener is the process that has listed this kind and has followed it since.
 	listener *process
 	underWay []change
@@ -35,8 +37,8 @@ type change struct {
 	observation intake.Observation
 }
 
-func (s *Simulation) startWatches(random *rand.Rand) {
-	c := s.Cluster
+func (s *Simulation) startWatches(random *rand.Rand, role **process) {
+	c, first := s.Cluster, len(s.watches)
 	follow(s, pb.ObjectKind_OBJECT_KIND_NAMESPACE, c.Namespaces, project.Namespace)
 	follow(s, pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE, c.LimitRanges, project.LimitRange)
 	follow(s, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, c.Classes, project.NodeClass)
@@ -54,10 +56,10 @@ func (s *Simulation) startWatches(random *rand.Rand) {
 		return project.PodWith(&pod.Pod, apiserver.Memo(pod.Family, func() *pb.PodTemplate { return project.Template(&pod.Pod) }))
 	})
 	half := s.scenario.World.WatchLag / 2
-	for _, w := range s.watches {
+	for _, w := range s.watches[first:] {
+		w.role = role
 		w.lag = watchLatency + half + time.Duration(random.Int64N(int64(half)+1))
 	}
-	c.Classes.Watch(s.classChanged)
 }
 
 func follow[T any, P apiserver.Object[T]](s *Simulation, kind pb.ObjectKind, table *apiserver.Table[T, P], observe func(P) intake.Observation) {
@@ -96,10 +98,10 @@ func follow[T any, P apiserver.Object[T]](s *Simulation, kind pb.ObjectKind, tab
 func (w *watch) open() bool { return w.listener != nil && w.listener.alive() }
 
 func (w *watch) list() {
-	w.listener, w.underWay = w.karp, nil
-	w.karp.submit(intake.ListBegin{Kind: w.kind})
-	w.karp.submit(w.objects()...)
-	w.karp.submit(intake.ListEnd{Kind: w.kind, Version: w.Cluster.Version()})
+	w.listener, w.underWay = *w.role, nil
+	w.listener.submit(intake.ListBegin{Kind: w.kind})
+	w.listener.submit(w.objects()...)
+	w.listener.submit(intake.ListEnd{Kind: w.kind, Version: w.Cluster.Version()})
 }
 
 func (w *watch) deliver() {
@@ -108,7 +110,7 @@ func (w *watch) deliver() {
 		return
 	}
 	for len(w.underWay) > 0 && w.underWay[0].due <= w.Clock.Elapsed() {
-		w.karp.submit(w.underWay[0].observation)
+		w.listener.submit(w.underWay[0].observation)
 		w.underWay[0], w.underWay = change{}, w.underWay[1:]
 	}
 	if len(w.underWay) > 0 {
@@ -119,7 +121,7 @@ func (w *watch) deliver() {
 // Relist breaks karp's watch of one Kubernetes kind. What was on its way is lost, and karp lists the kind again.
 func (s *Simulation) Relist(kind pb.ObjectKind) {
 	for _, w := range s.watches {
-		if w.kind == kind && w.open() {
+		if w.kind == kind && w.open() && w.listener.leads() {
 			w.listener = nil
 			s.karp.submit(intake.WatchLost{Kind: kind})
 			s.Clock.After(relistTime, s.karp.whileAlive(w.list))
