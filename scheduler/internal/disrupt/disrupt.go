@@ -165,7 +165,7 @@ func (r *review) receptive(h *state.Host) bool {
 	if pool == nil {
 		return true
 	}
-	if model.IsTrue(h.Claim.Conditions, model.ConditionDrifted) {
+	if model.IsTrue(h.Claim.GetConditions(), model.ConditionDrifted) {
 		return false
 	}
 	return pool.ConsolidateAfterMs == nil || (!empty(h) && quietSinceMs(h)+pool.GetConsolidateAfterMs() <= r.NowMs)
