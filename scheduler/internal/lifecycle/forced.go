@@ -123,7 +123,9 @@ func (c *cycle) abandoned(stray *pb.Stray) bool {
 // stepOrphan sees out a node that karp launched and whose claim is gone.
 func (v *visit) stepOrphan() {
 	h := v.h
-	ours := h.Node.Finalizer || h.Memory.Removal == pb.RemovalReason_REMOVAL_REASON_ORPHANED
+	// Another provider's autoscaler, such as EKS Auto Mode, uses the same finalizer.
+	launched := v.S.Instances.Has(h.ProviderID()) || model.Labels(h.Node.Labels).Value(model.LabelNodeClass) != ""
+	ours := (h.Node.Finalizer && launched) || h.Memory.Removal == pb.RemovalReason_REMOVAL_REASON_ORPHANED
 	switch {
 	case !ours || len(v.S.Quarantined) > 0:
 	case h.Doomed() && v.S.Instances.Has(h.ProviderID()):
