@@ -110,10 +110,7 @@ func (r reduction) condemn(deletion *pb.DeleteClaim) {
 	if h == nil || h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
 		return
 	}
-	r.editHost(h, func() {
-		h.Memory.Removal, h.Memory.Kept = deletion.Reason, nil
-		h.Memory.InstanceGone = deletion.Reason == pb.RemovalReason_REMOVAL_REASON_INSTANCE_GONE
-	})
+	r.editHost(h, func() { h.Memory.Removal, h.Memory.Kept = deletion.Reason, nil })
 	switch deletion.Reason {
 	case pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED:
 		r.noteRegistration(h.Pool, false)

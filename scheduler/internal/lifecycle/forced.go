@@ -38,10 +38,11 @@ func (v *visit) removeIfForced() bool {
 }
 
 // instanceGone trusts a listing only once a new instance must have shown up in it, and never over a Ready node.
+// The wait also counts from when this log first saw the claim, since another clock may have dated its launch.
 func (v *visit) instanceGone() bool {
 	h := v.h
 	return h.Claim.GetProviderId() != "" && !v.S.Instances.Has(h.Claim.ProviderId) && !h.Ready() && len(v.S.Quarantined) == 0 &&
-		v.S.Memory.InstancesListedMs >= sinceMs(h.Claim, model.ConditionLaunched)+searchMs
+		v.S.Memory.InstancesListedMs >= max(sinceMs(h.Claim, model.ConditionLaunched), h.Memory.SeenMs)+searchMs
 }
 
 // sickness returns the node condition that calls soonest for repair, and when, or nil.
