@@ -92,7 +92,8 @@ func (v *visit) lapsed(class *state.Class) bool {
 	othersAwaited := len(t.Spreads)+len(t.Affinities) > 0 && slices.ContainsFunc(v.S.Reservation(t.Id).Hosts, func(other *state.Host) bool {
 		return !other.Initialized() || (other.Spec() != nil && v.NowMs < other.InitializedMs()+lapseMs)
 	})
-	return (class.Displaced == 0 && !othersAwaited) || v.reached(v.NowMs+lapseMs)
+	evictionAwaited := class.Displaced > 0 && !v.shields.Stuck(class)
+	return (!evictionAwaited && !othersAwaited) || v.reached(v.NowMs+lapseMs)
 }
 
 func (v *visit) release(counts []*pb.PodCount, code pb.Reason_Code) {
