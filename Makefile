@@ -31,6 +31,12 @@ build: ## Build karp and karp-replay into bin/
 test: ## Run the tests that need only Go
 	go test $(TESTFLAGS) ./...
 
+SEEDS ?= 10000
+
+.PHONY: faults
+faults: ## Run SEEDS random clusters with faults, without, and as mangled logs
+	go test -count 1 -timeout 0 $(TESTFLAGS) ./internal/sim/faults -seeds $(SEEDS)
+
 # The packages that have a goroutine, a channel or a lock.
 CONCURRENT = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' --exclude-dir=testdata \
 	'^[[:space:]]*go [a-z]|\<chan |sync\.(Mutex|RWMutex|WaitGroup)|errgroup\.' ./cloud ./eventlog ./internal ./replay)))

@@ -1,0 +1,55 @@
+package faults
+
+import (
+	"testing"
+
+	"github.com/karp-sh/karp/internal/sim"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// What random runs have found, cut down. A seed would not do: it changes with the generator.
+func TestFindings(t *testing.T) {
+	const base = `duration: 30m
+catalog: [{name: s2, onDemandUSD: 0.1, allocatable: {cpu: "2", memory: 8Gi}}]
+manifests:
+  - {apiVersion: karpenter.k8s.aws/v1, kind: EC2NodeClass, metadata: {name: default}, spec: {role: node, amiSelectorTerms: [{alias: al2023@latest}],
+      subnetSelectorTerms: [{tags: {a: b}}], securityGroupSelectorTerms: [{tags: {a: b}}]}}
+  - {apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: pool}, spec: {template: {spec: {
+      nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}, requirements: []}}}}
+`
+	app := func(annotations string) string {
+		return "  - " + object("apps/v1", "Deployment", "app", template("app", annotations, 1500, 64, "")) + "\n"
+	}
+	for name, c := range map[string]struct {
+		scenario          string
+		launches, running int
+	}{
+		"consolidation survives a pool's node that has no claim": {
+			app("") + "  - {apiVersion: v1, kind: Node, metadata: {name: orphan, labels: {karpenter.sh/nodepool: pool}}, status: {allocatable: {cpu: 1, memory: 1Gi}}}\n", 1, 1,
+		},
+		"an instance that no listing shows is terminated": {
+			app("") + "world: {nodes: [{neverJoins: true}], cloud: {listingDelay: 1h}}\ntimeline: [{at: 2m, delete: deployment/app}]\n", 1, 0,
+		},
+		"a pod that holds up a drain keeps no other node": {
+			app(`karpenter.sh/do-not-disrupt: "true"`) + `timeline:
+  - {at: 3m, deleteClaims: {}}
+  - {at: 4m, scale: {object: deployment/app, replicas: 2}}
+  - {at: 4m10s, scale: {object: deployment/app, replicas: 1}}
+`, 2, 1,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			given, err := load(t.TempDir(), base+c.scenario)
+			must(t, err)
+			result, err := sim.Run(t.Context(), given, sim.Options{Hooks: sim.Hooks{Event: func(event *pb.Event) {
+				if q := event.GetQuarantine(); q != nil {
+					t.Error(q.Failure)
+				}
+			}}})
+			must(t, err)
+			if launches := len(result.Launches); launches != c.launches || launches-len(result.Terminations) != c.running {
+				t.Errorf("%d launches and %d terminations, want %d launches with %d still running", launches, len(result.Terminations), c.launches, c.running)
+			}
+		})
+	}
+}

@@ -1,0 +1,156 @@
+package faults
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/sim/apiserver"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// The one schedule that generated budgets have.
+const windowEvery, windowLasts = 20 * time.Minute, 8 * time.Minute
+
+// A life is when things happened to a claim. Zero means that they have not.
+type life struct {
+	pool, providerID  string
+	initialized, gone time.Duration
+	// down is since when it has been deleted or not Ready, and protected since when its node has had do-not-disrupt.
+	down, protected time.Duration
+	// decided is its last voluntary removal, which need not have happened.
+	decided *removal
+}
+
+// A removal is karp's decision to take nodes away by choice.
+type removal struct {
+	reason   api.DisruptionReason
+	at       time.Duration
+	karpTime time.Time
+}
+
+var voluntary = map[pb.RemovalReason]api.DisruptionReason{
+	pb.RemovalReason_REMOVAL_REASON_EMPTY:         api.ReasonEmpty,
+	pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED: api.ReasonUnderutilized,
+	pb.RemovalReason_REMOVAL_REASON_DRIFTED:       api.ReasonDrifted,
+}
+
+func (r *referee) event(event *pb.Event) {
+	r.karpTime = time.UnixMilli(event.TimeMs)
+	if quarantine := event.GetQuarantine(); quarantine != nil {
+		r.fail("quarantine: %s", quarantine.Failure)
+	}
+	if commit := event.GetDecision().GetCommitMove(); commit != nil {
+		r.moves[commit.Move] = &removal{at: r.now(), karpTime: r.karpTime}
+	}
+	if deletion := event.GetDecision().GetDeleteClaim(); r.lives[deletion.GetClaim()] != nil {
+		life := r.lives[deletion.Claim]
+		life.decided = nil
+		if move := r.moves[deletion.Move]; move != nil && voluntary[deletion.Reason] != "" {
+			life.decided = &removal{voluntary[deletion.Reason], move.at, move.karpTime}
+		}
+	}
+}
+
+func (r *referee) noteLife(claim *api.NodeClaim, gone bool) {
+	l := r.lives[claim.Name]
+	if l == nil {
+		l = &life{pool: claim.Labels[poolLabel]}
+		r.lives[claim.Name] = l
+	}
+	since := func(at *time.Duration, holds bool) {
+		if !holds {
+			*at = 0
+		} else if *at == 0 {
+			*at = r.now()
+		}
+	}
+	l.providerID = claim.Status.ProviderID
+	node := r.nodeOf(l.providerID)
+	since(&l.initialized, initialized(claim))
+	since(&l.gone, gone)
+	since(&l.down, node != nil && (claim.DeletionTimestamp != nil || !apiserver.NodeReady(node)))
+	since(&l.protected, node != nil && node.Annotations[doNotDisrupt] == "true")
+}
+
+// forced reports whether a claim has to go whatever protects it, or never served.
+func (r *referee) forced(claim *api.NodeClaim) bool {
+	node, m := r.nodeOf(claim.Status.ProviderID), r.machines[claim.Status.ProviderID]
+	lifetime, err := claim.Spec.ExpireAfter.Parse()
+	expired := err == nil && !claim.CreationTimestamp.Add(lifetime).After(r.karpTime)
+	return expired || m == nil || m.doomed || node == nil || node.DeletionTimestamp != nil || !initialized(claim) || r.takenForDead(m)
+}
+
+// takenForDead reports whether a node has been silent while its instance was overlooked.
+func (r *referee) takenForDead(m *machine) bool {
+	if !m.silenced || !r.overlooked(m) {
+		return false
+	}
+	r.seen["overlooked instance"]++
+	return true
+}
+
+func (r *referee) judgeRemoval(claim *api.NodeClaim) {
+	l := r.lives[claim.Name]
+	if r.forced(claim) {
+		return
+	}
+	if l.decided == nil {
+		r.fail("removal: healthy claim %s is deleted, and no budget was asked", claim.Name)
+		return
+	}
+	r.seen[string(l.decided.reason)]++
+	known := l.decided.at - r.staleness
+	if l.protected != 0 && l.protected < known {
+		r.fail("do-not-disrupt: the node of claim %s is removed", claim.Name)
+	}
+	// terminationGracePeriod lets drift begin in spite of the pods.
+	if l.decided.reason != api.ReasonDrifted || claim.Spec.TerminationGracePeriod == "" {
+		for _, pod := range r.workOn(l.providerID) {
+			if pod.Annotations[doNotDisrupt] == "true" {
+				r.fail("do-not-disrupt: claim %s is removed as %s under pod %s", claim.Name, l.decided.reason, pod.Name)
+			}
+		}
+	}
+	nodes, down := r.tally(l)
+	if allowed := allowance(r.Cluster.Pools.Named(l.pool), l.decided, nodes); down > allowed {
+		r.fail("budget: with claim %s (%s), %d of the %d nodes of %s are down, and %d may be", claim.Name, l.decided.reason, down, nodes, l.pool, allowed)
+	}
+}
+
+// tally counts a pool's nodes when one's removal was decided, and those that were down then and still
+// are. What karp had itself decided always counts, and anything else once its watches must have shown it.
+func (r *referee) tally(removed *life) (nodes, down int) {
+	at := removed.decided.at
+	known := at - r.staleness
+	for _, l := range r.lives {
+		if l.pool != removed.pool || l.initialized == 0 || l.initialized > at || l.gone != 0 && l.gone < known {
+			continue
+		}
+		nodes++
+		chosen := l.decided != nil && l.decided.at <= at
+		if l == removed || l.down != 0 && l.gone == 0 && r.running(r.machines[l.providerID]) && (chosen || max(l.down, l.initialized) < known) {
+			down++
+		}
+	}
+	return nodes, down
+}
+
+func allowance(pool *api.NodePool, decided *removal, nodes int) int {
+	allowed := nodes
+	for _, budget := range pool.Spec.Disruption.Budgets {
+		closed := budget.Schedule != "" && decided.karpTime.Sub(decided.karpTime.Truncate(windowEvery)) >= windowLasts
+		if closed || len(budget.Reasons) > 0 && !slices.Contains(budget.Reasons, decided.reason) {
+			continue
+		}
+		figure, percent := strings.CutSuffix(budget.Nodes, "%")
+		size, _ := strconv.Atoi(figure) // The manifest reader has checked it.
+		if percent {
+			size = (nodes*size + 99) / 100
+		}
+		allowed = min(allowed, size)
+	}
+	return allowed
+}

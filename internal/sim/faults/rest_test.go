@@ -1,0 +1,156 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/sim/apiserver"
+)
+
+const (
+	// A cluster is at rest once karp has left it alone for quietTime, which outlasts the guard's longest back-off.
+	quietTime = 70 * time.Minute
+	// It must begin to rest within settlingTime of the last fault or change in demand.
+	settlingTime = 3 * time.Hour
+)
+
+// awaitRest runs on until the cluster is at rest.
+func (r *referee) awaitRest() error {
+	for r.foul == nil {
+		until := max(r.lastAction, busyTime) + quietTime
+		switch {
+		case r.lastAction > busyTime+settlingTime:
+			return fmt.Errorf("no rest: karp still acts at %v", r.lastAction)
+		case until <= r.now():
+			return nil
+		}
+		if r.RunUntil(until); r.now() < until {
+			break // Finish says why.
+		}
+	}
+	return errStopped
+}
+
+var errStopped = errors.New("the run has stopped")
+
+// judgeRest holds that every pod that can run does, and that nothing has leaked.
+func (r *referee) judgeRest(ctx context.Context) error {
+	for _, pod := range r.Cluster.Pods.List() {
+		if pod.Active() && pod.Spec.NodeName == "" && pod.PinnedNode() == "" && !r.heldByItsVolume(pod) {
+			r.judgePending(pod)
+		}
+	}
+	machines, err := r.Cloud.Machines(ctx)
+	for _, m := range machines {
+		if r.claimOf(m.Instance.ProviderId) == nil {
+			r.fail("leak: instance %s has no claim", m.Instance.ProviderId)
+		}
+	}
+	for _, node := range r.Cluster.Nodes.List() {
+		if !strings.HasPrefix(node.Name, foreignNode) && r.claimOf(node.Spec.ProviderID) == nil {
+			r.fail("leak: node %s has no claim", node.Name)
+		}
+	}
+	for _, claim := range r.Cluster.Claims.List() {
+		r.judgeClaim(claim)
+	}
+	return errors.Join(err, r.foul)
+}
+
+func (r *referee) judgeClaim(claim *api.NodeClaim) {
+	id := claim.Status.ProviderID
+	node, work := r.nodeOf(id), r.workOn(id)
+	switch {
+	case !r.running(r.machines[id]) || node == nil:
+		r.fail("leak: claim %s has no running instance or no node", claim.Name)
+	case claim.DeletionTimestamp != nil:
+		if claim.Spec.TerminationGracePeriod != "" || !slices.ContainsFunc(work, r.shielded) {
+			r.fail("leak: nothing holds up the removal of claim %s", claim.Name)
+		}
+	case !initialized(claim):
+		r.fail("leak: claim %s is not initialized", claim.Name)
+	case slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key != "dedicated" }):
+		r.fail("leak: node %s keeps the taints %v", node.Name, node.Spec.Taints)
+	case len(work) == 0 && r.lives[claim.Name].protected == 0 && r.mayEmpty(claim.Labels[poolLabel]):
+		r.fail("leak: empty node %s stays", node.Name)
+	}
+}
+
+func (r *referee) shielded(pod *apiserver.Pod) bool {
+	return pod.Annotations[doNotDisrupt] == "true" || slices.ContainsFunc(r.Cluster.BudgetsOf(pod), func(key apiserver.Key) bool {
+		return r.Cluster.PodBudgets.Get(key).Status.DisruptionsAllowed == 0
+	})
+}
+
+// mayEmpty reports whether a pool's budgets, outside their window, let an empty node go.
+func (r *referee) mayEmpty(pool string) bool {
+	nodes, down := 0, 0
+	for _, l := range r.lives {
+		if l.pool == pool && l.gone == 0 {
+			if l.initialized != 0 {
+				nodes++
+			}
+			if l.down != 0 {
+				down++
+			}
+		}
+	}
+	outside := r.Clock.Now().Truncate(windowEvery).Add(windowLasts)
+	return down < allowance(r.Cluster.Pools.Named(pool), &removal{reason: api.ReasonEmpty, karpTime: outside}, nodes)
+}
+
+// heldByItsVolume reports whether a pod's spread rule forbids the zone that its volume is in.
+func (r *referee) heldByItsVolume(pod *apiserver.Pod) bool {
+	if len(pod.Spec.TopologySpreadConstraints) == 0 || len(pod.ClaimNames()) == 0 {
+		return false
+	}
+	claim := r.Cluster.VolumeClaims.Get(apiserver.Key{Namespace: pod.Namespace, Name: pod.ClaimNames()[0]})
+	volume := r.Cluster.Volumes.Named(claim.Spec.VolumeName)
+	if volume == nil {
+		return false
+	}
+	// kube-scheduler compares only the zones that have a node.
+	zone := volume.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0]
+	siblings := map[string]int{zone: 0}
+	for _, node := range r.Cluster.Nodes.List() {
+		pods := slices.DeleteFunc(r.Cluster.PodsOn(node.Name), func(p *apiserver.Pod) bool { return !p.Active() || p.Labels["app"] != pod.Labels["app"] })
+		siblings[node.Labels[corev1.LabelTopologyZone]] += len(pods)
+	}
+	return siblings[zone] > slices.Min(slices.Collect(maps.Values(siblings)))
+}
+
+// judgePending looks for a node that could be launched for a pod. Every pool has every zone, so
+// no one spread rule, anti-affinity or volume of a generated pod rules out all new nodes.
+func (r *referee) judgePending(pod *apiserver.Pod) {
+	requests := pod.Spec.Containers[0].Resources.Requests
+	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "dedicated" })
+	for _, pool := range r.Cluster.Pools.List() {
+		spec := pool.Spec.Template.Spec
+		allows := func(key, value string) bool {
+			for _, requirement := range spec.Requirements {
+				if requirement.Key == key && value != "" && !slices.Contains(requirement.Values, value) {
+					return false
+				}
+			}
+			return true
+		}
+		const capacityType = "karpenter.sh/capacity-type"
+		if len(spec.Taints) > 0 && !tolerant || !allows(capacityType, pod.Spec.NodeSelector[capacityType]) {
+			continue
+		}
+		for _, t := range machineTypes {
+			// Every generated pod's memory fits on every type.
+			if allows(corev1.LabelInstanceTypeStable, t.name) && requests.Cpu().MilliValue()+daemonMillis <= t.cpus*1000 && r.room(pool, 1, t.cpus) {
+				r.fail("pending: pod %s would fit on a new %s of %s", pod.Name, t.name, pool.Name)
+			}
+		}
+	}
+}
