@@ -27,6 +27,7 @@ func commands() []*cobra.Command {
 		// One command a line.
 		newSummaryCommand(),
 		newEventsCommand(),
+		newStateCommand(),
 		newDiagnoseCommand(),
 		newExplainCommand(),
 		newVerifyCommand(),

@@ -25,7 +25,9 @@ type doctor struct {
 	now tell.Mark
 	// synced is whether the state was complete after the last event.
 	synced bool
-	tickMs int64
+	// catchingUp is true while claims are taken from a listing, and not as they come.
+	catchingUp bool
+	tickMs     int64
 
 	lives    model.Table[string, *life]
 	streaks  model.Table[streakKey, *streak]

@@ -167,7 +167,7 @@ func (d *doctor) flawFound(key flawKey, flaw *pb.Flaw) *incident {
 	found := d.group(kind, tell.When(key.kind == "NodePool", key.name), object+" "+flaw.Field)
 	found.span(d.now.TimeMs, d.now.TimeMs)
 	found.ongoing = true
-	found.cite(d.now.Say("%s is observed with the %s %s", object, tell.Either(kind == DroppedKey, "dropped key", "unusable field"), flaw.Field))
+	found.cite(d.now.Say("%s is observed with the %s %q", object, tell.Either(kind == DroppedKey, "dropped key", "unusable field"), flaw.Field))
 	found.word = func(i *incident) wording {
 		if kind == UnusableField {
 			return wording{
@@ -178,7 +178,7 @@ func (d *doctor) flawFound(key flawKey, flaw *pb.Flaw) *incident {
 		}
 		return wording{
 			summary:   fmt.Sprintf("The API server dropped the key %q from %s, so it has no effect", flaw.Field, object),
-			cause:     "The key is in the manifest as last applied and not in the stored object, so the client did not validate" + tell.With(": ", flaw.Message),
+			cause:     "The key is in the manifest as last applied and not in the stored object: the client did not validate" + tell.With(". karp noted: ", flaw.Message),
 			otherLoss: tell.When(i.nodes > 0, describe.Count(i.nodes, "node")+" launched without it"),
 			remedy:    "Correct the key and apply the manifest again. karp lint finds such keys before they are applied",
 		}
@@ -190,7 +190,9 @@ func (d *doctor) launchedUnderFlaws(l *life, claim *pb.Claim) {
 	for key, found := range d.flaws.All() {
 		if key.name == tell.Either(key.kind == "NodePool", claim.Pool, claim.NodeClass) {
 			found.blame(l)
-			found.cite(l.birth())
+			if found.nodes == 1 {
+				found.cite(l.birth())
+			}
 		}
 	}
 }

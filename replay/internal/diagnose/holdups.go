@@ -119,7 +119,7 @@ func (d *doctor) judgeDrain(l *life) {
 	subject := reason.GetCode().String() + tell.When(reason.GetCode() == pb.Reason_CODE_POD_BUDGET, reason.GetSubject())
 	found := d.group(StuckDrain, l.pool, subject)
 	found.blame(l)
-	found.details.Add(l.name())
+	found.details.Add(cmp.Or(l.node, l.claim))
 	found.span(l.deleted.TimeMs, endMs)
 	found.cite(l.departure(), l.drain.notReady)
 	found.costMicros += tell.Cost(l.priceMicros, endMs-l.deleted.TimeMs)

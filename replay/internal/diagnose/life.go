@@ -89,6 +89,9 @@ func (l *life) settled(nowMs int64) bool {
 
 func (l *life) birth() tell.Line {
 	owners := tell.Each(l.demand, func(w workload) string { return w.owner })
+	if !l.whole {
+		return l.born.Say("Claim %s is there already", l.claim)
+	}
 	return l.born.Say("%s made claim %s%s%s", tell.Either(l.foreign, "Another autoscaler", "karp"), l.claim,
 		tell.When(l.offering != nil, " ("+describe.Offering(l.offering)+")"), tell.With(" for ", describe.List(owners)))
 }
@@ -100,16 +103,18 @@ func (d *doctor) findLives() {
 			d.end(l)
 		}
 	}
+	d.catchingUp = true
 	for _, h := range d.s.Hosts.All() {
 		d.observe(h)
 	}
+	d.catchingUp = false
 }
 
 // begin takes the decision that made the claim, or nil if there is none.
 func (d *doctor) begin(h *state.Host, decision *pb.CreateClaim) {
 	spec := h.Spec()
 	l := &life{
-		claim: spec.Name, pool: spec.Pool, born: d.now, whole: !h.Initialized() && h.Workloads() == 0, bound: h.Workloads(),
+		claim: spec.Name, pool: spec.Pool, born: d.now, whole: h.Workloads() == 0 && (!d.catchingUp || !h.Initialized()), bound: h.Workloads(),
 		foreign: decision == nil && d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW, replacement: decision.GetMove() != 0,
 	}
 	d.lives.Put(l.claim, l)
@@ -143,7 +148,7 @@ func (d *doctor) mayUse(c *state.Class, h *state.Host) bool {
 		}
 	}
 	refusal := d.s.Refusals.Get(c.Template.Id)
-	return refusal == nil || int(refusal.Count) < c.Waiting() || scarcity(refusal.Reasons) != nil
+	return refusal == nil || int(refusal.Count) < c.Waiting() || scarcity(refusal.Reasons) != nil || slices.ContainsFunc(refusal.Reasons, unusablePool)
 }
 
 func (d *doctor) observe(h *state.Host) {

@@ -83,12 +83,17 @@ func (d *doctor) schedulerSays(m *pb.SchedulerMessage) {
 func (d *doctor) refused(refuse *pb.Refuse, reasons []*pb.Reason) {
 	switch class := d.queue.classes.Get(refuse.Template); {
 	case class == nil:
-	case refuse.Count == 0:
-		class.liftedMs = d.now.TimeMs
+	case refuse.Count == 0, d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW && slices.ContainsFunc(reasons, unusablePool):
+		class.liftedMs = cmp.Or(class.liftedMs, d.now.TimeMs)
 	default:
 		class.reasons, class.liftedMs = reasons, 0
 		class.refusal = d.now.Say("karp has no node for %s of %s. %s", describe.Count(refuse.Count, "pod"), class.owner, describe.Refusal(tell.Decisive(reasons)))
 	}
+}
+
+// unusablePool is true of a reason that says nothing of what another autoscaler could do with the pool.
+func unusablePool(r *pb.Reason) bool {
+	return r.Code == pb.Reason_CODE_POOL_NOT_READY || r.Code == pb.Reason_CODE_NO_POOLS
 }
 
 // endWait returns how long a pod has waited, if it has.

@@ -89,7 +89,7 @@ func (h *hosts) created(create *pb.CreateClaim, reasons []*pb.Reason) {
 	s.add(h.now, "karp made claim %s in NodePool %s", claim.Name, claim.Pool)
 	counts := tell.Each(claim.Reserved, func(c *pb.PodCount) string { return describe.Count(c.Count, "pod") + " of " + h.owner(c.Template) })
 	s.launchCause = []tell.Line{h.now.Say("karp made the claim for %s%s", cmp.Or(describe.List(counts), "no pod in particular"),
-		tell.When(claim.Requests != nil, ", which with the DaemonSets' pods request "+describe.Resources(claim.Requests)))}
+		tell.When(claim.Requests != nil, ". With any DaemonSets, they request "+describe.Resources(claim.Requests)))}
 	if m := h.moves[create.Move]; m != nil {
 		s.launchCause = append(s.launchCause, m.started.Say("It replaces %s, as part of move %d (%s)", describe.List(m.plan.Claims), create.Move, describe.Word(m.plan.Reason)))
 		m.join(s)

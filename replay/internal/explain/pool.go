@@ -132,7 +132,7 @@ func keptLines(hosts []*state.Host) []tell.Line {
 	var lines []tell.Line
 	for _, g := range groups.All() {
 		lines = append(lines, tell.Say("%s (%s)%s: %s", describe.Count(len(g.claims), "node"), describe.List(g.claims),
-			tell.When(len(g.claims) > 1, " for a reason like the first's"), describe.Reason(g.example)))
+			tell.When(len(g.claims) > 1, ", the first of them for example"), describe.Reason(g.example)))
 	}
 	return lines
 }
@@ -155,8 +155,8 @@ func budgetLines(s *state.State, pool string, nowMs int64) []tell.Line {
 			users = append(users, budgetUse(s, h))
 		}
 	}
-	return append([]tell.Line{tell.Say("The budgets of NodePool %s (%s) let more nodes go as follows: %s. %s", pool, strings.Join(tell.Each(spec.Budgets, budgetText), "; "),
-		strings.Join(allowed, ", "), tell.Either(len(users) == 0, "No node counts against them", "What counts against them is "+describe.Count(len(users), "node")))}, shorten(users)...)
+	return append([]tell.Line{tell.Say("Further removals that the budgets of NodePool %s (%s) allow: %s. %s", pool, strings.Join(tell.Each(spec.Budgets, budgetText), "; "),
+		strings.Join(allowed, ", "), tell.Either(len(users) == 0, "No node counts against them", "They are taken up by "+describe.Count(len(users), "node")))}, shorten(users)...)
 }
 
 // usesBudget is true of the nodes that a budget.Ledger counts as down.

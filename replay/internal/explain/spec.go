@@ -17,7 +17,7 @@ import (
 type field struct{ name, value string }
 
 func fieldsOf(p *pb.Pool) []field {
-	list := func(items []string) string { return cmp.Or(strings.Join(items, "; "), "none") }
+	list := func(items []string) string { return cmp.Or(strings.Join(items, ", "), "none") }
 	optional := func(ms *int64, absent string) string {
 		if ms == nil {
 			return absent
@@ -56,11 +56,11 @@ func specLines(p *pb.Pool, nodeClass *pb.NodeClass) []tell.Line {
 	if p == nil {
 		return nil
 	}
-	fields := fieldsOf(p)
-	rest := tell.Each(fields[1:], func(f field) string { return f.name + ": " + f.value })
+	const nodeFields = 5
+	fields := tell.Each(fieldsOf(p), func(f field) string { return f.name + ": " + f.value })
 	lines := []tell.Line{
-		tell.Say("NodePool %s, generation %d, as stored. Requirements: %s", p.Name, p.Generation, fields[0].value),
-		tell.Say("Its %s", strings.Join(rest[:6], " | ")), tell.Say("Its %s", strings.Join(rest[6:], " | ")),
+		tell.Say("NodePool %s, generation %d, as the API server stored it, has %s", p.Name, p.Generation, fields[0]),
+		tell.Say("Its nodes get %s", strings.Join(fields[1:nodeFields], "; ")), tell.Say("It has %s", strings.Join(fields[nodeFields:], "; ")),
 	}
 	return slices.Concat(lines, flawLines("NodePool "+p.Name, p.Flaws), flawLines("EC2NodeClass "+nodeClass.GetName(), nodeClass.GetFlaws()))
 }

@@ -240,7 +240,7 @@ func (s *story) landings() []tell.Line {
 		}
 	}
 	say(here, "landed on this node, within "+describe.Duration(here.last.TimeMs-s.born.TimeMs))
-	say(elsewhere, "landed elsewhere, on "+describe.List(elsewhere.nodes))
+	say(elsewhere, "landed elsewhere, as kube-scheduler is free to choose, on "+describe.List(elsewhere.nodes))
 	say(ended, "went away before getting a node")
 	say(waiting, "had not landed by the end")
 	say(moved, "had to leave "+describe.List(moved.nodes)+", so the room is for the successors")

@@ -29,6 +29,8 @@ type entry struct {
 	tell.Mark
 	text    string
 	routine bool
+	// repeats counts the same thing happening again straight after, until endMs.
+	repeats int
 	// A spell's entry lasts, and is left out if it turns out no longer than briefMs.
 	lasts          bool
 	endMs, briefMs int64
@@ -41,6 +43,12 @@ func (t *timeline) add(at tell.Mark, format string, args ...any) tell.Line {
 }
 
 func (t *timeline) addRoutine(at tell.Mark, format string, args ...any) *entry {
+	text := fmt.Sprintf(format, args...)
+	if n := len(t.entries); n > 0 && t.entries[n-1].text == text && !t.entries[n-1].lasts {
+		last := t.entries[n-1]
+		last.repeats, last.endMs = last.repeats+1, at.TimeMs
+		return last
+	}
 	if t.routine++; t.routine > firstRoutine+lastRoutine {
 		n := 0
 		t.entries = slices.DeleteFunc(t.entries, func(e *entry) bool {
@@ -51,7 +59,7 @@ func (t *timeline) addRoutine(at tell.Mark, format string, args ...any) *entry {
 		})
 		t.routine, t.omitted = t.routine-1, t.omitted+1
 	}
-	e := &entry{Mark: at, text: fmt.Sprintf(format, args...), routine: true}
+	e := &entry{Mark: at, text: text, routine: true}
 	t.entries = append(t.entries, e)
 	return e
 }
@@ -61,6 +69,8 @@ func (t *timeline) lines(endMs int64, others ...[]tell.Line) []tell.Line {
 	lines := slices.Concat(others...)
 	for _, e := range t.entries {
 		switch lastedMs := cmp.Or(e.endMs, endMs) - e.TimeMs; {
+		case e.repeats > 0:
+			lines = append(lines, e.Say("%s (%d times in %s)", e.text, e.repeats+1, describe.Duration(lastedMs)))
 		case !e.lasts:
 			lines = append(lines, e.Say("%s", e.text))
 		case e.endMs == 0 || lastedMs > e.briefMs:

@@ -49,7 +49,8 @@ func ByTime(a, b Line) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a
 
 // Sentence formats anyone's text, and ends it with a full stop.
 func Sentence(format string, args ...any) string {
-	return strings.TrimSuffix(describe.Clean(fmt.Sprintf(format, args...)), ".") + "."
+	text := describe.Clean(fmt.Sprintf(format, args...))
+	return text + When(!strings.HasSuffix(text, ".") && !strings.HasSuffix(text, "?"), ".")
 }
 
 // Time converts from the log's form.

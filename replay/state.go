@@ -1,0 +1,180 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/settings"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/export"
+	"github.com/karp-sh/karp/replay/internal/tell"
+)
+
+// State is a cluster as karp knew it at one moment. Prices are in dollars an hour.
+type State struct {
+	At time.Time `json:"at"`
+	// Seq is that of the last event up to then.
+	Seq  uint64 `json:"seq"`
+	Role string `json:"role"`
+	// Synced is false while karp was listing the cluster, and so might not know all of it.
+	Synced       bool    `json:"synced"`
+	Pods         int     `json:"pods"`
+	PricePerHour float64 `json:"pricePerHour"`
+
+	Nodes   []NodeState   `json:"nodes"`
+	Pools   []PoolState   `json:"pools"`
+	Pending []PendingPods `json:"pending"`
+	// Settings has each setting's value, by the name of its flag.
+	Settings map[string]string `json:"settings"`
+}
+
+// NodeState is a node, a claim that has none yet, or the two together.
+type NodeState struct {
+	Node         string  `json:"node,omitempty"`
+	Claim        string  `json:"claim,omitempty"`
+	Pool         string  `json:"pool,omitempty"`
+	InstanceType string  `json:"instanceType"`
+	Zone         string  `json:"zone"`
+	CapacityType string  `json:"capacityType"`
+	PricePerHour float64 `json:"pricePerHour"`
+	// Status is planned, launched, starting, ready, not-ready, cordoned, moving or deleting.
+	Status string `json:"status"`
+	// Requested and Allocatable are by resource name, with CPU in thousandths.
+	Requested   map[string]int64 `json:"requested"`
+	Allocatable map[string]int64 `json:"allocatable"`
+	// Reasons says what keeps it or holds it up.
+	Reasons string `json:"reasons,omitempty"`
+}
+
+// PoolState is what a pool's nodes count for against its limits, with CPU in thousandths.
+type PoolState struct {
+	Name         string           `json:"name"`
+	Nodes        int64            `json:"nodes"`
+	PricePerHour float64          `json:"pricePerHour"`
+	Usage        map[string]int64 `json:"usage"`
+	Limits       map[string]int64 `json:"limits"`
+}
+
+// PendingPods is like pods that kube-scheduler has found no node for.
+type PendingPods struct {
+	Owner string `json:"owner"`
+	// Pods holds namespace/name, oldest first.
+	Pods   []string `json:"pods"`
+	Reason string   `json:"reason"`
+}
+
+// StateAt returns the state after every event up to a time, which is written as for a Filter and is
+// the log's end if it is empty.
+func StateAt(ctx context.Context, source Source, at string) (*State, error) {
+	s, atMs, err := restoreAt(ctx, source, at)
+	if err != nil {
+		return nil, err
+	}
+	result := &State{
+		At: timeOf(atMs), Seq: s.Seq, Role: describe.Word(s.Epoch.GetRole()), Synced: s.Synced(),
+		Nodes: []NodeState{}, Pools: []PoolState{}, Pending: []PendingPods{}, Settings: map[string]string{},
+	}
+	var priceMicros int64
+	byPool := map[string]int64{}
+	for _, h := range s.Hosts.All() {
+		result.Nodes = append(result.Nodes, nodeState(s, h))
+		if h.Launched() {
+			priceMicros += s.Price(h.Offering)
+			byPool[h.Pool] += s.Price(h.Offering)
+		}
+	}
+	result.PricePerHour = dollars(priceMicros)
+	for name, pool := range s.Pools.All() {
+		usage, limits := s.PoolUsage(name), map[string]int64{}
+		for _, limit := range pool.Limits {
+			limits[limit.Name] = limit.Value
+		}
+		result.Pools = append(result.Pools, PoolState{name, usage.Nodes, dollars(byPool[name]), amountsOf(usage.Capacity), limits})
+	}
+	for _, class := range s.Classes.All() {
+		if result.Pods += len(class.Bound) + len(class.Unbound); class.Unschedulable > 0 {
+			names := tell.Each(class.WaitingPods()[:class.Unschedulable], (*state.Pod).QualifiedName)
+			result.Pending = append(result.Pending, PendingPods{class.Owner(), names, pendingReason(s, class)})
+		}
+	}
+	if s.Settings != nil {
+		for _, value := range settings.Values(s.Settings) {
+			result.Settings[value.Name] = value.Text
+		}
+	}
+	return result, nil
+}
+
+// WriteManifests writes the state that StateAt describes as manifests for karp plan.
+func WriteManifests(ctx context.Context, out io.Writer, source Source, at string) error {
+	s, atMs, err := restoreAt(ctx, source, at)
+	if err != nil {
+		return err
+	}
+	return export.Write(out, s, atMs)
+}
+
+func restoreAt(ctx context.Context, source Source, at string) (*state.State, int64, error) {
+	log, atMs, err := openAt(source, at)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer log.Close()
+	err = log.StateAt(ctx, atMs)
+	return log.State(), atMs, err
+}
+
+func nodeState(s *state.State, h *state.Host) NodeState {
+	return NodeState{
+		Node: h.Node.GetName(), Claim: h.Spec().GetName(), Pool: h.Pool, Zone: cmp.Or(h.Offering.GetZone(), h.Labels.Value(model.LabelZone)),
+		InstanceType: cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType)),
+		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: dollars(s.Price(h.Offering)),
+		Status: hostStatus(h), Requested: amountsOf(h.Used()), Allocatable: amountsOf(h.Allocatable),
+		Reasons: cmp.Or(describe.Reasons(h.Memory.Waiting), tell.When(!h.Leaving(), describe.Reasons(h.Memory.Kept))),
+	}
+}
+
+func hostStatus(h *state.Host) string {
+	switch {
+	case h.Doomed():
+		return "deleting"
+	case h.Leaving():
+		return "moving"
+	case !h.Launched():
+		return "planned"
+	case h.Node == nil:
+		return "launched"
+	case h.Node.Cordoned:
+		return "cordoned"
+	case !h.Initialized():
+		return "starting"
+	case !h.Ready():
+		return "not-ready"
+	}
+	return "ready"
+}
+
+func amountsOf(r model.Resources) map[string]int64 {
+	amounts := map[string]int64{}
+	for _, amount := range r.Amounts() {
+		amounts[amount.Name] = amount.Value
+	}
+	return amounts
+}
+
+func pendingReason(s *state.State, class *state.Class) string {
+	refusal, reserved := s.Refusals.Get(class.Template.Id), s.Reservation(class.Template.Id)
+	room := tell.When(reserved.Count > 0, "room is reserved for "+describe.Count(reserved.Count, "pod")+" on "+describe.Count(len(reserved.Hosts), "node"))
+	switch {
+	case refusal != nil:
+		return tell.When(room != "", room+"; for the rest, ") + describe.Refusal(tell.Decisive(refusal.Reasons))
+	case s.Epoch.GetRole() != pb.Epoch_ROLE_LEADER:
+		return cmp.Or(room, "this karp only watches")
+	}
+	return cmp.Or(room, "not planned for yet")
+}
