@@ -24,6 +24,7 @@ func TestHealthyClustersGiveNoFindings(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := simulate(t, parse(t, "duration: 1h\n"+c.text, pool(eager, types), c.workload), true)
+			r.watched().diagnose()
 			if r.diagnose(); len(r.Launches) < 2 {
 				t.Errorf("only %d launches", len(r.Launches))
 			}
@@ -66,21 +67,27 @@ func TestEachFaultGivesItsOwnFinding(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := simulate(t, parse(t, "duration: 1h\n"+c.text, c.manifests...), false).diagnose(c.kind)[0]
+			r := simulate(t, parse(t, "duration: 1h\n"+c.text, c.manifests...), false)
+			// A shadow reads no interruption queue, and cannot tell who deletes a claim.
+			if c.kind != "churn-interrupted" && c.kind != "churn-deleted" {
+				r.watched().diagnose(c.kind)
+			}
+			f := r.diagnose(c.kind)[0]
 			says(t, strings.Join([]string{f.Summary, f.Cause, f.Loss, f.Remedy}, "\n"), c.says...)
 		})
 	}
 }
 
 func TestAConsolidationThatDidNotPay(t *testing.T) {
-	// The smaller type's price rises while the replacement is being made.
+	// Two small nodes cost more than one large, and the second pod is back before the move has settled.
 	r := simulate(t, parse(t, `duration: 20m
 timeline:
-  - {at: 0s, price: {instanceType: m5.large, usd: 0.5}}
-  - {at: 5m, price: {instanceType: m5.large, usd: 0.1}}
-  - {at: 5m40s, price: {instanceType: m5.large, usd: 0.5}}`, pool(eager, "m5.large, m5.xlarge"), deployment("web", 1, "1")), true)
+  - {at: 0s, price: {instanceType: m5.large, usd: 0.11}}
+  - {at: 5m, scale: {object: deployment/web, replicas: 1}}
+  - {at: 7m30s, scale: {object: deployment/web, replicas: 2}}`, pool(eager, "m5.large, m5.xlarge"), deployment("web", 2, "1500m")), true)
 	f := r.diagnose("unpaid-consolidation")[0]
 	says(t, f.Summary+f.Loss, "1 of", "saved nothing", "1 eviction")
+	r.watched().diagnose("unpaid-consolidation")
 	says(t, r.explain("node", r.Launches[0].Node, ""), "Did the consolidation save anything?", "saved nothing")
 }
 

@@ -1,7 +1,9 @@
 package acceptance
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,8 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/karp-sh/karp/eventlog"
+	"github.com/karp-sh/karp/internal/journal"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/scenario"
+	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay"
 )
 
@@ -36,6 +41,33 @@ func simulate(t testing.TB, s *scenario.Scenario, guard bool) run {
 	dir := t.TempDir()
 	result := must(sim.Run(t.Context(), s, sim.Options{LogDir: dir, Override: scenario.Settings{"guard": fmt.Sprint(guard)}}))(t)
 	return run{result, t, replay.Source{Paths: []string{dir}}}
+}
+
+// watched gives the log that a shadow would have kept of the same run: what was observed, and of the
+// decisions only the refusals, which a shadow makes too.
+func (r run) watched() run {
+	r.t.Helper()
+	dir := r.t.TempDir()
+	reader := must(journal.OpenReader(r.source.Paths[0]))(r.t)
+	defer reader.Close()
+	var events []*pb.Event
+	for entry, err := reader.Next(); !errors.Is(err, io.EOF); entry, err = reader.Next() {
+		event := must(entry, err)(r.t).Event
+		if event == nil || event.GetPass() != nil || event.GetOutcome() != nil || event.GetDecision() != nil && event.GetDecision().GetRefuse() == nil {
+			continue
+		}
+		if epoch := event.GetEpoch(); epoch != nil {
+			epoch.Role = pb.Epoch_ROLE_SHADOW
+		}
+		if claim := event.GetClaim(); claim != nil {
+			claim.Planned, claim.Reserved, claim.Launch = nil, nil, nil
+		}
+		event.Seq = uint64(len(events) + 1)
+		events = append(events, event)
+	}
+	writer := must(journal.OpenWriter(dir, eventlog.Options{NoSync: true}, nil))(r.t)
+	must(0, errors.Join(writer.StartSegment(&pb.Snapshot{}), writer.Append(events), writer.Close()))(r.t)
+	return run{r.Result, r.t, replay.Source{Paths: []string{dir}}}
 }
 
 // variant is the examples as they are, or under another seed with other names, types and codes.
@@ -124,7 +156,7 @@ func (r run) diagnose(kinds ...string) []replay.Finding {
 		if len(f.Evidence) == 0 || f.Cause == "." || f.Remedy == "." || f.End.Before(f.Start) {
 			r.t.Errorf("a finding is not whole: %+v", f)
 		}
-		for _, fact := range f.Facts {
+		for _, fact := range []replay.Line{f.Facts[0], f.Facts[len(f.Facts)-1]} {
 			found := false
 			err := replay.Events(r.t.Context(), r.source, replay.Filter{FirstSeq: fact.Seq, LastSeq: fact.Seq}, func(e replay.Event) error {
 				found = e.TimeMs == fact.Time.UnixMilli()

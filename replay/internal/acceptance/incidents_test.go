@@ -25,6 +25,7 @@ func TestTheThreeChurnCausesAreToldApart(t *testing.T) {
 				if len(f.Claims) < len(loop.Launches)-1 || len(f.Claims) < 10 || f.Cost <= 0 || f.WaitSeconds <= 0 || !f.Ongoing {
 					t.Errorf("for %d launches: %+v", len(loop.Launches), f)
 				}
+				says(t, loop.watched().diagnose(c.kind)[0].Summary, v.names(append([]string{}, c.finding...)...)...)
 				says(t, loop.explain("node", loop.Launches[3].Node, ""), v.names(append([]string{
 					"t3a.large", "Which pods caused", "Job default/report", "landed on this node", "Why this type", "The next type was", "ruled out: the pool restricts",
 				}, c.node...)...)...)
@@ -58,6 +59,7 @@ func TestSpotToSpotIsToldInOrderWithTimes(t *testing.T) {
 			"\n11:10", "Something other than karp deleted the claim", "For 1h2", "the drain was held: PodDisruptionBudget default/api",
 			"\n12:30", "went NotReady", "What held the drain", "For 1h2", "PodDisruptionBudget default/api")...)
 		says(t, r.diagnose("stuck-drain")[0].Summary, v.names(node, "1h2", "PodDisruptionBudget default/api")...)
+		says(t, r.watched().diagnose("stuck-drain")[0].Summary, v.names(node, "PodDisruptionBudget default/api")...)
 
 		early := r.explain("claim", r.Launches[0].Claim, "09:30")
 		if says(t, early, "Why was it not consolidated?", "and still: replacing one spot node"); strings.Contains(early, "PodDisruptionBudget") {

@@ -163,7 +163,7 @@ func (d *doctor) finishMoves() {
 			return wording{
 				summary: fmt.Sprintf("%d of %s in NodePool %s evicted pods and saved nothing", i.cases, describe.Count(m.total, "consolidation"), i.pool),
 				cause: "The nodes that the pods ended up on cost as much as those removed, or more: the cheaper type was not to be had, " +
-					"or the pods did not land where the plan had room for them" + tell.When(m.expectedMicros > 0, ". The plans expected to save "+describe.Price(m.expectedMicros)),
+					"the pods did not land where the plan had room for them, or demand came straight back" + tell.When(m.expectedMicros > 0, ". The plans expected to save "+describe.Price(m.expectedMicros)),
 				otherLoss: describe.Count(i.pods, "eviction") + tell.When(m.obtainedMicros < 0, ", and the nodes now cost "+describe.Price(-m.obtainedMicros)+" more"),
 				remedy:    "Raise karp's --min-saving-percent or the pool's consolidateAfter, or set its consolidationPolicy to WhenEmpty",
 			}

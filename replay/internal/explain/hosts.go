@@ -147,7 +147,7 @@ func (h *hosts) observeClaim(claim *pb.Claim, found bool) *story {
 		}
 		s = h.openClaim(claim, found)
 		s.claim = nil
-		if s.old = s.old || claim.ProviderId != ""; s.old {
+		if s.old = s.old || s.createdMs <= h.epochMs; s.old {
 			s.add(h.now, "Claim %s is there already, made at %s", claim.Name, describe.Time(s.createdMs))
 		} else {
 			s.add(h.now, "Claim %s appeared in NodePool %s, made by something other than karp", claim.Name, claim.Pool)

@@ -36,6 +36,7 @@ type reading struct {
 	classes    map[uint64]*class
 
 	epoch       *pb.Epoch
+	epochMs     int64
 	settings    *pb.Settings
 	pools       map[string]*pb.Pool
 	nodeClasses map[string]*pb.NodeClass
@@ -225,7 +226,7 @@ func (r *reading) note(event *pb.Event) {
 			}
 		}
 	case *pb.Event_Epoch:
-		r.epoch = k.Epoch
+		r.epoch, r.epochMs = k.Epoch, event.TimeMs
 	case *pb.Event_Settings:
 		r.settle(k.Settings)
 	case *pb.Event_Pool:

@@ -168,7 +168,7 @@ func isBudget(r *pb.Reason) bool { return r.Code == pb.Reason_CODE_POOL_BUDGET }
 func (s *story) answerLaunch(e *Explanation) {
 	causes := slices.Concat(s.launchCause, s.landings())
 	if s.claim != nil && len(causes) == 0 {
-		causes = []tell.Line{tell.Say("It was launched before this log begins, so the log does not say")}
+		causes = []tell.Line{tell.Say("The log was not being written when it was launched, and so does not say")}
 	}
 	e.answer("Which pods caused the launch, and where did they land?", causes...)
 	why := s.whyType
