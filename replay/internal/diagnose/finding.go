@@ -14,7 +14,7 @@ import (
 // Kind tells one cause from another.
 type Kind string
 
-// The kinds of finding. docs/diagnose.md says what each takes.
+// The kinds of finding. docs/replay.md says what each takes.
 const (
 	ChurnPodsFailed     Kind = "churn-pods-failed"
 	ChurnCordoned       Kind = "churn-cordoned"

@@ -16,6 +16,8 @@ const (
 	unpaidPercent, unpaidInARow = 25, 3
 	// foreignMoveMs is how long after another autoscaler drains a node a new one can be its doing.
 	foreignMoveMs = 5 * model.Minute
+	// togetherMs is how far apart the taints and the new claims of one such move can be.
+	togetherMs = 30 * model.Second
 )
 
 type moves struct {
@@ -101,7 +103,7 @@ func (d *doctor) tallyMove(pool string, obtainedMicros int64, pods int) *poolMov
 // foreignMove takes nodes that are drained at about the same time for one move.
 func (d *doctor) foreignMove(l *life, h *state.Host) {
 	m := d.moves.foreign.Get(l.pool)
-	if m != nil && d.now.TimeMs > m.lastMs+model.Minute {
+	if m != nil && d.now.TimeMs > m.lastMs+togetherMs {
 		d.closeForeignMove(l.pool, m)
 		m = nil
 	}
@@ -122,7 +124,7 @@ func (d *doctor) foreignMove(l *life, h *state.Host) {
 // chargeForeignMove books a node that is newer than a move to it, when one of the moved pods lands there.
 func (d *doctor) chargeForeignMove(l *life, p *state.Pod) {
 	for _, m := range d.moves.foreign.All() {
-		if l.born.TimeMs >= m.startMs && slices.Contains(m.workloads, p.Class.Template.Workload) && !slices.Contains(m.added, l) {
+		if l.born.TimeMs >= m.startMs-togetherMs && slices.Contains(m.workloads, p.Class.Template.Workload) && !slices.Contains(m.added, l) {
 			m.added = append(m.added, l)
 		}
 	}
