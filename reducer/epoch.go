@@ -60,7 +60,9 @@ func (r reduction) forgetUndone() {
 	}
 	for _, h := range r.Hosts.Values() {
 		if m := h.Memory; h.Claim.GetDeletedMs() == 0 && (m.Planned != nil || h.Leaving()) {
-			r.EditHost(h, func() { m.Planned, m.Move, m.Removal = nil, 0, pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED })
+			r.EditHost(h, func() {
+				m.Planned, m.Move, m.Removal, m.InstanceGone = nil, 0, pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED, false
+			})
 		}
 	}
 	for id, move := range r.Moves.All() {

@@ -53,7 +53,7 @@ const (
 	ConditionNodeClassReady      = "NodeClassReady"
 	ConditionRegistrationHealthy = "NodeRegistrationHealthy"
 	ConditionConfigurationSound  = "ConfigurationSound"
-	ConditionCloudHealthy        = "CloudHealthy"
+	ConditionCloudReachable      = "CloudReachable"
 	ConditionChurnGuardActive    = "ChurnGuardActive"
 )
 

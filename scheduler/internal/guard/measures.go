@@ -14,6 +14,9 @@ const (
 	strikesPerMeasure = 2
 	// maxBars: a workload that has failed on this many types is at fault itself.
 	maxBars = 3
+	// maxMeasures keeps the mirror on a pool well within the size of an annotation.
+	maxMeasures = 500
+	maxEvidence = 10
 	// provenMs is how long a pod must have been on a type to clear it.
 	provenMs = 10 * model.Minute
 
@@ -30,20 +33,60 @@ func Decide(t *turn.Turn) {
 	if !t.S.Settings.Guard {
 		return
 	}
-	var seen []*pb.Measure
+	var dossiers model.Table[dossierKey, *dossier]
 	for _, record := range t.S.Memory.Strikes {
-		s := record.Strike
-		if slices.ContainsFunc(seen, func(m *pb.Measure) bool { return state.Answers(m, s) }) {
-			continue
+		key := dossierKey{record.Strike.Pool, record.Strike.Workload}
+		if !dossiers.Has(key) {
+			dossiers.Put(key, &dossier{dossierKey: key})
 		}
-		measure := measureFor(t, s)
-		seen = append(seen, measure)
-		if take(t, measure) {
-			// The next measure must see this one, or two together could bar the last type.
+		d := dossiers.Get(key)
+		d.strikes = append(d.strikes, record)
+	}
+	if dossiers.Len() == 0 {
+		return
+	}
+	view, classes := place.NewView(t), map[uint64][]*state.Class{}
+	for _, class := range t.S.Classes.All() {
+		classes[class.Template.Workload] = append(classes[class.Template.Workload], class)
+	}
+	for _, d := range dossiers.All() {
+		d.View, d.classes = view, classes[d.workload]
+		if len(t.S.Memory.Measures)+len(t.Decisions) < maxMeasures && d.judge() {
+			// A workload's next measure must see this one, or two together could bar the last type.
 			t.Again(t.NowMs)
-			return
 		}
 	}
+}
+
+type dossierKey struct {
+	pool     string
+	workload uint64
+}
+
+// dossier is the strikes against one workload in one pool.
+type dossier struct {
+	*place.View
+	dossierKey
+	strikes []*pb.StrikeRecord
+	classes []*state.Class
+}
+
+// judge takes one measure if the strikes warrant any, and reports whether it did.
+func (d *dossier) judge() bool {
+	if pool := d.S.Pools.Get(d.pool); pool == nil || ClearRequest(d.S, pool) != "" {
+		return false
+	}
+	var tried []*pb.Measure
+	for _, record := range d.strikes {
+		if slices.ContainsFunc(tried, func(m *pb.Measure) bool { return state.Answers(m, record.Strike) }) {
+			continue
+		}
+		measure := d.measureFor(record.Strike)
+		if tried = append(tried, measure); d.take(measure) {
+			return true
+		}
+	}
+	return false
 }
 
 func lift(t *turn.Turn) bool {
@@ -68,87 +111,92 @@ func ClearRequest(s *state.State, pool *pb.Pool) string {
 	return ""
 }
 
-func measureFor(t *turn.Turn, s *pb.Strike) *pb.Measure {
-	m := &pb.Measure{Kind: pb.Measure_KIND_BAR_TYPE, Pool: s.Pool, Workload: s.Workload, InstanceType: s.InstanceType, Cause: s.Cause, Owner: s.Owner}
+func (d *dossier) measureFor(s *pb.Strike) *pb.Measure {
+	m := &pb.Measure{Kind: pb.Measure_KIND_BAR_TYPE, Pool: d.pool, Workload: d.workload, InstanceType: s.InstanceType}
 	bars := 0
-	for _, other := range t.S.Memory.Measures {
-		if other.Kind == pb.Measure_KIND_BAR_TYPE && other.Pool == s.Pool && other.Workload == s.Workload {
+	for _, other := range d.S.Memory.Measures {
+		if other.Kind == pb.Measure_KIND_BAR_TYPE && other.Pool == d.pool && other.Workload == d.workload {
 			bars++
 		}
 	}
 	if s.Cause == pb.Measure_CAUSE_WORK_RETURNS {
 		m.Kind, m.InstanceType = pb.Measure_KIND_HOLD_EMPTY, ""
-	} else if !barred(t.S, m) && (bars >= maxBars || !hasOtherType(t, s)) {
+	} else if !d.inForce(m) && (bars >= maxBars || len(d.classes) == 0 || !d.HasTypeBesides(d.classes[len(d.classes)-1], d.pool, s.InstanceType)) {
 		m.Kind, m.InstanceType = pb.Measure_KIND_BACK_OFF, ""
 	}
 	return m
 }
 
-func barred(s *state.State, measure *pb.Measure) bool {
-	return slices.ContainsFunc(s.Memory.Measures, func(m *pb.Measure) bool { return state.SameMeasure(m, measure) })
+func (d *dossier) inForce(measure *pb.Measure) bool {
+	return slices.ContainsFunc(d.S.Memory.Measures, func(m *pb.Measure) bool { return state.SameMeasure(m, measure) })
 }
 
 // take reports whether the strikes warrant a measure, and takes it if so. One strike is enough to
 // bring back a measure that has only just expired.
-func take(t *turn.Turn, measure *pb.Measure) bool {
-	if !t.S.Pools.Has(measure.Pool) || barred(t.S, measure) || ClearRequest(t.S, t.S.Pools.Get(measure.Pool)) != "" {
+func (d *dossier) take(measure *pb.Measure) bool {
+	if d.inForce(measure) {
 		return false
 	}
 	var evidence []*pb.Reason
-	strikes, needed := 0, strikesPerMeasure
-	for _, record := range t.S.Memory.Strikes {
-		if s := record.Strike; state.Answers(measure, s) && (measure.Kind == pb.Measure_KIND_HOLD_EMPTY || !proven(t, s)) {
+	strikes, needed, good := 0, strikesPerMeasure, d.goodHosts()
+	for _, record := range d.strikes {
+		if s := record.Strike; state.Answers(measure, s) && (measure.Kind == pb.Measure_KIND_HOLD_EMPTY || !d.proven(s, good)) {
 			strikes++
 			evidence = append(evidence, record.Reasons...)
 			measure.Cause, measure.Owner = s.Cause, s.Owner
 		}
 	}
-	if i := slices.IndexFunc(t.S.Memory.PastMeasures, func(m *pb.Measure) bool { return state.SameMeasure(m, measure) }); i >= 0 {
-		measure.Round, needed = t.S.Memory.PastMeasures[i].Round, 1
+	if i := slices.IndexFunc(d.S.Memory.PastMeasures, func(m *pb.Measure) bool { return state.SameMeasure(m, measure) }); i >= 0 {
+		measure.Round, needed = d.S.Memory.PastMeasures[i].Round, 1
 	}
 	if strikes < needed {
 		return false
 	}
-	measure.UntilMs = t.NowMs + model.Doubling(firstBarMs, measure.Round, longestBarMs)
+	measure.UntilMs = d.NowMs + model.Doubling(firstBarMs, measure.Round, longestBarMs)
 	if measure.Kind == pb.Measure_KIND_BACK_OFF {
-		measure.UntilMs = t.NowMs + model.Doubling(firstBackOffMs, measure.Round, longestBackOffMs)
+		measure.UntilMs = d.NowMs + model.Doubling(firstBackOffMs, measure.Round, longestBackOffMs)
 	}
 	measure.Round++
-	t.Add(&pb.Decision{Reasons: evidence[:min(len(evidence), 10)], Kind: &pb.Decision_TakeMeasure{TakeMeasure: measure}})
+	d.Add(&pb.Decision{Reasons: evidence[:min(len(evidence), maxEvidence)], Kind: &pb.Decision_TakeMeasure{TakeMeasure: measure}})
 	return true
 }
 
-func classesOf(s *state.State, workload uint64) []*state.Class {
-	return slices.DeleteFunc(s.Classes.Values(), func(c *state.Class) bool { return c.Template.Workload != workload })
-}
+// tally counts the nodes of a type on which the workload is ready, and those on which it has been for a while.
+type tally struct{ ready, lasting int }
 
-// proven reports whether the workload runs well on other nodes of the struck type: then a few
-// nodes were at fault, not the type. It must run on more of them than have gone bad.
-func proven(t *turn.Turn, s *pb.Strike) bool {
-	good := map[*state.Host]bool{}
-	for _, class := range classesOf(t.S, s.Workload) {
+func (d *dossier) goodHosts() map[string]tally {
+	var oldest model.Table[*state.Host, int64]
+	for _, class := range d.classes {
 		for _, p := range class.Bound {
-			h := p.Host()
-			if h != nil && h.Offering.GetInstanceType() == s.InstanceType && !h.Node.Cordoned &&
-				p.Phase == pb.PodPhase_POD_PHASE_READY && (s.Cause != pb.Measure_CAUSE_PODS_FAILED || p.CreatedMs+provenMs <= t.NowMs) {
-				good[h] = true
+			if h := p.Host(); h != nil && !h.Node.Cordoned && p.Phase == pb.PodPhase_POD_PHASE_READY {
+				oldest.Put(h, model.Earliest(oldest.Get(h), max(1, p.CreatedMs)))
 			}
 		}
 	}
-	bad := 0
-	for _, record := range t.S.Memory.Strikes {
-		if other := record.Strike; other.Workload == s.Workload && other.InstanceType == s.InstanceType {
-			bad++
+	good := map[string]tally{}
+	for h, createdMs := range oldest.All() {
+		n := good[h.Offering.GetInstanceType()]
+		if n.ready++; createdMs+provenMs <= d.NowMs {
+			n.lasting++
 		}
+		good[h.Offering.GetInstanceType()] = n
 	}
-	return len(good) > bad
+	return good
 }
 
-// hasOtherType reports whether the pool could give the workload a node of another type.
-func hasOtherType(t *turn.Turn, s *pb.Strike) bool {
-	classes := classesOf(t.S, s.Workload)
-	if len(classes) == 0 {
-		return false
+// proven reports whether the workload runs well on more nodes of the struck type than have gone
+// bad: then those nodes were at fault, not the type.
+func (d *dossier) proven(s *pb.Strike, good map[string]tally) bool {
+	n := good[s.InstanceType].ready
+	if s.Cause == pb.Measure_CAUSE_PODS_FAILED {
+		n = good[s.InstanceType].lasting
 	}
-	return place.NewView(t).HasTypeBesides(classes[len(classes)-1], s.Pool, s.InstanceType)
+	for _, record := range d.strikes {
+		if record.Strike.InstanceType == s.InstanceType {
+			if n--; n <= 0 {
+				return false
+			}
+		}
+	}
+	return true
 }

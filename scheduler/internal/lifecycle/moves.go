@@ -34,7 +34,8 @@ func (v *visit) stepMove() {
 func (c *cycle) followMove(move *pb.Move) {
 	var hosts []*state.Host
 	for _, claim := range move.Plan.Claims {
-		if h := c.S.HostOfClaim(claim); h != nil {
+		// A restart can take a node out of a move that had begun to remove the others.
+		if h := c.S.HostOfClaim(claim); h != nil && h.Memory.Move == move.Id {
 			hosts = append(hosts, h)
 		}
 	}

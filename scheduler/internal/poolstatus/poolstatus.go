@@ -53,7 +53,7 @@ func warnOfNews(t *turn.Turn, update, written *pb.UpdatePool) {
 func troubles(update *pb.UpdatePool) []*pb.Reason {
 	var reasons []*pb.Reason
 	for _, c := range update.GetConditions() {
-		if c.Type == model.ConditionValidation || c.Type == model.ConditionConfigurationSound || c.Type == model.ConditionCloudHealthy {
+		if c.Type == model.ConditionValidation || c.Type == model.ConditionConfigurationSound || c.Type == model.ConditionCloudReachable {
 			reasons = append(reasons, c.Reasons...)
 		}
 	}
@@ -80,7 +80,7 @@ func statusOf(s *state.State, pool *pb.Pool) *pb.UpdatePool {
 		unless(model.ConditionNodeClassReady, "NodeClassNotReady", supply.ClassUnready(s, pool)),
 		unless(model.ConditionReady, "UnhealthyDependents", supply.Unready(s, pool)),
 		unless(model.ConditionConfigurationSound, "ConfigurationInDoubt", doubts(s, pool, class)),
-		unless(model.ConditionCloudHealthy, "CloudCallsFailing", failing),
+		unless(model.ConditionCloudReachable, "CloudCallsFailing", failing),
 		registrationHealth(s.PoolMemory(pool.Name).GetRegistrations()),
 		guardCondition(update.Measures),
 	}

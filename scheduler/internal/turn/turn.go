@@ -3,6 +3,7 @@ package turn
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/state"
@@ -74,7 +75,7 @@ func (t *Turn) ClaimName(pool string, seq uint64) string {
 	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
 	const suffixLength, maxPrefix = 8, 54
 	n := mix(mix(t.S.Epoch.GetId()) ^ seq)
-	name := append([]byte(pool[:min(len(pool), maxPrefix)]), '-')
+	name := append([]byte(strings.TrimSuffix(pool[:min(len(pool), maxPrefix)], ".")), '-')
 	for range suffixLength {
 		name, n = append(name, alphabet[n%uint64(len(alphabet))]), n/uint64(len(alphabet))
 	}
