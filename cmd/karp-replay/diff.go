@@ -77,7 +77,7 @@ func writeDifferences(out io.Writer, d *whatif.Differences) error {
 	}
 	fmt.Fprintf(&text, "Passes decided again: %d. Decided otherwise: %d. Only with other reasons: %d.\n", d.Passes, d.Differing, d.Reworded)
 	for _, note := range d.Notes {
-		fmt.Fprintf(&text, "Note: %s.\n", cli.Printable(note))
+		fmt.Fprintf(&text, "Note: %s.\n", describe.Clean(note))
 	}
 	_, writeErr := io.WriteString(out, text.String())
 	return cmp.Or(err, writeErr)

@@ -6,7 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/karp-sh/karp/internal/cli"
+	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/replay"
 )
 
@@ -19,7 +19,7 @@ func (p *prose) gap() {
 	}
 }
 
-func (p *prose) paragraph(lead, text string) { p.WriteString(lead + cli.Printable(text) + "\n") }
+func (p *prose) paragraph(lead, text string) { p.WriteString(lead + describe.Clean(text) + "\n") }
 
 // lines gives each line's time and sequence number in a column, if any of them has one.
 func (p *prose) lines(indent string, lines []replay.Line) {
@@ -46,7 +46,7 @@ func markOf(line replay.Line) string {
 		mark += fmt.Sprintf(" #%d", line.Seq)
 	}
 	if line.Log != "" {
-		mark += " of " + cli.Printable(line.Log)
+		mark += " of " + describe.Clean(line.Log)
 	}
 	return mark
 }

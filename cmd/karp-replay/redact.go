@@ -35,7 +35,7 @@ Times, sizes, counts, prices, instance types, zones and well-known labels stay.`
 		if format.JSON() {
 			return cli.WriteJSON(cmd.OutOrStdout(), result)
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s: %s, with %s replaced. Like the original, it verifies with %s.\n", cli.Printable(file),
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s: %s, with %s replaced. Like the original, it verifies with %s.\n", describe.Clean(file),
 			describe.Count(result.Events, "event"), describe.Count(result.Replaced, "name"), describe.Count(result.Divergences, "divergence"))
 		return err
 	}

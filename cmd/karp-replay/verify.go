@@ -55,7 +55,7 @@ func writeVerification(out io.Writer, v *replay.Verification) error {
 	}
 	for _, d := range v.First {
 		fmt.Fprintf(&text, "The %s at sequence %d of %s (%s) differs:\n  recorded: %s\n  replayed: %s\n",
-			d.Kind, d.Seq, cli.Printable(d.Log), describe.Time(d.Time.UnixMilli()), d.Recorded, d.Replayed)
+			d.Kind, d.Seq, describe.Clean(d.Log), describe.Time(d.Time.UnixMilli()), d.Recorded, d.Replayed)
 		for _, field := range d.Fields {
 			fmt.Fprintf(&text, "    %s\n", field)
 		}

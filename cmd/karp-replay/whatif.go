@@ -83,10 +83,10 @@ func writeEstimate(out io.Writer, e *whatif.Estimate, saved string) error {
 		text.WriteString("\nThe simulation assumes:\n")
 	}
 	for _, assumption := range e.Assumptions {
-		fmt.Fprintf(&text, "  - %s\n", cli.Printable(assumption))
+		fmt.Fprintf(&text, "  - %s\n", describe.Clean(assumption))
 	}
 	if saved != "" {
-		fmt.Fprintf(&text, "\nSaved the fork as %s, for karp simulate.\n", cli.Printable(saved))
+		fmt.Fprintf(&text, "\nSaved the fork as %s, for karp simulate.\n", describe.Clean(saved))
 	}
 	_, writeErr := io.WriteString(out, text.String())
 	return cmp.Or(err, writeErr)

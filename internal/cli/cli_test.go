@@ -71,7 +71,7 @@ func TestTableKeepsTextAsText(t *testing.T) {
 	if err := table.Flush(); err != nil {
 		t.Fatal(err)
 	}
-	want := "NAME     NOTE\n" + `a\tb\n   \x1b]0;x\a` + "\nzürich\ufffd  " + `\u202egnp.exe` + "\n"
+	want := "NAME          NOTE\n" + `a\tb\n        \x1b]0;x\a` + "\n" + `zürich\ufffd  \u202egnp.exe` + "\n"
 	if out.String() != want {
 		t.Errorf("got\n%s\nwant\n%s", out.String(), want)
 	}

@@ -4,13 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+
+	"github.com/karp-sh/karp/internal/describe"
 )
 
 // Format is the value of the -o flag.
@@ -69,11 +68,11 @@ func NewTable(w io.Writer, headers ...string) *Table {
 	return table
 }
 
-// Row adds a row. The cells may hold anyone's text: they go through Printable.
+// Row adds a row. The cells may hold anyone's text: they go through describe.Clean.
 func (t *Table) Row(cells ...string) {
 	printable := make([]string, len(cells))
 	for i, cell := range cells {
-		printable[i] = Printable(cell)
+		printable[i] = describe.Clean(cell)
 	}
 	if _, err := io.WriteString(t.columns, strings.Join(printable, "\t")+"\n"); err != nil {
 		t.err = err
@@ -87,22 +86,3 @@ func (t *Table) Flush() error {
 	}
 	return t.err
 }
-
-// Printable makes text safe for a terminal. Control characters, line ends and marks that change the
-// direction of writing become escapes such as \x1b, and bytes that are not UTF-8 become U+FFFD.
-func Printable(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, isHidden) {
-		return text
-	}
-	var out strings.Builder
-	for _, r := range text {
-		if isHidden(r) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
-
-func isHidden(r rune) bool { return !unicode.IsGraphic(r) }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/karp-sh/karp/internal/describe"
 )
 
 const (
@@ -28,7 +30,7 @@ type Progress struct {
 
 // NewProgress starts a bar on w, which is normally the command's standard error.
 func NewProgress(w io.Writer, label string) *Progress {
-	progress := &Progress{label: Printable(label), nextDraw: time.Now().Add(firstDraw)}
+	progress := &Progress{label: describe.Clean(label), nextDraw: time.Now().Add(firstDraw)}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
 		progress.terminal = w
 	}

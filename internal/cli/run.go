@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/karp-sh/karp/internal/describe"
 )
 
 // Exit statuses.
@@ -99,5 +101,5 @@ func oneLine(text string) string {
 			parts = append(parts, line)
 		}
 	}
-	return Printable(strings.Join(parts, " "))
+	return describe.Clean(strings.Join(parts, " "))
 }

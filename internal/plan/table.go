@@ -103,7 +103,7 @@ func explain(out *bytes.Buffer, groups []*launchGroup) {
 		}
 		seen[key] = true
 		create := g.first.decision.GetCreateClaim()
-		fmt.Fprintf(out, "\nWhy %s: the cheapest choice in pool %s for %s; the node needs %s\n", cli.Printable(key[1]), cli.Printable(key[0]),
+		fmt.Fprintf(out, "\nWhy %s: the cheapest choice in pool %s for %s; the node needs %s\n", describe.Clean(key[1]), describe.Clean(key[0]),
 			describe.Count(len(g.first.Pods), "pod"), describe.Resources(create.Claim.Requests))
 		for _, reason := range g.first.decision.Reasons {
 			fmt.Fprintf(out, "  - %s\n", describe.Reasons([]*pb.Reason{reason}))
@@ -125,7 +125,7 @@ func (r *Result) writeUnplaced(out *bytes.Buffer) {
 		workloads[unplaced.Reason][workloadOf(unplaced.Pod, unplaced.template)]++
 	}
 	for _, reason := range reasons {
-		fmt.Fprintf(out, "No node for %s of %s\n  %s\n\n", describe.Count(pods[reason], "pod"), cli.Printable(largest(workloads[reason])), reason)
+		fmt.Fprintf(out, "No node for %s of %s\n  %s\n\n", describe.Count(pods[reason], "pod"), describe.Clean(largest(workloads[reason])), reason)
 	}
 }
 

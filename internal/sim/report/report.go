@@ -117,7 +117,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		if i == firstLines && r.untold > 0 {
 			_, _ = fmt.Fprintf(out, "%*s  (%s more; karp-replay events shows all of a log kept with --log)\n", width, "...", describe.Count(r.untold, "line"))
 		}
-		_, _ = fmt.Fprintf(out, "%*s  %s\n", width, clockTime(l.at), cli.Printable(l.text))
+		_, _ = fmt.Fprintf(out, "%*s  %s\n", width, clockTime(l.at), describe.Clean(l.text))
 	}
 	_, _ = fmt.Fprintf(out, "\nAfter %s:\n", describe.Duration(r.result.Duration.Milliseconds()))
 	table := cli.NewTable(out)
