@@ -64,7 +64,10 @@ func placementReason(r *pb.Reason) string {
 	case pb.Reason_CODE_VOLUME_TOPOLOGY:
 		return "the volume of claim " + subject + " cannot be attached everywhere" + with(": it needs ", detail)
 	case pb.Reason_CODE_VOLUME_NOT_READY:
-		return "volume claim " + subject + " is not ready" + with(": ", detail)
+		if detail == "PersistentVolumeClaim" {
+			return "volume claim " + subject + " does not exist"
+		}
+		return "volume claim " + subject + " is not ready" + with(": it lacks its ", detail)
 	case pb.Reason_CODE_TOO_SMALL:
 		return fmt.Sprintf("the pod needs %s %s", subject, amount) + when(r.GetLimit() < r.GetAmount(), ", and the roomiest type left has "+limit+" free")
 	case pb.Reason_CODE_HOST_PORT:
@@ -224,7 +227,7 @@ func warningReason(r *pb.Reason) string {
 	subject, detail := r.GetSubject(), r.GetDetail()
 	switch r.GetCode() {
 	case pb.Reason_CODE_DROPPED_KEY:
-		return "the API server dropped " + subject + ", so it has no effect" + with(": ", detail)
+		return "the API server dropped " + subject + with("; ", detail)
 	case pb.Reason_CODE_UNSUPPORTED_FIELD:
 		return subject + " is not supported" + with(": ", detail)
 	case pb.Reason_CODE_INVALID_FIELD:
