@@ -48,6 +48,8 @@ type single struct {
 func (s *single) Document(node, _ *yaml.Node) error {
 	switch {
 	case node.Tag == tree.TagNull:
+	case tree.Root(node).Has("apiVersion") && tree.Root(node).Has("kind"):
+		return &tree.FatalError{Line: node.Line, Message: "this is a Kubernetes manifest, not a scenario; a scenario names such files under manifests"}
 	case s.node != nil:
 		return &tree.FatalError{Line: node.Line, Message: "a second document begins here, and the file may have only one"}
 	default:

@@ -116,7 +116,7 @@ func (s source) Document(node, list *yaml.Node) error {
 		name, apiVersion = strings.TrimSuffix(envelope.Get("kind").Text(), "List"), envelope.Get("apiVersion").Text()
 	}
 	switch {
-	case !root.Present():
+	case !root.Present(), helmNotes(root):
 	case node.Kind == yaml.SequenceNode:
 		return s.items(node, nil)
 	case name == "List" || strings.HasSuffix(name, "List") && (root.Has("items") || kindNamed(strings.TrimSuffix(name, "List")) != nil):
@@ -159,6 +159,18 @@ func (s source) items(items, list *yaml.Node) error {
 		}
 	}
 	return nil
+}
+
+// helmNotes reports whether a document is only what helm may print before a chart's manifests.
+func helmNotes(root tree.Field) bool {
+	notes := 0
+	for key := range root.Entries() {
+		if key != "Pulled" && key != "Digest" && key != "WARNING" {
+			return false
+		}
+		notes++
+	}
+	return notes > 0
 }
 
 func (s source) kindless(root tree.Field) {
