@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -34,8 +35,9 @@ func Read(paths []string, stdin io.Reader, progress func(objects int)) (*Result,
 	r := &Result{}
 	reader := manifest.Reader{
 		Progress: progress,
-		Take:     func(*manifest.Object) bool { return true },
-		Other:    r.passOn,
+		// An object without a UID is kept, so that the reader can tell a repeat of it from a clash.
+		Take:  func(object *manifest.Object) bool { return object.Value.GetUID() != "" || object.Kind == "Pod" },
+		Other: r.passOn,
 	}
 	if err := reader.ReadPaths(paths, stdin); err != nil {
 		return nil, err
@@ -45,6 +47,9 @@ func Read(paths []string, stdin io.Reader, progress func(objects int)) (*Result,
 		return nil, manifest.ErrEmpty
 	}
 	for _, object := range set.Objects {
+		if object.Document() == nil {
+			continue
+		}
 		if object.OldAPI != "" {
 			r.Converted++
 		}
@@ -74,6 +79,7 @@ func valueOf(mapping *yaml.Node, key string) *yaml.Node {
 
 // rename replaces old keys where they are a mapping's key, or the value of `key` or `topologyKey`.
 func (r *Result) rename(file string, node *yaml.Node) {
+	oldTaint := false
 	for i, child := range node.Content {
 		inMapping := node.Kind == yaml.MappingNode
 		isKey := inMapping && i%2 == 0
@@ -81,14 +87,30 @@ func (r *Result) rename(file string, node *yaml.Node) {
 		renamed := manifest.RenamedKey(child.Value)
 		if renamed != "" && (namesKey || isKey && valueOf(node, renamed) == nil) {
 			message := fmt.Sprintf("becomes %s; applying this changes the pods, and so replaces them", renamed)
-			if child.Value == "karpenter.sh/disruption" {
-				message += "; the new taint has no value, so tolerate it with the operator Exists"
+			if child.Value == "karpenter.sh/disruption" && namesKey && valueOf(node, "value") != nil {
+				oldTaint = true
+				message += "; the new taint has no value, so it is tolerated with the operator Exists"
 			}
 			r.Changes = append(r.Changes, manifest.Finding{Severity: manifest.Warning, File: file, Line: child.Line, Field: child.Value, Message: message})
 			child.Value = renamed
 		}
 		r.rename(file, child)
 	}
+	if oldTaint {
+		tolerateAnyValue(node)
+	}
+}
+
+// tolerateAnyValue makes a toleration of one value of a taint tolerate the taint as such.
+func tolerateAnyValue(toleration *yaml.Node) {
+	text := func(value string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value} }
+	var kept []*yaml.Node
+	for entry := range slices.Chunk(toleration.Content, 2) {
+		if key := entry[0].Value; key != "operator" && key != "value" {
+			kept = append(kept, entry...)
+		}
+	}
+	toleration.Content = append(kept, text("operator"), text("Exists"))
 }
 
 func (r *Result) encode(to *bytes.Buffer, document *yaml.Node) {
