@@ -37,7 +37,7 @@ modelled spot prices. With no -f the sizes are those of a default AL2023 node.`,
 		}
 		class, err := typelist.ReadClass(classPaths, cmd.InOrStdin())
 		if err != nil {
-			return err
+			return listFindings(cmd, err)
 		}
 		query.Patterns = patterns
 		list, err := typelist.Select(types, class, query)

@@ -53,10 +53,13 @@ existing cluster. The exit status is 0 also when some pods get no node.`,
 		for _, assumption := range result.Assumptions {
 			cmd.PrintErrln(assumption)
 		}
+		// A kind that was passed over may make pods, as a Rollout does, and the plan then lacks them.
+		if !format.JSON() || len(cluster.Skipped) > 0 {
+			cmd.PrintErrf("Read %s.\n", cluster.Summary())
+		}
 		if format.JSON() {
 			return result.WriteJSON(cmd.OutOrStdout(), *timing)
 		}
-		cmd.PrintErrf("Read %s.\n", cluster.Summary())
 		if *timing {
 			cmd.PrintErrf("The pass took %.4f s, and %.4f s of CPU.\n", result.Solve.WallSeconds, result.Solve.CPUSeconds)
 		}
