@@ -3,6 +3,8 @@ package acceptance
 import (
 	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -90,4 +92,33 @@ func TestStateAtAMomentPlansAsKarpDidThen(t *testing.T) {
 	if fmt.Sprint(got) != fmt.Sprint(want) || len(got) == 0 || pods != len(before.Pending[0].Pods) {
 		t.Errorf("planned %v for %d pods, and karp launched %v for %d", got, pods, want, len(before.Pending[0].Pods))
 	}
+}
+
+func TestSeveralLogsAreOneHistory(t *testing.T) {
+	s := variant{1, strings.NewReplacer()}.load(t, "incidents/spot-to-spot", "    restart:\n", "    restart:\n      loseLog: true\n")
+	r := simulate(t, s, true)
+	if r.source.Paths = r.Logs; len(r.Logs) != 2 {
+		t.Fatalf("logs: %v", r.Logs)
+	}
+	e := must(replay.Explain(t.Context(), r.source, "node", r.Launches[0].Node, ""))(t)
+	says(t, textOf(e), "ran 2 pods", "karp made the claim", "which is off", "spot-to-spot consolidation on", "15 cheaper", "the drain was held", "with 1 pod on it", "It was gone")
+	findings := must(replay.Diagnose(t.Context(), r.source))(t)
+	if len(findings) != 1 || findings[0].Facts[0].Log != r.Logs[1] || e.Sections[0].Lines[0].Log != r.Logs[0] {
+		t.Errorf("%+v\n%+v", findings, e.Sections[0])
+	}
+}
+
+func TestWhatIsWholeOfADamagedLogIsStillTold(t *testing.T) {
+	r := simulate(t, variant{1, strings.NewReplacer()}.load(t, "incidents/spot-to-spot"), true)
+	first := must(filepath.Glob(filepath.Join(r.source.Paths[0], "*.seg")))(t)[0]
+	must(0, os.Truncate(first, 100))(t)
+	findings, err := replay.Diagnose(t.Context(), r.source)
+	if len(findings) != 1 || err == nil || !strings.Contains(err.Error(), filepath.Base(first)) {
+		t.Errorf("%+v, %v", findings, err)
+	}
+	e, err := replay.Explain(t.Context(), r.source, "node", r.Launches[0].Node, "")
+	if e == nil || err == nil {
+		t.Fatalf("%+v, %v", e, err)
+	}
+	says(t, textOf(e), "does not say", "15 cheaper", "the drain was held")
 }

@@ -76,6 +76,9 @@ func (h *hosts) found(snapshot *pb.Snapshot) {
 	clear(h.causes)
 	clear(h.launches)
 	clear(h.moves)
+	for _, s := range h.stories {
+		s.pods, s.openMoves = 0, 0
+	}
 	present := map[*story]bool{}
 	for _, host := range snapshot.Hosts {
 		var s *story
@@ -86,7 +89,7 @@ func (h *hosts) found(snapshot *pb.Snapshot) {
 			s = cmp.Or(h.observeNode(host.Node, true), s)
 		}
 		if s != nil {
-			present[s], s.pods, s.openMoves = true, 0, 0
+			present[s] = true
 			s.keep(h.now, host.GetMemory().GetKept())
 			s.wait(h.now, host.GetMemory().GetWaiting())
 		}
@@ -97,11 +100,16 @@ func (h *hosts) found(snapshot *pb.Snapshot) {
 		}
 	}
 	for _, s := range h.stories {
-		if !s.gone.Set() && !s.merged && !present[s] {
-			h.close(s, "It went away while the log has a gap")
+		// A log that starts afresh has an empty snapshot, and lists the cluster next.
+		if s.missing = h.now; present[s] || s.gone.Set() || s.merged {
+			s.missing = tell.Mark{}
+		} else if snapshot.Settings != nil {
+			h.close(s, lostInGap)
 		}
 	}
 }
+
+const lostInGap = "It went away during a gap in the log"
 
 func (h *hosts) hear(event *pb.Event) {
 	switch k := event.Kind.(type) {
@@ -155,6 +163,7 @@ func (h *hosts) observeClaim(claim *pb.Claim, found bool) *story {
 		}
 	}
 	before := s.claim
+	s.missing = tell.Mark{}
 	s.claim, s.pool, s.nodeClass = claim, cmp.Or(s.pool, h.pools[claim.Pool]), cmp.Or(s.nodeClass, h.nodeClasses[claim.NodeClass])
 	if instance != "" && h.byInstance[instance] != s {
 		h.adopt(s, instance)
@@ -220,6 +229,7 @@ func (h *hosts) observeNode(node *pb.Node, found bool) *story {
 		h.adopt(s, instance)
 	}
 	before := s.node
+	s.missing = tell.Mark{}
 	s.node, h.byNode[node.Name] = node, s
 	h.follow(node.Name)
 	h.price(s, node.Labels)
@@ -301,8 +311,12 @@ func (h *hosts) podChanged(p *pod, was podStatus, raw *walk.Raw) error {
 		return nil
 	}
 	if was.node == "" {
-		if s.pods, s.served = s.pods+1, s.served+1; s.served == 1 && !s.old {
-			s.add(h.now, "Its first pod was bound: %s", p.qualifiedName())
+		s.pods++
+		// A pod that is bound when it first shows, just after a start, is only being listed.
+		if listed := h.now.TimeMs < h.epochMs+model.Minute && raw.Pod().Name != nil; !listed {
+			if s.served++; s.served == 1 && !s.old {
+				s.add(h.now, "Its first pod was bound: %s", p.qualifiedName())
+			}
 		}
 	}
 	if !p.finished() {

@@ -116,7 +116,7 @@ func (l *pods) found(snapshot *pb.Snapshot) {
 	if l.podStory != nil && !l.podStory.pod.gone && l.reading.pods[l.podStory.pod.id] != l.podStory.pod {
 		l.podStory.pod.gone, l.endedMs = true, cmp.Or(l.endedMs, l.now.TimeMs)
 		l.refused.end(l.now.TimeMs)
-		l.add(l.now, "It went away while the log has a gap")
+		l.add(l.now, lostInGap)
 	}
 }
 

@@ -23,7 +23,9 @@ type story struct {
 	// offering is what was launched, at its price then.
 	planned, offering *pb.Offering
 
-	born, deleted, gone   tell.Mark
+	born, deleted, gone tell.Mark
+	// missing is the snapshot that lacked it, until it is seen again.
+	missing               tell.Mark
 	createdMs, launchedMs int64
 	// old is true if it is older than the log, watched if karp was in shadow mode, and merged if it
 	// is a node whose claim's story has taken over.
@@ -128,6 +130,10 @@ const nodeBootMs = 30 * model.Minute
 
 // explain takes the state at the end of the reading.
 func (s *story) explain(r *reading, now *state.State) *Explanation {
+	if s.missing != (tell.Mark{}) && !s.gone.Set() {
+		s.gone = tell.Mark{TimeMs: cmp.Or(s.missing.TimeMs, r.epochMs)}
+		s.add(s.gone, lostInGap)
+	}
 	endMs := cmp.Or(s.gone.TimeMs, r.atMs)
 	e := &Explanation{Kind: tell.Either(s.node != nil, "node", "claim"), Claim: s.claim.GetName(), Node: s.node.GetName(), At: tell.Time(r.atMs)}
 	e.Name, e.Summary = cmp.Or(e.Node, e.Claim), s.summary(endMs)
