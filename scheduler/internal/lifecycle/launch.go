@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -146,6 +147,10 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zona
 		fail(pool.Unready...)
 		return
 	}
+	if reason := c.overLimit(pool, h); reason != nil {
+		fail(reason)
+		return
+	}
 	offers, reasons := c.launchOffers(pool, claim)
 	if offers.Empty() {
 		fail(reasons...)
@@ -172,6 +177,22 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zona
 		batches.Put(string(key), b)
 	}
 	b.hosts = append(b.hosts, h)
+}
+
+// overLimit catches a claim that no plan counted: one whose creation arrived late, or that someone else made.
+func (c *cycle) overLimit(pool *supply.Pool, h *state.Host) *pb.Reason {
+	own := state.Usage{Capacity: h.Capacity(), Nodes: 1}
+	passed := func(code pb.Reason_Code, limits []*pb.Amount, usage state.Usage) *pb.Reason {
+		for _, limit := range limits {
+			if used, charge := usage.Get(limit.Name), own.Get(limit.Name); charge > 0 && used > limit.Value {
+				return &pb.Reason{Code: code, Pool: h.Pool, Subject: limit.Name, Amount: used - charge, Limit: limit.Value}
+			}
+		}
+		return nil
+	}
+	return cmp.Or(
+		passed(pb.Reason_CODE_POOL_LIMIT, pool.Spec.Limits, c.S.PoolUsage(h.Pool)),
+		passed(pb.Reason_CODE_CLUSTER_LIMIT, c.S.Settings.ClusterLimits, c.S.ClusterUsage))
 }
 
 // launchOffers returns what a claim allows and the cloud has: the spot offers that beat every
