@@ -91,11 +91,21 @@ func (c *cycle) inDoubt(h *state.Host) bool {
 	if stamp == nil || h.Launched() || h.Memory.SpentLaunch.GetAttempt() >= stamp.Attempt {
 		return false
 	}
-	if h.Memory.Failures > 0 && c.NowMs >= stamp.StartedMs+searchMs {
+	if h.Memory.Failures > 0 && c.NowMs >= stamp.StartedMs+searchMs && !c.leftOver(stamp) {
 		return false
 	}
 	first := c.S.HostOfClaim(stamp.Id)
 	return first == nil || (first.Claim.GetLaunch().GetId() == stamp.Id && first.Claim.Launch.Attempt == stamp.Attempt)
+}
+
+// leftOver reports whether the cloud lists an instance of a launch that no claim has taken.
+func (c *cycle) leftOver(stamp *pb.LaunchStamp) bool {
+	for id := range c.S.Strays.All() {
+		if i := c.S.Instances.Get(id); i != nil && !i.Ending && i.LaunchId == stamp.Id && i.LaunchAttempt == stamp.Attempt {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *cycle) repeatLaunch(hosts []*state.Host) {
