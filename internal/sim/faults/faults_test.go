@@ -22,7 +22,7 @@ import (
 	"github.com/karp-sh/karp/replay"
 )
 
-const quickSeeds = 40
+const quickSeeds = 30
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/observer"
 	"github.com/karp-sh/karp/internal/project"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
@@ -49,6 +50,7 @@ type machine struct {
 	cpus int64
 	// karpLaunched is the time of its launch by karp's clock.
 	karpLaunched time.Time
+	overlooked   bool
 	// silenced is set once its node has lost touch.
 	silenced bool
 	// doomed is set once it is known when it stops.
@@ -105,13 +107,24 @@ func (r *referee) running(m *machine) bool {
 	return m != nil && (!m.doomed || m.stops.After(r.Clock.Now()))
 }
 
-// overlooked reports whether karp's clock has jumped so far ahead since an instance's launch that the
-// five minutes which karp gives it to show up in the cloud's listings were over before it did.
-func (r *referee) overlooked(m *machine) bool {
+// setKarpTime notes the instances that a jump of karp's clock may make it overlook: the five minutes
+// that it gives one to show up in the cloud's listings are then over before it does.
+func (r *referee) setKarpTime(now time.Time) {
 	const patience = 5 * time.Minute
-	age := r.Clock.Now().Sub(time.UnixMilli(m.LaunchedMs))
-	gained := r.karpTime.Sub(m.karpLaunched) - age
-	return r.CloudWorld.ListingDelay > 0 && gained >= patience-r.CloudWorld.ListingDelay && age < r.CloudWorld.ListingDelay+patience
+	delay := r.CloudWorld.ListingDelay
+	if now.Sub(r.karpTime) >= time.Minute && delay > 0 {
+		for _, m := range r.machines {
+			age := r.Clock.Now().Sub(time.UnixMilli(m.LaunchedMs))
+			gained := now.Sub(m.karpLaunched) - age
+			m.overlooked = m.overlooked || gained >= patience-delay && age < delay+observer.InstancePeriod
+		}
+	}
+	r.karpTime = now
+}
+
+// counts reports whether an instance runs, and karp must know of it.
+func (r *referee) counts(m *machine) bool {
+	return r.running(m) && (!m.overlooked || r.claimOf(m.ProviderId) != nil)
 }
 
 func (r *referee) afterStep() error {
@@ -151,7 +164,7 @@ func (r *referee) judgeLaunch(m *machine) {
 }
 
 func (r *referee) countInstances(l *launch) {
-	running := slices.DeleteFunc(slices.Clone(l.machines), func(m *machine) bool { return !r.running(m) })
+	running := slices.DeleteFunc(slices.Clone(l.machines), func(m *machine) bool { return !r.counts(m) })
 	if len(running) > len(l.claims) {
 		r.fail("two instances: attempt %d of launch %s has %d running, and is left with the claims %v", l.attempt, l.id, len(running), l.claims)
 	}
@@ -160,7 +173,7 @@ func (r *referee) countInstances(l *launch) {
 // room reports whether a pool's running instances, and so many more, are within its limits.
 func (r *referee) room(pool *api.NodePool, nodes, cpus int64) bool {
 	for _, m := range r.machines {
-		if m.Pool == pool.Name && r.running(m) {
+		if m.Pool == pool.Name && r.counts(m) {
 			nodes, cpus = nodes+1, cpus+m.cpus
 		}
 	}

@@ -38,7 +38,7 @@ var voluntary = map[pb.RemovalReason]api.DisruptionReason{
 }
 
 func (r *referee) event(event *pb.Event) {
-	r.karpTime = time.UnixMilli(event.TimeMs)
+	r.setKarpTime(time.UnixMilli(event.TimeMs))
 	if quarantine := event.GetQuarantine(); quarantine != nil {
 		r.fail("quarantine: %s", quarantine.Failure)
 	}
@@ -85,7 +85,7 @@ func (r *referee) forced(claim *api.NodeClaim) bool {
 
 // takenForDead reports whether a node has been silent while its instance was overlooked.
 func (r *referee) takenForDead(m *machine) bool {
-	if !m.silenced || !r.overlooked(m) {
+	if !m.silenced || !m.overlooked {
 		return false
 	}
 	r.seen["overlooked instance"]++
