@@ -200,8 +200,7 @@ func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, 
 	switch {
 	case why == pb.RemovalReason_REMOVAL_REASON_EMPTY && len(purchases) > 0:
 		return refuse(&pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
-	// The nodes that would go still count against the limits, which must not make a saving out of a preference.
-	case (saving <= 0 && len(purchases) > 0) || (m.plan != nil && m.plan.Compromised()):
+	case saving <= 0 && len(purchases) > 0:
 		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}}, m.plan.Passing()...)
 	case m.plan != nil && m.plan.Compromise() != nil:
 		// With room under the limit, the pods would get their preference and the nodes would come back.
