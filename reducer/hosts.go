@@ -33,6 +33,10 @@ func (r reduction) observeNode(node *pb.Node) error {
 			h = r.newHost()
 		}
 	}
+	if len(h.Memory.Reserved) > 0 && len(node.Taints) < len(h.Node.GetTaints()) {
+		// The pods may only now be able to bind.
+		h.Memory.ReservedMs = r.NowMs
+	}
 	r.editHost(h, func() { h.Node, h.Memory.HadNode = node, true })
 	return nil
 }

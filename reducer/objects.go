@@ -138,7 +138,7 @@ func (r reduction) constraintChanged() {
 
 func (r reduction) podBudgetsChanged() {
 	for _, h := range r.Hosts.All() {
-		if len(h.Memory.Waiting) > 0 && h.Doomed() {
+		if h.Leaving() && (len(h.Memory.Waiting) > 0 || h.Claim == nil || !h.Doomed()) {
 			r.visit(h, podSettleMs)
 			r.replan(r.Settings.GetBatchMaxMs())
 		}

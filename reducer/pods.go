@@ -96,7 +96,8 @@ func (r reduction) podArrived(p *state.Pod, h *state.Host) {
 func (r reduction) podLeft(p *state.Pod, h *state.Host) {
 	m := h.Memory
 	m.Evicted = slices.DeleteFunc(m.Evicted, func(id uint64) bool { return id == p.ID })
-	if h.Leaving() {
+	// The guard and the time-outs want to know when a node that is new, or never started, is empty.
+	if h.Leaving() || (h.Workloads() == 0 && (!h.Initialized() || slices.ContainsFunc(m.Trials, unproven))) {
 		r.visit(h, podSettleMs)
 	}
 	r.replanRefused()
@@ -138,3 +139,5 @@ func trialOf(h *state.Host, p *state.Pod) *pb.Trial {
 	}
 	return nil
 }
+
+func unproven(trial *pb.Trial) bool { return !trial.Judged && trial.Succeeded == 0 }

@@ -202,9 +202,6 @@ func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, 
 		return refuse(&pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
 	case saving <= 0 && len(purchases) > 0:
 		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}}, m.plan.Passing()...)
-	case m.plan != nil && m.plan.Compromise() != nil:
-		// With room under the limit, the pods would get their preference and the nodes would come back.
-		return nil, []*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}, m.plan.Compromise()}
 	case spotToSpot && !r.S.Settings.SpotToSpot:
 		return refuse(&pb.Reason{Code: pb.Reason_CODE_SPOT_TO_SPOT_OFF})
 	case saving < least && why == underutilized:

@@ -41,13 +41,11 @@ func (r *review) replaceDrifted() bool {
 		var m *move
 		reasons := r.obstacles(h, why)
 		if len(reasons) == 0 {
-			m, reasons = r.try(why, []*state.Host{h}, r.fullestFirst())
+			m, reasons = r.try(why, []*state.Host{h}, r.running(false))
 		}
 		if m == nil && reasons[0].Code == pb.Reason_CODE_PODS_HAVE_NO_PLACE {
 			// At a limit, pods must wait out the rollout on nodes that will go later.
-			m, reasons = r.try(why, []*state.Host{h}, slices.DeleteFunc(r.S.Hosts.Values(), func(other *state.Host) bool {
-				return !other.Open || !other.Initialized() || !other.Ready()
-			}))
+			m, reasons = r.try(why, []*state.Host{h}, r.running(true))
 		}
 		if m == nil {
 			r.recheck(reasons)
@@ -58,5 +56,15 @@ func (r *review) replaceDrifted() bool {
 			m.nodes = m.plan.NewNodes(place.Latitude{Types: place.MaxTypes})
 		}
 		r.start(m, causes)
+	})
+}
+
+// running returns the hosts that take pods. Empty ones count: they may be the replacements of a move that was called off.
+func (r *review) running(outdatedToo bool) []*state.Host {
+	r.work += int64(r.S.Hosts.Len() / 8)
+	return slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool {
+		expiry := r.gracefulExpiryMs(h)
+		outdated := model.IsTrue(h.Claim.GetConditions(), model.ConditionDrifted) || (expiry != 0 && expiry <= r.NowMs)
+		return !h.Open || !h.Initialized() || !h.Ready() || (outdated && !outdatedToo)
 	})
 }

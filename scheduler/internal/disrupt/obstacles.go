@@ -12,7 +12,10 @@ import (
 // leastEmptyMs keeps a node through the moment between one pod and its successor.
 const leastEmptyMs = 10 * model.Second
 
-func quietSinceMs(h *state.Host) int64 { return max(h.Memory.PodEventMs, h.InitializedMs()) }
+// quietSinceMs counts from a claim's first sighting at the earliest: what its pods did before is not known.
+func quietSinceMs(h *state.Host) int64 {
+	return max(h.Memory.PodEventMs, h.InitializedMs(), h.Memory.SeenMs)
+}
 
 // obstacles returns everything that rules out a host's removal before any plan is tried.
 func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {

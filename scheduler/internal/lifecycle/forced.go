@@ -131,7 +131,7 @@ func (v *visit) stepOrphan() {
 	case !ours || len(v.S.Quarantined) > 0:
 	case h.Doomed() && v.S.Instances.Has(h.ProviderID()):
 		v.tearDown()
-	case h.Doomed():
+	case h.Doomed() && (h.Node.Finalizer || h.Node.DeletedMs == 0):
 		v.finalize()
 	}
 }

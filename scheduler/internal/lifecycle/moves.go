@@ -7,6 +7,8 @@ import (
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/place"
+	"github.com/karp-sh/karp/scheduler/internal/protect"
 )
 
 const (
@@ -57,11 +59,15 @@ func (c *cycle) followMove(move *pb.Move) {
 		c.Again(move.StartedMs + moveTimeoutMs)
 		return
 	}
-	if objection := c.secondLook(move, hosts); objection != nil {
+	switch objection := c.secondLook(move, hosts); {
+	case objection == nil:
+		c.Add(&pb.Decision{Kind: &pb.Decision_CommitMove{CommitMove: &pb.CommitMove{Move: move.Id}}})
+	case objection.Code == pb.Reason_CODE_POD_BUDGET && len(move.Plan.Replacements) > 0 && !c.S.PodBudgets.Get(objection.Subject).GetNeverAllows():
+		// Another move's eviction is the usual cause, and is soon over. The replacements are paid for.
+		c.Again(move.StartedMs + moveTimeoutMs)
+	default:
 		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, objection)
-		return
 	}
-	c.Add(&pb.Decision{Kind: &pb.Decision_CommitMove{CommitMove: &pb.CommitMove{Move: move.Id}}})
 }
 
 func (c *cycle) replacementsReady(move *pb.Move) (ready bool, failure *pb.Reason) {
@@ -71,12 +77,23 @@ func (c *cycle) replacementsReady(move *pb.Move) (ready bool, failure *pb.Reason
 		if h == nil || h.Doomed() {
 			return false, &pb.Reason{Code: pb.Reason_CODE_REPLACEMENT_FAILED, Subject: claim}
 		}
-		ready = ready && h.Initialized() && !closed(h)
+		ready = ready && c.usable(h)
 	}
 	if c.NowMs >= move.StartedMs+moveTimeoutMs {
 		return false, &pb.Reason{Code: pb.Reason_CODE_TIMED_OUT, Limit: moveTimeoutMs}
 	}
 	return ready, nil
+}
+
+// usable reports whether a replacement would take the pods that it holds room for, if they were evicted now.
+func (c *cycle) usable(h *state.Host) bool {
+	if !h.Initialized() || !h.Ready() || closed(h) {
+		return false
+	}
+	return !slices.ContainsFunc(h.Claim.Reserved, func(r *pb.PodCount) bool {
+		class := c.S.Classes.Get(r.Template)
+		return class != nil && !place.Suits(h, class.Template)
+	})
 }
 
 // secondLook checks a move against the pods as they are now that no more can land on its nodes.
@@ -115,7 +132,7 @@ func (c *cycle) overBudget(pool string, why pb.RemovalReason) *pb.Reason {
 // covered reports whether the class's pods on a move's nodes still have places to go to.
 func (c *cycle) covered(class *state.Class, move *pb.Move) bool {
 	if !slices.ContainsFunc(move.Plan.Pods, func(planned *pb.PodCount) bool { return planned.Template == class.Template.Id }) {
-		return c.shields.Stuck(class)
+		return protect.Eventual(move.Plan.Reason) && c.shields.Stuck(class)
 	}
 	// A node that must be replaced cannot wait for a moment when the cluster stands still.
 	return move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || c.S.Reservation(class.Template.Id).Count >= class.Displaced

@@ -101,3 +101,12 @@ func (v *visit) release(counts []*pb.PodCount, code pb.Reason_Code) {
 		v.Add(&pb.Decision{Reasons: []*pb.Reason{{Code: code}}, Kind: &pb.Decision_Release{Release: &pb.Release{Host: v.h.Ref(), Counts: counts}}})
 	}
 }
+
+// cloneCounts copies what the reducer changes in place.
+func cloneCounts(counts []*pb.PodCount) []*pb.PodCount {
+	clones := make([]*pb.PodCount, len(counts))
+	for i, c := range counts {
+		clones[i] = &pb.PodCount{Template: c.Template, Count: c.Count}
+	}
+	return clones
+}

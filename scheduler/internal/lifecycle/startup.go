@@ -14,8 +14,9 @@ const learnedSizeLifeMs = 60 * model.Day
 func (v *visit) startUp() {
 	h, settings := v.h, v.S.Settings
 	switch {
-	case h.Node == nil:
-		v.timeOut(model.ConditionLaunched, settings.RegistrationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED)
+	case h.Node == nil || (!h.Registered() && h.Memory.Failures > 0 && h.Workloads() == 0 && len(v.S.Quarantined) == 0 &&
+		v.NowMs >= sinceMs(h.Claim, model.ConditionLaunched)+settings.RegistrationTimeoutMs):
+		v.timeOut(model.ConditionLaunched, settings.RegistrationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED, callFailure(h)...)
 	case !h.Registered():
 		v.register()
 	case v.stepClosed():
@@ -90,6 +91,9 @@ func (v *visit) initialize() {
 		// A node that already runs pods is of some use, whatever it lacks.
 		if h.Workloads() == 0 || !h.Ready() {
 			v.timeOut(model.ConditionRegistered, v.S.Settings.InitializationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_INITIALIZED, v.uninitialized()...)
+		} else if at := v.StallMs(h); at != 0 && v.reached(at) && len(h.Memory.Reserved) > 0 {
+			guard.NeverJoined(v.Turn, h)
+			v.release(cloneCounts(h.Memory.Reserved), pb.Reason_CODE_ROOM_GONE)
 		}
 	case model.Labels(h.Node.Labels).Value(model.LabelInitialized) != "true":
 		v.updateNode(&pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_INITIALIZE, Labels: model.Labels{{Key: model.LabelInitialized, Value: "true"}}})

@@ -43,7 +43,7 @@ func (v *visit) deadlineMs() int64 {
 	if h.Claim == nil {
 		return 0
 	}
-	if sick, repairMs := sickness(h.Node); v.S.Settings.NodeRepair && sick != nil && repairMs <= h.Claim.DeletedMs+model.Second {
+	if h.Memory.Removal == pb.RemovalReason_REMOVAL_REASON_UNHEALTHY {
 		return h.Claim.DeletedMs
 	}
 	if h.Claim.GracePeriodMs == nil {

@@ -207,18 +207,3 @@ func (p *Plan) Passing() []*pb.Reason {
 	}
 	return reasons
 }
-
-// Compromise returns a preference that the plan dropped while a limit was binding, or nil.
-func (p *Plan) Compromise() *pb.Reason {
-	if !p.limited {
-		return nil
-	}
-	for _, s := range slices.Concat(p.slots.Values(), p.bins) {
-		for _, t := range s.tenants {
-			if len(t.level.dropped) > 0 {
-				return &pb.Reason{Code: pb.Reason_CODE_PREFERENCE, Subject: t.level.dropped[0].Subject, Detail: t.level.dropped[0].Detail}
-			}
-		}
-	}
-	return nil
-}

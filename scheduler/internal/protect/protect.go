@@ -103,8 +103,7 @@ func (sh *Shields) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	if h.Node.GetDoNotDisrupt() || h.Claim.GetDoNotDisrupt() {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_DO_NOT_DISRUPT})
 	}
-	eventual := why == pb.RemovalReason_REMOVAL_REASON_DRIFTED || why == pb.RemovalReason_REMOVAL_REASON_EXPIRED
-	if eventual && h.Claim.GracePeriodMs != nil {
+	if Eventual(why) && h.Claim.GracePeriodMs != nil {
 		return reasons
 	}
 	for _, p := range h.Pods() {
@@ -115,6 +114,11 @@ func (sh *Shields) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 		}
 	}
 	return reasons
+}
+
+// Eventual reports whether a removal has to happen some time, unlike one that only saves money.
+func Eventual(why pb.RemovalReason) bool {
+	return why == pb.RemovalReason_REMOVAL_REASON_DRIFTED || why == pb.RemovalReason_REMOVAL_REASON_EXPIRED
 }
 
 // CostUnit is the cost of evicting an ordinary pod.

@@ -24,7 +24,7 @@ func Decide(t *turn.Turn) {
 		t.Again(t.NowMs)
 		return
 	}
-	plan := place.NewView(t).Place(demands, hostsWithRoom(t.S, demands), nil)
+	plan := place.NewView(t).Place(demands, hostsWithRoom(t, demands), nil)
 	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes})
 	plan.Record(nodes, podsOf(demands))
 	guard.NoteReturns(t, nodes)
@@ -104,17 +104,19 @@ func release(t *turn.Turn, h *state.Host, counts []*pb.PodCount, why pb.Reason_C
 }
 
 // hostsWithRoom returns the hosts that could take the smallest pod, those that are running first.
-func hostsWithRoom(s *state.State, demands []place.Demand) []*state.Host {
+func hostsWithRoom(t *turn.Turn, demands []place.Demand) []*state.Host {
 	least := demands[0].Class.Requests.Standard()
 	for _, d := range demands {
 		least = least.Min(d.Class.Requests)
 	}
 	var running, starting []*state.Host
-	for _, h := range s.Hosts.All() {
+	for _, h := range t.S.Hosts.All() {
 		switch {
 		case !h.Open || !h.Free.Holds(least):
 		case !h.Initialized():
-			starting = append(starting, h)
+			if at := t.StallMs(h); at == 0 || t.NowMs < at {
+				starting = append(starting, h)
+			}
 		case h.Ready():
 			running = append(running, h)
 		}

@@ -116,3 +116,11 @@ func (t *Turn) Changed(recorded, reasons []*pb.Reason) bool {
 func (t *Turn) LeastSaving(removedMicros int64) int64 {
 	return max(1, removedMicros*int64(t.S.Settings.MinSavingPercent)/100)
 }
+
+// StallMs returns when a registered host that is still not initialized can no longer be counted on, or 0 for never.
+func (t *Turn) StallMs(h *state.Host) int64 {
+	if t.S.Settings.InitializationTimeoutMs == 0 || !h.Registered() {
+		return 0
+	}
+	return model.FindCondition(h.Claim.Conditions, model.ConditionRegistered).SinceMs + t.S.Settings.InitializationTimeoutMs
+}
