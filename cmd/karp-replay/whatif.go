@@ -73,6 +73,7 @@ func writeEstimate(out io.Writer, e *whatif.Estimate, saved string) error {
 		return tally(f.Launches, f.LaunchesByType)
 	})
 	row("Evictions", func(f whatif.Figures) string { return strconv.Itoa(f.Evictions) })
+	row("Pods failed", func(f whatif.Figures) string { return strconv.Itoa(f.FailedPods) })
 	row("Pods waited", func(f whatif.Figures) string { return describe.Duration(f.WaitSeconds * 1000) })
 	row("Cost", func(f whatif.Figures) string { return describe.Dollars(int64(math.Round(f.Cost * 1e6))) })
 	row("At the end", func(f whatif.Figures) string {

@@ -40,6 +40,8 @@ type Figures struct {
 	Launches       int            `json:"launches"`
 	LaunchesByType map[string]int `json:"launchesByType"`
 	Evictions      int            `json:"evictions"`
+	// FailedPods leaves out those that were told to stop.
+	FailedPods int `json:"failedPods"`
 	// WaitSeconds adds up the time for which pods were unschedulable.
 	WaitSeconds int64 `json:"waitSeconds"`
 	// Cost is in dollars.
@@ -133,12 +135,12 @@ func simulate(ctx context.Context, s *scenario.Scenario, span walk.Span, progres
 }
 
 func measure(ctx context.Context, log *walk.Log, span walk.Span) (Figures, error) {
-	m, nowMs := meter.New(), span.StartMs
+	m, nowMs, failed := meter.New(), span.StartMs, 0
 	advance := func(ms int64) error {
 		if to := min(ms, span.EndMs); to > nowMs {
 			if nowMs == span.StartMs { // What came before the span does not count.
 				clear(m.Launches)
-				m.Evictions = 0
+				m.Evictions, failed = 0, 0
 			}
 			m.Elapse(log.State(), to-nowMs)
 			nowMs = to
@@ -154,6 +156,11 @@ func measure(ctx context.Context, log *walk.Log, span walk.Span) (Figures, error
 				return err
 			}
 			m.Before(log.State(), event)
+			if pod := event.GetPod(); pod.GetPhase() == pb.PodPhase_POD_PHASE_FAILED && pod.DeadlineMs == 0 {
+				if before := log.State().Pods.Get(pod.Id); before != nil && !before.Finished() {
+					failed++
+				}
+			}
 			return nil
 		},
 		After:        func(event *pb.Event) error { m.After(log.State(), event); return nil },
@@ -161,7 +168,7 @@ func measure(ctx context.Context, log *walk.Log, span walk.Span) (Figures, error
 	})
 	err = cmp.Or(err, advance(span.EndMs))
 	return Figures{
-		Launches: meter.Total(m.Launches), LaunchesByType: m.Launches, Evictions: m.Evictions, WaitSeconds: m.WaitMs / model.Second,
+		Launches: meter.Total(m.Launches), LaunchesByType: m.Launches, Evictions: m.Evictions, FailedPods: failed, WaitSeconds: m.WaitMs / model.Second,
 		Cost: math.Round(m.CostMicros) / 1e6, Nodes: m.Nodes(), PendingPods: meter.Pending(log.State()),
 	}, err
 }

@@ -73,7 +73,7 @@ func (f *Fork) noteMishap(s *state.State, event *pb.Event) {
 		case h == nil || h.Claim == nil:
 		case k.Node.DeletedMs != 0 && unasked(h):
 			befall(nodeDeleted, h, "")
-		case h.Ready() && !ready && !h.Doomed():
+		case h.Ready() && !ready && h.Memory.TerminatedMs == 0 && h.Memory.Interruption == nil && (!h.Doomed() || h.Workloads() > 0):
 			befall(nodeSilent, h, "")
 		case !h.Ready() && ready && h.Initialized():
 			f.endMishaps(event.TimeMs, func(m *mishap) bool { return m.kind == nodeSilent && m.node == k.Node.Name })

@@ -1,0 +1,196 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/karp-sh/karp/eventlog"
+	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/meter"
+	"github.com/karp-sh/karp/replay/internal/walk"
+)
+
+// seriesSteps bounds the points of a curve, at two for each step.
+const seriesSteps = 20_000
+
+// chart is what the page's script draws. Times are Unix milliseconds, and zero means never.
+type chart struct {
+	StartMs int64   `json:"start"`
+	EndMs   int64   `json:"end"`
+	Nodes   []*node `json:"nodes"`
+	Pending series  `json:"pending"`
+	// Price is in micro-dollars an hour.
+	Price series `json:"price"`
+	// Gaps and Findings are spans of time.
+	Gaps     [][2]int64 `json:"gaps"`
+	Findings [][2]int64 `json:"findings"`
+}
+
+// node is the life of one claim, or of a node that has none.
+type node struct {
+	Claim string `json:"claim,omitempty"`
+	Node  string `json:"node,omitempty"`
+	Pool  string `json:"pool,omitempty"`
+	Type  string `json:"type"`
+	// Offering and Removal are in words.
+	Offering string `json:"offering"`
+	Removal  string `json:"removal,omitempty"`
+
+	FromMs    int64 `json:"from"`
+	ReadyMs   int64 `json:"ready,omitempty"`
+	LeavingMs int64 `json:"leaving,omitempty"`
+	GoneMs    int64 `json:"gone,omitempty"`
+	// Finding is the number, from 1, of the worst finding that names it.
+	Finding int `json:"finding,omitempty"`
+
+	// merged is set for a node that turned out to be a claim's.
+	merged bool
+}
+
+// series is pairs of a time and the value from then on.
+type series [][2]int64
+
+// set keeps the peak and the last of the values that come within one step.
+func (s *series) set(ms, value, stepMs int64) {
+	points := *s
+	switch n := len(points); {
+	case n > 0 && points[n-1][1] == value:
+	case n > 1 && ms-points[n-2][0] < stepMs:
+		points[n-2][1], points[n-1] = max(points[n-2][1], points[n-1][1]), [2]int64{ms, value}
+	default:
+		*s = append(points, [2]int64{ms, value})
+	}
+}
+
+type hostKey struct{ claim, node string }
+
+// plotter follows a log.
+type plotter struct {
+	chart
+	log   *walk.Log
+	meter *meter.Meter
+	live  model.Table[hostKey, *node]
+	nowMs int64
+}
+
+// plot goes on after damage, and returns it beside the result.
+func plot(ctx context.Context, log *walk.Log, progress func(done, total int64)) (p *plotter, damage, err error) {
+	span := log.Span()
+	p = &plotter{log: log, meter: meter.New(), nowMs: span.StartMs, chart: chart{StartMs: span.StartMs, EndMs: span.EndMs}}
+	err = log.Walk(ctx, walk.From{}, walk.Visitor{
+		Before: p.before, After: p.after, BeforeRestore: p.beforeRestore, AfterRestore: p.afterRestore, Progress: progress,
+		Damage: func(err error) error { damage = errors.Join(damage, err); return nil },
+	})
+	p.sample()
+	p.Nodes = slices.DeleteFunc(p.Nodes, func(n *node) bool { return n.merged })
+	return p, damage, err
+}
+
+func (p *plotter) sample() {
+	stepMs := (p.EndMs - p.StartMs) / seriesSteps
+	p.Pending.set(p.nowMs, int64(meter.Pending(p.log.State())), stepMs)
+	p.Price.set(p.nowMs, p.meter.PriceMicros, stepMs)
+}
+
+func (p *plotter) advance(ms int64) {
+	if ms > p.nowMs {
+		p.sample()
+		p.meter.Elapse(p.log.State(), ms-p.nowMs)
+		p.nowMs = ms
+	}
+}
+
+func (p *plotter) before(event *pb.Event) error {
+	p.advance(event.TimeMs)
+	p.meter.Before(p.log.State(), event)
+	return nil
+}
+
+func (p *plotter) after(event *pb.Event) error {
+	s := p.log.State()
+	p.meter.After(s, event)
+	switch k := event.Kind.(type) {
+	case *pb.Event_Claim:
+		p.observe(s, s.HostOfClaim(k.Claim.Name))
+	case *pb.Event_Node:
+		p.observe(s, s.HostOfNode(k.Node.Name))
+	case *pb.Event_Removed:
+		switch k.Removed.Kind {
+		case pb.ObjectKind_OBJECT_KIND_CLAIM:
+			p.end(hostKey{claim: k.Removed.Name})
+		case pb.ObjectKind_OBJECT_KIND_NODE:
+			p.end(hostKey{node: k.Removed.Name})
+		default:
+		}
+	}
+	return nil
+}
+
+func (p *plotter) beforeRestore(r walk.Restore) error {
+	if join := r.Segment.Join; join != eventlog.JoinFirst && join != eventlog.JoinContinuous && r.Snapshot.TimeMs > p.nowMs {
+		p.sample()
+		p.Gaps, p.nowMs = append(p.Gaps, [2]int64{p.nowMs, r.Snapshot.TimeMs}), r.Snapshot.TimeMs
+	}
+	p.advance(r.Snapshot.TimeMs)
+	return nil
+}
+
+func (p *plotter) afterRestore(walk.Restore) error {
+	s := p.log.State()
+	p.meter.Restored(s)
+	for key := range p.live.All() {
+		if s.HostOfClaim(key.claim) == nil && s.HostOfNode(key.node) == nil {
+			p.end(key)
+		}
+	}
+	for _, host := range s.Hosts.All() {
+		p.observe(s, host)
+	}
+	return nil
+}
+
+func (p *plotter) end(key hostKey) {
+	if n := p.live.Get(key); n != nil {
+		n.GoneMs = p.nowMs
+		p.live.Delete(key)
+	}
+}
+
+func (p *plotter) observe(s *state.State, h *state.Host) {
+	if h == nil || h.Claim == nil && h.Node == nil {
+		return
+	}
+	key := hostKey{node: h.Node.GetName()}
+	if h.Claim != nil {
+		if alone := p.live.Get(key); alone != nil {
+			alone.merged = true
+			p.live.Delete(key)
+		}
+		key = hostKey{claim: h.Claim.Name}
+	}
+	n := p.live.Get(key)
+	if n == nil {
+		n = &node{Claim: key.claim, FromMs: p.nowMs}
+		p.live.Put(key, n)
+		p.Nodes = append(p.Nodes, n)
+	}
+	n.Node, n.Pool = cmp.Or(h.Node.GetName(), n.Node), h.Pool
+	n.Type = cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType), "unknown type")
+	if o := h.Offering; o != nil && n.ReadyMs == 0 {
+		n.Offering = describe.Offering(&pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, PriceMicros: s.Price(o)})
+	}
+	if n.ReadyMs == 0 && h.Node != nil && (h.Initialized() || h.Workloads() > 0) {
+		n.ReadyMs = p.nowMs
+	}
+	if n.LeavingMs == 0 && h.Doomed() {
+		n.LeavingMs = p.nowMs
+	}
+	if h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+		n.Removal = describe.Word(h.Memory.Removal)
+	}
+}
