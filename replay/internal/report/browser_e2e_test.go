@@ -125,13 +125,13 @@ func TestTheReportAnswersThePointerAndTheKeyboard(t *testing.T) {
 	const shownRange = `document.getElementById("range").textContent`
 	whole := fmt.Sprintf("%q", value[string](b, shownRange))
 	x, y := b.pointOf(8)
-	for _, zoomIn := range []chromedp.Action[chromedp.Void]{chromedp.KeyEvent("+"), chromedp.Click("#zoom-in"), chromedp.DragAndDropXY(x-40, y, x+40, y, 4)} {
+	for _, zoomIn := range []chromedp.Action[chromedp.Void]{chromedp.KeyEvent("+"), chromedp.Click(chromedp.CSS("#zoom-in")), chromedp.DragAndDropXY(x-40, y, x+40, y, 4)} {
 		b.do(zoomIn)
 		b.until(shownRange + " !== " + whole)
-		b.do(chromedp.Focus("#scroller"), chromedp.KeyEvent("0"))
+		b.do(chromedp.Focus(chromedp.CSS("#scroller")), chromedp.KeyEvent("0"))
 		b.until(shownRange + " === " + whole)
 	}
-	b.do(chromedp.Click("[data-finding]"))
+	b.do(chromedp.Click(chromedp.CSS("[data-finding]")))
 	b.untilExplains(nodes[0].Node)
 
 	b.do(chromedp.DragAndDropXY(x-40, y, x+40, y, 4))
@@ -156,12 +156,12 @@ func TestEveryOneOfFiveThousandNodesCanBeReached(t *testing.T) {
 	// The page's size must not follow the number of nodes.
 	b.until(`document.querySelectorAll("*").length < 200 && document.getElementById("lanes").height < 1000`)
 
-	b.do(chromedp.Focus("#scroller"), chromedp.KeyEvent(kb.ArrowDown+strings.Repeat(kb.ArrowDown, 19)+kb.End))
+	b.do(chromedp.Focus(chromedp.CSS("#scroller")), chromedp.KeyEvent(kb.ArrowDown+strings.Repeat(kb.ArrowDown, 19)+kb.End))
 	b.untilExplains("node-4999")
 	b.untilPainted(count-201, "#3472d8")
 	b.do(chromedp.MouseClickXY(b.pointOf(count - 201)))
 	b.untilExplains("node-4799")
 
-	b.do(chromedp.SendKeys("#filter", "node-2345"))
+	b.do(chromedp.SendKeys(chromedp.CSS("#filter"), "node-2345"))
 	b.until(`document.getElementById("story").textContent.includes("The story of node-2345") && document.getElementById("count").textContent === "1 of 5,000 nodes"`)
 }
