@@ -36,7 +36,7 @@ It holds the cluster's names. To share it outside, make it from a copy that reda
 		case format.JSON():
 			return cmp.Or(err, cli.WriteJSON(cmd.OutOrStdout(), result))
 		}
-		_, writeErr := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s: %s and %s.\n", cli.Printable(file), describe.Count(result.Findings, "finding"), describe.Count(result.Nodes, "node"))
+		_, writeErr := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s: %s and %s.\n", describe.Clean(file), describe.Count(result.Findings, "finding"), describe.Count(result.Nodes, "node"))
 		return cmp.Or(err, writeErr)
 	}
 	return cmd
