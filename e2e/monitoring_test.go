@@ -123,6 +123,7 @@ func TestDashboardAndAlertsUseOnlyWhatIsExported(t *testing.T) {
 		}
 		return nil
 	})
+	a.checkTemplateNamesEveryCall(t)
 	if got := lacking("sum by (pool) (karp_role + karp_roles)", scrapes); len(got) != 2 {
 		t.Errorf("a wrong label and a wrong metric gave %q", got)
 	}

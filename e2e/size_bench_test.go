@@ -31,7 +31,7 @@ const changesPerSecond = 2000
 // BenchmarkSize runs the real program as a leader on one core, with the chart's memory limit, through
 // a start, a minute of churn with scrapes, and a restart. Its figures are CPU time and peak memory.
 func BenchmarkSize(b *testing.B) {
-	for _, pods := range []int{15_000, 150_000} {
+	for _, pods := range []int{150_000, 15_000} {
 		b.Run(fmt.Sprint("pods=", pods), func(b *testing.B) {
 			for b.Loop() {
 				measureSize(newLargeCluster(b, pods/feeder.PodsPerNode), pods)
@@ -51,6 +51,7 @@ func measureSize(c *largeCluster, pods int) {
 		b.Fatalf("karp sees %v pods and %v nodes", before["karpenter_pods_state"], before["karpenter_cluster_state_node_count"])
 	}
 	started, began := c.usage(), time.Now()
+	b.Logf("after the start and a scrape: %+v", started)
 	var after map[string]float64
 	var scraping time.Duration
 	for range scrapes {
@@ -61,6 +62,7 @@ func measureSize(c *largeCluster, pods int) {
 		scraping += time.Second + time.Since(paused)
 	}
 	churned, took := c.usage(), time.Since(began)-scraping
+	b.Logf("after the churn: %+v", churned)
 	if logged := after["karp_log_events_total"] - before["karp_log_events_total"]; logged < 0.95*changes {
 		b.Fatalf("%v events were logged for %d changes", logged, changes)
 	}
@@ -109,7 +111,7 @@ func (c *largeCluster) must(err error) {
 
 func newLargeCluster(b *testing.B, nodes int) *largeCluster {
 	c := &largeCluster{b: b, account: awstest.NewAccount(b), dir: b.TempDir()}
-	c.account.Change(func(w *awstest.World) { w.Types = []string{"c5.*", "m5.*", "r5.*"} })
+	c.account.Change(func(w *awstest.World) { w.Types = []string{"m5.large", "m5.xlarge", "m5.2xlarge", "m5.4xlarge"} })
 	var class api.EC2NodeClass
 	var pool api.NodePool
 	c.must(yaml.Unmarshal([]byte(strings.NewReplacer("role: node", "instanceProfile: node", ": e2e", ": "+c.account.Cluster).Replace(nodeClass)), &class))

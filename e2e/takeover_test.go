@@ -145,16 +145,29 @@ func TestTakeoverFromKarpenter(t *testing.T) {
 	a.checkKarpenterCouldResume(t, stampedByKarpenter)
 
 	a.Scale("web", nodes*podsPerNode-1)
-	a.Eventually("it consolidates the pod onto one of Karpenter's nodes", a.fleetOf(nodes, nil))
+	a.Eventually("it consolidates", a.fleetOf(nodes, nil))
 	a.Eventually("the pod runs again", a.Running("app=extra", 1))
-	a.Scale("web", 0)
-	a.Eventually("it removes Karpenter's other nodes", a.fleetOf(1, func(i *awstest.Instance) bool { return i.Tags["karp.sh/launch"] == "" }))
 
-	// Adopted nodes are not exempt from drift.
+	// Adopted nodes are exempt from neither drift nor removal.
 	patch(a.Cluster, harness.Pools, "default", "spec", json.RawMessage(`{"disruption":{"budgets":[{"nodes":"0"}]},"template":{"metadata":{"labels":{"team":"web"}}}}`))
-	a.Eventually("a real change drifts the last", anyClaim(a.Cluster, isDrifted))
+	a.Eventually("a real change drifts them all", holds(func() bool { return len(slices.DeleteFunc(a.Claims(), isDrifted)) == 0 }))
+	a.Must(a.Dynamic.Resource(harness.Pools).Delete(t.Context(), "default", metav1.DeleteOptions{}))
+	a.Eventually("they go with their pool", a.fleetOf(0, nil))
 	a.karp.Stop()
 	a.Verify(a.karp.LogDir)
+	a.checkTemplateNamesEveryCall(t)
+}
+
+// checkTemplateNamesEveryCall goes by actions alone: nothing here can evaluate the template's conditions.
+func (a *onAWS) checkTemplateNamesEveryCall(t *testing.T) {
+	t.Helper()
+	template, err := os.ReadFile(harness.RepoPath("deploy/aws/karp.cloudformation.yaml"))
+	a.Must(err)
+	for _, call := range a.account.Actions() {
+		if action := strings.TrimSuffix(call, " dry"); !strings.Contains(string(template), `"`+action+`"`) {
+			t.Errorf("the CloudFormation template does not allow %s", action)
+		}
+	}
 }
 
 // checkKarpenterCouldResume checks what Karpenter goes by, on adopted objects and on karp's own. It
