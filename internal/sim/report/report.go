@@ -38,6 +38,8 @@ type Report struct {
 	PodsWaited         int     `json:"podsWaited"`
 	PodsWaitedTwice    int     `json:"podsWaitedTwice"`
 	LongestWaitSeconds float64 `json:"longestWaitSeconds"`
+	// LastChangeSeconds is when the running instances or their prices last changed.
+	LastChangeSeconds float64 `json:"lastChangeSeconds"`
 	// Events, Decisions and Divergences come from verifying the log.
 	Events      int `json:"events"`
 	Decisions   int `json:"decisions"`
@@ -84,6 +86,7 @@ func Simulate(ctx context.Context, s *scenario.Scenario, options sim.Options) (*
 	r.PendingPods, r.Nodes = len(result.Pending), result.Cluster.Nodes.Len()
 	r.PricePerHour, r.Cost = float64(result.PriceMicros())/1e6, float64(result.SpentMicros())/1e6
 	r.PodsWaited, r.PodsWaitedTwice, r.LongestWaitSeconds = len(result.Waits), result.WaitedTwice(), result.LongestWait().Seconds()
+	r.LastChangeSeconds = result.Fleet[len(result.Fleet)-1].At.Seconds()
 	r.Events, r.Decisions, r.Divergences = verified.Events, verified.Decisions, verified.Divergences
 	if len(verified.First) > 0 {
 		first := verified.First[0]
