@@ -48,7 +48,7 @@ race: ## Run the concurrent packages' tests under the race detector
 # A folder that holds etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 ifndef KARP_E2E_BIN
 KARP_E2E_BIN := $(CURDIR)/$(CONTROL_PLANE)/bin
-e2e bench-size bench-latency: $(CONTROL_PLANE)/bin/kube-apiserver
+e2e bench-size bench-latency bench-binding: $(CONTROL_PLANE)/bin/kube-apiserver
 endif
 
 # Some packages keep such tests beside their own code.
@@ -63,7 +63,7 @@ endif
 # The program helm.
 ifndef KARP_E2E_HELM
 KARP_E2E_HELM := $(CURDIR)/$(HELM)
-e2e bench-size bench-latency release: $(HELM)
+e2e bench-size bench-latency bench-binding release: $(HELM)
 endif
 
 E2E_ENV = KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' KARP_E2E_HELM='$(KARP_E2E_HELM)'
@@ -127,11 +127,32 @@ $(CONTROL_PLANE)/bin/kube-apiserver:
 WORKLOADS  ?= bin/workloads
 BENCHFLAGS ?=
 
-.PHONY: bench
-bench: build ## Compare karp with Karpenter's scheduler (slow: up to ten minutes a workload)
+.PHONY: bench-programs
+bench-programs: build
 	go build -C bench -o ../bin/bench/ ./cmd/...
 	bin/bench/workloads bin/workloads
-	bin/bench/compare -karp bin/karp -karpenter bin/bench/karpenter-plan -plans bin/plans $(BENCHFLAGS) $(WORKLOADS)
+
+BENCH_PROGRAMS = -karp bin/karp -karpenter bin/bench/karpenter-plan -plans bin/plans
+SETTLE         = bin/bench/settle $(BENCH_PROGRAMS) -scenarios bin/scenarios
+
+.PHONY: bench
+bench: bench-programs ## Compare karp with Karpenter's scheduler (slow: up to ten minutes a workload)
+	bin/bench/compare $(BENCH_PROGRAMS) $(BENCHFLAGS) $(WORKLOADS)
+
+.PHONY: bench-settle
+bench-settle: bench-programs ## Compare the cost once pods are bound, in the simulator
+	$(SETTLE) -seeds 3 $(patsubst %,bin/workloads/%.json,services-500 services-1k)
+	$(SETTLE) $(patsubst %,bin/workloads/%.json,batch-5k distinct-5k services-10k)
+
+.PHONY: bench-binding
+bench-binding: bench-programs ## Compare the cost once 500 pods are bound by the real kube-scheduler
+	$(SETTLE) bin/workloads/services-500.json
+	$(E2E_ENV) KARP_BINDING_MANIFESTS='$(CURDIR)/bin/scenarios/services-500' \
+		go test -tags e2e -run '^$$' -bench Binding -benchtime 1x -timeout 1h $(TESTFLAGS) ./e2e
+
+.PHONY: bench-shrink
+bench-shrink: bench-programs ## Measure consolidation after 10,000 pods are scaled down to 40%
+	$(SETTLE) -shrink 40 bin/workloads/services-10k.json
 
 $(MOTO)/bin/moto_server:
 	$(if $(MICROMAMBA),,$(error micromamba is missing: install it (https://mamba.readthedocs.io), or set \

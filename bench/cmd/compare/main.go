@@ -1,9 +1,9 @@
 // Command compare runs `karp plan` and karpenter-plan in turn on each workload, and prints their
-// time, CPU, memory and cost side by side.
+// time, CPU, memory and cost side by side. It exits 1 if a plan is invalid.
 package main
 
 import (
-	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -11,14 +11,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
+	"slices"
 	"syscall"
 	"text/tabwriter"
 	"time"
 
+	"github.com/karp-sh/karp/bench/internal/check"
 	"github.com/karp-sh/karp/bench/internal/floor"
 	"github.com/karp-sh/karp/bench/internal/workload"
 )
+
+var errInvalid = errors.New("the plan is invalid")
 
 type settings struct {
 	karp, karpenter, plans string
@@ -37,7 +40,7 @@ func main() {
 	flag.StringVar(&s.karp, "karp", "karp", "the karp program")
 	flag.StringVar(&s.karpenter, "karpenter", "karpenter-plan", "the karpenter-plan program; empty runs karp alone")
 	flag.StringVar(&s.plans, "plans", "plans", "folder to keep the plans in")
-	flag.DurationVar(&s.timeout, "timeout", 10*time.Minute, "stop Karpenter's solve after this long")
+	flag.DurationVar(&s.timeout, "timeout", 10*time.Minute, "stop Karpenter's solve after this much CPU time")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: compare [flags] WORKLOAD.json|FOLDER...")
 		flag.PrintDefaults()
@@ -48,6 +51,9 @@ func main() {
 	}
 	if err := compare(flag.Args(), s); err != nil {
 		fmt.Fprintln(os.Stderr, "compare:", err)
+		if errors.Is(err, errInvalid) {
+			os.Exit(1)
+		}
 		os.Exit(2)
 	}
 }
@@ -63,31 +69,29 @@ func compare(args []string, s settings) error {
 	// Every run comes before any file is read: a child's peak memory starts at its parent's.
 	results := make([][]result, len(paths))
 	for i, path := range paths {
-		commands := [][]string{{"karp", s.karp, "plan", "-o", "json", "-f", path}}
+		commands := [][]string{{"karp", s.karp, "plan", "--timing", "-o", "json", "-f", path}}
 		if s.karpenter != "" {
 			commands = append(commands, []string{"karpenter", s.karpenter, "-timeout", s.timeout.String(), path})
 		}
 		for _, command := range commands {
-			fmt.Fprintf(os.Stderr, "[%d/%d] %s on %s\n", i+1, len(paths), command[0], nameOf(path))
-			r := result{program: command[0], planPath: filepath.Join(s.plans, nameOf(path)+"."+command[0]+".json")}
+			fmt.Fprintf(os.Stderr, "[%d/%d] %s on %s\n", i+1, len(paths), command[0], workload.Name(path))
+			r := result{program: command[0], planPath: filepath.Join(s.plans, workload.Name(path)+"."+command[0]+".json")}
 			if err := r.measure(command[1:]); err != nil {
 				return fmt.Errorf("%s on %s: %w", r.program, path, err)
 			}
 			results[i] = append(results[i], r)
 		}
 	}
-	catalog, err := readCatalog(s.karp)
+	catalog, err := workload.ReadCatalog(s.karp)
 	if err != nil {
 		return err
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "WORKLOAD\tPROGRAM\tTIME S\tCPU S\tCPU / KARP'S\tPEAK MIB\tNODES\tUNPLACED\tUSD/H\tOVER FLOOR")
+	fmt.Fprintln(table, "WORKLOAD\tPROGRAM\tTIME S\tCPU S\t/ KARP'S\tSOLVE CPU S\t/ KARP'S\tPEAK MIB\tNODES\tUNPLACED\tUSD/H\tOVER FLOOR")
 	for i, path := range paths {
-		if err := printRows(table, path, results[i], catalog); err != nil {
-			return err
-		}
+		err = errors.Join(err, printRows(table, path, results[i], catalog))
 	}
-	return table.Flush()
+	return errors.Join(err, table.Flush())
 }
 
 func expand(args []string) ([]string, error) {
@@ -108,8 +112,6 @@ func expand(args []string) ([]string, error) {
 	return paths, nil
 }
 
-func nameOf(path string) string { return strings.TrimSuffix(filepath.Base(path), ".json") }
-
 func (r *result) measure(command []string) error {
 	out, err := os.Create(r.planPath)
 	if err != nil {
@@ -129,40 +131,37 @@ func (r *result) measure(command []string) error {
 	return out.Close()
 }
 
-func readCatalog(karp string) ([]floor.Type, error) {
-	data, err := exec.Command(karp, "catalog", "-o", "json").Output()
-	if err != nil {
-		return nil, fmt.Errorf("karp catalog: %w", err)
-	}
-	var catalog []floor.Type
-	err = json.Unmarshal(data, &catalog)
-	return catalog, err
-}
-
-func printRows(table io.Writer, path string, results []result, catalog []floor.Type) error {
+func printRows(table io.Writer, path string, results []result, catalog []workload.Type) error {
 	w, err := workload.Load(path)
 	if err != nil {
 		return err
 	}
-	for _, r := range results {
-		data, err := os.ReadFile(r.planPath)
+	var karpSolve float64
+	for i, r := range results {
+		plan, err := workload.LoadPlan(r.planPath)
 		if err != nil {
 			return err
 		}
-		var plan workload.Plan
-		if err := json.Unmarshal(data, &plan); err != nil {
-			return fmt.Errorf("%s: %w", r.planPath, err)
+		if err := check.Plan(w, plan, catalog); err != nil {
+			return fmt.Errorf("%s: %w: %w", r.planPath, errInvalid, err)
 		}
-		least, err := floor.Of(w, &plan, catalog)
+		least, err := floor.Of(w, plan, catalog)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		over := "-"
+		over, atLeast := "-", ""
 		if least > 0 {
 			over = fmt.Sprintf("%.1f%%", 100*(plan.PricePerHour/least-1))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%.2f\t%.3f\t%.0f\t%d\t%d\t%d\t%.2f\t%s\n", nameOf(path), r.program,
-			r.wall.Seconds(), r.cpu.Seconds(), r.cpu.Seconds()/results[0].cpu.Seconds(), r.peakBytes>>20,
+		if slices.ContainsFunc(plan.Unschedulable, func(u workload.Unplaced) bool { return u.Reason == workload.NotReached }) {
+			atLeast = ">"
+		}
+		if i == 0 {
+			karpSolve = plan.Solve.CPUSeconds
+		}
+		fmt.Fprintf(table, "%s\t%s\t%.2f\t%.3f\t%s%.0f\t%.4f\t%s%.0f\t%d\t%d\t%d\t%.2f\t%s\n", workload.Name(path), r.program,
+			r.wall.Seconds(), r.cpu.Seconds(), atLeast, r.cpu.Seconds()/results[0].cpu.Seconds(),
+			plan.Solve.CPUSeconds, atLeast, plan.Solve.CPUSeconds/karpSolve, r.peakBytes>>20,
 			len(plan.Nodes), len(plan.Unschedulable), plan.PricePerHour, over)
 	}
 	return nil

@@ -1,5 +1,5 @@
 // Command karpenter-plan runs Karpenter's own scheduler once over a workload and prints the same JSON
-// as `karp plan`. It talks to no cluster and no cloud.
+// as `karp plan --timing`. It talks to no cluster and no cloud.
 package main
 
 import (
@@ -17,9 +17,9 @@ func main() {
 	var s settings
 	flag.StringVar(&s.typesPath, "types", defaultTypesPath(), "karp's table of EC2 instance types")
 	flag.IntVar(&s.workers, "workers", 1, "scheduler workers; more can finish sooner, but use more CPU")
-	flag.DurationVar(&s.timeout, "timeout", 0, "stop the solve after this long and print what is placed (0: never)")
+	flag.DurationVar(&s.timeout, "timeout", 0, "stop the solve after this much CPU time and print what is placed (0: never)")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: karpenter-plan [flags] WORKLOAD.json\n\nPrints Karpenter's plan, and on stderr the time of the solve alone.")
+		fmt.Fprintln(os.Stderr, "Usage: karpenter-plan [flags] WORKLOAD.json\n\nPrints Karpenter's plan, with the time of the solve alone.")
 		flag.PrintDefaults()
 	}
 	if flag.Parse(); flag.NArg() != 1 {

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"syscall"
 	"time"
 
@@ -78,7 +77,7 @@ func solve(w *workload.Workload, s settings) (*workload.Plan, error) {
 	solveCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if s.timeout > 0 {
-		defer time.AfterFunc(s.timeout, cancel).Stop()
+		go cancelAt(solveCtx, startCPU+s.timeout, cancel)
 	}
 	// Solve reorders the slice that it is given, and overwrites entries as it retries pods.
 	results, err := scheduler.Solve(solveCtx, append([]*corev1.Pod(nil), pods...))
@@ -86,8 +85,18 @@ func solve(w *workload.Workload, s settings) (*workload.Plan, error) {
 		return nil, err
 	}
 	results = results.TruncateInstanceTypes(ctx, scheduling.MaxInstanceTypes)
-	fmt.Fprintf(os.Stderr, "solve: %.2f s, %.2f s of CPU\n", time.Since(start).Seconds(), (cpuTime() - startCPU).Seconds())
-	return planOf(results, pods), nil
+	took := workload.Timing{WallSeconds: time.Since(start).Seconds(), CPUSeconds: (cpuTime() - startCPU).Seconds()}
+	plan := planOf(results, pods)
+	plan.Solve = took
+	return plan, nil
+}
+
+// cancelAt goes by CPU time, so that a busy machine does not cut Karpenter short.
+func cancelAt(ctx context.Context, cpu time.Duration, cancel func()) {
+	for ctx.Err() == nil && cpuTime() < cpu {
+		time.Sleep(250 * time.Millisecond)
+	}
+	cancel()
 }
 
 func cpuTime() time.Duration {
@@ -169,7 +178,7 @@ func planOf(results scheduling.Results, pods []*corev1.Pod) *workload.Plan {
 		}
 		reason, tried := reasons[pod.UID]
 		if !tried {
-			reason = "not reached before the time-out"
+			reason = workload.NotReached
 		}
 		plan.Unschedulable = append(plan.Unschedulable, workload.Unplaced{Pod: podName(pod), Reason: reason})
 	}

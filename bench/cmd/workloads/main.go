@@ -2,8 +2,10 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -11,7 +13,7 @@ import (
 )
 
 func main() {
-	seed := flag.Uint64("seed", 1, "another seed gives other workloads of the same kinds")
+	seed := flag.Uint64("seed", 0, "generate other workloads of the same kinds (0: those of the published figures)")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage: workloads [-seed N] FOLDER\n\nWrites the benchmark's workloads into FOLDER.")
 		flag.PrintDefaults()
@@ -38,13 +40,16 @@ func write(folder string, seed uint64) error {
 		{workload.Services, 40_000}, {workload.Services, 150_000}, {workload.Batch, 5000}, {workload.Distinct, 5000},
 		{workload.GPU, 1000}, {workload.OneType, 33_000}, {workload.Limit, 33_000},
 	} {
-		data, err := workload.Generate(w.style, w.pods, seed)
-		if err != nil {
-			return err
-		}
 		name := fmt.Sprintf("%s-%d.json", w.style, w.pods)
 		if w.pods%1000 == 0 {
 			name = fmt.Sprintf("%s-%dk.json", w.style, w.pods/1000)
+		}
+		data, err := workload.Reference(name)
+		if seed != 0 || errors.Is(err, fs.ErrNotExist) {
+			data, err = workload.Generate(w.style, w.pods, max(seed, 1))
+		}
+		if err != nil {
+			return err
 		}
 		if err := os.WriteFile(filepath.Join(folder, name), data, 0o644); err != nil {
 			return err

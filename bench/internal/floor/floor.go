@@ -3,7 +3,6 @@
 package floor
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,48 +11,22 @@ import (
 	"gonum.org/v1/gonum/optimize/convex/lp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/karp-sh/karp/bench/internal/workload"
 )
 
-// Type is an entry of `karp catalog -o json`. CPU is in thousandths.
-type Type struct {
-	OnDemandUSD float64
-	Labels      map[string]string
-	Allocatable map[corev1.ResourceName]float64
-}
-
-type amounts map[corev1.ResourceName]float64
-
-func (a amounts) add(spec *corev1.PodSpec) {
-	a[corev1.ResourcePods]++
-	for _, container := range spec.Containers {
-		for name, quantity := range container.Resources.Requests {
-			if name == corev1.ResourceCPU {
-				a[name] += float64(quantity.MilliValue())
-			} else if !quantity.IsZero() {
-				a[name] += float64(quantity.Value())
-			}
-		}
-	}
-}
-
 // Of returns the floor in USD an hour for the pods that a plan places, on the on-demand types that
 // any of the workload's pools allows. It takes every DaemonSet to run on every node.
-func Of(w *workload.Workload, plan *workload.Plan, catalog []Type) (float64, error) {
+func Of(w *workload.Workload, plan *workload.Plan, catalog []workload.Type) (float64, error) {
 	left := map[string]bool{}
 	for _, u := range plan.Unschedulable {
 		left[u.Pod] = true
 	}
-	demand, overhead := amounts{}, amounts{}
+	demand, overhead := workload.Amounts{}, w.Overhead()
 	for _, pod := range w.Pods {
 		if !left[pod.Namespace+"/"+pod.Name] {
-			demand.add(&pod.Template.Spec)
+			demand.AddPod(&pod.Template.Spec)
 		}
-	}
-	for _, set := range w.DaemonSets {
-		overhead.add(&set.Spec.Template.Spec)
 	}
 	types, err := allowed(w, catalog)
 	if err != nil || len(demand) == 0 {
@@ -79,49 +52,25 @@ func Of(w *workload.Workload, plan *workload.Plan, catalog []Type) (float64, err
 	return price, nil
 }
 
-func allowed(w *workload.Workload, catalog []Type) ([]Type, error) {
+func allowed(w *workload.Workload, catalog []workload.Type) ([]workload.Type, error) {
+	pools, err := w.ParsePools()
+	if err != nil {
+		return nil, err
+	}
 	var selectors []labels.Selector
-	for _, data := range w.Pools {
-		selector, err := typeSelector(data)
+	for _, pool := range pools {
+		selector, err := pool.Selector(aboutType)
 		if err != nil {
 			return nil, err
 		}
 		selectors = append(selectors, selector)
 	}
-	return slices.DeleteFunc(slices.Clone(catalog), func(t Type) bool {
+	return slices.DeleteFunc(slices.Clone(catalog), func(t workload.Type) bool {
 		matches := func(s labels.Selector) bool { return s.Matches(labels.Set(t.Labels)) }
 		return t.OnDemandUSD == 0 || !slices.ContainsFunc(selectors, matches)
 	}), nil
 }
 
-// typeSelector returns those of a pool's requirements that are about the instance type.
-func typeSelector(data []byte) (labels.Selector, error) {
-	var pool struct {
-		Spec struct {
-			Template struct {
-				Spec struct {
-					Requirements []corev1.NodeSelectorRequirement
-				}
-			}
-		}
-	}
-	if err := json.Unmarshal(data, &pool); err != nil {
-		return nil, err
-	}
-	selector := labels.NewSelector()
-	for _, r := range pool.Spec.Template.Spec.Requirements {
-		if r.Key != corev1.LabelArchStable && !strings.Contains(r.Key, "/instance-") {
-			continue
-		}
-		operator := selection.Operator(strings.ToLower(string(r.Operator)))
-		if r.Operator == corev1.NodeSelectorOpDoesNotExist {
-			operator = selection.DoesNotExist
-		}
-		requirement, err := labels.NewRequirement(r.Key, operator, r.Values)
-		if err != nil {
-			return nil, err
-		}
-		selector = selector.Add(*requirement)
-	}
-	return selector, nil
+func aboutType(key string) bool {
+	return key == corev1.LabelArchStable || strings.Contains(key, "/instance-")
 }

@@ -24,10 +24,10 @@ func TestFloorMixesTheAllowedTypes(t *testing.T) {
 		t.Fatal(err)
 	}
 	amd, arm := map[string]string{"kubernetes.io/arch": "amd64"}, map[string]string{"kubernetes.io/arch": "arm64"}
-	catalog := []Type{
-		{1, amd, amounts{"cpu": 5000, "memory": 1, "pods": 100}},
-		{2, amd, amounts{"cpu": 2000, "memory": 4, "pods": 100}},
-		{0.1, arm, amounts{"cpu": 9000, "memory": 9, "pods": 100}},
+	catalog := []workload.Type{
+		{OnDemandUSD: 1, Labels: amd, Allocatable: workload.Amounts{"cpu": 5000, "memory": 1, "pods": 100}},
+		{OnDemandUSD: 2, Labels: amd, Allocatable: workload.Amounts{"cpu": 2000, "memory": 4, "pods": 100}},
+		{OnDemandUSD: 0.1, Labels: arm, Allocatable: workload.Amounts{"cpu": 9000, "memory": 9, "pods": 100}},
 	}
 	// Five pods are placed, and exactly fill one node of each allowed type.
 	got, err := Of(w, &workload.Plan{Unschedulable: []workload.Unplaced{{Pod: "default/a-5"}}}, catalog)

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,12 +28,22 @@ type Pod struct {
 	Template        *corev1.PodTemplateSpec
 }
 
-// Plan is the JSON that `karp plan` prints.
+// Plan is the JSON that `karp plan --timing` prints.
 type Plan struct {
 	Nodes         []Node     `json:"nodes"`
 	Unschedulable []Unplaced `json:"unschedulable"`
 	PricePerHour  float64    `json:"pricePerHour"`
+	Solve         Timing     `json:"solve"`
 }
+
+// Timing is what the solve alone took.
+type Timing struct {
+	WallSeconds float64 `json:"wallSeconds"`
+	CPUSeconds  float64 `json:"cpuSeconds"`
+}
+
+// NotReached is the reason of a pod that Karpenter had not tried when it was stopped.
+const NotReached = "not reached before the time-out"
 
 // Node is a node to launch, and its pods as namespace/name.
 type Node struct {
@@ -47,6 +59,22 @@ type Node struct {
 type Unplaced struct {
 	Pod    string `json:"pod"`
 	Reason string `json:"reason"`
+}
+
+// Name returns the name of the workload in a file.
+func Name(path string) string { return strings.TrimSuffix(filepath.Base(path), ".json") }
+
+// LoadPlan reads a plan.
+func LoadPlan(path string) (*Plan, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{}
+	if err := json.Unmarshal(data, plan); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return plan, nil
 }
 
 // Load reads a workload. It refuses other kinds of object, which would make a comparison unequal.
