@@ -34,8 +34,8 @@ func BenchmarkBinding(b *testing.B) {
 	}{
 		{"karpenter", "--open-together=0s", true},
 		{"default", "--reservation-taint=false", false},
-		{"open-at-once", "--open-together=0s", false},
 		{"reservation-taint", "--reservation-taint", false},
+		{"open-at-once", "--open-together=0s", false},
 	} {
 		b.Run(way.name, func(b *testing.B) { bind(b, folder, way.flag, way.replayed) })
 	}
@@ -60,7 +60,7 @@ func bind(b *testing.B, folder, flag string, replayed bool) {
 		applyList(c, filepath.Join(folder, "karpenter-nodes.json"))
 	}
 	// Boot times are as far apart as in the simulator.
-	world := c.WriteFile("world.yaml", "{duration: 1h, world: {boot: 25s, bootJitter: 10s}}")
+	world := c.WriteFile("world.yaml", fmt.Sprintf("{duration: 1h, world: {boot: 25s, bootJitter: 10s}, manifests: [%q]}", c.WriteFile("class.yaml", nodeClass)))
 	c.StartKarp("karp", "--leader-election-lease", "60s", "--world", world, flag)
 
 	firstRound := map[string]bool{}
