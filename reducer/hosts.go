@@ -178,7 +178,7 @@ func (r reduction) interrupt(notice *pb.Interruption) {
 	}
 	h.Memory.Interruption = notice
 	if o := h.Offering; o != nil && notice.Kind == pb.Interruption_KIND_SPOT_WARNING {
-		r.noteShortage(&pb.Shortage{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, Code: "SpotInterruption"})
+		r.noteShortage(&pb.Shortage{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, Code: state.SpotInterruption})
 	}
 	r.visit(h, 0)
 }

@@ -13,6 +13,9 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
+// SpotInterruption is the code of the shortage that a spot warning implies.
+const SpotInterruption = "SpotInterruption"
+
 // Handle is a State that code outside this module can hold but not look into.
 type Handle struct{ state *State }
 

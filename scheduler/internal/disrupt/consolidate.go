@@ -200,7 +200,8 @@ func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, 
 	switch {
 	case why == pb.RemovalReason_REMOVAL_REASON_EMPTY && len(purchases) > 0:
 		return refuse(&pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
-	case saving <= 0 && len(purchases) > 0:
+	// The nodes that would go still count against the limits, which must not make a saving out of a preference.
+	case (saving <= 0 && len(purchases) > 0) || (m.plan != nil && m.plan.Compromised()):
 		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}}, m.plan.Passing()...)
 	case spotToSpot && !r.S.Settings.SpotToSpot:
 		return refuse(&pb.Reason{Code: pb.Reason_CODE_SPOT_TO_SPOT_OFF})

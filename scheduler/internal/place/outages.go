@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
@@ -22,7 +23,8 @@ func (v *View) outagesOf(pool *supply.Pool) []cut {
 		for _, r := range v.scopeOf(outage.Shortage) {
 			barred.Intersect(pool.Meeting(r))
 		}
-		if barred.Empty() {
+		if barred.Empty() || (code == state.SpotInterruption && barred.Covers(pool.Meeting(model.In(model.LabelZone, outage.Shortage.Zone)))) {
+			// An interruption only hints at a shortage. With nothing else in the zone, trying beats waiting.
 			continue
 		}
 		i := slices.IndexFunc(cuts, func(c cut) bool { return c.reason.Subject == code })

@@ -209,6 +209,13 @@ func (p *Plan) Purchases() []*supply.Offer {
 	return offers
 }
 
+// Compromised reports whether a limit made some pod give up a preference.
+func (p *Plan) Compromised() bool {
+	return p.limited && slices.ContainsFunc(slices.Concat(p.bins, p.slots.Values()), func(s *slot) bool {
+		return slices.ContainsFunc(s.tenants, func(t tenant) bool { return len(t.level.dropped) > 0 })
+	})
+}
+
 // Counts gives demands in the log's form.
 func Counts(demands []Demand) []*pb.PodCount {
 	counts := make([]*pb.PodCount, len(demands))
