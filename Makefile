@@ -202,3 +202,16 @@ release: image $(RELEASE_PLATFORMS:%=$(DIST)/%/) ## Build the programs' archives
 	cat deploy/crds/*.yaml > '$(DIST)/karp_$(VERSION)_crds.yaml'
 	cp deploy/aws/karp.cloudformation.yaml '$(DIST)/'
 	cd '$(DIST)' && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) karp* > SHA256SUMS
+
+GOLDEN_SCENARIOS := examples/quickstart.yaml examples/incidents/t3a-churn.yaml \
+	$(addprefix internal/cases/testdata/,lifecycle/merge.yaml lifecycle/drift-under-budget.yaml lifecycle/volume.yaml timed/grace-period.yaml)
+version-in = $(shell sed -n 's/^const Version = //p' $(1))
+GOLDEN     = replay/testdata/golden/reducer$(call version-in,reducer/reducer.go)-policy$(call version-in,scheduler/scheduler.go)
+
+.PHONY: golden
+golden: build ## Record the golden logs of a new reducer or policy version
+	mkdir -p '$(dir $(GOLDEN))' && mkdir '$(GOLDEN)'
+	for scenario in $(GOLDEN_SCENARIOS); do \
+		log='$(GOLDEN)'/$$(basename $$scenario .yaml); \
+		bin/karp simulate $$scenario --log $$log > /dev/null && rm $$log/writer.lock && bin/karp-replay verify $$log -o json > $$log.json || exit; \
+	done
