@@ -4,12 +4,12 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
-
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 )
 
 func TestAMoveWaitsUntilItsReplacementTakesPods(t *testing.T) {

@@ -110,7 +110,8 @@ func tolerateAnyValue(toleration *yaml.Node) {
 			kept = append(kept, entry...)
 		}
 	}
-	toleration.Content = append(kept, text("operator"), text("Exists"))
+	kept = append(kept, text("operator"), text("Exists"))
+	toleration.Content = kept
 }
 
 func (r *Result) encode(to *bytes.Buffer, document *yaml.Node) {

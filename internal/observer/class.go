@@ -14,13 +14,14 @@ import (
 	"github.com/karp-sh/karp/internal/actuator"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/intake"
+	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/project"
 	pb "github.com/karp-sh/karp/proto"
 )
 
 // conditionCloudReachable is on a class, and false, only while the cloud fails to resolve it. Ready
 // does not depend on it: what was resolved before stays in use.
-const conditionCloudReachable = "CloudReachable"
+const conditionCloudReachable = model.ConditionCloudReachable
 
 const maxConditionMessage = 1024
 

@@ -170,8 +170,8 @@ func (s *Simulation) releaseImage() {
 func (s *Simulation) changePrice(how *scenario.Price) {
 	price := cloudworld.Price{Offerings: how.InCloud(), Micros: int64(math.Round(how.USD * 1e6))}
 	s.narrate("> the price of %s becomes %s", cmp.Or(how.InstanceType, "every type"), describe.Price(price.Micros))
-	others := slices.DeleteFunc(s.CloudWorld.Prices, func(p cloudworld.Price) bool { return p.Offerings == price.Offerings })
-	s.CloudWorld.Prices = append(others, price)
+	s.CloudWorld.Prices = slices.DeleteFunc(s.CloudWorld.Prices, func(p cloudworld.Price) bool { return p.Offerings == price.Offerings })
+	s.CloudWorld.Prices = append(s.CloudWorld.Prices, price)
 	machines, err := s.Cloud.Machines(s.ctx)
 	s.fail(err)
 	s.record.reprice(machines)

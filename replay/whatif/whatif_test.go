@@ -149,7 +149,7 @@ func TestDiffShowsJustWhatAChangeDecidesOtherwise(t *testing.T) {
 func TestABadQuestionNamesItsCause(t *testing.T) {
 	source := logOf(t, incidents+"runaway-launch.yaml")
 	for want, question := range map[string]Question{
-		"guard":           {Settings: map[string]string{"gaurd": "true"}},
+		"guard":           {Settings: map[string]string{"guarb": "true"}},
 		"absent.yaml":     {Manifests: []string{"absent.yaml"}},
 		"no Kubernetes":   {Manifests: []string{"-"}, Stdin: strings.NewReader("")},
 		"is not a time":   {Since: "noon"},

@@ -28,7 +28,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		head + "  - absent.yaml":                    "s.yaml:4: error: absent.yaml",
 		head + "  - {kind: Pod, apiVersion: v1}":    "s.yaml:4: error:",
 		head + "catalog: [{name: x}]":               "s.yaml:4: error: catalog:",
-		head + "settings: {gaurd: false}":           `did you mean "guard"?`,
+		head + "settings: {guarb: false}":           `did you mean "guard"?`,
 		head + "world: {boot: -1s}":                 "s.yaml:4: error: world.boot: must be from 0",
 		head + "world:\n  pods:\n  - {exitCode: 1}": "s.yaml:6: error: world.pods[0].exitCode: needs runFor",
 		head + "world: {nodes: [{instanceType: t3a.larg, neverJoins: true}]}":       `there is no instance type "t3a.larg"; did you mean "t3a.large"?`,

@@ -49,7 +49,7 @@ func (q *inquiry) pod(ctx context.Context, name string) (*Explanation, error) {
 	if l.namespaces.Only() == "" {
 		return nil, fmt.Errorf("there are pods named %q in the namespaces %s: write NAMESPACE/NAME", name, describe.Clean(l.namespaces.String()))
 	}
-	p, endMs := l.podStory.pod, cmp.Or(l.bound.TimeMs, l.endedMs, q.atMs)
+	p, endMs := l.pod, cmp.Or(l.bound.TimeMs, l.endedMs, q.atMs)
 	e := &Explanation{Kind: "pod", Name: p.qualifiedName(), Summary: l.summary()}
 	if p.node == "" && !p.finished() {
 		if err := q.restore(ctx); err != nil {
@@ -73,7 +73,7 @@ func (q *inquiry) pod(ctx context.Context, name string) (*Explanation, error) {
 }
 
 func (l *pods) summary() string {
-	p := l.podStory.pod
+	p := l.pod
 	status := "is " + describe.Word(p.phase) + tell.With(" on node ", p.node)
 	switch {
 	case p.gone:
@@ -102,19 +102,19 @@ func (l *pods) found(snapshot *pb.Snapshot) {
 		l.hosts.found(snapshot)
 	}
 	for _, listed := range snapshot.Pods {
-		p := l.reading.pods[listed.Id]
+		p := l.pods[listed.Id]
 		if !l.matches(p) {
 			continue
 		}
-		if l.podStory == nil || l.podStory.pod.gone || l.podStory.pod.qualifiedName() != p.qualifiedName() {
+		if l.podStory == nil || l.pod.gone || l.pod.qualifiedName() != p.qualifiedName() {
 			l.begin(p)
 			l.add(l.now, "The pod is there already, made at %s%s", describe.Time(listed.CreatedMs), tell.With(" and bound to ", p.node))
 			l.changed(podStatus{node: p.node}, listed)
 		}
-		l.podStory.pod = p
+		l.pod = p
 	}
-	if l.podStory != nil && !l.podStory.pod.gone && l.reading.pods[l.podStory.pod.id] != l.podStory.pod {
-		l.podStory.pod.gone, l.endedMs = true, cmp.Or(l.endedMs, l.now.TimeMs)
+	if l.podStory != nil && !l.pod.gone && l.pods[l.pod.id] != l.pod {
+		l.pod.gone, l.endedMs = true, cmp.Or(l.endedMs, l.now.TimeMs)
 		l.refused.end(l.now.TimeMs)
 		l.add(l.now, lostInGap)
 	}
@@ -132,14 +132,14 @@ func (l *pods) podChanged(p *pod, was podStatus, raw *walk.Raw) error {
 		l.begin(p)
 		l.add(l.now, "The pod appeared, made at %s", describe.Time(event.GetPod().CreatedMs))
 	}
-	if l.podStory != nil && l.podStory.pod == p {
+	if l.podStory != nil && l.pod == p {
 		l.changed(was, event.GetPod())
 	}
 	return nil
 }
 
 func (l *pods) changed(was podStatus, whole *pb.Pod) {
-	p, now := l.podStory.pod, l.now
+	p, now := l.pod, l.now
 	if p.pending() && !l.waiting.Set() {
 		l.waiting = now
 		l.add(now, "kube-scheduler found no node for it")
@@ -177,7 +177,7 @@ func (l *pods) changed(was podStatus, whole *pb.Pod) {
 }
 
 func (l *pods) refusal() {
-	reasons := tell.Decisive(l.podStory.pod.class.refusal)
+	reasons := tell.Decisive(l.pod.class.refusal)
 	l.refused.begin(&l.timeline, l.now, reasons, "karp had no node for pods like it. "+describe.Refusal(reasons), 0)
 }
 
@@ -189,12 +189,12 @@ func (l *pods) wants(raw *walk.Raw) bool {
 		return true
 	case raw.Kind == "removed":
 		return len(l.deletions) > 0 || l.podStory != nil
-	case l.podStory == nil || l.podStory.pod.finished():
+	case l.podStory == nil || l.pod.finished():
 		return false
-	case l.podStory.pod.node == "":
+	case l.pod.node == "":
 		return raw.Kind == "create_claim" || raw.Kind == "reserve" || l.hosts.wants(raw)
 	}
-	return raw.Kind == "evict" && raw.Mentions([]byte(l.name)) || raw.Kind == "node" && raw.Mentions([]byte(l.podStory.pod.node))
+	return raw.Kind == "evict" && raw.Mentions([]byte(l.name)) || raw.Kind == "node" && raw.Mentions([]byte(l.pod.node))
 }
 
 func (l *pods) hear(event *pb.Event) {
@@ -203,10 +203,10 @@ func (l *pods) hear(event *pb.Event) {
 		l.deletions[deletion.Claim] = describe.Removal(deletion.Reason)
 	}
 	delete(l.deletions, event.GetRemoved().GetName())
-	if l.podStory == nil || l.podStory.pod.finished() {
+	if l.podStory == nil || l.pod.finished() {
 		return
 	}
-	p := l.podStory.pod
+	p := l.pod
 	if p.node != "" {
 		l.hearOfNode(event)
 		return
@@ -236,7 +236,7 @@ func (l *pods) plan(claim, format string, args ...any) {
 }
 
 func (l *pods) hearOfNode(event *pb.Event) {
-	p := l.podStory.pod
+	p := l.pod
 	if node := event.GetNode(); node.GetName() == p.node {
 		l.closed = tell.When(model.HasTaint(node.Taints, model.DisruptedTaint()), "was tainted for removal")
 		if node.Cordoned {
@@ -251,7 +251,7 @@ func (l *pods) hearOfNode(event *pb.Event) {
 
 // whyPending takes the state at the end of the reading.
 func (l *pods) whyPending(s *state.State) []tell.Line {
-	p := l.podStory.pod
+	p := l.pod
 	if !p.pending() {
 		return []tell.Line{tell.Say("%s", cmp.Or(tell.When(p.phase == pb.PodPhase_POD_PHASE_GATED, "A scheduling gate holds it, and karp waits until that is lifted"),
 			tell.When(p.phase == pb.PodPhase_POD_PHASE_PREEMPTING, "kube-scheduler is making room for it on a node, so it needs no new one"),

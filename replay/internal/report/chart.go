@@ -63,7 +63,7 @@ func (s *series) set(ms, value, stepMs int64) {
 	case n > 1 && ms-points[n-2][0] < stepMs:
 		points[n-2][1], points[n-1] = max(points[n-2][1], points[n-1][1]), [2]int64{ms, value}
 	default:
-		*s = append(points, [2]int64{ms, value})
+		*s = append(*s, [2]int64{ms, value})
 	}
 }
 

@@ -61,7 +61,7 @@ func (p *Plan) playRound(works []*work, mode mode) {
 	for _, w := range works {
 		switch {
 		case w.blocked != nil:
-		case mode != inBulk || w.careful:
+		case mode >= oneByOne || w.careful:
 			for w.left > 0 && p.placeCarefully(w) {
 			}
 		default:
