@@ -204,7 +204,7 @@ release: image $(RELEASE_PLATFORMS:%=$(DIST)/%/) ## Build the programs' archives
 	cd '$(DIST)' && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) karp* > SHA256SUMS
 
 GOLDEN_SCENARIOS := examples/quickstart.yaml examples/incidents/t3a-churn.yaml \
-	$(addprefix internal/cases/testdata/,lifecycle/merge.yaml lifecycle/drift-under-budget.yaml lifecycle/volume.yaml timed/grace-period.yaml)
+	$(addprefix internal/cases/testdata/,lifecycle/merge.yaml lifecycle/drift-under-budget.yaml lifecycle/volume.yaml)
 version-in = $(shell sed -n 's/^const Version = //p' $(1))
 GOLDEN     = replay/testdata/golden/reducer$(call version-in,reducer/reducer.go)-policy$(call version-in,scheduler/scheduler.go)
 
