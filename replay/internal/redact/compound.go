@@ -131,6 +131,15 @@ func (a *aliases) classOrPath(text string) string {
 	return a.name(text, nounValue)
 }
 
+// operation keeps the form of a call about a node class.
+func (a *aliases) operation(text string) string {
+	const prefix = "node class "
+	if class, found := strings.CutPrefix(text, prefix); found {
+		return prefix + a.name(class, "class")
+	}
+	return a.name(text, "word")
+}
+
 // warning replaces what state.WarningKey gives.
 func (a *aliases) warning(text string) string {
 	name, subject, _ := strings.Cut(text, " ")
@@ -172,8 +181,10 @@ func reasonRules(code pb.Reason_Code) (subject, detail rule) {
 		return (*aliases).path, text
 	case pb.Reason_CODE_IMAGE_DRIFT, pb.Reason_CODE_SUBNET_DRIFT, pb.Reason_CODE_SECURITY_GROUP_DRIFT:
 		return (*aliases).list, (*aliases).list
-	case pb.Reason_CODE_QUARANTINED, pb.Reason_CODE_CALL_FAILED, pb.Reason_CODE_CLOUD_FAILING:
+	case pb.Reason_CODE_QUARANTINED, pb.Reason_CODE_CALL_FAILED:
 		return name, text
+	case pb.Reason_CODE_CLOUD_FAILING:
+		return (*aliases).operation, text
 	default:
 		return name, name
 	}

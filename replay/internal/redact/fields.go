@@ -25,11 +25,12 @@ func fieldsByRule() []ruleGroup {
 		// What the cloud sells, and words that come from karp's own code or the cloud's list of error codes.
 		{(*aliases).keep, `Zone.name InstanceType.name ClassSizes.zones Size.instance_type Offering.instance_type Offering.zone
 			Shortage.instance_type Shortage.zone Shortage.code Measure.instance_type LearnSize.instance_type Strike.instance_type
-			CloudHealth.operation ConditionUpdate.type ConditionUpdate.reason Epoch.build Epoch.cloud TimeZone.name`},
+			ConditionUpdate.type ConditionUpdate.reason Epoch.build Epoch.cloud TimeZone.name`},
 		{(*aliases).key, `Amount.name Taint.key Toleration.key PodAffinity.topology_key Spread.topology_key Volume.driver StorageClass.driver`},
 		{(*aliases).text, `CloudHealth.error Flaw.message HostMemory.last_error LogHealth.error Outcome.error Quarantine.failure SchedulerMessage.message`},
 		{(*aliases).path, `FieldHash.field Flaw.field PodTemplate.unsupported`},
 		{(*aliases).owner, `Measure.owner Strike.owner Trial.owner`},
+		{(*aliases).operation, `CloudHealth.operation`},
 		{(*aliases).address, `HostPort.ip`},
 		{(*aliases).schedule, `Budget.schedule`},
 		{(*aliases).warning, `HostMemory.warned`},

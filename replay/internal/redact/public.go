@@ -51,7 +51,7 @@ func publicNames() map[string]bool {
 		MemoryPressure DiskPressure PIDPressure NetworkUnavailable KubeletReady KubeletNotReady NodeStatusUnknown
 		AcceleratedHardwareReady StorageReady NetworkingReady KernelReady ContainerRuntimeReady
 		AMIsReady SubnetsReady SecurityGroupsReady InstanceProfileReady AMINotFound SubnetsNotFound SecurityGroupsNotFound
-		NodeClassNotFound NodeClassTerminating NodeClassNotResolved RequirementsContradict NoInstanceTypes AwaitingReconciliation
+		NodeClassNotFound NodeClassTerminating NodeClassNotResolved RequirementsContradict NoInstanceTypes AwaitingReconciliation catalog instances notices acknowledgements
 		NodePoolDrifted RequirementsDrifted InstanceTypeNotFound AMIDrift SubnetDrift SecurityGroupDrift NodeClassDrift`,
 		model.ConditionReady, model.ConditionLaunched, model.ConditionRegistered, model.ConditionInitialized, model.ConditionConsolidatable,
 		model.ConditionDisruptionReason, model.ConditionDrained, model.ConditionVolumesDetached, model.ConditionInstanceTerminating,

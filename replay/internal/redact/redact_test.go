@@ -62,7 +62,7 @@ func TestEveryStringFieldHasARule(t *testing.T) {
 }
 
 func TestOnlyTheCloudsAndKarpsOwnWordsSurvive(t *testing.T) {
-	public := []protoreflect.Name{"instance_type", "zone", "zones", "code", "operation", "build", "cloud"}
+	public := []protoreflect.Name{"instance_type", "zone", "zones", "code", "build", "cloud"}
 	for name, field := range loggedFields() {
 		if field.Kind() != protoreflect.StringKind {
 			continue
@@ -142,5 +142,11 @@ func TestAliasesSortAsTheirNamesDo(t *testing.T) {
 				t.Fatalf("%q became %q", key, a.key(key))
 			}
 		}
+	}
+}
+
+func TestAFailingCallDoesNotGiveAwayItsNodeClass(t *testing.T) {
+	if got := redacted(t, &pb.CloudHealth{Operation: "node class secret"}); strings.Contains(got, "secret") || !strings.Contains(got, "node class ") {
+		t.Errorf("got %s", got)
 	}
 }
