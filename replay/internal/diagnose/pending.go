@@ -176,7 +176,12 @@ func (d *doctor) limitReached(r *pb.Reason) *incident {
 }
 
 func (d *doctor) longPending(class *waitingClass, reasons []*pb.Reason) *incident {
-	found := d.group(LongPending, "", fmt.Sprint(class.id))
+	// Classes of one workload can wait for different reasons.
+	key := fmt.Sprint(class.id)
+	for _, reason := range reasons {
+		key += " " + reason.Code.String()
+	}
+	found := d.group(LongPending, "", key)
 	cause := "karp recorded no refusal: it counted on room that was slow to come or that the pods did not take, or it was not running" +
 		tell.With(". kube-scheduler says: ", class.message)
 	remedy := "Explain one of the pods to see which node it waited for"
