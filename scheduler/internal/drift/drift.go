@@ -38,9 +38,10 @@ func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
 	return reasons
 }
 
-// TypeGoneMs returns from when a claim is drifted because the catalog lacks its type, or 0.
+// TypeGoneMs returns from when a claim is drifted because the catalog lacks its type, or 0. With
+// built-in prices the catalog also lacks the types that are newer than they are.
 func TypeGoneMs(s *state.State, h *state.Host) int64 {
-	if name := h.Offering.GetInstanceType(); name == "" || len(s.Catalog.GetTypes()) == 0 || s.InstanceType(name) != nil {
+	if name := h.Offering.GetInstanceType(); name == "" || len(s.Catalog.GetTypes()) == 0 || s.Catalog.BuiltinPrices || s.InstanceType(name) != nil {
 		return 0
 	}
 	return h.Claim.CreatedMs + typeGraceMs

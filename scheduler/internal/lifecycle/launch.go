@@ -91,7 +91,8 @@ func (c *cycle) inDoubt(h *state.Host) bool {
 	if stamp == nil || h.Launched() || h.Memory.SpentLaunch.GetAttempt() >= stamp.Attempt {
 		return false
 	}
-	if h.Memory.Failures > 0 && c.NowMs >= stamp.StartedMs+searchMs && !c.leftOver(stamp) {
+	// Only a listing that is late enough to show the instance ends the doubt: time alone does not.
+	if h.Memory.Failures > 0 && c.S.Memory.InstancesListedMs >= stamp.StartedMs+searchMs && !c.leftOver(stamp) {
 		return false
 	}
 	first := c.S.HostOfClaim(stamp.Id)

@@ -22,7 +22,7 @@ func (v *visit) tearDown() {
 	h := v.h
 	switch {
 	case h.Claim != nil && v.inDoubt(h):
-		v.reached(h.Claim.Launch.StartedMs + searchMs)
+		v.reached(v.NowMs + terminatePollMs)
 	case !h.Launched() || h.Memory.InstanceGone:
 		if h.Claim.GetFinalizer() || h.Node.GetFinalizer() || (h.Node != nil && h.Node.DeletedMs == 0) {
 			v.finalize()
