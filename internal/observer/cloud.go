@@ -34,29 +34,43 @@ type Cloud struct {
 	config CloudConfig
 
 	mu      sync.Mutex
-	failing map[string]bool
+	// failing holds the kind of error that each failing operation last reported.
+	failing map[string]string
 }
 
 // NewCloud returns a Cloud for one epoch. It is safe for concurrent use.
 func NewCloud(config CloudConfig) *Cloud {
-	return &Cloud{config: config, failing: map[string]bool{}}
+	return &Cloud{config: config, failing: map[string]string{}}
 }
 
-// health reports an operation that has begun to fail or works again. Repeated failures are not
-// news, although their texts differ by a request ID.
+// health reports an operation that has begun to fail, fails otherwise, or works again. Repeated
+// failures are not news, although their texts differ by a request ID.
 func (c *Cloud) health(operation string, err error) []intake.Input {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.failing[operation] == (err != nil) {
+	if c.failing[operation] == kindOf(err) {
 		return nil
 	}
 	health := &pb.CloudHealth{Operation: operation}
 	if err != nil {
-		c.failing[operation], health.Error = true, err.Error()
+		c.failing[operation], health.Error = kindOf(err), err.Error()
 	} else {
 		delete(c.failing, operation)
 	}
 	return []intake.Input{intake.Report{Event: &pb.Event{Kind: &pb.Event_CloudHealth{CloudHealth: health}}}}
+}
+
+// kindOf gives the cloud's code for an error, a word for one that has none, and "" for no error.
+func kindOf(err error) string {
+	var coded interface{ ErrorCode() string }
+	switch {
+	case err == nil:
+		return ""
+	case errors.As(err, &coded):
+		return "code " + coded.ErrorCode()
+	default:
+		return "uncoded"
+	}
 }
 
 // PollCatalog lists the catalog. One that comes with an error, as when only prices are missing, is used.

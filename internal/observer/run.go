@@ -77,8 +77,11 @@ func relayNotices(ctx context.Context, poller *Cloud, submitDurable Submit) {
 			// With the log down the notices are still acted on, and stay in the queue.
 			err = errors.Join(err, submitDurable(ctx, inputs...))
 		}
-		if err == nil {
+		if err == nil && len(notices) > 0 {
 			err = poller.Acknowledge(ctx, notices)
+			if news := poller.health("acknowledgements", err); len(news) > 0 {
+				err = errors.Join(err, submitDurable(ctx, news...))
+			}
 		}
 		// A backlog is worked off without a pause: a spot warning leaves two minutes.
 		if (len(notices) == 0 || err != nil) && !sleep(ctx, noticePause) {
