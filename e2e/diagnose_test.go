@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -88,6 +89,12 @@ func TestAShadowFindsAnotherAutoscalersRunaway(t *testing.T) {
 	c.Eventually("the shadow sees the pod pending", func() error {
 		if state := harness.RunJSON[struct{ Pending []struct{} }](c, "karp-replay", "state", captureOf(t, c, shadow)); len(state.Pending) != 1 {
 			return fmt.Errorf("%+v", state)
+		}
+		return nil
+	})
+	c.Eventually("the shadow proposes a node", func() error {
+		if summary := harness.RunJSON[struct{ Proposals int }](c, "karp-replay", "summary", captureOf(t, c, shadow)); summary.Proposals == 0 {
+			return errors.New("no proposal yet")
 		}
 		return nil
 	})

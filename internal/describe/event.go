@@ -241,5 +241,6 @@ func Settings(s *pb.Settings) string {
 		fmt.Sprintf("a move must save %d%%", s.GetMinSavingPercent()),
 		"launch within "+Duration(s.GetLaunchTimeoutMs()), "register within "+Duration(s.GetRegistrationTimeoutMs()),
 		when(s.GetInitializationTimeoutMs() != 0, "initialize within "+Duration(s.GetInitializationTimeoutMs())),
+		when(s.GetOpenTogetherMs() != 0, "nodes open together within "+Duration(s.GetOpenTogetherMs())),
 	)
 }
