@@ -157,10 +157,12 @@ spec:
   template:
     metadata: {labels: {app: beside}}
     spec:
+      # On an open node other pods could take the room beside its target, and no new node would help.
+      tolerations: [{key: example.com/dedicated, operator: Exists}]
       affinity:
         podAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
-            - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: selector}}, namespaceSelector: {}}
+            - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: custom-label}}, namespaceSelector: {}}
       containers: [{name: main, image: example.com/app, resources: {requests: {cpu: 200m}}}]
 ---
 apiVersion: apps/v1
