@@ -33,7 +33,7 @@ type CloudConfig struct {
 type Cloud struct {
 	config CloudConfig
 
-	mu      sync.Mutex
+	mu sync.Mutex
 	// failing holds the kind of error that each failing operation last reported.
 	failing map[string]string
 }
