@@ -92,9 +92,9 @@ func TestAShadowFindsAnotherAutoscalersRunaway(t *testing.T) {
 		}
 		return nil
 	})
-	c.Eventually("the shadow proposes a node", func() error {
-		if summary := harness.RunJSON[struct{ Proposals int }](c, "karp-replay", "summary", captureOf(t, c, shadow)); summary.Proposals == 0 {
-			return errors.New("no proposal yet")
+	c.Eventually("the shadow has had its say on the pod", func() error {
+		if summary := harness.RunJSON[struct{ Decisions int }](c, "karp-replay", "summary", captureOf(t, c, shadow)); summary.Decisions == 0 {
+			return errors.New("no decision yet")
 		}
 		return nil
 	})
