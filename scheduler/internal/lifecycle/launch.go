@@ -114,9 +114,21 @@ func (c *cycle) repeatLaunch(hosts []*state.Host) {
 		return
 	}
 	claim := hosts[0].Claim
-	c.send(&pb.Launch{
-		Stamp: claim.Launch, Pool: claim.Pool, NodeClass: claim.NodeClass, Repeat: true, SearchOnly: c.S.HostOfClaim(claim.Launch.Id) == nil,
-	}, hosts)
+	// The request cannot be made smaller. If it never arrived, sending it now would buy instances
+	// for the claims that have gone or moved on.
+	searchOnly := c.S.HostOfClaim(claim.Launch.Id) == nil || len(hosts)+c.served(claim.Launch) < int(claim.Launch.Size)
+	c.send(&pb.Launch{Stamp: claim.Launch, Pool: claim.Pool, NodeClass: claim.NodeClass, Repeat: true, SearchOnly: searchOnly}, hosts)
+}
+
+// served counts the claims that have an instance from a launch.
+func (c *cycle) served(stamp *pb.LaunchStamp) int {
+	n := 0
+	for _, h := range c.S.Hosts.All() {
+		if its := h.Claim.GetLaunch(); its.GetId() == stamp.Id && its.GetAttempt() == stamp.Attempt && h.Launched() {
+			n++
+		}
+	}
+	return n
 }
 
 // startLaunch numbers the attempt above any that these claims have had, so no token is used twice.
