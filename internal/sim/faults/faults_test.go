@@ -184,3 +184,14 @@ func verify(ctx context.Context, logs []string) error {
 	}
 	return nil
 }
+
+// With today's generator, the first four repeat a launch that some claims have left, and the last
+// spreads a pod beside one that a drain cannot evict.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{1185, 2999, 3086, 3325, 2202} {
+		run := trial{seed: seed, stormy: true, dir: t.TempDir(), seen: map[string]int{}}
+		if err := run.run(t.Context()); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+	}
+}

@@ -8,7 +8,7 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// What random runs have found, cut down. A seed would not do: it changes with the generator.
+// What random runs have found, cut down. Unlike a seed, these outlast a change to the generator.
 func TestFindings(t *testing.T) {
 	const base = `duration: 30m
 catalog: [{name: s2, onDemandUSD: 0.1, allocatable: {cpu: "2", memory: 8Gi}}]

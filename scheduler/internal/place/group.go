@@ -18,7 +18,7 @@ type group struct {
 	// filter is set for spread, which looks at some nodes only.
 	filter *filter
 
-	// The census, of pods that are bound or have room reserved on hosts that are not leaving.
+	// The census, of the pods that are bound and will stay, or have room reserved.
 	perHost map[*state.Host]int
 	domains []domain
 	total   int
@@ -177,9 +177,6 @@ func (v *View) addGroup(id []byte, g *group, countStopping bool) *group {
 	v.groups[string(id)] = g
 	var hosts []*state.Host
 	add := func(h *state.Host, n int) {
-		if h == nil || h.Leaving() {
-			return
-		}
 		if g.perHost == nil {
 			g.perHost = map[*state.Host]int{}
 		}
@@ -190,12 +187,15 @@ func (v *View) addGroup(id []byte, g *group, countStopping bool) *group {
 	}
 	for _, class := range g.members {
 		for _, p := range class.Bound {
-			if countStopping || p.DeadlineMs == 0 {
-				add(p.Host(), 1)
+			// A pod that a drain cannot evict stays where it is, and kube-scheduler goes on counting it.
+			if h := p.Host(); h != nil && (countStopping || p.DeadlineMs == 0) && (!h.Leaving() || v.shields.Stuck(class)) {
+				add(h, 1)
 			}
 		}
 		for _, h := range v.S.Reservation(class.Template.Id).Hosts {
-			add(h, h.Reserved(class.Template.Id))
+			if !h.Leaving() {
+				add(h, h.Reserved(class.Template.Id))
+			}
 		}
 	}
 	for _, h := range hosts {
