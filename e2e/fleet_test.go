@@ -18,6 +18,7 @@ import (
 	"github.com/karp-sh/karp/cloud/simulated"
 	"github.com/karp-sh/karp/e2e/internal/harness"
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/cloudworld"
 	"github.com/karp-sh/karp/internal/kube"
 	"github.com/karp-sh/karp/internal/model"
 )
@@ -25,7 +26,7 @@ import (
 // instances returns the provider IDs of what runs in the simulated cloud, whether karp knows it or not.
 func instances(c *harness.Cluster) []string {
 	client := &kube.Client{Typed: c.Client}
-	cloud, err := simulated.New(simulated.Config{Now: time.Now, Store: client.Store(harness.KarpNamespace)})
+	cloud, err := simulated.New(cloudworld.Config{Now: time.Now, Store: client.Store(harness.KarpNamespace)})
 	c.Must(err)
 	machines, err := cloud.Machines(context.Background())
 	c.Must(err)

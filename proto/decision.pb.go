@@ -132,6 +132,58 @@ func (Sweep_Phase) EnumDescriptor() ([]byte, []int) {
 	return file_karp_v1_decision_proto_rawDescGZIP(), []int{2, 0}
 }
 
+type Launch_Mode int32
+
+const (
+	// The first time: stamp the claims, and send a new request.
+	Launch_MODE_UNSPECIFIED Launch_Mode = 0
+	// The claims carry the stamp, and the call's result is unknown: send the stored request again.
+	Launch_MODE_REPEAT Launch_Mode = 1
+	// The request is not to be sent again, so only look for its instances.
+	Launch_MODE_SEARCH Launch_Mode = 2
+)
+
+// Enum value maps for Launch_Mode.
+var (
+	Launch_Mode_name = map[int32]string{
+		0: "MODE_UNSPECIFIED",
+		1: "MODE_REPEAT",
+		2: "MODE_SEARCH",
+	}
+	Launch_Mode_value = map[string]int32{
+		"MODE_UNSPECIFIED": 0,
+		"MODE_REPEAT":      1,
+		"MODE_SEARCH":      2,
+	}
+)
+
+func (x Launch_Mode) Enum() *Launch_Mode {
+	p := new(Launch_Mode)
+	*p = x
+	return p
+}
+
+func (x Launch_Mode) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Launch_Mode) Descriptor() protoreflect.EnumDescriptor {
+	return file_karp_v1_decision_proto_enumTypes[2].Descriptor()
+}
+
+func (Launch_Mode) Type() protoreflect.EnumType {
+	return &file_karp_v1_decision_proto_enumTypes[2]
+}
+
+func (x Launch_Mode) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Launch_Mode.Descriptor instead.
+func (Launch_Mode) EnumDescriptor() ([]byte, []int) {
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{5, 0}
+}
+
 type UpdateNode_Purpose int32
 
 const (
@@ -177,11 +229,11 @@ func (x UpdateNode_Purpose) String() string {
 }
 
 func (UpdateNode_Purpose) Descriptor() protoreflect.EnumDescriptor {
-	return file_karp_v1_decision_proto_enumTypes[2].Descriptor()
+	return file_karp_v1_decision_proto_enumTypes[3].Descriptor()
 }
 
 func (UpdateNode_Purpose) Type() protoreflect.EnumType {
-	return &file_karp_v1_decision_proto_enumTypes[2]
+	return &file_karp_v1_decision_proto_enumTypes[3]
 }
 
 func (x UpdateNode_Purpose) Number() protoreflect.EnumNumber {
@@ -943,12 +995,9 @@ type Launch struct {
 	// What the instances may be: all of one capacity type, cheapest first.
 	Options []*Offering `protobuf:"bytes,5,rep,name=options,proto3" json:"options,omitempty"`
 	// What the nodes register with.
-	Labels []*Label `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
-	Taints []*Taint `protobuf:"bytes,7,rep,name=taints,proto3" json:"taints,omitempty"`
-	// The claims already carry the stamp, and the call's result is unknown: send the stored request again.
-	Repeat bool `protobuf:"varint,8,opt,name=repeat,proto3" json:"repeat,omitempty"`
-	// With repeat: the request can no longer be sent, so only look for its instances.
-	SearchOnly    bool `protobuf:"varint,9,opt,name=search_only,json=searchOnly,proto3" json:"search_only,omitempty"`
+	Labels        []*Label    `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
+	Taints        []*Taint    `protobuf:"bytes,7,rep,name=taints,proto3" json:"taints,omitempty"`
+	Mode          Launch_Mode `protobuf:"varint,8,opt,name=mode,proto3,enum=karp.v1.Launch_Mode" json:"mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1032,18 +1081,11 @@ func (x *Launch) GetTaints() []*Taint {
 	return nil
 }
 
-func (x *Launch) GetRepeat() bool {
+func (x *Launch) GetMode() Launch_Mode {
 	if x != nil {
-		return x.Repeat
+		return x.Mode
 	}
-	return false
-}
-
-func (x *Launch) GetSearchOnly() bool {
-	if x != nil {
-		return x.SearchOnly
-	}
-	return false
+	return Launch_MODE_UNSPECIFIED
 }
 
 // A condition to write. The actuator words its message from the reasons.
@@ -2853,7 +2895,7 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12.\n" +
 	"\trunner_up\x18\x02 \x01(\v2\x11.karp.v1.OfferingR\brunnerUp\x12\x12\n" +
 	"\x04move\x18\x03 \x01(\x04R\x04move\x12\x12\n" +
-	"\x04pods\x18\x04 \x03(\x04R\x04pods\"\xb5\x02\n" +
+	"\x04pods\x18\x04 \x03(\x04R\x04pods\"\xe6\x02\n" +
 	"\x06Launch\x12*\n" +
 	"\x05stamp\x18\x01 \x01(\v2\x14.karp.v1.LaunchStampR\x05stamp\x12\x16\n" +
 	"\x06claims\x18\x02 \x03(\tR\x06claims\x12\x12\n" +
@@ -2862,10 +2904,12 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"node_class\x18\x04 \x01(\tR\tnodeClass\x12+\n" +
 	"\aoptions\x18\x05 \x03(\v2\x11.karp.v1.OfferingR\aoptions\x12&\n" +
 	"\x06labels\x18\x06 \x03(\v2\x0e.karp.v1.LabelR\x06labels\x12&\n" +
-	"\x06taints\x18\a \x03(\v2\x0e.karp.v1.TaintR\x06taints\x12\x16\n" +
-	"\x06repeat\x18\b \x01(\bR\x06repeat\x12\x1f\n" +
-	"\vsearch_only\x18\t \x01(\bR\n" +
-	"searchOnly\"\xa8\x01\n" +
+	"\x06taints\x18\a \x03(\v2\x0e.karp.v1.TaintR\x06taints\x12(\n" +
+	"\x04mode\x18\b \x01(\x0e2\x14.karp.v1.Launch.ModeR\x04mode\">\n" +
+	"\x04Mode\x12\x14\n" +
+	"\x10MODE_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vMODE_REPEAT\x10\x01\x12\x0f\n" +
+	"\vMODE_SEARCH\x10\x02\"\xa8\x01\n" +
 	"\x0fConditionUpdate\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12&\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x0e.karp.v1.TruthR\x06status\x12\x16\n" +
@@ -3029,131 +3073,133 @@ func file_karp_v1_decision_proto_rawDescGZIP() []byte {
 	return file_karp_v1_decision_proto_rawDescData
 }
 
-var file_karp_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_karp_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_karp_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_karp_v1_decision_proto_goTypes = []any{
 	(Pass_Stage)(0),         // 0: karp.v1.Pass.Stage
 	(Sweep_Phase)(0),        // 1: karp.v1.Sweep.Phase
-	(UpdateNode_Purpose)(0), // 2: karp.v1.UpdateNode.Purpose
-	(*Pass)(nil),            // 3: karp.v1.Pass
-	(*Reminder)(nil),        // 4: karp.v1.Reminder
-	(*Sweep)(nil),           // 5: karp.v1.Sweep
-	(*Decision)(nil),        // 6: karp.v1.Decision
-	(*CreateClaim)(nil),     // 7: karp.v1.CreateClaim
-	(*Launch)(nil),          // 8: karp.v1.Launch
-	(*ConditionUpdate)(nil), // 9: karp.v1.ConditionUpdate
-	(*UpdateClaim)(nil),     // 10: karp.v1.UpdateClaim
-	(*UpdateNode)(nil),      // 11: karp.v1.UpdateNode
-	(*Admit)(nil),           // 12: karp.v1.Admit
-	(*PodRef)(nil),          // 13: karp.v1.PodRef
-	(*DeleteClaim)(nil),     // 14: karp.v1.DeleteClaim
-	(*Evict)(nil),           // 15: karp.v1.Evict
-	(*Terminate)(nil),       // 16: karp.v1.Terminate
-	(*Finalize)(nil),        // 17: karp.v1.Finalize
-	(*UpdatePool)(nil),      // 18: karp.v1.UpdatePool
-	(*HostRef)(nil),         // 19: karp.v1.HostRef
-	(*Reserve)(nil),         // 20: karp.v1.Reserve
-	(*Release)(nil),         // 21: karp.v1.Release
-	(*Refuse)(nil),          // 22: karp.v1.Refuse
-	(*StartMove)(nil),       // 23: karp.v1.StartMove
-	(*CommitMove)(nil),      // 24: karp.v1.CommitMove
-	(*EndMove)(nil),         // 25: karp.v1.EndMove
-	(*SettleMove)(nil),      // 26: karp.v1.SettleMove
-	(*Keep)(nil),            // 27: karp.v1.Keep
-	(*Wait)(nil),            // 28: karp.v1.Wait
-	(*LearnSize)(nil),       // 29: karp.v1.LearnSize
-	(*Warn)(nil),            // 30: karp.v1.Warn
-	(*Strike)(nil),          // 31: karp.v1.Strike
-	(*Outcome)(nil),         // 32: karp.v1.Outcome
-	(*EvictionRefusal)(nil), // 33: karp.v1.EvictionRefusal
-	(*Reason)(nil),          // 34: karp.v1.Reason
-	(*Measure)(nil),         // 35: karp.v1.Measure
-	(*Claim)(nil),           // 36: karp.v1.Claim
-	(*Offering)(nil),        // 37: karp.v1.Offering
-	(*LaunchStamp)(nil),     // 38: karp.v1.LaunchStamp
-	(*Label)(nil),           // 39: karp.v1.Label
-	(*Taint)(nil),           // 40: karp.v1.Taint
-	(Truth)(0),              // 41: karp.v1.Truth
-	(*Resources)(nil),       // 42: karp.v1.Resources
-	(*FieldHash)(nil),       // 43: karp.v1.FieldHash
-	(RemovalReason)(0),      // 44: karp.v1.RemovalReason
-	(*PodCount)(nil),        // 45: karp.v1.PodCount
-	(Measure_Cause)(0),      // 46: karp.v1.Measure.Cause
-	(*Instance)(nil),        // 47: karp.v1.Instance
-	(*Shortage)(nil),        // 48: karp.v1.Shortage
+	(Launch_Mode)(0),        // 2: karp.v1.Launch.Mode
+	(UpdateNode_Purpose)(0), // 3: karp.v1.UpdateNode.Purpose
+	(*Pass)(nil),            // 4: karp.v1.Pass
+	(*Reminder)(nil),        // 5: karp.v1.Reminder
+	(*Sweep)(nil),           // 6: karp.v1.Sweep
+	(*Decision)(nil),        // 7: karp.v1.Decision
+	(*CreateClaim)(nil),     // 8: karp.v1.CreateClaim
+	(*Launch)(nil),          // 9: karp.v1.Launch
+	(*ConditionUpdate)(nil), // 10: karp.v1.ConditionUpdate
+	(*UpdateClaim)(nil),     // 11: karp.v1.UpdateClaim
+	(*UpdateNode)(nil),      // 12: karp.v1.UpdateNode
+	(*Admit)(nil),           // 13: karp.v1.Admit
+	(*PodRef)(nil),          // 14: karp.v1.PodRef
+	(*DeleteClaim)(nil),     // 15: karp.v1.DeleteClaim
+	(*Evict)(nil),           // 16: karp.v1.Evict
+	(*Terminate)(nil),       // 17: karp.v1.Terminate
+	(*Finalize)(nil),        // 18: karp.v1.Finalize
+	(*UpdatePool)(nil),      // 19: karp.v1.UpdatePool
+	(*HostRef)(nil),         // 20: karp.v1.HostRef
+	(*Reserve)(nil),         // 21: karp.v1.Reserve
+	(*Release)(nil),         // 22: karp.v1.Release
+	(*Refuse)(nil),          // 23: karp.v1.Refuse
+	(*StartMove)(nil),       // 24: karp.v1.StartMove
+	(*CommitMove)(nil),      // 25: karp.v1.CommitMove
+	(*EndMove)(nil),         // 26: karp.v1.EndMove
+	(*SettleMove)(nil),      // 27: karp.v1.SettleMove
+	(*Keep)(nil),            // 28: karp.v1.Keep
+	(*Wait)(nil),            // 29: karp.v1.Wait
+	(*LearnSize)(nil),       // 30: karp.v1.LearnSize
+	(*Warn)(nil),            // 31: karp.v1.Warn
+	(*Strike)(nil),          // 32: karp.v1.Strike
+	(*Outcome)(nil),         // 33: karp.v1.Outcome
+	(*EvictionRefusal)(nil), // 34: karp.v1.EvictionRefusal
+	(*Reason)(nil),          // 35: karp.v1.Reason
+	(*Measure)(nil),         // 36: karp.v1.Measure
+	(*Claim)(nil),           // 37: karp.v1.Claim
+	(*Offering)(nil),        // 38: karp.v1.Offering
+	(*LaunchStamp)(nil),     // 39: karp.v1.LaunchStamp
+	(*Label)(nil),           // 40: karp.v1.Label
+	(*Taint)(nil),           // 41: karp.v1.Taint
+	(Truth)(0),              // 42: karp.v1.Truth
+	(*Resources)(nil),       // 43: karp.v1.Resources
+	(*FieldHash)(nil),       // 44: karp.v1.FieldHash
+	(RemovalReason)(0),      // 45: karp.v1.RemovalReason
+	(*PodCount)(nil),        // 46: karp.v1.PodCount
+	(Measure_Cause)(0),      // 47: karp.v1.Measure.Cause
+	(*Instance)(nil),        // 48: karp.v1.Instance
+	(*Shortage)(nil),        // 49: karp.v1.Shortage
 }
 var file_karp_v1_decision_proto_depIdxs = []int32{
 	0,  // 0: karp.v1.Pass.stage:type_name -> karp.v1.Pass.Stage
-	4,  // 1: karp.v1.Pass.reminders:type_name -> karp.v1.Reminder
-	5,  // 2: karp.v1.Pass.sweep:type_name -> karp.v1.Sweep
+	5,  // 1: karp.v1.Pass.reminders:type_name -> karp.v1.Reminder
+	6,  // 2: karp.v1.Pass.sweep:type_name -> karp.v1.Sweep
 	1,  // 3: karp.v1.Sweep.phase:type_name -> karp.v1.Sweep.Phase
-	34, // 4: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
-	7,  // 5: karp.v1.Decision.create_claim:type_name -> karp.v1.CreateClaim
-	8,  // 6: karp.v1.Decision.launch:type_name -> karp.v1.Launch
-	10, // 7: karp.v1.Decision.update_claim:type_name -> karp.v1.UpdateClaim
-	11, // 8: karp.v1.Decision.update_node:type_name -> karp.v1.UpdateNode
-	14, // 9: karp.v1.Decision.delete_claim:type_name -> karp.v1.DeleteClaim
-	15, // 10: karp.v1.Decision.evict:type_name -> karp.v1.Evict
-	16, // 11: karp.v1.Decision.terminate:type_name -> karp.v1.Terminate
-	17, // 12: karp.v1.Decision.finalize:type_name -> karp.v1.Finalize
-	18, // 13: karp.v1.Decision.update_pool:type_name -> karp.v1.UpdatePool
-	12, // 14: karp.v1.Decision.admit:type_name -> karp.v1.Admit
-	20, // 15: karp.v1.Decision.reserve:type_name -> karp.v1.Reserve
-	21, // 16: karp.v1.Decision.release:type_name -> karp.v1.Release
-	22, // 17: karp.v1.Decision.refuse:type_name -> karp.v1.Refuse
-	23, // 18: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
-	25, // 19: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
-	26, // 20: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
-	27, // 21: karp.v1.Decision.keep:type_name -> karp.v1.Keep
-	28, // 22: karp.v1.Decision.wait:type_name -> karp.v1.Wait
-	35, // 23: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
-	35, // 24: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
-	29, // 25: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
-	30, // 26: karp.v1.Decision.warn:type_name -> karp.v1.Warn
-	31, // 27: karp.v1.Decision.strike:type_name -> karp.v1.Strike
-	24, // 28: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
-	36, // 29: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
-	37, // 30: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
-	38, // 31: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
-	37, // 32: karp.v1.Launch.options:type_name -> karp.v1.Offering
-	39, // 33: karp.v1.Launch.labels:type_name -> karp.v1.Label
-	40, // 34: karp.v1.Launch.taints:type_name -> karp.v1.Taint
-	41, // 35: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
-	34, // 36: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
-	39, // 37: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
-	9,  // 38: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
-	42, // 39: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
-	42, // 40: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
-	43, // 41: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
-	43, // 42: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
-	2,  // 43: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
-	39, // 44: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
-	40, // 45: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
-	40, // 46: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
-	40, // 47: karp.v1.Admit.taint:type_name -> karp.v1.Taint
-	13, // 48: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
-	44, // 49: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
-	13, // 50: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
-	42, // 51: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
-	9,  // 52: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
-	35, // 53: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
-	43, // 54: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
-	19, // 55: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
-	45, // 56: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
-	19, // 57: karp.v1.Release.host:type_name -> karp.v1.HostRef
-	45, // 58: karp.v1.Release.counts:type_name -> karp.v1.PodCount
-	44, // 59: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
-	45, // 60: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
-	42, // 61: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
-	46, // 62: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
-	47, // 63: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
-	48, // 64: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
-	33, // 65: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
-	66, // [66:66] is the sub-list for method output_type
-	66, // [66:66] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	35, // 4: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
+	8,  // 5: karp.v1.Decision.create_claim:type_name -> karp.v1.CreateClaim
+	9,  // 6: karp.v1.Decision.launch:type_name -> karp.v1.Launch
+	11, // 7: karp.v1.Decision.update_claim:type_name -> karp.v1.UpdateClaim
+	12, // 8: karp.v1.Decision.update_node:type_name -> karp.v1.UpdateNode
+	15, // 9: karp.v1.Decision.delete_claim:type_name -> karp.v1.DeleteClaim
+	16, // 10: karp.v1.Decision.evict:type_name -> karp.v1.Evict
+	17, // 11: karp.v1.Decision.terminate:type_name -> karp.v1.Terminate
+	18, // 12: karp.v1.Decision.finalize:type_name -> karp.v1.Finalize
+	19, // 13: karp.v1.Decision.update_pool:type_name -> karp.v1.UpdatePool
+	13, // 14: karp.v1.Decision.admit:type_name -> karp.v1.Admit
+	21, // 15: karp.v1.Decision.reserve:type_name -> karp.v1.Reserve
+	22, // 16: karp.v1.Decision.release:type_name -> karp.v1.Release
+	23, // 17: karp.v1.Decision.refuse:type_name -> karp.v1.Refuse
+	24, // 18: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
+	26, // 19: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
+	27, // 20: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
+	28, // 21: karp.v1.Decision.keep:type_name -> karp.v1.Keep
+	29, // 22: karp.v1.Decision.wait:type_name -> karp.v1.Wait
+	36, // 23: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
+	36, // 24: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
+	30, // 25: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
+	31, // 26: karp.v1.Decision.warn:type_name -> karp.v1.Warn
+	32, // 27: karp.v1.Decision.strike:type_name -> karp.v1.Strike
+	25, // 28: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
+	37, // 29: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
+	38, // 30: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
+	39, // 31: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
+	38, // 32: karp.v1.Launch.options:type_name -> karp.v1.Offering
+	40, // 33: karp.v1.Launch.labels:type_name -> karp.v1.Label
+	41, // 34: karp.v1.Launch.taints:type_name -> karp.v1.Taint
+	2,  // 35: karp.v1.Launch.mode:type_name -> karp.v1.Launch.Mode
+	42, // 36: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
+	35, // 37: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
+	40, // 38: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
+	10, // 39: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
+	43, // 40: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
+	43, // 41: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
+	44, // 42: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
+	44, // 43: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
+	3,  // 44: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
+	40, // 45: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
+	41, // 46: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
+	41, // 47: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
+	41, // 48: karp.v1.Admit.taint:type_name -> karp.v1.Taint
+	14, // 49: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
+	45, // 50: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
+	14, // 51: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
+	43, // 52: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
+	10, // 53: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
+	36, // 54: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
+	44, // 55: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
+	20, // 56: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
+	46, // 57: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
+	20, // 58: karp.v1.Release.host:type_name -> karp.v1.HostRef
+	46, // 59: karp.v1.Release.counts:type_name -> karp.v1.PodCount
+	45, // 60: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
+	46, // 61: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
+	43, // 62: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
+	47, // 63: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
+	48, // 64: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
+	49, // 65: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
+	34, // 66: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_decision_proto_init() }
@@ -3197,7 +3243,7 @@ func file_karp_v1_decision_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_decision_proto_rawDesc), len(file_karp_v1_decision_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -114,6 +114,8 @@ const (
 	Reason_CODE_PRICE_UNKNOWN Reason_Code = 60
 	// Pods of an earlier move, or of a scale-up, are still finding their places in the pool.
 	Reason_CODE_POOL_UNSETTLED Reason_Code = 61
+	// It was drifted from its launch, so its replacement would be too.
+	Reason_CODE_BORN_DRIFTED Reason_Code = 62
 	// subject: the field.
 	Reason_CODE_POOL_DRIFT  Reason_Code = 70
 	Reason_CODE_CLASS_DRIFT Reason_Code = 71
@@ -143,7 +145,7 @@ const (
 	Reason_CODE_PODS_CHANGED Reason_Code = 87
 	// subject: the volume.
 	Reason_CODE_VOLUME_ATTACHED Reason_Code = 88
-	// subject: a pod that has been told to stop and has not.
+	// subject: a pod that has been told to stop and has not. Replay infers it; no decision has it.
 	Reason_CODE_POD_STOPPING Reason_Code = 89
 	// limit: expireAfter in ms.
 	Reason_CODE_EXPIRED Reason_Code = 90
@@ -233,6 +235,7 @@ var (
 		59:  "CODE_TOO_MANY_UNHEALTHY",
 		60:  "CODE_PRICE_UNKNOWN",
 		61:  "CODE_POOL_UNSETTLED",
+		62:  "CODE_BORN_DRIFTED",
 		70:  "CODE_POOL_DRIFT",
 		71:  "CODE_CLASS_DRIFT",
 		72:  "CODE_REQUIREMENT_DRIFT",
@@ -319,6 +322,7 @@ var (
 		"CODE_TOO_MANY_UNHEALTHY":    59,
 		"CODE_PRICE_UNKNOWN":         60,
 		"CODE_POOL_UNSETTLED":        61,
+		"CODE_BORN_DRIFTED":          62,
 		"CODE_POOL_DRIFT":            70,
 		"CODE_CLASS_DRIFT":           71,
 		"CODE_REQUIREMENT_DRIFT":     72,
@@ -508,7 +512,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xf5\x11\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\x8c\x12\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -520,7 +524,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xe6\x0f\n" +
+	" \x01(\x05R\acheaper\"\xfd\x0f\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -571,7 +575,8 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x0eCODE_POOL_GONE\x10:\x12\x1b\n" +
 	"\x17CODE_TOO_MANY_UNHEALTHY\x10;\x12\x16\n" +
 	"\x12CODE_PRICE_UNKNOWN\x10<\x12\x17\n" +
-	"\x13CODE_POOL_UNSETTLED\x10=\x12\x13\n" +
+	"\x13CODE_POOL_UNSETTLED\x10=\x12\x15\n" +
+	"\x11CODE_BORN_DRIFTED\x10>\x12\x13\n" +
 	"\x0fCODE_POOL_DRIFT\x10F\x12\x14\n" +
 	"\x10CODE_CLASS_DRIFT\x10G\x12\x1a\n" +
 	"\x16CODE_REQUIREMENT_DRIFT\x10H\x12\x14\n" +

@@ -357,7 +357,9 @@ type HostMemory struct {
 	// It came of a move that did not deliver, and stays until then or until a pod leaves it.
 	FrozenUntilMs int64 `protobuf:"varint,31,opt,name=frozen_until_ms,json=frozenUntilMs,proto3" json:"frozen_until_ms,omitempty"`
 	// The open intents that concern it.
-	Intents       []uint64 `protobuf:"varint,32,rep,packed,name=intents,proto3" json:"intents,omitempty"`
+	Intents []uint64 `protobuf:"varint,32,rep,packed,name=intents,proto3" json:"intents,omitempty"`
+	// The latest time at which its launch request may have been sent.
+	SentMs        int64 `protobuf:"varint,33,opt,name=sent_ms,json=sentMs,proto3" json:"sent_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -616,6 +618,13 @@ func (x *HostMemory) GetIntents() []uint64 {
 	return nil
 }
 
+func (x *HostMemory) GetSentMs() int64 {
+	if x != nil {
+		return x.SentMs
+	}
+	return 0
+}
+
 // How a node has served one of the workloads that it was launched for.
 type Trial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -737,8 +746,10 @@ type Memory struct {
 	Departures        []*Departure   `protobuf:"bytes,19,rep,name=departures,proto3" json:"departures,omitempty"`
 	CloudFailures     []*CloudHealth `protobuf:"bytes,20,rep,name=cloud_failures,json=cloudFailures,proto3" json:"cloud_failures,omitempty"`
 	InstancesListedMs int64          `protobuf:"varint,21,opt,name=instances_listed_ms,json=instancesListedMs,proto3" json:"instances_listed_ms,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// When a pool or a node class last changed in a way that can drift nodes.
+	TemplatesChangedMs int64 `protobuf:"varint,22,opt,name=templates_changed_ms,json=templatesChangedMs,proto3" json:"templates_changed_ms,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Memory) Reset() {
@@ -914,6 +925,13 @@ func (x *Memory) GetCloudFailures() []*CloudHealth {
 func (x *Memory) GetInstancesListedMs() int64 {
 	if x != nil {
 		return x.InstancesListedMs
+	}
+	return 0
+}
+
+func (x *Memory) GetTemplatesChangedMs() int64 {
+	if x != nil {
+		return x.TemplatesChangedMs
 	}
 	return 0
 }
@@ -1491,7 +1509,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xfa\b\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\x93\t\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -1532,7 +1550,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\bhad_node\x18\x1d \x01(\bR\ahadNode\x12!\n" +
 	"\ffailed_moves\x18\x1e \x01(\x05R\vfailedMoves\x12&\n" +
 	"\x0ffrozen_until_ms\x18\x1f \x01(\x03R\rfrozenUntilMs\x12\x18\n" +
-	"\aintents\x18  \x03(\x04R\aintents\"\xc9\x01\n" +
+	"\aintents\x18  \x03(\x04R\aintents\x12\x17\n" +
+	"\asent_ms\x18! \x01(\x03R\x06sentMs\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +
@@ -1540,7 +1559,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x05 \x01(\x05R\x06failed\x12*\n" +
 	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x16\n" +
-	"\x06judged\x18\a \x01(\bR\x06judged\"\x9b\a\n" +
+	"\x06judged\x18\a \x01(\bR\x06judged\"\xcd\a\n" +
 	"\x06Memory\x12+\n" +
 	"\x06synced\x18\x01 \x03(\x0e2\x13.karp.v1.ObjectKindR\x06synced\x12\x1b\n" +
 	"\tlast_host\x18\x02 \x01(\x04R\blastHost\x12\x19\n" +
@@ -1566,7 +1585,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"departures\x18\x13 \x03(\v2\x12.karp.v1.DepartureR\n" +
 	"departures\x12;\n" +
 	"\x0ecloud_failures\x18\x14 \x03(\v2\x14.karp.v1.CloudHealthR\rcloudFailures\x12.\n" +
-	"\x13instances_listed_ms\x18\x15 \x01(\x03R\x11instancesListedMs\"b\n" +
+	"\x13instances_listed_ms\x18\x15 \x01(\x03R\x11instancesListedMs\x120\n" +
+	"\x14templates_changed_ms\x18\x16 \x01(\x03R\x12templatesChangedMs\"b\n" +
 	"\x06Intent\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12-\n" +

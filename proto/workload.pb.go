@@ -125,7 +125,9 @@ type PodTemplate struct {
 	DoNotDisruptForMs int64 `protobuf:"varint,20,opt,name=do_not_disrupt_for_ms,json=doNotDisruptForMs,proto3" json:"do_not_disrupt_for_ms,omitempty"`
 	DeletionCost      int32 `protobuf:"varint,21,opt,name=deletion_cost,json=deletionCost,proto3" json:"deletion_cost,omitempty"`
 	// Fields that karp cannot plan for, such as spec.resourceClaims.
-	Unsupported   []string `protobuf:"bytes,22,rep,name=unsupported,proto3" json:"unsupported,omitempty"`
+	Unsupported []string `protobuf:"bytes,22,rep,name=unsupported,proto3" json:"unsupported,omitempty"`
+	// For metrics only. Absent if the pod has none.
+	Limits        *Resources `protobuf:"bytes,23,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +312,13 @@ func (x *PodTemplate) GetDeletionCost() int32 {
 func (x *PodTemplate) GetUnsupported() []string {
 	if x != nil {
 		return x.Unsupported
+	}
+	return nil
+}
+
+func (x *PodTemplate) GetLimits() *Resources {
+	if x != nil {
+		return x.Limits
 	}
 	return nil
 }
@@ -1156,7 +1165,7 @@ var File_karp_v1_workload_proto protoreflect.FileDescriptor
 
 const file_karp_v1_workload_proto_rawDesc = "" +
 	"\n" +
-	"\x16karp/v1/workload.proto\x12\akarp.v1\x1a\x14karp/v1/common.proto\"\xad\a\n" +
+	"\x16karp/v1/workload.proto\x12\akarp.v1\x1a\x14karp/v1/common.proto\"\xd9\a\n" +
 	"\vPodTemplate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\x06R\bworkload\x12\x1c\n" +
@@ -1184,7 +1193,8 @@ const file_karp_v1_workload_proto_rawDesc = "" +
 	"\x0edo_not_disrupt\x18\x13 \x01(\bR\fdoNotDisrupt\x120\n" +
 	"\x15do_not_disrupt_for_ms\x18\x14 \x01(\x03R\x11doNotDisruptForMs\x12#\n" +
 	"\rdeletion_cost\x18\x15 \x01(\x05R\fdeletionCost\x12 \n" +
-	"\vunsupported\x18\x16 \x03(\tR\vunsupported\"/\n" +
+	"\vunsupported\x18\x16 \x03(\tR\vunsupported\x12*\n" +
+	"\x06limits\x18\x17 \x01(\v2\x12.karp.v1.ResourcesR\x06limits\"/\n" +
 	"\x05Owner\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"O\n" +
@@ -1310,21 +1320,22 @@ var file_karp_v1_workload_proto_depIdxs = []int32{
 	4,  // 8: karp.v1.PodTemplate.anti_affinities:type_name -> karp.v1.PodAffinity
 	5,  // 9: karp.v1.PodTemplate.spreads:type_name -> karp.v1.Spread
 	6,  // 10: karp.v1.PodTemplate.host_ports:type_name -> karp.v1.HostPort
-	16, // 11: karp.v1.NodePreference.term:type_name -> karp.v1.Selector
-	16, // 12: karp.v1.PodAffinity.selector:type_name -> karp.v1.Selector
-	16, // 13: karp.v1.PodAffinity.namespace_selector:type_name -> karp.v1.Selector
-	16, // 14: karp.v1.Spread.selector:type_name -> karp.v1.Selector
-	0,  // 15: karp.v1.Pod.phase:type_name -> karp.v1.PodPhase
-	8,  // 16: karp.v1.Pod.exit:type_name -> karp.v1.ContainerExit
-	1,  // 17: karp.v1.DaemonSet.template:type_name -> karp.v1.PodTemplate
-	16, // 18: karp.v1.PodBudget.selector:type_name -> karp.v1.Selector
-	14, // 19: karp.v1.Namespace.labels:type_name -> karp.v1.Label
-	15, // 20: karp.v1.LimitRange.default_requests:type_name -> karp.v1.Resources
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	15, // 11: karp.v1.PodTemplate.limits:type_name -> karp.v1.Resources
+	16, // 12: karp.v1.NodePreference.term:type_name -> karp.v1.Selector
+	16, // 13: karp.v1.PodAffinity.selector:type_name -> karp.v1.Selector
+	16, // 14: karp.v1.PodAffinity.namespace_selector:type_name -> karp.v1.Selector
+	16, // 15: karp.v1.Spread.selector:type_name -> karp.v1.Selector
+	0,  // 16: karp.v1.Pod.phase:type_name -> karp.v1.PodPhase
+	8,  // 17: karp.v1.Pod.exit:type_name -> karp.v1.ContainerExit
+	1,  // 18: karp.v1.DaemonSet.template:type_name -> karp.v1.PodTemplate
+	16, // 19: karp.v1.PodBudget.selector:type_name -> karp.v1.Selector
+	14, // 20: karp.v1.Namespace.labels:type_name -> karp.v1.Label
+	15, // 21: karp.v1.LimitRange.default_requests:type_name -> karp.v1.Resources
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_workload_proto_init() }

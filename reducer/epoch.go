@@ -21,6 +21,9 @@ func (r reduction) beginEpoch(epoch *pb.Epoch) {
 	for _, h := range r.Hosts.Values() {
 		m := h.Memory
 		m.Intents, m.CordonedMs, m.Failures, m.RetryMs = nil, 0, 0, 0
+		if !h.Launched() {
+			m.SentMs = r.NowMs // The last leader may have been sending until now.
+		}
 	}
 }
 

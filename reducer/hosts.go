@@ -190,3 +190,14 @@ func (r reduction) noteRegistration(pool string, registered bool) {
 		r.Schedule(pb.Pass_STAGE_POOLS, poolSettleMs)
 	}
 }
+
+// hostsOf returns the hosts of those claims that still exist.
+func (r reduction) hostsOf(claims []string) []*state.Host {
+	var hosts []*state.Host
+	for _, claim := range claims {
+		if h := r.HostOfClaim(claim); h != nil {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}

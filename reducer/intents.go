@@ -149,6 +149,9 @@ func (r reduction) launched(launch *pb.Launch, hosts []*state.Host, outcome *pb.
 	slices.SortFunc(instances, func(a, b *pb.Instance) int { return cmp.Compare(a.ProviderId, b.ProviderId) })
 	for _, h := range hosts {
 		m := h.Memory
+		if launch.Mode != pb.Launch_MODE_SEARCH {
+			m.SentMs = r.NowMs
+		}
 		switch {
 		case h.Launched():
 		case len(instances) > 0:

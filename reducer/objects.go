@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karp-sh/karp/internal/state"
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -25,8 +26,7 @@ func (r reduction) observe(event *pb.Event) error {
 	case *pb.Event_Pool:
 		r.observePool(kind.Pool)
 	case *pb.Event_NodeClass:
-		r.NodeClasses.Put(kind.NodeClass.Name, kind.NodeClass)
-		r.reconsiderAll()
+		r.observeNodeClass(kind.NodeClass)
 	case *pb.Event_Catalog:
 		r.Catalog = kind.Catalog
 		r.supplyChanged()
@@ -89,9 +89,6 @@ func (r reduction) remove(ref *pb.ObjectRef) error {
 	case pb.ObjectKind_OBJECT_KIND_CLASS_SIZES:
 		r.ClassSizes.Delete(name)
 		r.forgetSizes(name)
-	case pb.ObjectKind_OBJECT_KIND_CATALOG:
-		r.Catalog = nil
-		r.supplyChanged()
 	case pb.ObjectKind_OBJECT_KIND_POD_BUDGET:
 		r.PodBudgets.Delete(name)
 		r.podBudgetsChanged()
@@ -199,8 +196,22 @@ func (r reduction) observeCloudHealth(health *pb.CloudHealth) {
 	r.Schedule(pb.Pass_STAGE_POOLS, poolSettleMs)
 }
 
+func (r reduction) observeNodeClass(class *pb.NodeClass) {
+	template := func(c *pb.NodeClass) *pb.NodeClass {
+		return &pb.NodeClass{Hashes: c.GetHashes(), Subnets: c.GetSubnets(), SecurityGroups: c.GetSecurityGroups(), Images: c.GetImages()}
+	}
+	if !proto.Equal(template(r.NodeClasses.Get(class.Name)), template(class)) {
+		r.Memory.TemplatesChangedMs = r.NowMs
+	}
+	r.NodeClasses.Put(class.Name, class)
+	r.reconsiderAll()
+}
+
 func (r reduction) observePool(pool *pb.Pool) {
 	before := r.Pools.Get(pool.Name)
+	if !proto.Equal(&pb.Pool{Hashes: before.GetHashes(), Requirements: before.GetRequirements()}, &pb.Pool{Hashes: pool.Hashes, Requirements: pool.Requirements}) {
+		r.Memory.TemplatesChangedMs = r.NowMs
+	}
 	r.Pools.Put(pool.Name, pool)
 	if m := r.poolMemory(pool.Name); before != nil && before.Generation != pool.Generation {
 		m.Registrations = nil
@@ -236,15 +247,4 @@ func (r reduction) poolMemory(pool string) *pb.PoolMemory {
 		r.Memory.Pools = append(r.Memory.Pools, m)
 	}
 	return m
-}
-
-// hostsOf returns the hosts of those claims that still exist.
-func (r reduction) hostsOf(claims []string) []*state.Host {
-	var hosts []*state.Host
-	for _, claim := range claims {
-		if h := r.HostOfClaim(claim); h != nil {
-			hosts = append(hosts, h)
-		}
-	}
-	return hosts
 }

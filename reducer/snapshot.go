@@ -102,9 +102,11 @@ func restoreMemory(s *state.State, memory *pb.Memory) error {
 		return nil
 	}
 	m := proto.CloneOf(memory)
-	if len(m.DueMs) != len(s.Memory.DueMs) {
-		return fmt.Errorf("it has due times for %d stages, not %d", len(m.DueMs), len(s.Memory.DueMs))
+	// An older build knew fewer stages.
+	if len(m.DueMs) > len(s.Memory.DueMs) {
+		return fmt.Errorf("it has due times for %d stages, and this build knows %d", len(m.DueMs), len(s.Memory.DueMs))
 	}
+	m.DueMs = append(m.DueMs, s.Memory.DueMs[len(m.DueMs):]...)
 	if slices.ContainsFunc(m.Intents, func(i *pb.Intent) bool { return i.Decision == nil }) ||
 		slices.ContainsFunc(m.Moves, func(move *pb.Move) bool { return move.Plan == nil }) ||
 		slices.ContainsFunc(m.Strikes, func(record *pb.StrikeRecord) bool { return record.Strike == nil }) ||

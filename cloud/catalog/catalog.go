@@ -15,15 +15,6 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Label keys of instance types and zones.
-const (
-	LabelCategory   = machine.LabelCategory
-	LabelCPU        = machine.LabelCPU
-	LabelFamily     = machine.LabelFamily
-	LabelGeneration = machine.LabelGeneration
-	LabelZoneID     = machine.LabelZoneID
-)
-
 // LabelKeys lists the keys under karpenter.k8s.aws that instance types carry, sorted.
 func LabelKeys() []string { return machine.LabelKeys() }
 
@@ -108,7 +99,7 @@ func (c *Catalog) buildProto() *pb.Catalog {
 	for _, zone := range c.zones() {
 		labels := model.Labels{{Key: model.LabelZone, Value: zone}}
 		if id := c.listing.ZoneIDs[zone]; id != "" {
-			labels = labels.With(LabelZoneID, id)
+			labels = labels.With(model.LabelZoneID, id)
 		}
 		out.Zones = append(out.Zones, &pb.Zone{Name: zone, Labels: labels})
 	}

@@ -11,24 +11,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/project"
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// ResolveClass implements cloud.Provider. Every selector finds something: a subnet in each zone (or
+// ResolveClass lets every selector find something: a subnet in each zone (or
 // one for each ID), a security group for each term, and an image for each architecture.
-func (c *Cloud) ResolveClass(_ context.Context, class *api.EC2NodeClass, _ bool) (api.EC2NodeClassStatus, *pb.ClassSizes, error) {
+func (c *provider) ResolveClass(_ context.Context, class *api.EC2NodeClass, _ bool) (api.EC2NodeClassStatus, *pb.ClassSizes, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status := c.resolve(class)
 	sizes, err := c.sizesOf(machineSpec(class))
-	problem := ""
+	problem := project.Unsupported(class)
 	if err != nil {
 		problem = err.Error()
-	} else if fields := unsupported(&class.Spec); len(fields) > 0 {
-		problem = "karp does not support " + strings.Join(fields, ", ")
 	}
 	status.Conditions = c.classConditions(class, status, problem)
 	if problem != "" {
@@ -40,8 +38,8 @@ func (c *Cloud) ResolveClass(_ context.Context, class *api.EC2NodeClass, _ bool)
 	return status, sizes, nil
 }
 
-// ReleaseClass implements cloud.Provider. This cloud makes nothing for a class.
-func (*Cloud) ReleaseClass(context.Context, *api.EC2NodeClass) error { return nil }
+// ReleaseClass has nothing to do: this cloud makes nothing for a class.
+func (*provider) ReleaseClass(context.Context, *api.EC2NodeClass) error { return nil }
 
 // machineSpec is the part of a class that decides the size of a node.
 func machineSpec(class *api.EC2NodeClass) api.EC2NodeClassSpec {
@@ -52,7 +50,7 @@ func machineSpec(class *api.EC2NodeClass) api.EC2NodeClassSpec {
 }
 
 // sizesOf returns a value that is shared.
-func (c *Cloud) sizesOf(spec api.EC2NodeClassSpec) (*pb.ClassSizes, error) {
+func (c *provider) sizesOf(spec api.EC2NodeClassSpec) (*pb.ClassSizes, error) {
 	key, err := json.Marshal(spec)
 	if err != nil {
 		return nil, err
@@ -71,7 +69,7 @@ func resourceID(prefix string, parts ...any) string {
 	return fmt.Sprintf("%s-0%016x", prefix, digest(parts...))
 }
 
-func (c *Cloud) resolve(class *api.EC2NodeClass) api.EC2NodeClassStatus {
+func (c *provider) resolve(class *api.EC2NodeClass) api.EC2NodeClassStatus {
 	known := c.world.Resolved[class.Name]
 	status := api.EC2NodeClassStatus{
 		Subnets: slices.Clone(known.Subnets), SecurityGroups: slices.Clone(known.SecurityGroups), AMIs: slices.Clone(known.AMIs),
@@ -92,12 +90,12 @@ func (c *Cloud) resolve(class *api.EC2NodeClass) api.EC2NodeClassStatus {
 	return status
 }
 
-func (c *Cloud) subnets(terms []api.SubnetSelectorTerm) []api.Subnet {
+func (c *provider) subnets(terms []api.SubnetSelectorTerm) []api.Subnet {
 	zones := c.catalog.Proto().Zones
 	var subnets []api.Subnet
 	for i, term := range terms {
 		for j, zone := range zones {
-			subnet := api.Subnet{ID: term.ID, Zone: zone.Name, ZoneID: model.Labels(zone.Labels).Value(catalog.LabelZoneID)}
+			subnet := api.Subnet{ID: term.ID, Zone: zone.Name, ZoneID: model.Labels(zone.Labels).Value(model.LabelZoneID)}
 			if term.ID == "" {
 				subnet.ID = resourceID("subnet", term.Tags, zone.Name)
 			}
@@ -131,7 +129,7 @@ func securityGroups(terms []api.SecurityGroupSelectorTerm) []api.SecurityGroup {
 	return slices.Compact(groups)
 }
 
-func (c *Cloud) images(spec *api.EC2NodeClassSpec) []api.AMI {
+func (c *provider) images(spec *api.EC2NodeClassSpec) []api.AMI {
 	if len(spec.AMISelectorTerms) == 0 {
 		return nil
 	}
@@ -153,7 +151,7 @@ func (c *Cloud) images(spec *api.EC2NodeClassSpec) []api.AMI {
 }
 
 // classConditions keeps the time of a condition whose status stays.
-func (c *Cloud) classConditions(class *api.EC2NodeClass, status api.EC2NodeClassStatus, problem string) []metav1.Condition {
+func (c *provider) classConditions(class *api.EC2NodeClass, status api.EC2NodeClassStatus, problem string) []metav1.Condition {
 	failing := func(failed bool, message string) string {
 		if failed {
 			return message
@@ -188,21 +186,4 @@ func (c *Cloud) classConditions(class *api.EC2NodeClass, status api.EC2NodeClass
 		conditions = append(conditions, condition)
 	}
 	return conditions
-}
-
-func unsupported(spec *api.EC2NodeClassSpec) []string {
-	var fields []string
-	if len(spec.CapacityReservationSelectorTerms) > 0 {
-		fields = append(fields, "spec.capacityReservationSelectorTerms")
-	}
-	if spec.PlacementGroupSelector != nil {
-		fields = append(fields, "spec.placementGroupSelector")
-	}
-	if len(spec.NetworkInterfaces) > 1 {
-		fields = append(fields, "spec.networkInterfaces")
-	}
-	if spec.Family().IsWindows() {
-		fields = append(fields, "spec.amiFamily")
-	}
-	return fields
 }

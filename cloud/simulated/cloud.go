@@ -13,29 +13,15 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/cloudworld"
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Config is what a Cloud is made from.
-type Config struct {
-	// Now is the cloud's clock. It is required.
-	Now func() time.Time
-	// Seed decides the instances' IDs.
-	Seed uint64
-	// Store lets instances outlive the process and be shared by several. It may be nil.
-	Store Store
-	// World is nil for the built-in catalog and no faults.
-	World *cloudworld.World
-}
-
-// Cloud is a cloud.Provider.
-type Cloud struct {
+type provider struct {
 	now   func() time.Time
 	seed  uint64
-	store Store
+	store cloudworld.Store
 	world *cloudworld.World
 
 	mu       sync.Mutex
@@ -45,14 +31,12 @@ type Cloud struct {
 	machines map[string]*machine
 }
 
-var _ cloud.Provider = (*Cloud)(nil)
-
 // New returns a cloud that has the instances of its store, or none.
-func New(config Config) (*Cloud, error) {
+func New(config cloudworld.Config) (cloudworld.Cloud, error) {
 	if config.Now == nil {
 		return nil, errors.New("the simulated cloud needs a clock")
 	}
-	c := &Cloud{
+	c := &provider{
 		now: config.Now, seed: config.Seed, store: config.Store, world: cmp.Or(config.World, &cloudworld.World{}),
 		sizes: map[string]*pb.ClassSizes{}, records: map[string]*record{}, machines: map[string]*machine{},
 	}
@@ -62,8 +46,7 @@ func New(config Config) (*Cloud, error) {
 	return c, nil
 }
 
-// Catalog implements cloud.Provider.
-func (c *Cloud) Catalog(context.Context) (*pb.Catalog, error) {
+func (c *provider) Catalog(context.Context) (*pb.Catalog, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	current := proto.CloneOf(c.catalog.Proto())
@@ -79,7 +62,7 @@ func (c *Cloud) Catalog(context.Context) (*pb.Catalog, error) {
 }
 
 // instanceType returns nil for a type that the catalog lacks.
-func (c *Cloud) instanceType(name string) *pb.InstanceType {
+func (c *provider) instanceType(name string) *pb.InstanceType {
 	types := c.catalog.Proto().Types
 	if i, found := slices.BinarySearchFunc(types, name, func(t *pb.InstanceType, name string) int { return strings.Compare(t.Name, name) }); found {
 		return types[i]
@@ -88,7 +71,7 @@ func (c *Cloud) instanceType(name string) *pb.InstanceType {
 }
 
 // price returns what an offering costs now, and whether the cloud sells it at all.
-func (c *Cloud) price(o *pb.Offering) (micros int64, sold bool) {
+func (c *provider) price(o *pb.Offering) (micros int64, sold bool) {
 	for _, listed := range c.instanceType(o.InstanceType).GetOfferings() {
 		if listed.Zone == o.Zone && listed.CapacityType == o.CapacityType {
 			return c.world.Price(o, listed.PriceMicros), true
@@ -97,4 +80,4 @@ func (c *Cloud) price(o *pb.Offering) (micros int64, sold bool) {
 	return 0, false
 }
 
-func (c *Cloud) nowMs() int64 { return c.now().UnixMilli() }
+func (c *provider) nowMs() int64 { return c.now().UnixMilli() }

@@ -39,7 +39,7 @@ func (s memoryStore) Delete(_ context.Context, key string) error {
 
 type fixture struct {
 	*testing.T
-	*simulated.Cloud
+	cloudworld.Cloud
 	now   time.Time
 	world cloudworld.World
 	store memoryStore
@@ -69,7 +69,7 @@ func setUp(t *testing.T) *fixture {
 }
 
 func (f *fixture) restart() {
-	f.Cloud = must(simulated.New(simulated.Config{Now: func() time.Time { return f.now }, Store: f.store, World: &f.world}))
+	f.Cloud = must(simulated.New(cloudworld.Config{Now: func() time.Time { return f.now }, Store: f.store, World: &f.world}))
 }
 
 func (f *fixture) request(id string, size int32) string {

@@ -18,10 +18,10 @@ func TestContract(t *testing.T) {
 	contract.Run(t, func(t *testing.T) contract.Subject {
 		t.Helper()
 		world, store := &cloudworld.World{}, memoryStore{}
-		var current *simulated.Cloud
+		var current cloudworld.Cloud
 		restart := func() cloud.Provider {
 			var err error
-			if current, err = simulated.New(simulated.Config{Now: time.Now, Store: store, World: world}); err != nil {
+			if current, err = simulated.New(cloudworld.Config{Now: time.Now, Store: store, World: world}); err != nil {
 				t.Fatal(err)
 			}
 			return current

@@ -40,7 +40,7 @@ func (m *machine) instance(nowMs int64) *pb.Instance {
 }
 
 // existing returns the machines that have not gone, oldest first.
-func (c *Cloud) existing() []*machine {
+func (c *provider) existing() []*machine {
 	var machines []*machine
 	now := c.nowMs()
 	for _, m := range c.machines {
@@ -54,12 +54,11 @@ func (c *Cloud) existing() []*machine {
 	return machines
 }
 
-func (c *Cloud) listed(m *machine, nowMs int64) bool {
+func (c *provider) listed(m *machine, nowMs int64) bool {
 	return !m.gone(nowMs) && m.launch.LaunchedMs+c.world.ListingDelay.Milliseconds() <= nowMs
 }
 
-// Instances implements cloud.Provider.
-func (c *Cloud) Instances(ctx context.Context) ([]*pb.Instance, error) {
+func (c *provider) Instances(ctx context.Context) ([]*pb.Instance, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.refresh(ctx); err != nil {
@@ -78,8 +77,7 @@ func (c *Cloud) Instances(ctx context.Context) ([]*pb.Instance, error) {
 	return instances, nil
 }
 
-// FindLaunch implements cloud.Provider.
-func (c *Cloud) FindLaunch(ctx context.Context, stamp *pb.LaunchStamp) ([]*pb.Instance, error) {
+func (c *provider) FindLaunch(ctx context.Context, stamp *pb.LaunchStamp) ([]*pb.Instance, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.refresh(ctx); err != nil {
@@ -100,7 +98,7 @@ func (c *Cloud) FindLaunch(ctx context.Context, stamp *pb.LaunchStamp) ([]*pb.In
 }
 
 // find returns nil for an instance that has gone or never was.
-func (c *Cloud) find(ctx context.Context, providerID string) (*machine, error) {
+func (c *provider) find(ctx context.Context, providerID string) (*machine, error) {
 	if c.machines[providerID] == nil {
 		if err := c.refresh(ctx); err != nil {
 			return nil, err
@@ -112,8 +110,8 @@ func (c *Cloud) find(ctx context.Context, providerID string) (*machine, error) {
 	return nil, nil
 }
 
-// TagInstance implements cloud.Provider. Nothing reads the tags, so they are not kept.
-func (c *Cloud) TagInstance(ctx context.Context, providerID, _, _ string) error {
+// TagInstance keeps no tags, since nothing reads them.
+func (c *provider) TagInstance(ctx context.Context, providerID, _, _ string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m, err := c.find(ctx, providerID)
@@ -127,8 +125,7 @@ func unknownInstance(providerID string) error {
 	return fmt.Errorf("InvalidInstanceID.NotFound: there is no instance %s", providerID)
 }
 
-// Terminate implements cloud.Provider.
-func (c *Cloud) Terminate(ctx context.Context, providerID string) (gone bool, err error) {
+func (c *provider) Terminate(ctx context.Context, providerID string) (gone bool, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m, err := c.find(ctx, providerID)
@@ -141,15 +138,13 @@ func (c *Cloud) Terminate(ctx context.Context, providerID string) (gone bool, er
 	return m.gone(c.nowMs()), nil
 }
 
-func (c *Cloud) end(ctx context.Context, providerID string, cause endCause, after time.Duration) error {
+func (c *provider) end(ctx context.Context, providerID string, cause endCause, after time.Duration) error {
 	stops := c.nowMs() + after.Milliseconds()
 	_, err := c.add(ctx, recordKey(string(cause), providerID), &record{End: &endRecord{providerID, stops, stops + c.world.TerminationTime.Milliseconds()}})
 	return err
 }
 
-// Interrupt sends a notice about an instance. A spot warning ends the instance two minutes later,
-// and a notice that it is stopping or terminating ends it at once.
-func (c *Cloud) Interrupt(ctx context.Context, providerID string, kind pb.Interruption_Kind) error {
+func (c *provider) Interrupt(ctx context.Context, providerID string, kind pb.Interruption_Kind) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m, err := c.find(ctx, providerID)
@@ -170,8 +165,8 @@ func (c *Cloud) Interrupt(ctx context.Context, providerID string, kind pb.Interr
 	}
 }
 
-// Notices implements cloud.Provider. It never waits.
-func (c *Cloud) Notices(ctx context.Context) ([]cloud.Notice, error) {
+// Notices never waits.
+func (c *provider) Notices(ctx context.Context) ([]cloud.Notice, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.refresh(ctx); err != nil {
@@ -189,8 +184,7 @@ func (c *Cloud) Notices(ctx context.Context) ([]cloud.Notice, error) {
 	return notices, nil
 }
 
-// Acknowledge implements cloud.Provider.
-func (c *Cloud) Acknowledge(ctx context.Context, notice cloud.Notice) error {
+func (c *provider) Acknowledge(ctx context.Context, notice cloud.Notice) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r := c.records[notice.Receipt]; r != nil && r.Notice == nil {

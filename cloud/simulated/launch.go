@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/cloud"
-	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/model"
 	pb "github.com/karp-sh/karp/proto"
@@ -78,8 +77,7 @@ type shortage struct {
 	Code string `json:"code"`
 }
 
-// Prepare implements cloud.Provider.
-func (c *Cloud) Prepare(_ context.Context, launch *pb.Launch, class *api.EC2NodeClass) (string, error) {
+func (c *provider) Prepare(_ context.Context, launch *pb.Launch, class *api.EC2NodeClass) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status := class.Status
@@ -154,8 +152,8 @@ func imageFor(images []api.AMI, instanceType *pb.InstanceType) string {
 	return ""
 }
 
-// Launch implements cloud.Provider. It takes the cheapest offerings that can be had.
-func (c *Cloud) Launch(ctx context.Context, text string) (cloud.LaunchResult, error) {
+// Launch takes the cheapest offerings that can be had.
+func (c *provider) Launch(ctx context.Context, text string) (cloud.LaunchResult, error) {
 	var r request
 	if err := json.Unmarshal([]byte(text), &r); err != nil {
 		return cloud.LaunchResult{}, fmt.Errorf("the launch request is not one of the simulated cloud: %w", err)
@@ -197,7 +195,7 @@ type candidate struct {
 	sold   bool
 }
 
-func (c *Cloud) cheapestFirst(r request) []candidate {
+func (c *provider) cheapestFirst(r request) []candidate {
 	var candidates []candidate
 	for _, t := range r.Types {
 		for _, zone := range t.Zones {
@@ -210,8 +208,11 @@ func (c *Cloud) cheapestFirst(r request) []candidate {
 	return candidates
 }
 
-func (c *Cloud) fill(r request, requestDigest uint64) *launchRecord {
+func (c *provider) fill(r request, requestDigest uint64) *launchRecord {
 	launch := &launchRecord{order: r.order, RequestDigest: requestDigest, LaunchedMs: c.nowMs()}
+	if extra := c.world.ExtraSecurityGroup; extra != "" {
+		launch.SecurityGroups = append(slices.Clone(launch.SecurityGroups), extra)
+	}
 	room, limited := c.quotaLeft(r.CapacityType)
 	for _, next := range c.cheapestFirst(r) {
 		cpus, refusal := c.cpus(next.Type), ""
@@ -243,13 +244,13 @@ func quotaCode(capacityType pb.CapacityType) string {
 	return "VcpuLimitExceeded"
 }
 
-func (c *Cloud) cpus(instanceType string) int64 {
+func (c *provider) cpus(instanceType string) int64 {
 	// A type without the label counts as none.
-	count, _ := strconv.ParseInt(model.Labels(c.instanceType(instanceType).GetLabels()).Value(catalog.LabelCPU), 10, 64)
+	count, _ := strconv.ParseInt(model.Labels(c.instanceType(instanceType).GetLabels()).Value(model.LabelCPU), 10, 64)
 	return count
 }
 
-func (c *Cloud) quotaLeft(capacityType pb.CapacityType) (cpus int64, limited bool) {
+func (c *provider) quotaLeft(capacityType pb.CapacityType) (cpus int64, limited bool) {
 	for _, quota := range c.world.Quotas {
 		if quota.CapacityType == capacityType {
 			cpus, limited = quota.CPUs, true
@@ -268,7 +269,7 @@ func (c *Cloud) quotaLeft(capacityType pb.CapacityType) (cpus int64, limited boo
 }
 
 // takeCapacity reports whether one more instance can be had, and counts it against the shortages.
-func (c *Cloud) takeCapacity(o *pb.Offering) bool {
+func (c *provider) takeCapacity(o *pb.Offering) bool {
 	var spares []*int
 	now := c.now()
 	for i := range c.world.Shortages {

@@ -15,44 +15,30 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Machine is an instance as seen from the inside, for whatever stands in for its kubelet.
-type Machine struct {
-	Instance *pb.Instance
-	// Node is a fresh copy of what the kubelet registers. It has no conditions and no addresses.
-	Node *corev1.Node
-	// VolumeLimits holds the attach limits by CSI driver. It is shared.
-	VolumeLimits []*pb.Amount
-	// PriceMicros is what the instance costs now, in millionths of a dollar an hour.
-	PriceMicros int64
-}
-
-// Machines returns all instances, oldest first, with those that Instances does not list yet.
-func (c *Cloud) Machines(ctx context.Context) ([]Machine, error) {
+func (c *provider) Machines(ctx context.Context) ([]cloudworld.Machine, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.refresh(ctx); err != nil {
 		return nil, err
 	}
-	var machines []Machine
+	var machines []cloudworld.Machine
 	for _, m := range c.existing() {
 		machines = append(machines, c.describe(m))
 	}
 	return machines, nil
 }
 
-// Machine returns one instance, unless it has gone. It does not read the store.
-func (c *Cloud) Machine(providerID string) (Machine, bool) {
+func (c *provider) Machine(providerID string) (cloudworld.Machine, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m := c.machines[providerID]
 	if m == nil || m.gone(c.nowMs()) {
-		return Machine{}, false
+		return cloudworld.Machine{}, false
 	}
 	return c.describe(m), true
 }
 
-// Adopt adds an instance that was not launched through this cloud. One that it has is left alone.
-func (c *Cloud) Adopt(ctx context.Context, existing cloudworld.Existing) error {
+func (c *provider) Adopt(ctx context.Context, existing cloudworld.Existing) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	i, o := existing.Instance, existing.Instance.GetOffering()
@@ -66,8 +52,8 @@ func (c *Cloud) Adopt(ctx context.Context, existing cloudworld.Existing) error {
 	return err
 }
 
-func (c *Cloud) describe(m *machine) Machine {
-	described := Machine{Instance: m.instance(c.nowMs())}
+func (c *provider) describe(m *machine) cloudworld.Machine {
+	described := cloudworld.Machine{Instance: m.instance(c.nowMs())}
 	described.PriceMicros, _ = c.price(described.Instance.Offering)
 	size := c.sizeOf(m)
 	described.VolumeLimits = size.GetVolumeLimits()
@@ -86,7 +72,7 @@ func (c *Cloud) describe(m *machine) Machine {
 }
 
 // sizeOf returns nil where the catalog lacks the type, as it may for an instance of an earlier run.
-func (c *Cloud) sizeOf(m *machine) *pb.Size {
+func (c *provider) sizeOf(m *machine) *pb.Size {
 	sizes, err := c.sizesOf(m.launch.Machine)
 	if err != nil {
 		return nil
@@ -100,7 +86,7 @@ func (c *Cloud) sizeOf(m *machine) *pb.Size {
 
 // labelsOf gives what the kubelet and the cloud controller would set. The labels that only karp
 // knows, such as the instance's category, come with registration.
-func (c *Cloud) labelsOf(m *machine) map[string]string {
+func (c *provider) labelsOf(m *machine) map[string]string {
 	labels := map[string]string{model.LabelPool: m.launch.Pool}
 	maps.Copy(labels, m.launch.Labels)
 	known := c.instanceType(m.launched.Type).GetLabels()

@@ -12,16 +12,6 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Store keeps records that are written once. Keys are DNS labels and values are JSON.
-type Store interface {
-	// Add stores a value unless the key has one, and returns the value that the key then has.
-	Add(ctx context.Context, key string, value []byte) (stored []byte, err error)
-	// List returns all records. The latest may be missing.
-	List(ctx context.Context) (map[string][]byte, error)
-	// Delete removes a record, if it is there.
-	Delete(ctx context.Context, key string) error
-}
-
 // tokenLife is how long a launch is remembered after its last instance has gone.
 const tokenLife = 24 * time.Hour
 
@@ -58,7 +48,7 @@ func recordKey(kind string, parts ...any) string {
 }
 
 // add keeps a record and returns the one that counts, which is another if that came first.
-func (c *Cloud) add(ctx context.Context, key string, r *record) (*record, error) {
+func (c *provider) add(ctx context.Context, key string, r *record) (*record, error) {
 	if known := c.records[key]; known != nil {
 		return known, nil
 	}
@@ -86,7 +76,7 @@ func decodeRecord(key string, value []byte) (*record, error) {
 	return r, nil
 }
 
-func (c *Cloud) apply(key string, r *record) {
+func (c *provider) apply(key string, r *record) {
 	switch {
 	case r.Launch != nil:
 		for _, launched := range r.Launch.Instances {
@@ -112,7 +102,7 @@ func (c *Cloud) apply(key string, r *record) {
 }
 
 // refresh takes in what other processes have written.
-func (c *Cloud) refresh(ctx context.Context) error {
+func (c *provider) refresh(ctx context.Context) error {
 	if c.store == nil {
 		return nil
 	}
@@ -135,7 +125,7 @@ func (c *Cloud) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (c *Cloud) remove(ctx context.Context, key string) error {
+func (c *provider) remove(ctx context.Context, key string) error {
 	if c.store != nil {
 		if err := c.store.Delete(ctx, key); err != nil {
 			return fmt.Errorf("deleting from the simulated cloud's store: %w", err)
@@ -146,7 +136,7 @@ func (c *Cloud) remove(ctx context.Context, key string) error {
 }
 
 // forgetOldLaunches keeps memory and the store from growing with every launch ever made.
-func (c *Cloud) forgetOldLaunches(ctx context.Context) error {
+func (c *provider) forgetOldLaunches(ctx context.Context) error {
 	longAgo := c.nowMs() - tokenLife.Milliseconds()
 	recent := func(i launched) bool { return !c.machines[i.ProviderID].gone(longAgo) }
 	for key, r := range c.records {

@@ -221,7 +221,7 @@ func TestRunnerLaunchesWhileEvictionsHangAndStopsInBoundedTime(t *testing.T) {
 			runner.Add([]*pb.Intent{{Decision: &pb.Decision{Kind: &pb.Decision_Evict{Evict: &pb.Evict{Pods: []*pb.PodRef{{}}}}}}})
 		}
 		search := repeat(1)
-		search.GetLaunch().SearchOnly = true
+		search.GetLaunch().Mode = pb.Launch_MODE_SEARCH
 		runner.Add([]*pb.Intent{{Decision: search}})
 
 		reports := make(chan struct{}, 1001)

@@ -21,7 +21,7 @@ func (t *task) launch(ctx context.Context, launch *pb.Launch) error {
 	switch {
 	case len(launch.GetClaims()) == 0:
 		return errors.New("the launch names no claim")
-	case launch.GetSearchOnly():
+	case launch.GetMode() == pb.Launch_MODE_SEARCH:
 		return t.search(ctx, launch, errors.New("the request can no longer be sent, so its instances were only looked for"))
 	}
 	first, err := t.getClaim(ctx, Ref{Name: launch.GetStamp().GetId()})
@@ -32,9 +32,9 @@ func (t *task) launch(ctx context.Context, launch *pb.Launch) error {
 	switch {
 	case stored != "":
 		return t.repeat(ctx, launch, stored)
-	case launch.GetRepeat() && err != nil:
+	case launch.GetMode() == pb.Launch_MODE_REPEAT && err != nil:
 		return t.search(ctx, launch, fmt.Errorf("reading the stored request: %w", err))
-	case launch.GetRepeat():
+	case launch.GetMode() == pb.Launch_MODE_REPEAT:
 		return t.search(ctx, launch, fmt.Errorf("claim %s holds no request for this attempt", first.Name))
 	case err != nil:
 		return definite(err)

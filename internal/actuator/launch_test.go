@@ -39,7 +39,7 @@ func launch(attempt int32) *pb.Decision {
 
 func repeat(attempt int32) *pb.Decision {
 	decision := launch(attempt)
-	decision.GetLaunch().Repeat = true
+	decision.GetLaunch().Mode = pb.Launch_MODE_REPEAT
 	return decision
 }
 
@@ -109,7 +109,7 @@ func TestLaunchSaysWhetherItMayHaveHappened(t *testing.T) {
 
 func TestRepeatStaysUnknownUnlessTheCloudAnswersForTheToken(t *testing.T) {
 	searchOnly := repeat(1)
-	searchOnly.GetLaunch().SearchOnly = true
+	searchOnly.GetLaunch().Mode = pb.Launch_MODE_SEARCH
 	for name, c := range map[string]struct {
 		decision *pb.Decision
 		arrange  func(*world)

@@ -67,6 +67,30 @@ func TestDriftNamesWhatChanged(t *testing.T) {
 	}
 }
 
+func TestNodesThatAreBornDriftedAreNotReplacedWithoutEnd(t *testing.T) {
+	born := func() *scenario.Scenario {
+		given := load(t, "lifecycle/one-node")
+		given.Duration, given.World.Cloud.ExtraSecurityGroup = 5*time.Hour, "sg-firewall"
+		return given
+	}
+	// The first node is as old as its pool, so only the second is known to have drifted by itself.
+	r := play(t, born())
+	equal(t, "launches", len(r.Launches), "2")
+	mentions(t, "the Event", r.said("DisruptionBlocked"), "so would a replacement")
+
+	later := born()
+	later.Duration = 7 * time.Hour
+	equal(t, "launches once the hold is over", len(play(t, later).Launches), "3")
+
+	released := born()
+	released.Timeline = []scenario.Step{{At: time.Hour, NewImage: true}}
+	within(t, "launches after a real change", len(play(t, released).Launches), 3, 4)
+
+	unguarded := born()
+	unguarded.Duration, unguarded.Settings = time.Hour, scenario.Settings{"guard": "false"}
+	within(t, "launches without the guard", len(play(t, unguarded).Launches), 10, 100)
+}
+
 func TestANodeOfARetiredTypeDrifts(t *testing.T) {
 	r := play(t, load(t, "lifecycle/retired-type"))
 	r.driftedFor("r2 is no longer offered")

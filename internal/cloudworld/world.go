@@ -22,6 +22,8 @@ type World struct {
 	ImageRelease int
 	// Resolved gives, by class name, subnets, security groups and images that exist already.
 	Resolved map[string]api.EC2NodeClassStatus
+	// ExtraSecurityGroup, if set, is added to each new instance by someone else.
+	ExtraSecurityGroup string
 
 	Shortages []Shortage
 	Quotas    []Quota

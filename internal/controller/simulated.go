@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/karp-sh/karp/cloud/simulated"
+	"github.com/karp-sh/karp/internal/cloudworld"
 	"github.com/karp-sh/karp/internal/kube"
 	"github.com/karp-sh/karp/internal/standin"
 )
@@ -36,7 +37,7 @@ func (c *controller) openSimulated(ctx context.Context) (backend, error) {
 	if err := c.refuseRealNodes(ctx, store); err != nil {
 		return backend{}, err
 	}
-	provider, err := simulated.New(simulated.Config{
+	provider, err := simulated.New(cloudworld.Config{
 		Now: time.Now, World: played.CloudWorld(time.Now()), Store: sharedStore{store, c.fence},
 	})
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karp-sh/karp/cloud/simulated"
+	"github.com/karp-sh/karp/internal/cloudworld"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	"github.com/karp-sh/karp/internal/standin"
 )
@@ -53,7 +53,7 @@ func loadWorld(path string) (*scenario.Scenario, error) {
 }
 
 // machineIn gives the same result in every process, so a failover changes no boot time.
-func machineIn(world *scenario.World, launched simulated.Machine) standin.Machine {
+func machineIn(world *scenario.World, launched cloudworld.Machine) standin.Machine {
 	node := launched.Node
 	machine := standin.Machine{Node: node, VolumeLimits: launched.VolumeLimits, StartupTime: world.StartupTaintsLast}
 	luck := float64(crc32.ChecksumIEEE([]byte(node.Name)))/math.MaxUint32*2 - 1

@@ -163,9 +163,9 @@ func createClaim(c *pb.CreateClaim, names Names) string {
 func launch(l *pb.Launch) string {
 	verb := "launch "
 	switch {
-	case l.GetSearchOnly():
+	case l.GetMode() == pb.Launch_MODE_SEARCH:
 		verb = "look for the result of the request for "
-	case l.GetRepeat():
+	case l.GetMode() == pb.Launch_MODE_REPEAT:
 		verb = "repeat the request for "
 	}
 	text := verb + Count(len(l.GetClaims()), "instance") + " for " + List(l.GetClaims())

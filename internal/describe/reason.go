@@ -144,6 +144,8 @@ func stayReason(r *pb.Reason) string {
 		return "under consolidationPolicy Balanced, the saving is not worth the disruption"
 	case pb.Reason_CODE_GUARD_HOLD:
 		return "the churn guard keeps it" + until(r.GetUntilMs()) + ", because " + cmp.Or(subject, "its work") + " keeps coming back"
+	case pb.Reason_CODE_BORN_DRIFTED:
+		return "the churn guard keeps it" + until(r.GetUntilMs()) + ", because it drifted at once with no pool or class changed, and so would a replacement"
 	case pb.Reason_CODE_EARLIER_MOVE_FAILED:
 		return "an earlier move did not deliver, so none is tried" + cmp.Or(until(r.GetUntilMs()), " for now")
 	case pb.Reason_CODE_LOG_DOWN:

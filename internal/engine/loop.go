@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/karp-sh/karp/internal/capture"
 	"github.com/karp-sh/karp/internal/intake"
 	"github.com/karp-sh/karp/internal/notice"
@@ -19,6 +21,8 @@ import (
 const (
 	// queueLength bounds the requests that wait, and a step takes about as many inputs.
 	queueLength = 4096
+	// maxWaiting bounds the inputs that wait, and so their memory. A larger request waits alone.
+	maxWaiting = 4 * queueLength
 	// stuckAfter is far more than any step takes, the search for a fault's cause included.
 	stuckAfter = 3 * time.Minute
 	// longestSleep bounds how late a deadline is if the wall clock jumps, which a timer does not see.
@@ -37,11 +41,15 @@ type LoopConfig struct {
 
 // Loop runs an engine in real time, on one goroutine. Its methods are safe for concurrent use.
 type Loop struct {
-	engine  *Engine
-	config  LoopConfig
-	clock   clock
-	queue   chan request
-	stopped chan struct{}
+	engine *Engine
+	config LoopConfig
+	clock  clock
+	queue  chan request
+	// alive ends when the loop has stopped.
+	alive context.Context
+	stop  context.CancelFunc
+	// waiting holds the weight of the requests in the queue.
+	waiting *semaphore.Weighted
 	// busySince is nil while the loop waits for work.
 	busySince atomic.Pointer[time.Time]
 	synced    atomic.Bool
@@ -53,20 +61,23 @@ type request struct {
 	then   func()
 }
 
+func (r request) weight() int64 { return int64(min(len(r.inputs), maxWaiting)) }
+
 // NewLoop returns a loop that owns an engine.
 func NewLoop(engine *Engine, config LoopConfig) *Loop {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
+	alive, stop := context.WithCancel(context.Background())
 	return &Loop{
 		engine: engine, config: config, clock: clock{now: config.Now, lastMs: engine.nowMs},
-		queue: make(chan request, queueLength), stopped: make(chan struct{}),
+		queue: make(chan request, queueLength), alive: alive, stop: stop, waiting: semaphore.NewWeighted(maxWaiting),
 	}
 }
 
 // Run serves until the context ends or the engine fails, and closes the engine.
 func (l *Loop) Run(ctx context.Context) error {
-	defer close(l.stopped)
+	defer l.stop()
 	stopCapture := l.serveCapture()
 	err := l.serve(ctx)
 	stopCapture() // Before the folder is unlocked, since the next process makes a socket of the same name.
@@ -82,6 +93,7 @@ func (l *Loop) serve(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case batch = <-l.queue:
+			l.waiting.Release(batch.weight())
 		case <-wake.C:
 		}
 		began := l.config.Now()
@@ -103,6 +115,7 @@ func (l *Loop) gather(batch request) request {
 	for batch.then == nil && len(batch.inputs) < queueLength {
 		select {
 		case next := <-l.queue:
+			l.waiting.Release(next.weight())
 			batch.inputs, batch.then = append(batch.inputs, next.inputs...), next.then
 		default:
 			return batch
@@ -159,18 +172,21 @@ func (l *Loop) Inspect(ctx context.Context, read func(reducer.State)) error {
 }
 
 func (l *Loop) enqueue(ctx context.Context, r request) error {
-	select {
-	case <-l.stopped:
+	if l.alive.Err() != nil {
 		return errClosed
-	default:
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.alive, func() { cancel(errClosed) })()
+	if l.waiting.Acquire(ctx, r.weight()) != nil {
+		return context.Cause(ctx)
 	}
 	select {
 	case l.queue <- r:
 		return nil
-	case <-l.stopped:
-		return errClosed
 	case <-ctx.Done():
-		return ctx.Err()
+		l.waiting.Release(r.weight())
+		return context.Cause(ctx)
 	}
 }
 
@@ -182,7 +198,7 @@ func (l *Loop) call(ctx context.Context, inputs []intake.Input, work func() erro
 	select {
 	case err := <-done:
 		return err
-	case <-l.stopped:
+	case <-l.alive.Done():
 		return errClosed
 	case <-ctx.Done():
 		return ctx.Err()
@@ -191,10 +207,8 @@ func (l *Loop) call(ctx context.Context, inputs []intake.Input, work func() erro
 
 // Live returns an error if the engine has stopped, or has been on one step for minutes.
 func (l *Loop) Live() error {
-	select {
-	case <-l.stopped:
+	if l.alive.Err() != nil {
 		return errClosed
-	default:
 	}
 	if since := l.busySince.Load(); since != nil {
 		if busy := l.config.Now().Sub(*since); busy > stuckAfter {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/internal/capture"
+	"github.com/karp-sh/karp/internal/intake"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
@@ -82,6 +84,23 @@ func TestAStuckEngineFailsTheProbeAndHoldsSendersBack(t *testing.T) {
 		if hosts != queueLength || loop.Live() != nil {
 			t.Errorf("%d hosts; live: %v", hosts, loop.Live())
 		}
+	})
+}
+
+func TestAFewLargeRequestsFillTheQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		loop, _ := start(t, scripted("", func(*state.State) []*pb.Decision { <-release; return nil }), LoopConfig{})
+		must(t, loop.Submit(t.Context(), pendingPod("a", 1)))
+		time.Sleep(time.Minute)
+		must(t, loop.Submit(t.Context(), slices.Repeat([]intake.Input{node("a")}, maxWaiting+1)...))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		if err := loop.Submit(ctx, node("b")); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v", err)
+		}
+		close(release)
+		must(t, loop.Submit(t.Context(), node("b")))
 	})
 }
 

@@ -41,7 +41,7 @@ type ListEnd struct {
 // WatchLost says that changes of one kind may be missed until it has been listed again.
 type WatchLost struct{ Kind pb.ObjectKind }
 
-// Report is an event that is logged as it is: an Outcome, an Interruption, CloudHealth or Settings.
+// Report is an event that is logged as it is: an Outcome, an Interruption, CloudHealth, Settings or a Quarantine.
 type Report struct{ Event *pb.Event }
 
 func (Observation) isInput() {}

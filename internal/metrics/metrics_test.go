@@ -38,8 +38,8 @@ func newWorld(t testing.TB, role pb.Epoch_Role, config Config) *world {
 		&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Role: role}}},
 		&pb.Event{Kind: &pb.Event_Catalog{Catalog: &pb.Catalog{Types: []*pb.InstanceType{{Name: "m", Offerings: []*pb.Offering{offering}}}}}},
 		&pb.Event{Kind: &pb.Event_Pool{Pool: &pb.Pool{Name: "pool", Budgets: []*pb.Budget{{Nodes: 3}}, Limits: []*pb.Amount{{Name: "cpu", Value: 100_000}}}}},
-		&pb.Event{Kind: &pb.Event_Template{Template: &pb.PodTemplate{Id: 1, Namespace: "ns", Owner: &pb.Owner{Kind: "Job", Name: "j"}, Requests: &pb.Resources{CpuMillis: 500}}}},
-		&pb.Event{Kind: &pb.Event_Template{Template: &pb.PodTemplate{Id: 2, Namespace: "ns", Owner: &pb.Owner{Kind: "DaemonSet"}, Requests: &pb.Resources{CpuMillis: 100}}}},
+		&pb.Event{Kind: &pb.Event_Template{Template: &pb.PodTemplate{Id: 1, Namespace: "ns", Owner: &pb.Owner{Kind: "Job", Name: "j"}, Requests: &pb.Resources{CpuMillis: 500}, Limits: &pb.Resources{CpuMillis: 1000}}}},
+		&pb.Event{Kind: &pb.Event_Template{Template: &pb.PodTemplate{Id: 2, Namespace: "ns", Owner: &pb.Owner{Kind: "DaemonSet"}, Requests: &pb.Resources{CpuMillis: 100}, Limits: &pb.Resources{CpuMillis: 200}}}},
 	)
 	return w
 }
@@ -83,11 +83,14 @@ func (w *world) story() {
 		w.pod(id, 1, pb.PodPhase_POD_PHASE_UNSCHEDULABLE, "")
 	}
 	w.pod(5, 2, pb.PodPhase_POD_PHASE_READY, "stays")
+	w.apply(&pb.Event{Kind: &pb.Event_Template{Template: &pb.PodTemplate{Id: 3, Namespace: "ns"}}})
+	w.pod(6, 3, pb.PodPhase_POD_PHASE_UNSCHEDULABLE, "")
 	w.nowMs += 30_000
 	for _, phase := range []pb.PodPhase{pb.PodPhase_POD_PHASE_READY, pb.PodPhase_POD_PHASE_RUNNING, pb.PodPhase_POD_PHASE_READY} {
 		w.pod(1, 1, phase, "stays")
 	}
 	limit := []*pb.Reason{{Code: pb.Reason_CODE_POOL_REQUIREMENT, Pool: "pool"}, {Code: pb.Reason_CODE_POOL_LIMIT, Pool: "pool"}, {Code: pb.Reason_CODE_TAINT, Pool: "other"}}
+	// The third pod came later. It is refused for the same reasons, so no decision says so.
 	w.decide(&pb.Decision{Reasons: limit, Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: 1, Count: 2}}})
 	w.decide(&pb.Decision{Kind: &pb.Decision_TakeMeasure{TakeMeasure: &pb.Measure{Pool: "pool", Kind: pb.Measure_KIND_BAR_TYPE, UntilMs: math.MaxInt64 / 2}}})
 	move := w.decide(&pb.Decision{Kind: &pb.Decision_StartMove{StartMove: &pb.StartMove{Reason: pb.RemovalReason_REMOVAL_REASON_EMPTY, Claims: []string{"goes"}}}})
@@ -131,15 +134,17 @@ func TestValues(t *testing.T) {
 		`karpenter_nodeclaims_termination_duration_seconds_sum{nodepool="pool"} 30`,
 		`karpenter_voluntary_disruption_decisions_total{consolidation_type="empty",decision="delete",reason="empty"} 1`,
 		`karpenter_pods_startup_duration_seconds_sum 30`,
-		`karpenter_scheduler_unschedulable_pods_count{controller="provisioner"} 2`,
+		`karpenter_scheduler_unschedulable_pods_count{controller="provisioner"} 3`,
 		`karpenter_nodepools_limit{nodepool="pool",resource_type="cpu"} 100`,
 		`karpenter_nodepools_allowed_disruptions{nodepool="pool",reason="Drifted"} 3`,
 		`karpenter_nodepools_usage{nodepool="pool",resource_type="cpu"} 4`,
 		`karpenter_nodes_system_overhead` + node + ` 0.5`,
 		`karpenter_nodes_total_pod_requests` + node + ` 0.6`,
 		`karpenter_nodes_total_daemon_requests` + node + ` 0.1`,
+		`karpenter_nodes_total_pod_limits` + node + ` 1.2`,
+		`karpenter_nodes_total_daemon_limits` + node + ` 0.2`,
 		`karpenter_pods_state{name="p2",namespace="ns",owner="/apis/batch/v1/namespaces/ns/jobs/j",phase="Pending",ready="false",scheduled="false",managed="false"} 1`,
-		`karp_pending_pods{reason="pool_limit"} 2`,
+		`karp_pending_pods{reason="pool_limit"} 3`,
 		`karp_pending_pods{reason="next_pass"} 1`,
 		`karp_cost_dollars_per_hour{nodepool="pool",capacity_type="spot"} 0.25`,
 		`karp_guard_active_measures{nodepool="pool",kind="bar_type"} 1`,

@@ -15,15 +15,18 @@ var (
 	systemOverhead = gauge{"karpenter_nodes_system_overhead", "A node's capacity less its allocatable."}
 	podRequests    = gauge{"karpenter_nodes_total_pod_requests", "The requests of a node's pods, daemons included."}
 	daemonRequests = gauge{"karpenter_nodes_total_daemon_requests", "The requests of a node's daemons."}
+	podLimits      = gauge{"karpenter_nodes_total_pod_limits", "The limits of a node's pods, daemons included."}
+	daemonLimits   = gauge{"karpenter_nodes_total_daemon_limits", "The limits of a node's daemons."}
 	podState       = gauge{"karpenter_pods_state", "1 for each pod."}
 )
 
 // These samples point only to observed objects, which never change.
 
 type nodeSample struct {
-	node          *pb.Node
-	managed       bool
-	used, daemons model.Resources
+	node                 *pb.Node
+	managed              bool
+	used, daemons        model.Resources
+	limits, daemonLimits model.Resources
 }
 
 type podSample struct {
@@ -37,13 +40,14 @@ func (out *sample) copyObjects(s *state.State) {
 		if h.Node == nil {
 			continue
 		}
-		var daemons model.Resources
+		n := nodeSample{node: h.Node, managed: h.Claim != nil, used: h.Used()}
 		for _, p := range h.Pods() {
-			if p.Class.Resident {
-				daemons = daemons.Plus(p.Class.Requests, 1)
+			limits := model.ResourcesOf(p.Class.Template.Limits)
+			if n.limits = n.limits.Plus(limits, 1); p.Class.Resident {
+				n.daemons, n.daemonLimits = n.daemons.Plus(p.Class.Requests, 1), n.daemonLimits.Plus(limits, 1)
 			}
 		}
-		out.nodes = append(out.nodes, nodeSample{h.Node, h.Claim != nil, h.Used(), daemons})
+		out.nodes = append(out.nodes, n)
 	}
 	out.pods = make([]podSample, 0, s.Pods.Len())
 	for _, p := range s.Pods.All() {
@@ -59,6 +63,8 @@ func (out *sample) streamObjects(to *stream) {
 	})
 	out.streamNodes(to, podRequests, func(n nodeSample) model.Resources { return n.used })
 	out.streamNodes(to, daemonRequests, func(n nodeSample) model.Resources { return n.daemons })
+	out.streamNodes(to, podLimits, func(n nodeSample) model.Resources { return n.limits })
+	out.streamNodes(to, daemonLimits, func(n nodeSample) model.Resources { return n.daemonLimits })
 	out.streamPods(to)
 }
 

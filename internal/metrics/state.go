@@ -79,10 +79,9 @@ func (f *families) addPending(s *state.State) (unplanned, refused int) {
 	for id, class := range s.Demand.All() {
 		waiting := class.Waiting()
 		held := min(waiting, s.Reservation(id).Count)
-		refusal := s.Refusals.Get(id)
-		left := min(waiting-held, int(refusal.GetCount()))
+		left := s.Refused(id)
 		if left > 0 {
-			byReason[decidingRule(refusal.Reasons)] += left
+			byReason[decidingRule(s.Refusals.Get(id).Reasons)] += left
 		}
 		reserved, refused, unplanned = reserved+held, refused+left, unplanned+waiting-held-left
 	}

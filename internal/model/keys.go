@@ -14,6 +14,9 @@ const (
 	LabelNodeClass    = "karpenter.k8s.aws/ec2nodeclass"
 	LabelCPU          = "karpenter.k8s.aws/instance-cpu"
 	LabelCategory     = "karpenter.k8s.aws/instance-category"
+	LabelFamily       = "karpenter.k8s.aws/instance-family"
+	LabelGeneration   = "karpenter.k8s.aws/instance-generation"
+	LabelZoneID       = "topology.k8s.aws/zone-id"
 	LabelInstanceType = "node.kubernetes.io/instance-type"
 	LabelNoBalancers  = "node.kubernetes.io/exclude-from-external-load-balancers"
 	LabelZone         = "topology.kubernetes.io/zone"
@@ -24,6 +27,14 @@ const (
 
 	// FieldNodeName is the requirement key that stands for a node's name.
 	FieldNodeName = "metadata.name"
+)
+
+// Kinds of a pod's owner that bear on decisions.
+const (
+	KindDaemonSet   = "DaemonSet"
+	KindStatefulSet = "StatefulSet"
+	// KindNode owns mirror pods.
+	KindNode = "Node"
 )
 
 // Taint keys.
@@ -48,7 +59,6 @@ const (
 	ConditionDrained             = "Drained"
 	ConditionVolumesDetached     = "VolumesDetached"
 	ConditionInstanceTerminating = "InstanceTerminating"
-	ConditionConsistent          = "ConsistentStateFound"
 	ConditionValidation          = "ValidationSucceeded"
 	ConditionNodeClassReady      = "NodeClassReady"
 	ConditionRegistrationHealthy = "NodeRegistrationHealthy"

@@ -130,6 +130,8 @@ func keepTopic(code pb.Reason_Code) topic {
 	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS, pb.Reason_CODE_POOL_BUDGET,
 		pb.Reason_CODE_LOG_DOWN, pb.Reason_CODE_POOL_GONE, pb.Reason_CODE_QUARANTINED:
 		return normal("DisruptionBlocked")
+	case pb.Reason_CODE_BORN_DRIFTED:
+		return warning("DisruptionBlocked")
 	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
 		return waitTopic(code)
 	default:

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/manifest"
 	"github.com/karp-sh/karp/internal/model"
@@ -35,7 +34,7 @@ func zoneMentions(set *manifest.Set) []zoneMention {
 	for _, object := range set.Objects {
 		switch value := object.Value.(type) {
 		case *corev1.Node:
-			all = append(all, zoneMention{object, "metadata.labels", value.Labels[model.LabelZone], value.Labels[catalog.LabelZoneID], true})
+			all = append(all, zoneMention{object, "metadata.labels", value.Labels[model.LabelZone], value.Labels[model.LabelZoneID], true})
 		case *api.EC2NodeClass:
 			for _, subnet := range value.Status.Subnets {
 				all = append(all, zoneMention{object, "status.subnets", subnet.Zone, subnet.ZoneID, true})
@@ -104,7 +103,7 @@ func moved(from *pb.Catalog, region string, zoneIDs map[string]string) *pb.Catal
 	for _, name := range slices.Sorted(maps.Keys(zoneIDs)) {
 		labels := model.Labels{{Key: model.LabelZone, Value: name}}
 		if zoneIDs[name] != "" {
-			labels = labels.With(catalog.LabelZoneID, zoneIDs[name])
+			labels = labels.With(model.LabelZoneID, zoneIDs[name])
 		}
 		to.Zones = append(to.Zones, &pb.Zone{Name: name, Labels: labels})
 	}

@@ -15,7 +15,7 @@ func addAffinity(t *pb.PodTemplate, pod *corev1.Pod) {
 	}
 	if node := affinity.NodeAffinity; node != nil {
 		t.NodeTerms = nodeTerms(node.RequiredDuringSchedulingIgnoredDuringExecution)
-		if t.Owner.GetKind() == kindDaemonSet && pod.Name != "" {
+		if t.Owner.GetKind() == model.KindDaemonSet && pod.Name != "" {
 			t.NodeTerms = withoutNodeName(t.NodeTerms)
 		}
 		for _, preferred := range node.PreferredDuringSchedulingIgnoredDuringExecution {

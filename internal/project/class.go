@@ -2,6 +2,7 @@ package project
 
 import (
 	"cmp"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -28,6 +29,17 @@ func NodeClass(class *api.EC2NodeClass) intake.Observation {
 		}),
 	}
 	return observe(pb.ObjectKind_OBJECT_KIND_NODE_CLASS, class, &pb.Event{Kind: &pb.Event_NodeClass{NodeClass: projected}})
+}
+
+// Unsupported says what a class asks for that karp cannot launch, or returns "".
+func Unsupported(class *api.EC2NodeClass) string {
+	var messages []string
+	for _, flaw := range classFlaws(&class.Spec) {
+		if flaw.Kind == pb.Flaw_KIND_UNSUPPORTED {
+			messages = append(messages, flaw.Field+": "+flaw.Message)
+		}
+	}
+	return strings.Join(messages, "; ")
 }
 
 func classFlaws(spec *api.EC2NodeClassSpec) flaws {

@@ -96,6 +96,31 @@ func podRequests(pod *corev1.Pod) model.Resources {
 	return total
 }
 
+// podLimits adds up the limits that are set, as kubectl describe node does.
+func podLimits(spec *corev1.PodSpec) *pb.Resources {
+	var total, starting model.Resources
+	for i := range spec.InitContainers {
+		c := &spec.InitContainers[i]
+		with := addList(total, c.Resources.Limits, maxRequest)
+		if starting = starting.Max(with); isSidecar(c) {
+			total = with
+		}
+	}
+	for i := range spec.Containers {
+		total = addList(total, spec.Containers[i].Resources.Limits, maxRequest)
+	}
+	total = total.Max(starting)
+	if spec.Resources != nil {
+		for name, limit := range spec.Resources.Limits {
+			total = total.With(string(name), amount(name, limit, maxRequest))
+		}
+	}
+	if total.Equal(model.Resources{}) {
+		return nil
+	}
+	return total.Proto()
+}
+
 func reachesCeiling(requests model.Resources) bool {
 	return max(requests.CPU, requests.Memory, requests.Storage) == maxRequest ||
 		slices.ContainsFunc(requests.Extended, func(a model.Amount) bool { return a.Value == maxRequest })

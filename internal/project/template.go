@@ -16,8 +16,6 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-const kindDaemonSet = "DaemonSet"
-
 // Template projects what a pod has in common with the others of its class.
 func Template(pod *corev1.Pod) *pb.PodTemplate {
 	requests := podRequests(pod)
@@ -26,6 +24,7 @@ func Template(pod *corev1.Pod) *pb.PodTemplate {
 		Labels:        Labels(pod.Labels),
 		Owner:         owner(pod),
 		Requests:      requests.Proto(),
+		Limits:        podLimits(&pod.Spec),
 		NodeSelector:  nodeSelector(pod.Spec.NodeSelector),
 		Tolerations:   tolerations(pod.Spec.Tolerations),
 		Spreads:       spreads(pod),
@@ -50,7 +49,7 @@ func Template(pod *corev1.Pod) *pb.PodTemplate {
 
 func owner(pod *corev1.Pod) *pb.Owner {
 	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror {
-		return &pb.Owner{Kind: "Node", Name: pod.Spec.NodeName}
+		return &pb.Owner{Kind: model.KindNode, Name: pod.Spec.NodeName}
 	}
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
 		return &pb.Owner{Kind: controller.Kind, Name: controller.Name}

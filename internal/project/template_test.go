@@ -60,7 +60,7 @@ func TestAbsurdRequestsAreCappedAndNotPlanned(t *testing.T) {
 	}
 }
 
-func TestRequestsAgreeWithKubernetes(t *testing.T) {
+func TestRequestsAndLimitsAgreeWithKubernetes(t *testing.T) {
 	names := rapid.SampledFrom([]corev1.ResourceName{"cpu", "memory", "ephemeral-storage", "example.com/widget"})
 	list := rapid.MapOf(names, rapid.Map(rapid.Int64Range(0, 1<<20), func(n int64) resource.Quantity { return *resource.NewQuantity(n, resource.DecimalSI) }))
 	pods := rapid.Custom(func(t *rapid.T) *corev1.Pod {
@@ -84,6 +84,15 @@ func TestRequestsAgreeWithKubernetes(t *testing.T) {
 		want := model.ResourcesOf(nodeResources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))).With(model.ResourcePods, 1)
 		if diff := cmp.Diff(want, model.ResourcesOf(Template(pod).Requests)); diff != "" {
 			t.Fatalf("seed %d: %s", seed, diff)
+		}
+		for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+			for i := range containers {
+				containers[i].Resources.Limits = containers[i].Resources.Requests
+			}
+		}
+		want = model.ResourcesOf(nodeResources(resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{ExcludeOverhead: true})))
+		if got := model.ResourcesOf(Template(pod).Limits); !got.Equal(want) {
+			t.Fatalf("seed %d: limits are %v, want %v", seed, got, want)
 		}
 	}
 }

@@ -23,7 +23,7 @@ func DaemonSet(set *appsv1.DaemonSet) intake.Observation {
 			Namespace:       set.Namespace,
 			Labels:          set.Spec.Template.Labels,
 			Annotations:     set.Spec.Template.Annotations,
-			OwnerReferences: []metav1.OwnerReference{{Kind: kindDaemonSet, Name: set.Name, Controller: new(true)}},
+			OwnerReferences: []metav1.OwnerReference{{Kind: model.KindDaemonSet, Name: set.Name, Controller: new(true)}},
 		},
 		Spec: set.Spec.Template.Spec,
 	}

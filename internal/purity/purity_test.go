@@ -24,7 +24,7 @@ const (
 )
 
 // pureFolders are checked with all the folders below them. They may import one another.
-var pureFolders = []string{"reducer", "scheduler", "internal/budget", "internal/state", "internal/model", "internal/canon", "internal/step"}
+var pureFolders = []string{"reducer", "scheduler", "internal/budget", "internal/protect", "internal/state", "internal/model", "internal/canon", "internal/step"}
 
 var allowedImports = []string{
 	"bytes", "cmp", "container/heap", "crypto/sha256", "encoding/binary", "encoding/hex", "errors", "fmt", "hash/fnv", "iter",

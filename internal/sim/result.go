@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karp-sh/karp/cloud/simulated"
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/cloudworld"
 	"github.com/karp-sh/karp/internal/notice"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	pb "github.com/karp-sh/karp/proto"
@@ -162,7 +162,7 @@ func (r *recorder) resize(instances int, priceMicros int64) {
 	r.Fleet = append(r.Fleet, FleetSize{r.now(), last.Instances + instances, last.PriceMicros + priceMicros})
 }
 
-func (r *recorder) running(machine simulated.Machine, launched bool) {
+func (r *recorder) running(machine cloudworld.Machine, launched bool) {
 	instance := &Instance{
 		ProviderID: machine.Instance.ProviderId, Node: machine.Node.Name, Pool: machine.Instance.Pool,
 		Offering: machine.Instance.Offering, priceMicros: machine.PriceMicros, lastRound: -1,
@@ -187,7 +187,7 @@ func (r *recorder) stopped(providerID string) *Instance {
 	return instance
 }
 
-func (r *recorder) reprice(machines []simulated.Machine) {
+func (r *recorder) reprice(machines []cloudworld.Machine) {
 	for _, machine := range machines {
 		if instance := r.live[machine.Instance.ProviderId]; instance != nil {
 			r.resize(0, machine.PriceMicros-instance.priceMicros)

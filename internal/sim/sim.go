@@ -54,7 +54,7 @@ type Options struct {
 type Simulation struct {
 	Clock   *clock.Clock
 	Cluster *apiserver.Server
-	Cloud   *simulated.Cloud
+	Cloud   cloudworld.Cloud
 	// CloudWorld may be changed between steps.
 	CloudWorld *cloudworld.World
 
@@ -108,7 +108,7 @@ func New(ctx context.Context, given *scenario.Scenario, options Options) (*Simul
 		leading: replica{name: "karp-0"},
 	}
 	var err error
-	if s.Cloud, err = simulated.New(simulated.Config{Now: s.Clock.Now, Seed: given.Seed, World: s.CloudWorld}); err != nil {
+	if s.Cloud, err = simulated.New(cloudworld.Config{Now: s.Clock.Now, Seed: given.Seed, World: s.CloudWorld}); err != nil {
 		return nil, err
 	}
 	s.CloudWorld.Launched, s.CloudWorld.Ending = s.instanceLaunched, s.instanceEnding

@@ -67,7 +67,7 @@ func (s *State) PutClass(t *pb.PodTemplate) {
 	}
 	s.lastClass++
 	kind := t.GetOwner().GetKind()
-	c := &Class{Template: t, Order: s.lastClass, Requests: model.ResourcesOf(t.Requests), Resident: kind == "DaemonSet" || kind == "Node"}
+	c := &Class{Template: t, Order: s.lastClass, Requests: model.ResourcesOf(t.Requests), Resident: kind == model.KindDaemonSet || kind == model.KindNode}
 	s.Classes.Put(t.Id, c)
 	s.fileClass(c, func(classes []*Class) []*Class { return append(classes, c) })
 }
@@ -100,7 +100,7 @@ func (s *State) fileClass(c *Class, change func([]*Class) []*Class) {
 			refile(s.shunning, labelKey{anchor.Key, value}, change)
 		}
 	}
-	if t.GetOwner().GetKind() == "DaemonSet" {
+	if t.GetOwner().GetKind() == model.KindDaemonSet {
 		refile(s.daemons, t.Namespace+"/"+t.Owner.Name, change)
 	}
 }
@@ -187,4 +187,13 @@ func (c *Class) WaitingPods() []*Pod {
 		slices.SortFunc(pods[unschedulable:], ByID)
 	}
 	return pods
+}
+
+// Refused returns how many of a class's pods karp has no node for now. A refusal's own count is as old as its reasons.
+func (s *State) Refused(template uint64) int {
+	class := s.Classes.Get(template)
+	if class == nil || !s.Refusals.Has(template) {
+		return 0
+	}
+	return max(0, class.Waiting()-s.Reservation(template).Count)
 }

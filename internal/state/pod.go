@@ -63,7 +63,7 @@ func (p *Pod) Host() *Host {
 // Movable reports whether the pod would need a place elsewhere if its node went away. A stopping
 // pod's successor exists already, except in a StatefulSet.
 func (p *Pod) Movable() bool {
-	return !p.Class.Resident && (p.DeadlineMs == 0 || p.Class.Template.GetOwner().GetKind() == "StatefulSet")
+	return !p.Class.Resident && (p.DeadlineMs == 0 || p.Class.Template.GetOwner().GetKind() == model.KindStatefulSet)
 }
 
 // Proto returns the pod whole.

@@ -83,6 +83,14 @@ func (s *State) Synced() bool {
 	return s.Settings != nil && len(s.Memory.Synced) == int(pb.ObjectKind_OBJECT_KIND_CATALOG)
 }
 
+// SeesAllMachines reports whether a node, a claim or an instance that the state lacks is really absent, and not quarantined.
+func (s *State) SeesAllMachines() bool {
+	return !slices.ContainsFunc(s.Quarantined, func(q *pb.Quarantine) bool {
+		kind := q.GetObject().GetKind()
+		return kind == pb.ObjectKind_OBJECT_KIND_NODE || kind == pb.ObjectKind_OBJECT_KIND_CLAIM || kind == pb.ObjectKind_OBJECT_KIND_INSTANCE
+	})
+}
+
 // InstanceType looks a type up in the catalog.
 func (s *State) InstanceType(name string) *pb.InstanceType {
 	types := s.Catalog.GetTypes()

@@ -11,10 +11,6 @@ import (
 // The label keys of instance types and zones.
 const (
 	LabelAcceleratorCount = prefix + "accelerator-count"
-	LabelCategory         = prefix + "category"
-	LabelCPU              = prefix + "cpu"
-	LabelFamily           = prefix + "family"
-	LabelGeneration       = prefix + "generation"
 	LabelGPUCount         = prefix + "gpu-count"
 	LabelGPUMaker         = prefix + "gpu-manufacturer"
 	LabelHypervisor       = prefix + "hypervisor"
@@ -22,7 +18,6 @@ const (
 	LabelSize             = prefix + "size"
 	// LabelTenancy is chosen by a pool, not carried by a type.
 	LabelTenancy = prefix + "tenancy"
-	LabelZoneID  = "topology.k8s.aws/zone-id"
 
 	prefix = "karpenter.k8s.aws/instance-"
 )
@@ -48,16 +43,16 @@ var labelRules = [...]labelRule{
 	{prefix + "capability-flex", func(f *facts) (string, bool) {
 		return strconv.FormatBool(strings.Contains(f.family, "-flex")), f.described
 	}},
-	{LabelCategory, func(f *facts) (string, bool) { return nonEmpty(f.category) }},
-	{LabelCPU, func(f *facts) (string, bool) { return positive(f.CPUs) }},
+	{model.LabelCategory, func(f *facts) (string, bool) { return nonEmpty(f.category) }},
+	{model.LabelCPU, func(f *facts) (string, bool) { return positive(f.CPUs) }},
 	{prefix + "cpu-manufacturer", func(f *facts) (string, bool) { return nonEmpty(f.CPUMaker) }},
 	{prefix + "cpu-sustained-clock-speed-mhz", func(f *facts) (string, bool) { return digits(f.CPUMHz), f.described }},
 	{prefix + "ebs-bandwidth", func(f *facts) (string, bool) { return positive(f.EBSMbps) }},
 	{prefix + "encryption-in-transit-supported", func(f *facts) (string, bool) {
 		return strconv.FormatBool(f.EncryptsTransit), f.described
 	}},
-	{LabelFamily, func(f *facts) (string, bool) { return nonEmpty(f.family) }},
-	{LabelGeneration, func(f *facts) (string, bool) { return nonEmpty(f.generation) }},
+	{model.LabelFamily, func(f *facts) (string, bool) { return nonEmpty(f.family) }},
+	{model.LabelGeneration, func(f *facts) (string, bool) { return nonEmpty(f.generation) }},
 	{LabelGPUCount, func(f *facts) (string, bool) { return digits(f.GPUs), f.GPUs > 0 || f.GPUName != "" }},
 	{LabelGPUMaker, func(f *facts) (string, bool) { return nonEmpty(f.GPUMaker) }},
 	{prefix + "gpu-memory", func(f *facts) (string, bool) { return positive(f.GPUMemoryMiB) }},

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/karp-sh/karp/internal/sim"
@@ -21,6 +22,11 @@ manifests:
 	app := func(annotations string) string {
 		return "  - " + object("apps/v1", "Deployment", "app", template("app", annotations, 1500, 64, "")) + "\n"
 	}
+	claim := func(name string) string {
+		return "  - {apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: " + name + `, labels: {karpenter.sh/nodepool: pool}},
+      spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}, requirements: []}}` + "\n"
+	}
+	lost := func(n int) []sim.Fault { return slices.Repeat([]sim.Fault{sim.LoseRequest}, n) }
 	for name, c := range map[string]struct {
 		scenario          string
 		launches, running int
@@ -43,6 +49,13 @@ manifests:
 		"a listed instance is taken however long karp was down": {
 			app("") + "timeline: [{at: 0s, restart: {afterLaunch: true, downFor: 7m}}]\n", 1, 1,
 			map[string][]sim.Fault{"Launch": {sim.NoFault, sim.Refuse}, "FindLaunch": {sim.Refuse}},
+		},
+		"the wait for an instance counts from the last repeat of its request": {
+			app("") + "world: {cloud: {listingDelay: 3m}}\n", 1, 1,
+			map[string][]sim.Fault{"Launch": slices.Concat(lost(9), []sim.Fault{sim.LoseReply}, lost(2))},
+		},
+		"only the claims that are over a limit are dropped": {
+			claim("a") + claim("b") + claim("c") + "settings: {cluster-limits: nodes=2}\n", 2, 0, nil,
 		},
 		"a claim that arrives late does not pass the limit": {
 			app("") + "settings: {cluster-limits: nodes=1}\ntimeline: [{at: 3s, restart: {}}]\n", 1, 1,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -35,10 +36,16 @@ func TestSecretsStayOut(t *testing.T) {
 		_, err := fmt.Fprintln(&told, event.Text, event.Objects)
 		return err
 	}))
+	page := filepath.Join(t.TempDir(), "report.html")
+	_, err = replay.Report(t.Context(), source, page)
+	must(t, err)
+	report, err := os.ReadFile(page)
+	must(t, err)
 	for name, text := range map[string]string{
 		"the decoded log":    decode(t, result.Logs[0]),
 		"the log lines":      lines.String(),
 		"karp-replay events": told.String(),
+		"karp-replay report": string(report),
 		"Kubernetes Events":  fmt.Sprint(result.Events),
 		"the pool's status":  fmt.Sprint(public, result.Cluster.Pools.Named(public).Status),
 	} {

@@ -12,8 +12,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karp-sh/karp/cloud/simulated"
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/cloudworld"
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/clock"
@@ -108,7 +108,7 @@ func (f *Fleet) rulesFor(node *corev1.Node) []*scenario.NodeRule {
 }
 
 // Boot starts a machine that has just been launched.
-func (f *Fleet) Boot(launched simulated.Machine) {
+func (f *Fleet) Boot(launched cloudworld.Machine) {
 	node, jitter := launched.Node, min(f.world.BootJitter, f.world.Boot)
 	rules := f.rulesFor(node)
 	boot := f.world.Boot - jitter + time.Duration(f.random.Int64N(2*int64(jitter)+1))
@@ -155,7 +155,7 @@ func (f *Fleet) register(m *machine, node *corev1.Node, rules []*scenario.NodeRu
 	}
 }
 
-func (f *Fleet) registerDrivers(launched simulated.Machine) {
+func (f *Fleet) registerDrivers(launched cloudworld.Machine) {
 	node := f.Nodes.Named(launched.Node.Name)
 	if node == nil || len(launched.VolumeLimits) == 0 {
 		return

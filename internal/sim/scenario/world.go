@@ -150,6 +150,8 @@ type Cloud struct {
 	Quotas map[CapacityType]int64 `yaml:"quotas,omitempty"`
 	// LostReplies is how many of the first launches take effect but end in a time-out.
 	LostReplies int `yaml:"lostReplies,omitempty"`
+	// ExtraSecurityGroup is added to each new instance by someone else.
+	ExtraSecurityGroup string `yaml:"extraSecurityGroup,omitempty"`
 	// ListingDelay is how long a new instance is missing from listings.
 	ListingDelay    time.Duration `yaml:"listingDelay,omitempty"`
 	TerminationTime time.Duration `yaml:"terminationTime"`
@@ -175,6 +177,7 @@ func (s *Scenario) CloudWorld(start time.Time) *cloudworld.World {
 	world := &cloudworld.World{
 		Catalog: s.catalog(), Resolved: map[string]api.EC2NodeClassStatus{},
 		LostReplies: faults.LostReplies, ListingDelay: faults.ListingDelay, TerminationTime: faults.TerminationTime,
+		ExtraSecurityGroup: faults.ExtraSecurityGroup,
 	}
 	for _, given := range faults.Shortages {
 		shortage := cloudworld.Shortage{Offerings: given.InCloud(), From: start.Add(given.From), Spare: given.Spare}

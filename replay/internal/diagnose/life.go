@@ -148,7 +148,7 @@ func (d *doctor) mayUse(c *state.Class, h *state.Host) bool {
 		}
 	}
 	refusal := d.s.Refusals.Get(c.Template.Id)
-	return refusal == nil || int(refusal.Count) < c.Waiting() || scarcity(refusal.Reasons) != nil || slices.ContainsFunc(refusal.Reasons, unusablePool)
+	return refusal == nil || d.s.Refused(c.Template.Id) < c.Waiting() || scarcity(refusal.Reasons) != nil || slices.ContainsFunc(refusal.Reasons, unusablePool)
 }
 
 func (d *doctor) observe(h *state.Host) {

@@ -261,7 +261,7 @@ func (l *pods) whyPending(s *state.State) []tell.Line {
 	template := p.class.template.Id
 	refusal, reservation := s.Refusals.Get(template), s.Reservation(template)
 	if refusal != nil {
-		lines = append(lines, l.refused.since.Say("karp has no node for %s like it, since %s", describe.Count(refusal.Count, "pod"), describe.Time(refusal.SinceMs)))
+		lines = append(lines, l.refused.since.Say("karp has no node for %s like it, since %s", describe.Count(s.Refused(template), "pod"), describe.Time(refusal.SinceMs)))
 		lines = append(lines, refusalLines(refusal.Reasons)...)
 	}
 	if reservation.Count > 0 {

@@ -106,7 +106,7 @@ func refusedBy(s *state.State, pool string) []tell.Line {
 	for template, refusal := range s.Refusals.All() {
 		for _, r := range tell.Decisive(refusal.Reasons) {
 			if r.Pool == pool {
-				lines = append(lines, tell.Mark{TimeMs: refusal.SinceMs}.Say("%s of %s: %s", describe.Count(refusal.Count, "pod"), s.Classes.Get(template).Owner(), describe.Reason(r)))
+				lines = append(lines, tell.Mark{TimeMs: refusal.SinceMs}.Say("%s of %s: %s", describe.Count(s.Refused(template), "pod"), s.Classes.Get(template).Owner(), describe.Reason(r)))
 			}
 		}
 	}

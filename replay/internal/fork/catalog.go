@@ -41,7 +41,7 @@ func (b *builder) addCatalog() error {
 	}{ZoneIDs: map[string]string{}}
 	zones := b.at.Catalog.GetZones()
 	for _, zone := range zones {
-		file.ZoneIDs[zone.Name] = model.Labels(zone.Labels).Value(catalog.LabelZoneID)
+		file.ZoneIDs[zone.Name] = model.Labels(zone.Labels).Value(model.LabelZoneID)
 	}
 	pools := b.allPools()
 	b.offered = map[string]bool{}

@@ -33,7 +33,7 @@ func publicKeys() map[string]bool {
 		pod-template-generation controller-revision-hash apps.kubernetes.io/pod-index statefulset.kubernetes.io/pod-name
 		hugepages-1Gi hugepages-2Mi nvidia.com/gpu amd.com/gpu habana.ai/gaudi aws.amazon.com/neuron aws.amazon.com/neuroncore
 		vpc.amazonaws.com/efa vpc.amazonaws.com/pod-eni ebs.csi.aws.com efs.csi.aws.com`,
-		append(catalog.LabelKeys(), catalog.LabelZoneID,
+		append(catalog.LabelKeys(), model.LabelZoneID,
 			model.LabelPool, model.LabelCapacityType, model.LabelRegistered, model.LabelInitialized, model.LabelNoTaintSync, model.LabelNodeClass,
 			model.LabelInstanceType, model.LabelNoBalancers, model.LabelZone, model.LabelRegion, model.LabelHostname, model.LabelArch, model.LabelOS,
 			model.FieldNodeName, model.TaintDisrupted, model.TaintUnregistered, model.TaintReserved, model.TaintCordoned, model.TaintNotReady,
@@ -55,7 +55,7 @@ func publicNames() map[string]bool {
 		NodePoolDrifted RequirementsDrifted InstanceTypeNotFound AMIDrift SubnetDrift SecurityGroupDrift NodeClassDrift`,
 		model.ConditionReady, model.ConditionLaunched, model.ConditionRegistered, model.ConditionInitialized, model.ConditionConsolidatable,
 		model.ConditionDisruptionReason, model.ConditionDrained, model.ConditionVolumesDetached, model.ConditionInstanceTerminating,
-		model.ConditionConsistent, model.ConditionValidation)
+		"ConsistentStateFound", model.ConditionValidation)
 	for kind := range pb.Interruption_Kind_value {
 		names[strings.TrimPrefix(kind, "KIND_")] = true
 	}

@@ -1,10 +1,11 @@
 package tell
 
 import (
-	"slices"
+	"cmp"
 	"strings"
 
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/protect"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -26,21 +27,16 @@ func ForeignTaint(node *pb.Node, claim *pb.Claim) *pb.Taint {
 // DrainObstacle works out from observations alone what keeps a pod on a host, or returns nil.
 func DrainObstacle(s *state.State, h *state.Host) *pb.Reason {
 	var stopping *pb.Reason
+	shields := protect.New(s, s.NowMs)
 	for _, p := range h.Pods() {
-		switch {
-		case p.Class.Resident:
+		if p.Class.Resident || !protect.Drained(p) {
 			continue
-		case p.DeadlineMs != 0:
-			stopping = &pb.Reason{Code: pb.Reason_CODE_POD_STOPPING, Subject: p.QualifiedName(), UntilMs: p.DeadlineMs}
-			continue
-		case p.Class.Template.DoNotDisrupt:
-			return &pb.Reason{Code: pb.Reason_CODE_DO_NOT_DISRUPT, Subject: p.QualifiedName()}
 		}
-		switch budgets := budgetsOf(s, p.Class.Template); {
-		case len(budgets) > 1:
-			return &pb.Reason{Code: pb.Reason_CODE_SEVERAL_POD_BUDGETS, Subject: p.QualifiedName()}
-		case len(budgets) == 1 && budgets[0].Allowed == 0:
-			return &pb.Reason{Code: pb.Reason_CODE_POD_BUDGET, Subject: budgets[0].Name, Detail: p.QualifiedName()}
+		if reason := cmp.Or(shields.DoNotDisrupt(p), shields.Budgeted(p)); reason != nil {
+			return reason
+		}
+		if p.DeadlineMs != 0 {
+			stopping = &pb.Reason{Code: pb.Reason_CODE_POD_STOPPING, Subject: p.QualifiedName(), UntilMs: p.DeadlineMs}
 		}
 	}
 	if stopping != nil || h.Node == nil {
@@ -52,13 +48,6 @@ func DrainObstacle(s *state.State, h *state.Host) *pb.Reason {
 		}
 	}
 	return nil
-}
-
-func budgetsOf(s *state.State, t *pb.PodTemplate) []*pb.PodBudget {
-	return slices.DeleteFunc(s.PodBudgets.Values(), func(b *pb.PodBudget) bool {
-		namespace, _ := state.SplitName(b.Name)
-		return namespace != t.Namespace || !model.Selects(b.Selector, t.Labels)
-	})
 }
 
 // Decisive returns, of a refusal's reasons, the one that left each pool with nothing to offer.
@@ -98,6 +87,8 @@ func Remedy(r *pb.Reason) string {
 		return "Allow more instance types, zones or capacity types. If the error names a quota, have it raised"
 	case pb.Reason_CODE_GUARD_BARRED_TYPE, pb.Reason_CODE_GUARD_BACK_OFF:
 		return "Put right what made the churn guard step in, then clear the guard on " + pool
+	case pb.Reason_CODE_BORN_DRIFTED:
+		return "Find what changes new instances or nodes, and stop it or make the pool and its node class ask for the same"
 	case pb.Reason_CODE_POD_BUDGET:
 		return "Let PodDisruptionBudget " + subject + " allow an eviction: add a replica, or raise maxUnavailable. " +
 			"A terminationGracePeriod on the pool bounds the drains of later nodes"

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/protect"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/protect"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 

@@ -14,7 +14,6 @@ import (
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/protect"
 	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
@@ -32,11 +31,10 @@ const (
 // review is one pass.
 type review struct {
 	*place.View
-	ledger  *budget.Ledger
-	shields *protect.Shields
-	sweep   *pb.Sweep
-	work    int64
-	moved   bool
+	ledger *budget.Ledger
+	sweep  *pb.Sweep
+	work   int64
+	moved  bool
 	// These are built on first use.
 	unsettledUntil map[string]int64
 	destinations   []*state.Host
@@ -44,7 +42,7 @@ type review struct {
 
 // Decide removes empty nodes or, if there are none to remove, takes a slice of the sweep if one is due.
 func Decide(t *turn.Turn) {
-	r := &review{View: place.NewView(t), ledger: budget.NewLedger(t.S, t.NowMs), shields: protect.New(t.S, t.NowMs)}
+	r := &review{View: place.NewView(t), ledger: budget.NewLedger(t.S, t.NowMs)}
 	last := t.S.Memory.Sweep
 	underWay := last.GetPhase() != pb.Sweep_PHASE_UNSPECIFIED
 	nextMs := nextSweepMs(last, t.S.Memory.SweepStale)

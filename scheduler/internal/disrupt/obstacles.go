@@ -24,7 +24,7 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	if pool == nil {
 		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_GONE, Subject: h.Pool}}
 	}
-	reasons := append(r.shields.Of(h, why), r.Suspended(), r.ledger.Refusal(h.Pool, why))
+	reasons := append(r.Shields.Of(h, why), r.Suspended(), r.ledger.Refusal(h.Pool, why))
 	if len(h.Memory.Reserved) > 0 {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_RESERVED})
 	}
@@ -42,6 +42,8 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_PRICE_UNKNOWN, Subject: h.Offering.GetInstanceType()})
 		}
 		until = max(until, h.Memory.FrozenUntilMs)
+	case pb.RemovalReason_REMOVAL_REASON_DRIFTED:
+		reasons = append(reasons, guard.BornDrifted(r.Turn, h))
 	default:
 	}
 	if until > r.NowMs {

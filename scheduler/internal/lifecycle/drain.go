@@ -4,10 +4,9 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/protect"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/scheduler/internal/protect"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 const (
@@ -89,7 +88,7 @@ func (v *visit) evict(pods []*state.Pod, deadlineMs int64) {
 			continue
 		}
 		reason, worthAsking := v.obstacle(p)
-		if reason != nil && len(reasons) < maxWaitReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return turn.SameCause(r, reason) }) {
+		if reason != nil && len(reasons) < maxWaitReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
 			reasons = append(reasons, reason)
 		}
 		if worthAsking && due {
@@ -107,15 +106,15 @@ func (v *visit) evict(pods []*state.Pod, deadlineMs int64) {
 }
 
 func (v *visit) obstacle(p *state.Pod) (reason *pb.Reason, worthAsking bool) {
-	if reason = v.shields.DoNotDisrupt(p); reason != nil {
+	if reason = v.Shields.DoNotDisrupt(p); reason != nil {
 		v.reached(reason.UntilMs)
 		return reason, false
 	}
-	if reason = v.shields.Budgeted(p); reason != nil {
+	if reason = v.Shields.Budgeted(p); reason != nil {
 		// The server lets an unready pod go while the rest of its budget is healthy.
 		return reason, reason.Code == pb.Reason_CODE_POD_BUDGET && p.Phase != pb.PodPhase_POD_PHASE_READY
 	}
-	if budgets := v.shields.Budgets(p.Class); len(budgets) == 1 && p.Phase == pb.PodPhase_POD_PHASE_READY {
+	if budgets := v.Shields.Budgets(p.Class); len(budgets) == 1 && p.Phase == pb.PodPhase_POD_PHASE_READY {
 		if v.evictions[budgets[0]]++; v.evictions[budgets[0]] > budgets[0].Allowed {
 			return &pb.Reason{Code: pb.Reason_CODE_POD_BUDGET, Subject: budgets[0].Name, Detail: p.QualifiedName()}, false
 		}

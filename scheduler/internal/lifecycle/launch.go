@@ -18,6 +18,8 @@ const (
 	gatherMs = 10 * model.Second
 	// searchMs is how long an instance can take to show up in the cloud's listings.
 	searchMs = 5 * model.Minute
+	// resendMs is how long a request with an unknown result is repeated. Each repeat prolongs the search.
+	resendMs = 5 * model.Minute
 	// abandonMs spaces out the attempts to create a claim that the API server refuses.
 	abandonMs = 15 * model.Second
 )
@@ -80,57 +82,6 @@ func (c *cycle) idle(h *state.Host) bool {
 	return !h.Busy() && !c.acted[h] && h.Memory.RetryMs <= c.NowMs
 }
 
-type stampKey struct {
-	id      string
-	attempt int32
-}
-
-// inDoubt reports whether the launch that a claim is stamped with may have given it an instance.
-func (c *cycle) inDoubt(h *state.Host) bool {
-	stamp := h.Claim.Launch
-	if stamp == nil || h.Launched() || h.Memory.SpentLaunch.GetAttempt() >= stamp.Attempt {
-		return false
-	}
-	// Only a listing that is late enough to show the instance ends the doubt: time alone does not.
-	if h.Memory.Failures > 0 && c.S.Memory.InstancesListedMs >= stamp.StartedMs+searchMs && !c.leftOver(stamp) {
-		return false
-	}
-	first := c.S.HostOfClaim(stamp.Id)
-	return first == nil || (first.Claim.GetLaunch().GetId() == stamp.Id && first.Claim.Launch.Attempt == stamp.Attempt)
-}
-
-// leftOver reports whether the cloud lists an instance of a launch that no claim has taken.
-func (c *cycle) leftOver(stamp *pb.LaunchStamp) bool {
-	for id := range c.S.Strays.All() {
-		if i := c.S.Instances.Get(id); i != nil && !i.Ending && i.LaunchId == stamp.Id && i.LaunchAttempt == stamp.Attempt {
-			return true
-		}
-	}
-	return false
-}
-
-func (c *cycle) repeatLaunch(hosts []*state.Host) {
-	if slices.ContainsFunc(hosts, func(h *state.Host) bool { return !c.idle(h) }) {
-		return
-	}
-	claim := hosts[0].Claim
-	// The request cannot be made smaller. If it never arrived, sending it now would buy instances
-	// for the claims that have gone or moved on.
-	searchOnly := c.S.HostOfClaim(claim.Launch.Id) == nil || len(hosts)+c.served(claim.Launch) < int(claim.Launch.Size)
-	c.send(&pb.Launch{Stamp: claim.Launch, Pool: claim.Pool, NodeClass: claim.NodeClass, Repeat: true, SearchOnly: searchOnly}, hosts)
-}
-
-// served counts the claims that have an instance from a launch.
-func (c *cycle) served(stamp *pb.LaunchStamp) int {
-	n := 0
-	for _, h := range c.S.Hosts.All() {
-		if its := h.Claim.GetLaunch(); its.GetId() == stamp.Id && its.GetAttempt() == stamp.Attempt && h.Launched() {
-			n++
-		}
-	}
-	return n
-}
-
 // startLaunch numbers the attempt above any that these claims have had, so no token is used twice.
 func (c *cycle) startLaunch(like *pb.Launch, hosts []*state.Host) {
 	stamp := &pb.LaunchStamp{Id: hosts[0].Claim.Name, Size: int32(len(hosts)), StartedMs: c.NowMs}
@@ -171,6 +122,7 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zona
 		return
 	}
 	if reason := c.overLimit(pool, h); reason != nil {
+		c.overruns = append(c.overruns, h)
 		fail(reason)
 		return
 	}
@@ -204,11 +156,19 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zona
 
 // overLimit catches a claim that no plan counted: one whose creation arrived late, or that someone else made.
 func (c *cycle) overLimit(pool *supply.Pool, h *state.Host) *pb.Reason {
-	own := state.Usage{Capacity: h.Capacity(), Nodes: 1}
+	charge := func(of *state.Host, resource string) int64 {
+		return state.Usage{Capacity: of.Capacity(), Nodes: 1}.Get(resource)
+	}
 	passed := func(code pb.Reason_Code, limits []*pb.Amount, usage state.Usage) *pb.Reason {
 		for _, limit := range limits {
-			if used, charge := usage.Get(limit.Name), own.Get(limit.Name); charge > 0 && used > limit.Value {
-				return &pb.Reason{Code: code, Pool: h.Pool, Subject: limit.Name, Amount: used - charge, Limit: limit.Value}
+			used, own := usage.Get(limit.Name), charge(h, limit.Name)
+			for _, dropped := range c.overruns {
+				if code == pb.Reason_CODE_CLUSTER_LIMIT || dropped.Pool == h.Pool {
+					used -= charge(dropped, limit.Name)
+				}
+			}
+			if own > 0 && used > limit.Value {
+				return &pb.Reason{Code: code, Pool: h.Pool, Subject: limit.Name, Amount: used - own, Limit: limit.Value}
 			}
 		}
 		return nil

@@ -11,15 +11,13 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/protect"
 	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 // cycle is one lifecycle pass.
 type cycle struct {
 	*place.View
-	shields *protect.Shields
-	ledger  *budget.Ledger
+	ledger *budget.Ledger
 	// startingMs is built on first use.
 	startingMs map[string][]int64
 	// acted holds the hosts that this pass has opened an intent for.
@@ -29,6 +27,7 @@ type cycle struct {
 	admitted  map[uint64]bool
 	learned   map[*pb.Size]bool
 	repairs   map[string]health
+	overruns  []*state.Host
 }
 
 // visit is a cycle's look at one host.
@@ -41,7 +40,7 @@ type visit struct {
 // Decide looks at the hosts that are due, and then at launches, moves and stray instances.
 func Decide(t *turn.Turn) {
 	c := &cycle{
-		View: place.NewView(t), shields: protect.New(t.S, t.NowMs), acted: map[*state.Host]bool{},
+		View: place.NewView(t), acted: map[*state.Host]bool{},
 		evictions: map[*pb.PodBudget]int32{}, learned: map[*pb.Size]bool{}, repairs: map[string]health{},
 	}
 	hosts := append(t.S.DueHosts(t.NowMs), c.openable()...)

@@ -5,10 +5,10 @@ import (
 
 	"github.com/karp-sh/karp/internal/budget"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/protect"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/protect"
 )
 
 const (
@@ -106,7 +106,7 @@ func (c *cycle) secondLook(move *pb.Move, hosts []*state.Host) *pb.Reason {
 		if h.Doomed() {
 			continue
 		}
-		if reasons := c.shields.Of(h, why); len(reasons) > 0 {
+		if reasons := c.Shields.Of(h, why); len(reasons) > 0 {
 			return reasons[0]
 		}
 		if reason := c.overBudget(h.Pool, why); reason != nil {
@@ -132,7 +132,7 @@ func (c *cycle) overBudget(pool string, why pb.RemovalReason) *pb.Reason {
 // covered reports whether the class's pods on a move's nodes still have places to go to.
 func (c *cycle) covered(class *state.Class, move *pb.Move) bool {
 	if !slices.ContainsFunc(move.Plan.Pods, func(planned *pb.PodCount) bool { return planned.Template == class.Template.Id }) {
-		return protect.Eventual(move.Plan.Reason) && c.shields.Stuck(class)
+		return protect.Eventual(move.Plan.Reason) && c.Shields.Stuck(class)
 	}
 	// A node that must be replaced cannot wait for a moment when the cluster stands still.
 	return move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || c.S.Reservation(class.Template.Id).Count >= class.Displaced

@@ -92,7 +92,7 @@ func (v *visit) lapsed(class *state.Class) bool {
 	othersAwaited := len(t.Spreads)+len(t.Affinities) > 0 && slices.ContainsFunc(v.S.Reservation(t.Id).Hosts, func(other *state.Host) bool {
 		return !other.Initialized() || (other.Spec() != nil && v.NowMs < other.InitializedMs()+lapseMs)
 	})
-	evictionAwaited := class.Displaced > 0 && !v.shields.Stuck(class)
+	evictionAwaited := class.Displaced > 0 && !v.Shields.Stuck(class)
 	return (!evictionAwaited && !othersAwaited) || v.reached(v.NowMs+lapseMs)
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/karp-sh/karp/internal/model"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/scheduler/internal/drift"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 )
 
@@ -14,7 +13,7 @@ const learnedSizeLifeMs = 60 * model.Day
 func (v *visit) startUp() {
 	h, settings := v.h, v.S.Settings
 	switch {
-	case h.Node == nil || (!h.Registered() && h.Memory.Failures > 0 && h.Workloads() == 0 && len(v.S.Quarantined) == 0 &&
+	case h.Node == nil || (!h.Registered() && h.Memory.Failures > 0 && h.Workloads() == 0 &&
 		v.NowMs >= sinceMs(h.Claim, model.ConditionLaunched)+settings.RegistrationTimeoutMs):
 		v.timeOut(model.ConditionLaunched, settings.RegistrationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED, callFailure(h)...)
 	case !h.Registered():
@@ -27,7 +26,9 @@ func (v *visit) startUp() {
 
 // timeOut removes a claim that has not got past a condition in time.
 func (v *visit) timeOut(since string, limitMs int64, why pb.RemovalReason, reasons ...*pb.Reason) {
-	if limitMs == 0 || len(v.S.Quarantined) > 0 || !v.reached(sinceMs(v.h.Claim, since)+limitMs) {
+	// A node that looks idle may run a quarantined pod.
+	unsure := !v.S.SeesAllMachines() || (v.h.Node != nil && len(v.S.Quarantined) > 0)
+	if limitMs == 0 || unsure || !v.reached(sinceMs(v.h.Claim, since)+limitMs) {
 		return
 	}
 	guard.NeverJoined(v.Turn, v.h)
@@ -125,40 +126,4 @@ func (v *visit) uninitialized() []*pb.Reason {
 func conditionReason(condition string, status pb.Truth) *pb.Reason {
 	names := [...]string{pb.Truth_TRUTH_UNKNOWN: "Unknown", pb.Truth_TRUTH_TRUE: "True", pb.Truth_TRUTH_FALSE: "False"}
 	return &pb.Reason{Code: pb.Reason_CODE_NODE_CONDITION, Subject: condition, Detail: names[min(max(status, 0), pb.Truth_TRUTH_FALSE)]}
-}
-
-// maintain keeps a running claim's marks true.
-func (v *visit) maintain() {
-	h := v.h
-	if model.HasTaint(h.Node.GetTaints(), model.DisruptedTaint()) {
-		v.updateNode(&pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_UNCORDON, RemoveTaints: []*pb.Taint{model.DisruptedTaint()}})
-		return
-	}
-	if v.stepClosed() {
-		return
-	}
-	update := &pb.UpdateClaim{}
-	// A claim that another autoscaler made is taken as it is, so that adopting it replaces nothing.
-	if len(h.Claim.PoolHashes) == 0 {
-		update.PoolHashes = v.S.Pools.Get(h.Pool).GetHashes()
-	}
-	if len(h.Claim.ClassHashes) == 0 {
-		update.ClassHashes = v.S.NodeClasses.Get(h.Claim.NodeClass).GetHashes()
-	}
-	if model.FindCondition(h.Claim.Conditions, model.ConditionDisruptionReason) != nil {
-		update.Conditions = append(update.Conditions, &pb.ConditionUpdate{Type: model.ConditionDisruptionReason, Remove: true})
-	}
-	v.reached(drift.TypeGoneMs(v.S, h))
-	drifted := drift.Reasons(v.S, h, v.NowMs)
-	switch marked := model.FindCondition(h.Claim.Conditions, model.ConditionDrifted); {
-	case len(drifted) == 0 && marked != nil:
-		update.Conditions = append(update.Conditions, &pb.ConditionUpdate{Type: model.ConditionDrifted, Remove: true})
-	case len(drifted) > 0 && (marked.GetStatus() != pb.Truth_TRUTH_TRUE || marked.Reason != drift.ConditionReason(drifted[0])):
-		update.Conditions = append(update.Conditions, &pb.ConditionUpdate{
-			Type: model.ConditionDrifted, Status: pb.Truth_TRUTH_TRUE, Reason: drift.ConditionReason(drifted[0]), Reasons: drifted,
-		})
-	}
-	if !h.Claim.Finalizer || len(update.PoolHashes)+len(update.ClassHashes)+len(update.Conditions) > 0 {
-		v.updateClaim(update, drifted...)
-	}
 }

@@ -5,9 +5,9 @@ import (
 
 	"github.com/karp-sh/karp/internal/budget"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/protect"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/scheduler/internal/protect"
 )
 
 const (
@@ -101,4 +101,24 @@ func (v *visit) terminate() {
 		v.updateClaim(&pb.UpdateClaim{Conditions: conditions})
 	}
 	v.act(h, &pb.Decision{Kind: &pb.Decision_Terminate{Terminate: &pb.Terminate{Claim: h.Claim.GetName(), ProviderId: h.ProviderID()}}})
+}
+
+func (v *visit) finalize() {
+	h := v.h
+	v.act(h, &pb.Decision{Kind: &pb.Decision_Finalize{Finalize: &pb.Finalize{
+		Claim: h.Claim.GetName(), ClaimUid: h.Claim.GetUid(), Node: h.Node.GetName(), NodeUid: h.Node.GetUid(),
+	}}})
+}
+
+// cordon taints a node and has its pods read again. A node that is going for good also leaves its load balancers.
+func (v *visit) cordon(forGood bool) {
+	update := &pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_CORDON, AddTaints: []*pb.Taint{model.DisruptedTaint()}}
+	if forGood {
+		update.Labels = model.Labels{{Key: model.LabelNoBalancers, Value: "karpenter"}}
+	}
+	v.updateNode(update)
+}
+
+func cordoned(h *state.Host) bool {
+	return h.Memory.CordonedMs != 0 && model.HasTaint(h.Node.GetTaints(), model.DisruptedTaint())
 }

@@ -188,7 +188,7 @@ func (v *View) addGroup(id []byte, g *group, countStopping bool) *group {
 	for _, class := range g.members {
 		for _, p := range class.Bound {
 			// A pod that a drain cannot evict stays where it is, and kube-scheduler goes on counting it.
-			if h := p.Host(); h != nil && (countStopping || p.DeadlineMs == 0) && (!h.Leaving() || v.shields.Stuck(class)) {
+			if h := p.Host(); h != nil && (countStopping || p.DeadlineMs == 0) && (!h.Leaving() || v.Shields.Stuck(class)) {
 				add(h, 1)
 			}
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 // funnel applies rules to a pool's offers in turn, and tallies what each removes.
@@ -96,7 +95,7 @@ func (p *Plan) whyThisType(bin *slot) []*pb.Reason {
 
 func appendNew(reasons []*pb.Reason, more ...*pb.Reason) []*pb.Reason {
 	for _, reason := range more {
-		if !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return turn.SameCause(r, reason) }) {
+		if !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
 			reasons = append(reasons, proto.CloneOf(reason))
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/scheduler/internal/protect"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
@@ -23,7 +22,6 @@ type View struct {
 	// Effort counts the glances at hosts that plans have taken. It does not depend on any cache.
 	Effort int64
 
-	shields  *protect.Shields
 	daemons  []supply.Daemon
 	needs    map[*state.Class]*need
 	groups   map[string]*group
@@ -36,7 +34,7 @@ type View struct {
 // NewView returns a view for a pass.
 func NewView(t *turn.Turn) *View {
 	return &View{
-		Turn: t, shields: protect.New(t.S, t.NowMs), daemons: supply.Daemons(t.S),
+		Turn: t, daemons: supply.Daemons(t.S),
 		needs: map[*state.Class]*need{}, groups: map[string]*group{}, routes: map[string][]*route{},
 		rooms: map[*state.Host]model.Resources{}, outages: map[*supply.Pool][]cut{}, variants: map[string]*supply.Variant{},
 	}

@@ -43,7 +43,7 @@ func Decide(t *turn.Turn) {
 func warnOfNews(t *turn.Turn, update, written *pb.UpdatePool) {
 	known := troubles(written)
 	news := slices.DeleteFunc(troubles(update), func(reason *pb.Reason) bool {
-		return slices.ContainsFunc(known, func(r *pb.Reason) bool { return turn.SameCause(r, reason) })
+		return slices.ContainsFunc(known, func(r *pb.Reason) bool { return model.SameCause(r, reason) })
 	})
 	if len(news) > 0 {
 		t.Add(&pb.Decision{Reasons: news, Kind: &pb.Decision_Warn{Warn: &pb.Warn{Pool: update.Pool}}})

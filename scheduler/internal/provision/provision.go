@@ -9,7 +9,6 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/protect"
 	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
@@ -33,13 +32,12 @@ func Decide(t *turn.Turn) {
 
 // uncovered leaves out pods whose move may be called off, and those that a drain will not evict.
 func uncovered(t *turn.Turn) []place.Demand {
-	shields := protect.New(t.S, t.NowMs)
 	classes := t.S.Demand.Values()
 	slices.SortFunc(classes, state.ByOrder)
 	var demands []place.Demand
 	for _, class := range classes {
 		waiting, tentative := class.Waiting(), class.Tentative
-		if class.Displaced > 0 && shields.Stuck(class) {
+		if class.Displaced > 0 && t.Shields.Stuck(class) {
 			waiting, tentative = class.Unschedulable, 0
 		}
 		if n := waiting - max(tentative, t.S.Reservation(class.Template.Id).Count); n > 0 {

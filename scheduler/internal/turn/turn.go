@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/protect"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
@@ -17,6 +18,7 @@ type Turn struct {
 	NowMs     int64
 	Pass      *pb.Pass
 	Decisions []*pb.Decision
+	Shields   *protect.Shields
 
 	cache *supply.Cache
 	pools []*supply.Pool
@@ -24,7 +26,7 @@ type Turn struct {
 
 // New starts a pass.
 func New(s *state.State, nowMs int64, stage pb.Pass_Stage, cache *supply.Cache) *Turn {
-	return &Turn{S: s, NowMs: nowMs, Pass: &pb.Pass{Stage: stage}, cache: cache}
+	return &Turn{S: s, NowMs: nowMs, Pass: &pb.Pass{Stage: stage}, Shields: protect.New(s, nowMs), cache: cache}
 }
 
 // Add makes a decision.
@@ -92,20 +94,15 @@ func mix(n uint64) uint64 {
 	return n ^ n>>31
 }
 
-// SameCause reports whether two reasons differ at most in figures and times.
-func SameCause(a, b *pb.Reason) bool {
-	return a.Code == b.Code && a.Pool == b.Pool && a.Subject == b.Subject
-}
-
 // Changed reports whether the causes differ from those on record. If so, it gives each reason the
 // time at which its cause began.
 func (t *Turn) Changed(recorded, reasons []*pb.Reason) bool {
-	if slices.EqualFunc(recorded, reasons, SameCause) {
+	if slices.EqualFunc(recorded, reasons, model.SameCause) {
 		return false
 	}
 	for _, reason := range reasons {
 		reason.SinceMs = t.NowMs
-		if i := slices.IndexFunc(recorded, func(r *pb.Reason) bool { return SameCause(r, reason) }); i >= 0 {
+		if i := slices.IndexFunc(recorded, func(r *pb.Reason) bool { return model.SameCause(r, reason) }); i >= 0 {
 			reason.SinceMs = recorded[i].SinceMs
 		}
 	}

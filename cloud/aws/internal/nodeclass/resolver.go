@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -107,14 +106,8 @@ func (r *Resolver) Resolve(ctx context.Context, class *api.EC2NodeClass, readOnl
 }
 
 func checkSupported(class *api.EC2NodeClass) error {
-	var messages []string
-	for _, flaw := range project.NodeClass(class).Object.GetNodeClass().GetFlaws() {
-		if flaw.Kind == pb.Flaw_KIND_UNSUPPORTED {
-			messages = append(messages, flaw.Field+": "+flaw.Message)
-		}
-	}
-	if len(messages) > 0 {
-		return mistake("UnsupportedConfiguration", strings.Join(messages, "; "))
+	if problem := project.Unsupported(class); problem != "" {
+		return mistake("UnsupportedConfiguration", problem)
 	}
 	return nil
 }

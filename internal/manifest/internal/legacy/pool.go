@@ -8,7 +8,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
 	"github.com/karp-sh/karp/internal/model"
@@ -117,9 +116,9 @@ func (u *Upgrade) implyRequirements(old tree.Field) {
 			imply(usual[0], "In", usual[1])
 		}
 	}
-	if !stated[model.LabelInstanceType] && !stated[catalog.LabelFamily] && !stated[catalog.LabelCategory] && !stated[catalog.LabelGeneration] {
-		imply(catalog.LabelCategory, "In", "c", "m", "r")
-		imply(catalog.LabelGeneration, "Gt", "2")
+	if !stated[model.LabelInstanceType] && !stated[model.LabelFamily] && !stated[model.LabelCategory] && !stated[model.LabelGeneration] {
+		imply(model.LabelCategory, "In", "c", "m", "r")
+		imply(model.LabelGeneration, "Gt", "2")
 	}
 	if added != nil {
 		u.changef(old.Get("requirements"), "v1 implies no requirements, so those that v1alpha5 implied are written out: %s", strings.Join(added, "; "))

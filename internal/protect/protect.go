@@ -7,7 +7,6 @@ import (
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 // Shields answers for one pass.
@@ -87,7 +86,7 @@ func (sh *Shields) Stuck(class *state.Class) bool {
 // would only come back, and a mirror pod is its kubelet's.
 func Drained(p *state.Pod) bool {
 	t := p.Class.Template
-	return t.GetOwner().GetKind() != "Node" && !model.Tolerates(t.Tolerations, model.DisruptedTaint())
+	return t.GetOwner().GetKind() != model.KindNode && !model.Tolerates(t.Tolerations, model.DisruptedTaint())
 }
 
 // Evictable reports whether a drain has yet to ask the pod to leave.
@@ -108,7 +107,7 @@ func (sh *Shields) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	}
 	for _, p := range h.Pods() {
 		for _, reason := range [...]*pb.Reason{sh.DoNotDisrupt(p), sh.Budgeted(p)} {
-			if reason != nil && len(reasons) < maxReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return turn.SameCause(r, reason) }) {
+			if reason != nil && len(reasons) < maxReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
 				reasons = append(reasons, reason)
 			}
 		}
@@ -130,5 +129,5 @@ func Cost(class *state.Class) int64 {
 	return min(max(CostUnit+int64(t.DeletionCost)+4*int64(t.Priority), -10*CostUnit), 10*CostUnit)
 }
 
-// Weightless pods, such as placeholders of very low priority, do not keep a node from being empty.
+// Weightless pods, such as placeholders of very low priority, do not keep a node from being empty under WhenEmpty.
 func Weightless(class *state.Class) bool { return Cost(class) <= 0 }

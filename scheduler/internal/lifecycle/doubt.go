@@ -1,0 +1,64 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+type stampKey struct {
+	id      string
+	attempt int32
+}
+
+// inDoubt reports whether the launch that a claim is stamped with may have given it an instance.
+func (c *cycle) inDoubt(h *state.Host) bool {
+	stamp := h.Claim.Launch
+	if stamp == nil || h.Launched() || h.Memory.SpentLaunch.GetAttempt() >= stamp.Attempt {
+		return false
+	}
+	// Only a listing that is late enough to show the instance ends the doubt: time alone does not.
+	sentMs := max(stamp.StartedMs, h.Memory.SentMs, h.Memory.SeenMs)
+	if h.Memory.Failures > 0 && c.S.Memory.InstancesListedMs >= sentMs+searchMs && !c.leftOver(stamp) {
+		return false
+	}
+	first := c.S.HostOfClaim(stamp.Id)
+	return first == nil || (first.Claim.GetLaunch().GetId() == stamp.Id && first.Claim.Launch.Attempt == stamp.Attempt)
+}
+
+// leftOver reports whether the cloud lists an instance of a launch that no claim has taken.
+func (c *cycle) leftOver(stamp *pb.LaunchStamp) bool {
+	for id := range c.S.Strays.All() {
+		if i := c.S.Instances.Get(id); i != nil && !i.Ending && i.LaunchId == stamp.Id && i.LaunchAttempt == stamp.Attempt {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *cycle) repeatLaunch(hosts []*state.Host) {
+	if slices.ContainsFunc(hosts, func(h *state.Host) bool { return !c.idle(h) }) {
+		return
+	}
+	claim := hosts[0].Claim
+	// The request cannot be made smaller. If it never arrived, sending it now would buy instances
+	// for the claims that have gone or moved on.
+	outgrown := c.S.HostOfClaim(claim.Launch.Id) == nil || len(hosts)+c.served(claim.Launch) < int(claim.Launch.Size)
+	mode := pb.Launch_MODE_REPEAT
+	if outgrown || (hosts[0].Memory.Failures > 0 && c.NowMs >= claim.Launch.StartedMs+resendMs) {
+		mode = pb.Launch_MODE_SEARCH
+	}
+	c.send(&pb.Launch{Stamp: claim.Launch, Pool: claim.Pool, NodeClass: claim.NodeClass, Mode: mode}, hosts)
+}
+
+// served counts the claims that have an instance from a launch.
+func (c *cycle) served(stamp *pb.LaunchStamp) int {
+	n := 0
+	for _, h := range c.S.Hosts.All() {
+		if its := h.Claim.GetLaunch(); its.GetId() == stamp.Id && its.GetAttempt() == stamp.Attempt && h.Launched() {
+			n++
+		}
+	}
+	return n
+}
