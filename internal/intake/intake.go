@@ -64,6 +64,7 @@ func (in *Intake) index(kind pb.ObjectKind) *index {
 
 // Take appends to events those that an input gives, without sequence numbers or times.
 func (in *Intake) Take(events []*pb.Event, nowMs int64, input Input) []*pb.Event {
+	in.gone.expire(nowMs)
 	switch input := input.(type) {
 	case Observation:
 		return in.observe(events, nowMs, &input)

@@ -209,3 +209,13 @@ func BenchmarkNewPods(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*pods), "ns/pod")
 }
+
+func TestTombstonesExpire(t *testing.T) {
+	var gone tombstones
+	gone.add("a", forEver)
+	for generation, want := range []bool{true, true, false} {
+		if gone.expire(1 + int64(generation)*tombstoneLifeMs); gone.covers("a", 1) != want {
+			t.Errorf("remembered after %d lives: %t", generation, !want)
+		}
+	}
+}

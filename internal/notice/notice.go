@@ -21,6 +21,7 @@ const (
 	longestMessage = 1024
 	// mostRemembered bounds the memory for deduplication. Past it, notices may be repeated early.
 	mostRemembered = 1 << 16
+	leastSwept     = 1 << 10
 )
 
 // Notice is one Kubernetes Event.
@@ -65,6 +66,8 @@ type Board struct {
 	posted     []posting
 	counts     map[lane]int
 	quietUntil map[key]int64
+	// sweepAt is the size at which the entries that have run out are next dropped.
+	sweepAt int
 }
 
 // NewBoard returns an empty board.
@@ -128,11 +131,12 @@ type lane struct {
 func (b *Board) full(l lane) bool { return b.counts[l] >= perKind }
 
 func (b *Board) remember(k key, nowMs, windowMs int64) {
-	if len(b.quietUntil) >= mostRemembered {
+	if len(b.quietUntil) >= b.sweepAt {
 		maps.DeleteFunc(b.quietUntil, func(_ key, untilMs int64) bool { return untilMs <= nowMs })
 		if len(b.quietUntil) > mostRemembered/2 {
 			clear(b.quietUntil)
 		}
+		b.sweepAt = max(leastSwept, 2*len(b.quietUntil))
 	}
 	b.quietUntil[k] = nowMs + windowMs
 }

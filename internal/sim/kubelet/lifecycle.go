@@ -137,6 +137,8 @@ type endedPods struct {
 	count int
 }
 
+func (e *endedPods) mostlyGone() bool { return len(e.list) > 2*e.count+1000 }
+
 func (f *Fleet) trackEnded(before, after *apiserver.Pod) {
 	was, is := before != nil && before.Ended(), after != nil && after.Ended()
 	switch {
@@ -145,14 +147,14 @@ func (f *Fleet) trackEnded(before, after *apiserver.Pod) {
 	case is && !was:
 		f.ended.count++
 		f.ended.list = append(f.ended.list, idOf(after))
-		if f.ended.count > maxEndedPods || len(f.ended.list) > 2*maxEndedPods {
+		if f.ended.count > maxEndedPods || f.ended.mostlyGone() {
 			f.Clock.After(apiserver.Latency, f.collectEnded)
 		}
 	}
 }
 
 func (f *Fleet) collectEnded() {
-	if len(f.ended.list) > 2*maxEndedPods {
+	if f.ended.mostlyGone() {
 		f.ended.list = slices.DeleteFunc(f.ended.list, func(id podID) bool { return f.pod(id) == nil })
 	}
 	for f.ended.count > maxEndedPods && len(f.ended.list) > 0 {
