@@ -32,10 +32,10 @@ func BenchmarkBinding(b *testing.B) {
 		name, flag string
 		replayed   bool
 	}{
-		{"karpenter", "--open-together=0s", true},
+		{"karpenter", "--open-together-timeout=0s", true},
 		{"default", "--reservation-taint=false", false},
 		{"reservation-taint", "--reservation-taint", false},
-		{"open-at-once", "--open-together=0s", false},
+		{"open-at-once", "--open-together-timeout=0s", false},
 	} {
 		b.Run(way.name, func(b *testing.B) { bind(b, folder, way.flag, way.replayed) })
 	}

@@ -58,7 +58,7 @@ func decisionOptions(s *pb.Settings, warn func(string)) []option {
 		{"launch-timeout", millis(&s.LaunchTimeoutMs, time.Second), "give up on a claim that has no instance after this long"},
 		{"registration-timeout", millis(&s.RegistrationTimeoutMs, time.Second), "give up on a claim whose node has not joined after this long"},
 		{"initialization-timeout", millis(&s.InitializationTimeoutMs, 0), "give up on a node that has joined and is not initialized after this long; 0s waits for ever"},
-		{"open-together", millis(&s.OpenTogetherMs, 0), "keep a new node closed to pods for up to this long while others of its scale-up are starting; 0s opens each at once"},
+		{"open-together-timeout", millis(&s.OpenTogetherMs, 0), "keep a new node closed to pods for up to this long while others of its scale-up are starting; 0s opens each at once"},
 	}
 }
 

@@ -104,7 +104,7 @@ func TestWithReadsEverySpellingAndValuesWritesItBack(t *testing.T) {
 		"batchIdleDuration": "250ms", "BATCH_MAX_DURATION": "1m", "preference-policy": "Ignore", "minValuesPolicy": "BestEffort",
 		"featureGates": "NodeRepair=true,SpotToSpotConsolidation=false", "SpotToSpotConsolidation": "true", "guard": "false",
 		"reservationTaint": "true", "clusterLimits": "nodes=200, cpu=1500m,memory=4Ti", "maxNodeSize": "nvidia.com/gpu=4",
-		"minSavingPercent": "9", "launchTimeout": "1m", "registrationTimeout": "2m", "initializationTimeout": "3m", "openTogether": "4s",
+		"minSavingPercent": "9", "launchTimeout": "1m", "registrationTimeout": "2m", "initializationTimeout": "3m", "openTogetherTimeout": "4s",
 	})
 	want := &pb.Settings{
 		BatchIdleMs: 250, BatchMaxMs: 60_000, IgnorePreferences: true, BestEffortMinValues: true, NodeRepair: true, SpotToSpot: true,

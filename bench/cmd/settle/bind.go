@@ -27,7 +27,7 @@ func (s *subject) bind(table io.Writer) error {
 	if err := s.writeManifests(plan); err != nil {
 		return err
 	}
-	atOnce, plain := map[string]string{"open-together": "0s"}, []string{"workload.json"}
+	atOnce, plain := map[string]string{"open-together-timeout": "0s"}, []string{"workload.json"}
 	var karpenters float64
 	for i, way := range []struct {
 		name string
