@@ -61,7 +61,7 @@ func bind(b *testing.B, folder, flag string, replayed bool) {
 	}
 	// Boot times are as far apart as in the simulator.
 	world := c.WriteFile("world.yaml", fmt.Sprintf("{duration: 1h, world: {boot: 25s, bootJitter: 10s}, manifests: [%q]}", c.WriteFile("class.yaml", nodeClass)))
-	c.StartKarp("karp", "--leader-election-lease", "60s", "--world", world, flag)
+	c.StartKarp("karp", "--leader-election-lease-duration", "60s", "--world", world, flag)
 
 	firstRound := map[string]bool{}
 	c.Eventually("a node has joined", func() error {

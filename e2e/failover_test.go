@@ -95,7 +95,7 @@ func TestCarriesOnAfterAnAPIServerRestart(t *testing.T) {
 	c := harness.Shared(t)
 	c.Apply(nodeClass + "---" + oneTypePool + "---" + webDeployment(podsPerNode))
 	// The lease must outlast the restart, or karp exits as a leader should.
-	karp := c.StartKarp("karp", "--leader-election-lease", "5m")
+	karp := c.StartKarp("karp", "--leader-election-lease-duration", "5m")
 	c.Eventually("the first node is ready", fleetOf(c, 1))
 
 	c.RestartAPIServer(func() {

@@ -28,7 +28,7 @@ func BenchmarkLatency(b *testing.B) {
 	const nodes, podsEach, probes = 100, 50, 100
 	c := harness.Dedicated(b, harness.RepoPath("deploy/crds"))
 	c.Apply(nodeClass + "---" + oneTypePool + "        - {key: " + probeLabel + ", operator: Exists}\n---" + deployment("anchor", nodes, "7"))
-	c.StartKarp("karp", "--leader-election-lease", "60s")
+	c.StartKarp("karp", "--leader-election-lease-duration", "60s")
 	c.Eventually("the nodes are ready", c.Running("app=anchor", nodes))
 	var filling errgroup.Group
 	filling.SetLimit(8)

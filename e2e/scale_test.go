@@ -16,7 +16,7 @@ func interruptible() []string {
 	return append(shortLease(), "--kube-client-qps", "25", "--kube-client-burst", "5")
 }
 
-func shortLease() []string { return []string{"--leader-election-lease", "9s"} }
+func shortLease() []string { return []string{"--leader-election-lease-duration", "9s"} }
 
 // someInstance passes as soon as the cloud has launched, which is before the claims say so.
 func someInstance(c *harness.Cluster) func() error {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,7 +29,6 @@ It prints JSON lines, and stops cleanly on SIGTERM. Karpenter's flags, variables
 	flags.BoolVar(&config.Shadow, "shadow", false, "record the cluster and what karp would do, and change nothing")
 	flags.StringVar(&config.Kubeconfig, "kubeconfig", "", "the kubeconfig; by default kubectl's, or else the pod's service account")
 	flags.StringVar(&config.Replica, "replica", "", "this replica's name in the log and the lease; by default the host name")
-	flags.DurationVar(&config.LeaseDuration, "leader-election-lease", 15*time.Second, "how long a standby waits for a leader that has gone silent")
 	flags.StringVar(&config.BindAddress, "bind-address", "", "the IP address of the metrics and health endpoints; by default every interface")
 	runFlags := settings.BindRun(flags)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
-	"time"
 
 	"github.com/karp-sh/karp/internal/settings"
 	pb "github.com/karp-sh/karp/proto"
@@ -30,16 +29,12 @@ type Config struct {
 	World  string
 	Shadow bool
 	// Replica names this process in the log and in the lease.
-	Replica       string
-	LeaseDuration time.Duration
+	Replica string
 	// BindAddress is that of the metrics and health endpoints. Empty means every interface.
 	BindAddress string
 	Build       string
 	Output      io.Writer
 }
-
-// minLease leaves a renewal a second to get through.
-const minLease = 3 * time.Second
 
 func (c *Config) check() error {
 	if _, err := netip.ParseAddr(c.BindAddress); err != nil && c.BindAddress != "" {
@@ -54,9 +49,6 @@ func (c *Config) check() error {
 		return errors.New("--world needs --cloud simulated")
 	case c.Replica == "":
 		return errors.New("--replica is empty")
-	case c.LeaseDuration < minLease || c.LeaseDuration%time.Second != 0:
-		// A Lease holds whole seconds, and the others must not wait less than the leader thinks.
-		return fmt.Errorf("--leader-election-lease: %v is not a whole number of seconds, %v or more", c.LeaseDuration, minLease)
 	default:
 		return nil
 	}

@@ -54,7 +54,6 @@ func TestABadStartNamesItsCauseAndWritesNothing(t *testing.T) {
 		`--cloud: "gcp"`:                  func(c *Config) { c.Cloud = "gcp" },
 		"--world needs --cloud simulated": func(c *Config) { c.Cloud, c.World = AWS, "world.yaml" },
 		"no-such-world.yaml":              func(c *Config) { c.World = "no-such-world.yaml" },
-		"--leader-election-lease":         func(c *Config) { c.LeaseDuration = 7500 * time.Millisecond },
 		"--bind-address":                  func(c *Config) { c.BindAddress = "127.0.0.1:80" },
 		"reading the kubeconfig":          func(c *Config) { c.Kubeconfig += ".missing" },
 		"cannot reach the API server":     func(c *Config) { c.Kubeconfig = unreachable },
@@ -64,8 +63,8 @@ func TestABadStartNamesItsCauseAndWritesNothing(t *testing.T) {
 	} {
 		dir, output := t.TempDir(), &strings.Builder{}
 		config := Config{
-			Run: &settings.Run{KubeClientQPS: 100, KubeClientBurst: 100}, LogDir: filepath.Join(dir, "log"), Kubeconfig: working,
-			Cloud: Simulated, Replica: "test", LeaseDuration: 15 * time.Second, BindAddress: "127.0.0.1", Output: output,
+			Run: &settings.Run{KubeClientQPS: 100, KubeClientBurst: 100, LeaseDuration: 15 * time.Second}, LogDir: filepath.Join(dir, "log"), Kubeconfig: working,
+			Cloud: Simulated, Replica: "test", BindAddress: "127.0.0.1", Output: output,
 		}
 		spoil(&config)
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)

@@ -28,6 +28,7 @@ type Run struct {
 
 	DisableLeaderElection                       bool
 	LeaderElectionName, LeaderElectionNamespace string
+	LeaseDuration                               time.Duration
 
 	ClusterName, ClusterEndpoint, ClusterCABundle string
 	InterruptionQueue                             string
@@ -52,6 +53,7 @@ func defaultRun() *Run {
 		KubeClientBurst:         300,
 		MemoryLimitBytes:        -1,
 		LeaderElectionName:      "karpenter-leader-election",
+		LeaseDuration:           15 * time.Second,
 		VMMemoryOverheadPercent: 0.075,
 		LogRetentionBytes:       8 << 30,
 		LogRetentionAge:         14 * 24 * time.Hour,
@@ -81,6 +83,8 @@ func processOptions(r *Run) []option {
 		{"disable-leader-election", boolean(&r.DisableLeaderElection), "act without holding the lease; safe with one replica only"},
 		{"leader-election-name", plain(&r.LeaderElectionName), "the lease; sharing Karpenter's keeps the two from acting together"},
 		{"leader-election-namespace", plain(&r.LeaderElectionNamespace), "the lease's namespace, if not karp's own"},
+		// A Lease holds whole seconds, and the others must not wait less than the leader thinks. Three leave a renewal one.
+		{"leader-election-lease-duration", wholeSeconds(&r.LeaseDuration, 3*time.Second), "how long a standby waits for a leader that has gone silent; whole seconds, 3 or more"},
 		{"cluster-name", plain(&r.ClusterName), "the cluster's name; required on AWS"},
 		{"cluster-endpoint", endpoint(&r.ClusterEndpoint), "the API server's address for new nodes, if not the one that EKS gives"},
 		{"cluster-ca-bundle", plain(&r.ClusterCABundle), "the API server's certificate authority for new nodes, in base64"},

@@ -83,6 +83,8 @@ func TestBadVariablesAreNamed(t *testing.T) {
 		{"PREFERENCE_POLICY", "ignore", `did you mean "Ignore"?`},
 		{"BATCH_IDLE_DURATION", "5", "not a duration"},
 		{"LAUNCH_TIMEOUT", "0s", "less than 1s"},
+		{"LEADER_ELECTION_LEASE_DURATION", "2s", "less than 3s"},
+		{"LEADER_ELECTION_LEASE_DURATION", "7500ms", "whole number of seconds"},
 		{"METRICS_PORT", "70000", "0 to 65535"},
 		{"CLUSTER_LIMITS", "memroy=1Ti", `did you mean "memory"?`},
 		{"CLUSTER_LIMITS", "cpu=-1", "less than 0"},

@@ -88,6 +88,16 @@ func duration(at *time.Duration, least time.Duration) value {
 	return field(at, "duration", func(text string) (time.Duration, error) { return parseDuration(text, least) }, time.Duration.String)
 }
 
+func wholeSeconds(at *time.Duration, least time.Duration) value {
+	return field(at, "duration", func(text string) (time.Duration, error) {
+		d, err := parseDuration(text, least)
+		if d%time.Second != 0 {
+			return 0, fmt.Errorf("%s is not a whole number of seconds", text)
+		}
+		return d, err
+	}, time.Duration.String)
+}
+
 func millis(at *int64, least time.Duration) value {
 	return field(at, "duration", func(text string) (int64, error) {
 		d, err := parseDuration(text, least)
