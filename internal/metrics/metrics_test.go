@@ -177,6 +177,21 @@ func TestWhatIsLeftOut(t *testing.T) {
 	}
 }
 
+func TestEveryRoleSaysWhetherItIsInSync(t *testing.T) {
+	for _, role := range []pb.Epoch_Role{pb.Epoch_ROLE_LEADER, pb.Epoch_ROLE_STANDBY, pb.Epoch_ROLE_SHADOW} {
+		w := newWorld(t, role, Config{})
+		before := w.scrape(nil)
+		w.apply(&pb.Event{Kind: &pb.Event_Settings{Settings: &pb.Settings{}}})
+		for kind := pb.ObjectKind_OBJECT_KIND_POD; kind <= pb.ObjectKind_OBJECT_KIND_CATALOG; kind++ {
+			w.apply(&pb.Event{Kind: &pb.Event_Sync{Sync: &pb.Sync{Kind: kind}}})
+		}
+		series := fmt.Sprintf("karp_synced{role=%q} ", word(role))
+		if after := w.scrape(nil); !strings.Contains(before, series+"0") || !strings.Contains(after, series+"1") {
+			t.Errorf("%s should go from 0 to 1:\n%s\n%s", series, before, after)
+		}
+	}
+}
+
 func TestTheManualListsExactlyWhatIsExported(t *testing.T) {
 	w := newWorld(t, pb.Epoch_ROLE_LEADER, Config{PerObject: true})
 	w.story()

@@ -12,6 +12,7 @@ import (
 var (
 	responsive     = gauge{"karp_engine_responsive", "1 if the engine answered this scrape in time."}
 	role           = gauge{"karp_role", "1 for the replica's role."}
+	inSync         = gauge{"karp_synced", "1 if this replica has listed everything and no watch has a gap."}
 	logDown        = gauge{"karp_log_down", "1 while the log cannot be written."}
 	quarantined    = gauge{"karp_quarantined_objects", "Objects that are ignored because they made karp fail."}
 	openIntents    = gauge{"karp_open_intents", "Actions that have been decided and have not ended."}
@@ -43,6 +44,7 @@ func (m *Metrics) sample(s *state.State) *sample {
 	out, now := &sample{families: newFamilies()}, time.Now()
 	out.add(responsive, 1)
 	out.add(role, 1, "role", word(s.Epoch.GetRole()))
+	out.add(inSync, oneIf(s.Synced()), "role", word(s.Epoch.GetRole()))
 	out.add(logDown, oneIf(s.Memory.LogDown))
 	out.add(quarantined, float64(len(s.Quarantined)))
 	out.add(openIntents, float64(s.Intents.Len()))

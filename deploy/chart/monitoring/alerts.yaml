@@ -15,13 +15,15 @@ groups:
         annotations:
           summary: The engine of {{ $labels.instance }} does not answer.
       - alert: KarpNotSynced
-        expr: karpenter_cluster_state_synced == 0
-        for: 5m
-        labels: {severity: critical}
+        expr: karp_synced == 0
+        # Less than the five minutes after which such a leader exits.
+        for: 3m
+        labels:
+          severity: '{{ if eq $labels.role "leader" }}critical{{ else }}warning{{ end }}'
         annotations:
-          summary: karp cannot list the cluster or the cloud, and decides nothing.
+          summary: The {{ $labels.role }} {{ $labels.instance }} cannot list the cluster or the cloud.
       - alert: KarpNoStandby
-        expr: karp_role{role="leader"} unless on () karp_role{role="standby"}
+        expr: karp_role{role="leader"} unless on () (karp_synced{role="standby"} == 1)
         for: 30m
         labels: {severity: warning}
         annotations:
