@@ -43,7 +43,7 @@ type Provider interface {
 	// Notices returns the interruption notices that are due. It may wait some seconds for one.
 	// A notice comes again until it is acknowledged.
 	Notices(ctx context.Context) ([]Notice, error)
-	// Acknowledge is called once a notice is durable in the log.
+	// Acknowledge is called once the cluster records what came of a notice, or nothing needs to.
 	Acknowledge(ctx context.Context, notice Notice) error
 }
 

@@ -248,8 +248,8 @@ Resources:
     Condition: MakesQueue
     Properties:
       QueueName: !Sub karp-${ClusterName}
-      # An older notice is of no use.
-      MessageRetentionPeriod: 300
+      # A notice of scheduled maintenance comes days ahead, and must outlast a time without a working leader.
+      MessageRetentionPeriod: 86400
       SqsManagedSseEnabled: true
 
   QueuePolicy:

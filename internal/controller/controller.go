@@ -255,6 +255,6 @@ func (c *controller) lead(ctx context.Context) {
 func (c *controller) observe(ctx context.Context, leader bool) {
 	observer.Run(ctx, observer.Config{
 		Watcher: c.watcher, Cluster: c.writer.Cluster(), Provider: c.backend.provider, Leader: leader,
-		Submit: c.loop.Submit, SubmitDurable: c.loop.SubmitDurable, Logger: c.logger,
+		Submit: c.loop.Submit, SubmitDurable: c.loop.SubmitDurable, Ready: c.loop.Ready, Inspect: c.loop.Inspect, Logger: c.logger,
 	})
 }

@@ -19,10 +19,6 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// conditionCloudReachable is on a class, and false, only while the cloud fails to resolve it. Ready
-// does not depend on it: what was resolved before stays in use.
-const conditionCloudReachable = model.ConditionCloudReachable
-
 const maxConditionMessage = 1024
 
 var errClassChanged = errors.New("the node class changed while it was being resolved")
@@ -36,20 +32,25 @@ type ClassUse struct {
 }
 
 // PollClass resolves a class and reports its sizes. With Write it also keeps the class's status,
-// finalizer and hash annotations current, and releases a class that is being deleted.
+// finalizer and hash annotations current, and releases a class that is being deleted. Without,
+// it warns of a status that it would change.
 func (c *Cloud) PollClass(ctx context.Context, class *api.EC2NodeClass, use ClassUse) ([]intake.Input, error) {
+	inputs, _, err := c.pollClass(ctx, class, use)
+	return inputs, err
+}
+
+func (c *Cloud) pollClass(ctx context.Context, class *api.EC2NodeClass, use ClassUse) (inputs []intake.Input, ready bool, err error) {
 	operation := "node class " + class.Name
 	deleting := class.DeletionTimestamp != nil
 	if use.Write && deleting && !use.Claimed {
 		inputs, err := c.release(ctx, class)
-		return append(c.health(operation, err), inputs...), err
+		return append(c.health(operation, err), inputs...), false, err
 	}
-	var inputs []intake.Input
 	if use.Write && !deleting && !slices.Contains(class.Finalizers, api.ClassFinalizer) {
 		// Resolving may create things in the cloud, which only the finalizer gets released.
 		written, err := c.editClass(ctx, class, holdClass)
 		if inputs = written; err != nil {
-			return inputs, err
+			return inputs, false, err
 		}
 	}
 	status, sizes, failure := c.config.Provider.ResolveClass(ctx, class, !use.Write || deleting)
@@ -57,8 +58,13 @@ func (c *Cloud) PollClass(ctx context.Context, class *api.EC2NodeClass, use Clas
 	if sizes != nil {
 		inputs = append(inputs, project.ClassSizes(sizes))
 	}
+	// With sizes, a failure was of some calls only, and the rest of the status is good.
+	usable := failure == nil || sizes != nil
 	if !use.Write {
-		return inputs, failure
+		if usable {
+			c.compareClass(ctx, class, &status)
+		}
+		return inputs, isReady(&status), failure
 	}
 	now := metav1.NewTime(c.config.Now().Truncate(time.Second))
 	written, err := c.editClass(ctx, class, func(current *api.EC2NodeClass) error {
@@ -67,11 +73,10 @@ func (c *Cloud) PollClass(ctx context.Context, class *api.EC2NodeClass, use Clas
 		}
 		project.StampClass(current)
 		resolved := status.DeepCopy()
-		if earlier := meta.FindStatusCondition(current.Status.Conditions, conditionCloudReachable); earlier != nil && failure != nil {
+		if earlier := meta.FindStatusCondition(current.Status.Conditions, model.ConditionCloudReachable); earlier != nil && failure != nil {
 			resolved.Conditions = append(resolved.Conditions, *earlier)
 		}
-		// With sizes, a failure was of some calls only, and the rest of the status is good.
-		if failure == nil || sizes != nil {
+		if usable {
 			setStatus(current, resolved, now)
 		}
 		if failure != nil {
@@ -79,7 +84,7 @@ func (c *Cloud) PollClass(ctx context.Context, class *api.EC2NodeClass, use Clas
 		}
 		return nil
 	})
-	return append(inputs, written...), errors.Join(failure, err)
+	return append(inputs, written...), isReady(&status), errors.Join(failure, err)
 }
 
 func holdClass(class *api.EC2NodeClass) error {
@@ -123,6 +128,9 @@ func (c *Cloud) editClass(ctx context.Context, class *api.EC2NodeClass, change f
 
 // forgetClass withdraws what was reported about a class that is gone.
 func (c *Cloud) forgetClass(name string) []intake.Input {
+	c.mu.Lock()
+	delete(c.differing, name)
+	c.mu.Unlock()
 	return append(c.health("node class "+name, nil), intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_CLASS_SIZES, Name: name, Removed: true})
 }
 
@@ -138,14 +146,15 @@ func setStatus(class *api.EC2NodeClass, status *api.EC2NodeClassStatus, now meta
 	class.Status = *status
 }
 
-// markUnreachable keeps the first error, so that retries write nothing.
+// markUnreachable leaves Ready alone: what was resolved before stays in use. It keeps the first
+// error, so that retries write nothing.
 func markUnreachable(class *api.EC2NodeClass, failure error, now metav1.Time) {
-	if meta.IsStatusConditionFalse(class.Status.Conditions, conditionCloudReachable) {
+	if meta.IsStatusConditionFalse(class.Status.Conditions, model.ConditionCloudReachable) {
 		return
 	}
 	message := failure.Error()
 	meta.SetStatusCondition(&class.Status.Conditions, metav1.Condition{
-		Type: conditionCloudReachable, Status: metav1.ConditionFalse, Reason: "CloudError", ObservedGeneration: class.Generation,
+		Type: model.ConditionCloudReachable, Status: metav1.ConditionFalse, Reason: "CloudError", ObservedGeneration: class.Generation,
 		Message: strings.ToValidUTF8(message[:min(len(message), maxConditionMessage)], ""), LastTransitionTime: now,
 	})
 }

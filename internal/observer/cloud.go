@@ -1,8 +1,11 @@
 package observer
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +22,8 @@ const (
 	CatalogPeriod  = time.Hour
 	ClassPeriod    = 5 * time.Minute
 	RetryPeriod    = 10 * time.Second
+	// unreadyClassPeriod is short because the cure is often in the cloud, which no watch sees.
+	unreadyClassPeriod = time.Minute
 )
 
 // CloudConfig is what a Cloud polls, and where it writes a node class's status.
@@ -26,6 +31,8 @@ type CloudConfig struct {
 	Provider cloud.Provider
 	Cluster  actuator.Cluster
 	Now      func() time.Time
+	// Logger may be nil.
+	Logger *slog.Logger
 }
 
 // Cloud polls a provider. It starts no goroutine and never sleeps, so the simulator runs it too.
@@ -36,11 +43,14 @@ type Cloud struct {
 	mu sync.Mutex
 	// failing holds the kind of error that each failing operation last reported.
 	failing map[string]string
+	// differing holds, by class, what compareClass last found.
+	differing map[string]string
 }
 
 // NewCloud returns a Cloud for one epoch. It is safe for concurrent use.
 func NewCloud(config CloudConfig) *Cloud {
-	return &Cloud{config: config, failing: map[string]string{}}
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	return &Cloud{config: config, failing: map[string]string{}, differing: map[string]string{}}
 }
 
 // health reports an operation that has begun to fail, fails otherwise, or works again. Repeated
@@ -99,13 +109,18 @@ func (c *Cloud) PollInstances(ctx context.Context) ([]intake.Input, error) {
 	return append(inputs, intake.ListEnd{Kind: kind}), nil
 }
 
-// PollNotices fetches interruption notices. Acknowledge them once the inputs are durable.
+// PollNotices fetches interruption notices. They come again until they are acknowledged.
 func (c *Cloud) PollNotices(ctx context.Context) ([]intake.Input, []cloud.Notice, error) {
+	return c.pollNoticesBut(ctx, func(cloud.Notice) bool { return false })
+}
+
+func (c *Cloud) pollNoticesBut(ctx context.Context, known func(cloud.Notice) bool) ([]intake.Input, []cloud.Notice, error) {
 	notices, err := c.config.Provider.Notices(ctx)
 	inputs := c.health("notices", err)
 	if err != nil {
 		return inputs, nil, err
 	}
+	notices = slices.DeleteFunc(notices, known)
 	for _, notice := range notices {
 		for _, interruption := range notice.Interruptions {
 			inputs = append(inputs, intake.Report{Event: &pb.Event{Kind: &pb.Event_Interruption{Interruption: interruption}}})
@@ -114,7 +129,7 @@ func (c *Cloud) PollNotices(ctx context.Context) ([]intake.Input, []cloud.Notice
 	return inputs, notices, nil
 }
 
-// Acknowledge tells the cloud that notices are recorded. One that it fails for comes again.
+// Acknowledge tells the cloud that notices are dealt with. One that it fails for comes again.
 func (c *Cloud) Acknowledge(ctx context.Context, notices []cloud.Notice) error {
 	var failures []error
 	for _, notice := range notices {

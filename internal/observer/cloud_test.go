@@ -5,9 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,6 +14,7 @@ import (
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/intake"
+	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/clock"
 	pb "github.com/karp-sh/karp/proto"
@@ -25,7 +24,6 @@ type scriptedCloud struct {
 	cloud.Provider
 	failure           error
 	created, released bool
-	acknowledged      atomic.Bool
 }
 
 func (s *scriptedCloud) Instances(context.Context) ([]*pb.Instance, error) {
@@ -41,18 +39,6 @@ func (s *scriptedCloud) ResolveClass(_ context.Context, class *api.EC2NodeClass,
 func (s *scriptedCloud) ReleaseClass(context.Context, *api.EC2NodeClass) error {
 	s.released = s.failure == nil
 	return s.failure
-}
-
-func (s *scriptedCloud) Notices(context.Context) ([]cloud.Notice, error) {
-	if s.acknowledged.Load() {
-		return nil, nil
-	}
-	return []cloud.Notice{{Interruptions: []*pb.Interruption{{InstanceId: "i-1"}}}}, nil
-}
-
-func (s *scriptedCloud) Acknowledge(context.Context, cloud.Notice) error {
-	s.acknowledged.Store(true)
-	return nil
 }
 
 func TestAFailedListingIsReportedOnceAndRemovesNothing(t *testing.T) {
@@ -105,7 +91,7 @@ func TestClassFromCreationToRelease(t *testing.T) {
 		t.Error("the same result was written again")
 	}
 	provider.failure = errors.New("expired token")
-	if poll(leader); !meta.IsStatusConditionTrue(class().Status.Conditions, "Ready") || !meta.IsStatusConditionFalse(class().Status.Conditions, conditionCloudReachable) {
+	if poll(leader); !meta.IsStatusConditionTrue(class().Status.Conditions, "Ready") || !meta.IsStatusConditionFalse(class().Status.Conditions, model.ConditionCloudReachable) {
 		t.Errorf("a failure must show, and leave the class ready: %v", class().Status)
 	}
 
@@ -120,24 +106,4 @@ func TestClassFromCreationToRelease(t *testing.T) {
 	if poll(leader); !provider.released || class() != nil {
 		t.Error("the class was not released")
 	}
-}
-
-func TestNoticesAreAcknowledgedOnlyOnceDurable(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		provider := &scriptedCloud{}
-		var diskWorks atomic.Bool
-		go relayNotices(t.Context(), NewCloud(CloudConfig{Provider: provider}), func(context.Context, ...intake.Input) error {
-			if !diskWorks.Load() {
-				return errors.New("the log is down")
-			}
-			return nil
-		})
-		if time.Sleep(time.Minute); provider.acknowledged.Load() {
-			t.Error("acknowledged with the log down")
-		}
-		diskWorks.Store(true)
-		if time.Sleep(time.Minute); !provider.acknowledged.Load() {
-			t.Error("never acknowledged")
-		}
-	})
 }

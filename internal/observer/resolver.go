@@ -97,7 +97,10 @@ func (r *classResolver) resolve(ctx context.Context, name string) (inputs []inta
 			return nil, 0, err
 		}
 	}
-	inputs, err = r.poller.PollClass(ctx, class, use)
+	inputs, ready, err := r.poller.pollClass(ctx, class, use)
+	if !ready {
+		again = min(again, unreadyClassPeriod)
+	}
 	return inputs, again, err
 }
 

@@ -2,7 +2,6 @@ package observer
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -11,10 +10,8 @@ import (
 	"github.com/karp-sh/karp/internal/actuator"
 	"github.com/karp-sh/karp/internal/intake"
 	"github.com/karp-sh/karp/internal/kube"
+	"github.com/karp-sh/karp/reducer"
 )
-
-// noticePause follows a failure, or an empty answer from a provider that does not wait for a notice.
-const noticePause = 2 * time.Second
 
 // maxDoublings lets the pause after repeated failures grow to about five minutes.
 const maxDoublings = 5
@@ -30,13 +27,17 @@ type Config struct {
 	Submit Submit
 	// SubmitDurable fails unless the inputs are on disk.
 	SubmitDurable Submit
-	Logger        *slog.Logger
+	// Ready fails while the engine is out of sync.
+	Ready func() error
+	// Inspect reads the engine's state. If it fails, the function may still run.
+	Inspect func(context.Context, func(reducer.State)) error
+	Logger  *slog.Logger
 }
 
 // Run lists everything and then follows it until ctx ends. No failure of the cluster or the cloud
 // ends it, and nothing is submitted after it returns.
 func Run(ctx context.Context, config Config) {
-	poller := NewCloud(CloudConfig{Provider: config.Provider, Cluster: config.Cluster, Now: time.Now})
+	poller := NewCloud(CloudConfig{Provider: config.Provider, Cluster: config.Cluster, Now: time.Now, Logger: config.Logger})
 	classes := newClassResolver(&config, poller)
 	var parts sync.WaitGroup
 	for _, kind := range sources(config.Watcher, classes.notice) {
@@ -46,7 +47,7 @@ func Run(ctx context.Context, config Config) {
 	parts.Go(func() { repeat(ctx, CatalogPeriod, poller.PollCatalog, config.Submit) })
 	parts.Go(func() { repeat(ctx, InstancePeriod, poller.PollInstances, config.Submit) })
 	if config.Leader {
-		parts.Go(func() { relayNotices(ctx, poller, config.SubmitDurable) })
+		parts.Go(func() { relayNotices(ctx, &config, poller) })
 	}
 	parts.Wait()
 }
@@ -62,29 +63,6 @@ func repeat(ctx context.Context, period time.Duration, poll func(context.Context
 			failures = min(failures+1, maxDoublings)
 		}
 		if ctx.Err() != nil || submit(ctx, inputs...) != nil || !sleep(ctx, pause) {
-			return
-		}
-	}
-}
-
-func relayNotices(ctx context.Context, poller *Cloud, submitDurable Submit) {
-	for {
-		inputs, notices, err := poller.PollNotices(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		if len(inputs) > 0 {
-			// With the log down the notices are still acted on, and stay in the queue.
-			err = errors.Join(err, submitDurable(ctx, inputs...))
-		}
-		if err == nil && len(notices) > 0 {
-			err = poller.Acknowledge(ctx, notices)
-			if news := poller.health("acknowledgements", err); len(news) > 0 {
-				err = errors.Join(err, submitDurable(ctx, news...))
-			}
-		}
-		// A backlog is worked off without a pause: a spot warning leaves two minutes.
-		if (len(notices) == 0 || err != nil) && !sleep(ctx, noticePause) {
 			return
 		}
 	}
