@@ -7,13 +7,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
 )
@@ -45,7 +48,8 @@ func TestTheChartInstallsUpgradesAndUninstalls(t *testing.T) {
 		c.Eventually("the rights are those of "+stage, func() error {
 			got := slices.DeleteFunc([]string{
 				"watch pods", "create nodeclaims.karpenter.sh", "patch nodes", "create pods/eviction", "create events", "create leases.coordination.k8s.io",
-				"patch pods", "update leases.coordination.k8s.io", "create nodes", "create pods", "get secrets", "list configmaps", "delete nodepools.karpenter.sh",
+				"patch pods", "update leases.coordination.k8s.io", "list leases.coordination.k8s.io",
+				"create nodes", "create pods", "get secrets", "list configmaps", "delete nodepools.karpenter.sh",
 			}, func(right string) bool { return !may(c, namespace, "karp", right) })
 			if !slices.Equal(got, want) {
 				return fmt.Errorf("it may %q", got)
@@ -81,9 +85,11 @@ func TestTheChartInstallsUpgradesAndUninstalls(t *testing.T) {
 }
 
 // render gives the chart's objects, or why there are none.
-func render(c *harness.Cluster, values string) harness.Result {
-	return c.Helm("template", "karp", harness.RepoPath("deploy/chart"), "--kube-version", "1.34.0",
-		"--set", "image.repository=example.com/karp,aws.region=us-east-1,settings.clusterName=e2e,"+values)
+func render(c *harness.Cluster, values string, flags ...string) harness.Result {
+	return c.Helm(append([]string{
+		"template", "karp", harness.RepoPath("deploy/chart"), "--kube-version", "1.34.0",
+		"--set", "image.repository=example.com/karp,aws.region=us-east-1,settings.clusterName=e2e," + values,
+	}, flags...)...)
 }
 
 func TestTheChartRefusesBadValues(t *testing.T) {
@@ -93,11 +99,73 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 		"aws.region=":                          "aws.region is required",
 		"log.volumeGiB=10":                     "one and a half times",
 		"log.archive=bucket":                   "/log/archive",
+		"settings.vmMemoryOverheadPercent=7.5": "vmMemoryOverheadPercent",
 		"settings.batchMaxDuration=10":         "batchMaxDuration",
 		"settings.featureGates.nodeRepare=yes": "nodeRepare",
 	} {
 		if result := render(c, values); result.Code == 0 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%s gave status %d and %q", values, result.Code, result.Stderr)
+		}
+	}
+}
+
+func TestTheChartTakesKarpentersDefaultSettings(t *testing.T) {
+	c := harness.Shared(t)
+	text, err := os.ReadFile(filepath.Join(karpenterSource(t, "github.com/aws/karpenter-provider-aws"), "charts/karpenter/values.yaml"))
+	c.Must(err)
+	var values struct {
+		Settings json.RawMessage `json:"settings"`
+	}
+	c.Must(yaml.Unmarshal(text, &values))
+	text, err = json.Marshal(values)
+	c.Must(err)
+	if result := render(c, "replicas=2", "--values", c.WriteFile("values.json", string(text))); !strings.Contains(result.Stdout, "SUBNET_REFRESH_INTERVAL") {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestTheChartRefusesVolumesThatWouldNeverBeBound(t *testing.T) {
+	c := harness.Shared(t)
+	accepts := func(values string) bool {
+		result := render(c, values, "--dry-run=server")
+		if result.Code != 0 && !strings.Contains(result.Stderr, "set log.storageClassName (it has gp2)") {
+			t.Fatalf("%s: %s", values, result.Stderr)
+		}
+		return result.Code == 0
+	}
+	c.Apply(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: gp2}, provisioner: ebs.csi.aws.com}`)
+	for values, want := range map[string]bool{"log.persistent=true": false, "log.persistent=false": true, "log.storageClassName=gp2": true} {
+		if got := accepts(values); got != want {
+			t.Errorf("%s without a default class: accepted %t", values, got)
+		}
+	}
+	c.Apply(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, provisioner: ebs.csi.aws.com,
+  metadata: {name: gp3, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}}`)
+	if !accepts("log.persistent=true") {
+		t.Error("refused although there is a default class")
+	}
+}
+
+func TestALogOnAnEmptyDirIsRequestedAsEphemeralStorage(t *testing.T) {
+	c := harness.Shared(t)
+	for values, want := range map[string]string{
+		"log.persistent=true":  "",
+		"log.persistent=false": "16Gi",
+		"log.persistent=false,resources.requests.ephemeral-storage=9Gi": "9Gi",
+		"log.persistent=false,resources.limits.ephemeral-storage=9Gi":   "",
+	} {
+		var set appsv1.StatefulSet
+		for document := range strings.SplitSeq(render(c, values).Stdout, "\n---\n") {
+			if strings.Contains(document, "\nkind: StatefulSet\n") {
+				c.Must(yaml.Unmarshal([]byte(document), &set))
+			}
+		}
+		requests, got := set.Spec.Template.Spec.Containers[0].Resources.Requests, ""
+		if storage := requests.StorageEphemeral(); !storage.IsZero() {
+			got = storage.String()
+		}
+		if got != want || requests.Cpu().IsZero() {
+			t.Errorf("%s requests %v", values, requests)
 		}
 	}
 }
@@ -118,11 +186,11 @@ func TestEverySettingOfTheChartReachesKarp(t *testing.T) {
 	text, err := os.ReadFile(harness.RepoPath("deploy/chart/values.schema.json"))
 	c.Must(err)
 	c.Must(json.Unmarshal(text, &schema))
-	values := []string{"log.archive=s3://logs", "settings.featureGates.spotToSpotConsolidation=true", "settings.vmMemoryOverheadPercent=0"}
+	values := []string{"log.archive=s3://logs", "settings.featureGates.spotToSpotConsolidation=true", "settings.vmMemoryOverheadPercent=0.08"}
 	for name, setting := range schema.Properties.Settings.Properties {
 		value := "1s"
 		switch kind := string(setting.Type); {
-		case kind == `"object"` || kind == `"number"`:
+		case kind == `"object"` || name == "vmMemoryOverheadPercent":
 			continue
 		case setting.Const != nil:
 			value = fmt.Sprint(*setting.Const)

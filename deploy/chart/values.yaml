@@ -37,9 +37,10 @@ settings:
 # The event log of each replica.
 log:
   # false uses an emptyDir. A replica's history is then lost with its pod, and so at every upgrade,
-  # except for what has been archived. Scaling is not affected.
+  # except for what has been archived. Scaling is not affected. The pod requests volumeGiB of
+  # ephemeral storage, unless `resources` says otherwise.
   persistent: true
-  # The cluster's default if empty.
+  # The cluster's default if empty. A new EKS cluster has no default.
   storageClassName: ""
   # At least one and a half times retentionGiB.
   volumeGiB: 16

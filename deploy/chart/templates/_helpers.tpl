@@ -36,6 +36,15 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end }}
 {{- end -}}
 
+{{/* An emptyDir counts as ephemeral storage, and under disk pressure a pod that uses more than it requested is evicted first. */}}
+{{- define "karp.resources" -}}
+{{- $resources := deepCopy .Values.resources -}}
+{{- if not (or .Values.log.persistent (dig "limits" "ephemeral-storage" "" $resources)) -}}
+  {{- $resources = merge $resources (dict "requests" (dict "ephemeral-storage" (print (int .Values.log.volumeGiB) "Gi"))) -}}
+{{- end -}}
+{{- toYaml $resources -}}
+{{- end -}}
+
 {{/* The container's variables, as a map. A setting's is its name in capitals, with underscores. */}}
 {{- define "karp.variables" -}}
 {{- $all := dict

@@ -9,7 +9,21 @@
   {{- fail "log.volumeGiB must be at least one and a half times log.retentionGiB, or the log can fill its volume" -}}
 {{- end -}}
 
-{{- /* Two autoscalers under two leases would both act. Karpenter is usually in one of these namespaces. */ -}}
+{{- /* The logs' claims would never be bound. A StatefulSet that exists already has its volumes, or cannot change. */ -}}
+{{- if and .Values.log.persistent (not .Values.log.storageClassName) (not (lookup "apps/v1" "StatefulSet" .Release.Namespace (include "karp.name" .))) -}}
+  {{- $names := list -}}
+  {{- $hasDefault := false -}}
+  {{- range (lookup "storage.k8s.io/v1" "StorageClass" "" "").items -}}
+    {{- $names = append $names .metadata.name -}}
+    {{- $marks := pick (.metadata.annotations | default dict) "storageclass.kubernetes.io/is-default-class" "storageclass.beta.kubernetes.io/is-default-class" -}}
+    {{- $hasDefault = or $hasDefault (has "true" (values $marks)) -}}
+  {{- end -}}
+  {{- if and $names (not $hasDefault) -}}
+    {{- fail (printf "the cluster has no default storage class: set log.storageClassName (it has %s), or log.persistent=false" (join ", " $names)) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- /* Two autoscalers under two leases would both act. Karpenter is usually in one of these namespaces; karp looks in all when it starts. */ -}}
 {{- if not (or .Values.shadow .Values.settings.leaderElectionNamespace) -}}
   {{- range $namespace := without (list "kube-system" "karpenter") .Release.Namespace -}}
     {{- if lookup "coordination.k8s.io/v1" "Lease" $namespace "karpenter-leader-election" -}}

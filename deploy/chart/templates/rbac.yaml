@@ -63,6 +63,8 @@ rules:
   # Pods are deleted only when a node's terminationGracePeriod runs out.
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  # At start, karp checks that Karpenter holds no lease of this name in another namespace.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "karp.leaseName" . | quote }}], verbs: [list]}
   {{- if .Values.settings.reservationTaint }}
   # The pods planned for a node are given a toleration for it.
   - {apiGroups: [""], resources: [pods], verbs: [patch]}

@@ -90,7 +90,7 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             timeoutSeconds: 10
-          resources: {{- toYaml .Values.resources | nindent 12 }}
+          resources: {{- include "karp.resources" . | nindent 12 }}
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

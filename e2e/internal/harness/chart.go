@@ -54,7 +54,7 @@ func (c *Cluster) Install(namespace, release string, values ...string) corev1.Po
 // container can run here, so the release has no replicas and the harness plays their kubelet.
 func (c *Cluster) chartPod(flags []string) corev1.PodSpec {
 	c.t.Helper()
-	release, values := "karp", []string{"replicas=0"}
+	release, values := "karp", []string{"replicas=0", "log.storageClassName=unused"}
 	line := strings.Join(flags, " ") + " "
 	for _, choice := range []struct {
 		chosen        bool
