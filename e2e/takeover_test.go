@@ -52,7 +52,7 @@ func patch[T any](c *harness.Cluster, resource schema.GroupVersionResource, name
 
 func karpenterLease(holder string) string {
 	return fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: karpenter-leader-election, namespace: kube-system},
-  spec: {holderIdentity: %q, leaseDurationSeconds: 3600}}`, holder)
+  spec: {holderIdentity: %q, leaseDurationSeconds: 3600, renewTime: %q}}`, holder, time.Now().UTC().Format(metav1.RFC3339Micro))
 }
 
 // playKarpenter leaves full nodes, as Karpenter would have. It returns their instance profile.
@@ -111,11 +111,17 @@ func TestTakeoverFromKarpenter(t *testing.T) {
 		}
 	}
 	a := newOnAWS(t, harness.Dedicated(t, filepath.Join(provider, "pkg/apis/crds")), "--disable-leader-election=false")
+	a.ChartConfig(a.karp.Args...) // Installed before there is a lease for the chart to find.
 	profile := a.playKarpenter(t, nodes)
 
-	careless := a.Helm("install", "karp", harness.RepoPath("deploy/chart"), "--namespace", harness.KarpNamespace, "--set", "image.repository=r,cloud=simulated")
+	careless := a.Helm("install", "careless", harness.RepoPath("deploy/chart"), "--namespace", harness.KarpNamespace, "--set", "image.repository=r,cloud=simulated")
 	if careless.Code == 0 || !strings.Contains(careless.Stderr, "set settings.leaderElectionNamespace=kube-system") {
 		t.Errorf("installing under another lease than Karpenter's: %+v", careless)
+	}
+	// Where the chart is rendered without the cluster, only karp itself can notice.
+	a.karp.Launch()
+	if code := a.karp.Wait(); code != 2 || !strings.Contains(a.karp.Output(), "holds the lease kube-system/karpenter-leader-election") {
+		t.Errorf("starting under another lease than Karpenter's gave status %d and %s", code, a.karp.Output())
 	}
 	a.karp.Args = append(a.karp.Args, "--leader-election-namespace", metav1.NamespaceSystem)
 	a.karp.Start()

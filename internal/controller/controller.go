@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"sync"
@@ -27,6 +28,7 @@ import (
 const (
 	requestTimeout = 30 * time.Second
 	drainTimeout   = 5 * time.Second
+	closeTimeout   = 10 * time.Second
 )
 
 var errShadow = errors.New("shadow mode changes nothing")
@@ -66,7 +68,10 @@ func Run(ctx context.Context, config Config) error {
 	if err := c.connect(ctx); err != nil {
 		return err
 	}
-	var err error
+	err := c.refuseRivals(ctx)
+	if err != nil {
+		return err
+	}
 	if c.backend, err = c.openCloud(ctx); err != nil {
 		return err
 	}
@@ -160,20 +165,15 @@ func (c *controller) run(ctx context.Context, endpoints *endpoints) error {
 	ctx, shutDown := context.WithCancel(ctx)
 	defer shutDown()
 	elected := make(chan struct{})
-	stopLease := keepRunning(ctx, shutDown, func(ctx context.Context) error {
-		if c.lease == nil {
-			<-ctx.Done()
-			return nil
-		}
-		return c.lease.Run(ctx, func() { close(elected) })
-	})
+	stopLease := keepRunning(ctx, shutDown, func(ctx context.Context) error { return c.campaign(ctx, func() { close(elected) }) })
+	stopWatching := keepRunning(ctx, shutDown, c.watchFitness)
 	stopLoop := keepRunning(ctx, shutDown, c.loop.Run)
 	stopServing := keepRunning(ctx, shutDown, func(ctx context.Context) error { return c.serve(ctx, endpoints) })
 	finishArchiving := c.startArchiving(ctx)
 
 	err := c.work(ctx, elected)
 	c.drain(ctx)
-	err = errors.Join(err, stopServing(), stopLoop(), stopLease())
+	err = errors.Join(err, stopWatching(), stopServing(), closeEngine(stopLoop), stopLease())
 	finishArchiving()
 	if err != nil {
 		c.logger.ErrorContext(ctx, "stopped", "error", err)
@@ -185,9 +185,24 @@ func (c *controller) run(ctx context.Context, endpoints *endpoints) error {
 
 // drain waits for the engine to take what is queued. If it cannot, stopping it gives the reason.
 func (c *controller) drain(ctx context.Context) {
+	if c.loop.Live() != nil {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 	_ = c.loop.SubmitDurable(ctx)
+}
+
+// closeEngine leaves behind an engine that does not stop. It cannot act: the actuator has ended.
+func closeEngine(stopLoop func() error) error {
+	stopped := make(chan error, 1)
+	go func() { stopped <- stopLoop() }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-time.After(closeTimeout):
+		return fmt.Errorf("the engine did not stop within %v, so the log may lack its last events", closeTimeout)
+	}
 }
 
 // keepRunning runs a part until stop is called, even after ctx has ended. A part that ends sooner calls ended.

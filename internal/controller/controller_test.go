@@ -14,13 +14,23 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/settings"
 )
 
-// kubeconfigOf writes a kubeconfig for a server that holds some claims and nothing else.
+// kubeconfigOf writes a kubeconfig for a server that holds some claims and leases.
 func kubeconfigOf(t *testing.T, status int, claims string) (path string, server *httptest.Server) {
 	t.Helper()
+	lease := func(namespace string, age time.Duration) string {
+		return fmt.Sprintf(`{"metadata":{"namespace":%q},"spec":{"holderIdentity":"karpenter-1","leaseDurationSeconds":15,"renewTime":%q}}`,
+			namespace, time.Now().Add(-age).UTC().Format(metav1.RFC3339Micro))
+	}
+	leases := map[string]string{
+		"metadata.name=harmless":  lease("default", 0) + "," + lease("abandoned", time.Hour),
+		"metadata.name=elsewhere": lease("autoscaling", 0),
+	}
 	server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet {
 			t.Errorf("%s %s was sent", r.Method, r.URL)
@@ -29,6 +39,7 @@ func kubeconfigOf(t *testing.T, status int, claims string) (path string, server 
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, map[string]string{
 			"v1":         `{"kind":"APIResourceList","apiVersion":"v1","resources":[{"name":"nodepools"},{"name":"nodeclaims"},{"name":"ec2nodeclasses"}]}`,
+			"leases":     fmt.Sprintf(`{"kind":"LeaseList","apiVersion":"coordination.k8s.io/v1","items":[%s]}`, leases[r.URL.Query().Get("fieldSelector")]),
 			"configmaps": `{"kind":"ConfigMapList","apiVersion":"v1"}`,
 			"nodeclaims": `{"kind":"NodeClaimList","apiVersion":"karpenter.sh/v1","items":[` + claims + `]}`,
 		}[filepath.Base(r.URL.Path)])
@@ -59,11 +70,12 @@ func TestABadStartNamesItsCauseAndWritesNothing(t *testing.T) {
 		"cannot reach the API server":     func(c *Config) { c.Kubeconfig = unreachable },
 		"install the CRDs":                func(c *Config) { c.Kubeconfig = withoutCRDs },
 		"would remove real nodes":         func(c *Config) { c.Kubeconfig = production },
+		"lease autoscaling/elsewhere":     func(c *Config) { c.LeaderElectionName = "elsewhere" },
 		"--health-probe-port":             func(c *Config) { c.HealthProbePort = portInUse },
 	} {
 		dir, output := t.TempDir(), &strings.Builder{}
 		config := Config{
-			Run: &settings.Run{KubeClientQPS: 100, KubeClientBurst: 100, LeaseDuration: 15 * time.Second}, LogDir: filepath.Join(dir, "log"), Kubeconfig: working,
+			Run: &settings.Run{KubeClientQPS: 100, KubeClientBurst: 100, LeaseDuration: 15 * time.Second, LeaderElectionName: "harmless"}, LogDir: filepath.Join(dir, "log"), Kubeconfig: working,
 			Cloud: Simulated, Replica: "test", BindAddress: "127.0.0.1", Output: output,
 		}
 		spoil(&config)

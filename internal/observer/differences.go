@@ -24,9 +24,9 @@ func (c *Cloud) compareClass(ctx context.Context, class *api.EC2NodeClass, resol
 	before := c.differing[class.Name]
 	c.differing[class.Name] = found
 	c.mu.Unlock()
-	switch {
-	case found == before:
-	case found == "":
+	switch found {
+	case before:
+	case "":
 		c.config.Logger.InfoContext(ctx, "node class resolves as its status says again", "class", class.Name)
 	default:
 		c.config.Logger.WarnContext(ctx, "node class resolves otherwise than its status says; taking over may drift its nodes or stop its launches",

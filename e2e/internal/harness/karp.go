@@ -61,8 +61,16 @@ func (c *Cluster) StartKarp(name string, args ...string) *Karp {
 	return k
 }
 
-// Start runs the replica with the chart's account, arguments and variables, and waits until it is ready.
+// Start is Launch, and waits until the replica is ready.
 func (k *Karp) Start() {
+	k.cluster.t.Helper()
+	k.Launch()
+	k.mayExit = false
+	k.cluster.Eventually(k.Name+" is ready", k.Probe("/readyz"))
+}
+
+// Launch runs the replica with the chart's account, arguments and variables. It may exit.
+func (k *Karp) Launch() {
 	c := k.cluster
 	c.t.Helper()
 	pod := c.chartPod(k.Args)
@@ -74,8 +82,7 @@ func (k *Karp) Start() {
 	var err error
 	k.Process, err = startProcess(k.LogDir+".out", slices.Concat(environment(pod.Containers[0]), c.Env, k.Env), built("karp"), args...)
 	c.Must(err)
-	k.mayExit = false
-	c.Eventually(k.Name+" is ready", k.Probe("/readyz"))
+	k.mayExit = true
 }
 
 // Kill ends the replica with SIGKILL.
@@ -189,12 +196,22 @@ func RunJSON[T any](c *Cluster, program string, args ...string) T {
 	return decoded
 }
 
-// Verify requires that logs hold decisions and replay exactly. Their writers must have ended.
+// Verify requires that logs hold decisions and replay exactly, and that each of several adds to the
+// history. Their writers must have ended.
 func (c *Cluster) Verify(logs ...string) {
 	c.t.Helper()
-	report := RunJSON[struct{ Events, Decisions, Divergences int }](c, "karp-replay", append([]string{"verify"}, logs...)...)
-	if report.Decisions == 0 || report.Divergences != 0 {
-		c.t.Fatalf("verify: %+v", report)
+	type counts struct{ Events, Decisions, Divergences int }
+	all := RunJSON[counts](c, "karp-replay", append([]string{"verify"}, logs...)...)
+	if all.Decisions == 0 || all.Divergences != 0 {
+		c.t.Fatalf("verify: %+v", all)
 	}
-	c.t.Logf("verify: %+v", report)
+	c.t.Logf("verify: %+v", all)
+	if len(logs) == 1 {
+		return
+	}
+	for _, log := range logs {
+		if own := RunJSON[counts](c, "karp-replay", "verify", log); own.Events >= all.Events || own.Decisions >= all.Decisions {
+			c.t.Fatalf("the logs together give %+v, and %s alone %+v", all, log, own)
+		}
+	}
 }

@@ -1,0 +1,57 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// unsyncedLimit is several times what the largest cluster takes to list.
+	unsyncedLimit = 5 * time.Minute
+	readyPeriod   = 100 * time.Millisecond
+	fitnessPeriod = time.Second
+)
+
+// campaign waits until this replica has shown that it can work, since a leader that cannot would
+// keep the lease from one that can.
+func (c *controller) campaign(ctx context.Context, elected func()) error {
+	if c.lease == nil {
+		<-ctx.Done()
+		return nil
+	}
+	for c.loop.Ready() != nil {
+		if err := pause(ctx, readyPeriod); err != nil {
+			return err
+		}
+	}
+	return c.lease.Run(ctx, elected)
+}
+
+// watchFitness fails when the engine is stuck, or when the holder of the lease has been out of sync
+// for too long. Such a leader decides nothing, so its going costs nothing even if no other replica
+// can do better: the first to be in sync again, its own successor included, leads.
+func (c *controller) watchFitness(ctx context.Context) error {
+	for fitAt := time.Now(); ; {
+		if err := pause(ctx, fitnessPeriod); err != nil {
+			return err
+		}
+		if err := c.loop.Live(); err != nil {
+			return err
+		}
+		if err := c.loop.Ready(); err == nil || c.lease == nil || c.lease.Fence() != nil {
+			fitAt = time.Now()
+		} else if time.Since(fitAt) >= unsyncedLimit {
+			return fmt.Errorf("giving up the leader lease after %v: %w", unsyncedLimit, err)
+		}
+	}
+}
+
+func pause(ctx context.Context, span time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(span):
+		return nil
+	}
+}
