@@ -4,8 +4,10 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,6 +89,35 @@ func TestFrozenLeaderWakesToDoNothing(t *testing.T) {
 	if got := created.Load(); got != nodes {
 		t.Errorf("%d claims were made, want %d", got, nodes)
 	}
+	standby.Stop()
+	c.Verify(leader.LogDir, standby.LogDir)
+}
+
+func TestTheStandbyCarriesOnAfterAnAPIServerOutageLongerThanTheLease(t *testing.T) {
+	// Its own control plane, so that no other test waits for the controllers to find the new server.
+	c := harness.Dedicated(t, harness.RepoPath("deploy/crds"))
+	// The pool's limit leaves pods pending, so that the standby has work as soon as it is lifted.
+	c.Apply(nodeClass + "---" + strings.Replace(oneTypePool, "  template:", "  limits: {cpu: 8}\n  template:", 1) + "---" + webDeployment(2*podsPerNode))
+	leader := c.StartKarp("karp-0")
+	c.Eventually("the first replica leads", leads(c, leader))
+	standby := c.StartKarp("karp-1")
+	c.Eventually("the first node is ready", fleetOf(c, 1))
+
+	c.RestartAPIServer(func() {
+		if code := leader.Wait(); code != 2 || !strings.Contains(leader.Output(), "the leader lease was lost") {
+			t.Errorf("the leader exited with status %d, and must say that it lost the lease", code)
+		}
+		// A server that is starting refuses every role, which would count against the chart's.
+		standby.Freeze()
+	})
+	standby.Thaw()
+	c.Eventually("the standby leads", leads(c, standby))
+	patch(c, harness.Pools, "default", "spec", json.RawMessage(`{"limits":null}`))
+	// The controller manager may take half a minute more to notice the node, and Ready waits for that.
+	c.Eventually("it has registered a second node", holds(func() bool {
+		registered := slices.DeleteFunc(c.Claims(), func(claim api.NodeClaim) bool { return claim.Status.NodeName == "" })
+		return len(registered) == 2 && len(instances(c)) == 2
+	}))
 	standby.Stop()
 	c.Verify(leader.LogDir, standby.LogDir)
 }
