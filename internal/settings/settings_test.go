@@ -83,6 +83,8 @@ func TestBadVariablesAreNamed(t *testing.T) {
 		{"PREFERENCE_POLICY", "ignore", `did you mean "Ignore"?`},
 		{"BATCH_IDLE_DURATION", "5", "not a duration"},
 		{"LAUNCH_TIMEOUT", "0s", "less than 1s"},
+		{"LEADER_ELECTION_LEASE_DURATION", "2s", "less than 3s"},
+		{"LEADER_ELECTION_LEASE_DURATION", "7500ms", "whole number of seconds"},
 		{"METRICS_PORT", "70000", "0 to 65535"},
 		{"CLUSTER_LIMITS", "memroy=1Ti", `did you mean "memory"?`},
 		{"CLUSTER_LIMITS", "cpu=-1", "less than 0"},
@@ -104,7 +106,7 @@ func TestWithReadsEverySpellingAndValuesWritesItBack(t *testing.T) {
 		"batchIdleDuration": "250ms", "BATCH_MAX_DURATION": "1m", "preference-policy": "Ignore", "minValuesPolicy": "BestEffort",
 		"featureGates": "NodeRepair=true,SpotToSpotConsolidation=false", "SpotToSpotConsolidation": "true", "guard": "false",
 		"reservationTaint": "true", "clusterLimits": "nodes=200, cpu=1500m,memory=4Ti", "maxNodeSize": "nvidia.com/gpu=4",
-		"minSavingPercent": "9", "launchTimeout": "1m", "registrationTimeout": "2m", "initializationTimeout": "3m", "openTogether": "4s",
+		"minSavingPercent": "9", "launchTimeout": "1m", "registrationTimeout": "2m", "initializationTimeout": "3m", "openTogetherTimeout": "4s",
 	})
 	want := &pb.Settings{
 		BatchIdleMs: 250, BatchMaxMs: 60_000, IgnorePreferences: true, BestEffortMinValues: true, NodeRepair: true, SpotToSpot: true,
