@@ -8,6 +8,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -98,7 +99,7 @@ func StateAt(ctx context.Context, source Source, at string) (*State, error) {
 	}
 	for _, class := range s.Classes.All() {
 		if result.Pods += len(class.Bound) + len(class.Unbound); class.Unschedulable > 0 {
-			names := tell.Each(class.WaitingPods()[:class.Unschedulable], (*state.Pod).QualifiedName)
+			names := phrase.Each(class.WaitingPods()[:class.Unschedulable], (*state.Pod).QualifiedName)
 			result.Pending = append(result.Pending, PendingPods{class.Owner(), names, pendingReason(s, class)})
 		}
 	}
@@ -135,7 +136,7 @@ func nodeState(s *state.State, h *state.Host) NodeState {
 		InstanceType: cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType)),
 		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: dollars(s.Price(h.Offering)),
 		Status: hostStatus(h), Requested: amountsOf(h.Used()), Allocatable: amountsOf(h.Allocatable),
-		Reasons: cmp.Or(describe.Reasons(h.Memory.Waiting), tell.When(!h.Leaving(), describe.Reasons(h.Memory.Kept))),
+		Reasons: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.Leaving(), describe.Reasons(h.Memory.Kept))),
 	}
 }
 
@@ -169,10 +170,10 @@ func amountsOf(r model.Resources) map[string]int64 {
 
 func pendingReason(s *state.State, class *state.Class) string {
 	refusal, reserved := s.Refusals.Get(class.Template.Id), s.Reservation(class.Template.Id)
-	room := tell.When(reserved.Count > 0, "room is reserved for "+describe.Count(reserved.Count, "pod")+" on "+describe.Count(len(reserved.Hosts), "node"))
+	room := phrase.When(reserved.Count > 0, "room is reserved for "+describe.Count(reserved.Count, "pod")+" on "+describe.Count(len(reserved.Hosts), "node"))
 	switch {
 	case refusal != nil:
-		return tell.When(room != "", room+"; for the rest, ") + describe.Refusal(tell.Decisive(refusal.Reasons))
+		return phrase.When(room != "", room+"; for the rest, ") + describe.Refusal(tell.Decisive(refusal.Reasons))
 	case s.Epoch.GetRole() != pb.Epoch_ROLE_LEADER:
 		return cmp.Or(room, "this karp only watches")
 	}

@@ -2,7 +2,6 @@ package actuator
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/project"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -31,7 +31,7 @@ func setConditions(conditions *[]metav1.Condition, updates []*pb.ConditionUpdate
 		message := describe.Reasons(update.GetReasons())
 		meta.SetStatusCondition(conditions, metav1.Condition{
 			Type: update.GetType(), Status: project.KubeStatus(update.GetStatus()), Reason: cmp.Or(update.GetReason(), update.GetType()),
-			Message:            strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], ""),
+			Message:            phrase.Clip(message, maxMessageBytes),
 			ObservedGeneration: generation, LastTransitionTime: now,
 		})
 	}

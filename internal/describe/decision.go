@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -28,7 +29,7 @@ func (n Names) pod(id uint64) string {
 	return fmt.Sprintf("#%d", id)
 }
 
-func (n Names) pods(ids []uint64) string { return List(each(ids, n.pod)) }
+func (n Names) pods(ids []uint64) string { return List(phrase.Each(ids, n.pod)) }
 
 func (n Names) class(id uint64) string {
 	if n.Template != nil {
@@ -40,7 +41,7 @@ func (n Names) class(id uint64) string {
 }
 
 func (n Names) counts(counts []*pb.PodCount) string {
-	return List(each(counts, func(c *pb.PodCount) string { return Count(c.GetCount(), "pod") + " of " + n.class(c.GetTemplate()) }))
+	return List(phrase.Each(counts, func(c *pb.PodCount) string { return Count(c.GetCount(), "pod") + " of " + n.class(c.GetTemplate()) }))
 }
 
 // Owner names what a class of pods belongs to, as "Job ci/build".
@@ -60,7 +61,7 @@ func Decision(d *pb.Decision, names Names) string {
 	if d.GetCreateClaim() != nil {
 		lead = "; the choice was narrowed because "
 	}
-	return Action(d, names) + with(lead, Reasons(d.GetReasons()))
+	return Action(d, names) + phrase.With(lead, Reasons(d.GetReasons()))
 }
 
 // Action words what a decision does, without its reasons.
@@ -76,8 +77,8 @@ func clusterAction(d *pb.Decision, names Names) string {
 		return launch(k.Launch)
 	case *pb.Decision_UpdateClaim:
 		u := k.UpdateClaim
-		return "update claim " + u.GetClaim() + with(": ", clauses(with("instance ", u.GetProviderId()), with("node ", u.GetNode()),
-			conditionUpdates(u.GetConditions()), when(u.GetTerminateAtMs() != 0, "to end by "+Time(u.GetTerminateAtMs()))))
+		return "update claim " + u.GetClaim() + phrase.With(": ", clauses(phrase.With("instance ", u.GetProviderId()), phrase.With("node ", u.GetNode()),
+			conditionUpdates(u.GetConditions()), phrase.When(u.GetTerminateAtMs() != 0, "to end by "+Time(u.GetTerminateAtMs()))))
 	case *pb.Decision_UpdateNode:
 		return updateNode(k.UpdateNode)
 	case *pb.Decision_DeleteClaim:
@@ -89,13 +90,13 @@ func clusterAction(d *pb.Decision, names Names) string {
 		}
 		return "evict " + podRefs(e.GetPods()) + " from node " + e.GetNode()
 	case *pb.Decision_Terminate:
-		return "terminate instance " + k.Terminate.GetProviderId() + cmp.Or(with(" of claim ", k.Terminate.GetClaim()), ", which no claim owns")
+		return "terminate instance " + k.Terminate.GetProviderId() + cmp.Or(phrase.With(" of claim ", k.Terminate.GetClaim()), ", which no claim owns")
 	case *pb.Decision_Finalize:
 		f := k.Finalize
-		return "finish removing" + with(" claim ", f.GetClaim()) + when(f.GetClaim() != "" && f.GetNode() != "", " and") + with(" node ", f.GetNode())
+		return "finish removing" + phrase.With(" claim ", f.GetClaim()) + phrase.When(f.GetClaim() != "" && f.GetNode() != "", " and") + phrase.With(" node ", f.GetNode())
 	case *pb.Decision_UpdatePool:
 		u := k.UpdatePool
-		return "update the status of NodePool " + u.GetPool() + ": " + clauses(Count(u.GetNodes(), "node")+when(u.GetNodes() > 0, " with "+Resources(u.GetUsage())), conditionUpdates(u.GetConditions()))
+		return "update the status of NodePool " + u.GetPool() + ": " + clauses(Count(u.GetNodes(), "node")+phrase.When(u.GetNodes() > 0, " with "+Resources(u.GetUsage())), conditionUpdates(u.GetConditions()))
 	case *pb.Decision_Admit:
 		return "admit " + podRefs(k.Admit.GetPods()) + " to the room reserved on " + k.Admit.GetClaim()
 	default:
@@ -117,8 +118,8 @@ func planningAction(d *pb.Decision, names Names) string {
 	case *pb.Decision_StartMove:
 		m := k.StartMove
 		return fmt.Sprintf("start removing %s (%s, %s)", List(m.GetClaims()), Word(m.GetReason()), Price(m.GetRemovedMicros())) +
-			when(len(m.GetReplacements()) > 0, fmt.Sprintf(" in favour of %s (%s)", List(m.GetReplacements()), Price(m.GetAddedMicros()))) +
-			with(", moving ", names.counts(m.GetPods()))
+			phrase.When(len(m.GetReplacements()) > 0, fmt.Sprintf(" in favour of %s (%s)", List(m.GetReplacements()), Price(m.GetAddedMicros()))) +
+			phrase.With(", moving ", names.counts(m.GetPods()))
 	case *pb.Decision_CommitMove:
 		return fmt.Sprintf("go ahead with move %d", k.CommitMove.GetMove())
 	case *pb.Decision_EndMove:
@@ -126,11 +127,11 @@ func planningAction(d *pb.Decision, names Names) string {
 	case *pb.Decision_SettleMove:
 		m := k.SettleMove
 		return fmt.Sprintf("move %d saved %s of the %s expected", m.GetMove(), Price(m.GetObtainedMicros()), Price(m.GetExpectedMicros())) +
-			with(", so the nodes that came of it stay", until(m.GetRetryMs()))
+			phrase.With(", so the nodes that came of it stay", until(m.GetRetryMs()))
 	case *pb.Decision_Keep:
-		return cmp.Or(when(len(d.GetReasons()) == 0, "nothing keeps "), "keep ") + k.Keep.GetClaim()
+		return cmp.Or(phrase.When(len(d.GetReasons()) == 0, "nothing keeps "), "keep ") + k.Keep.GetClaim()
 	case *pb.Decision_Wait:
-		return k.Wait.GetClaim() + " is " + when(len(d.GetReasons()) == 0, "no longer ") + "held up"
+		return k.Wait.GetClaim() + " is " + phrase.When(len(d.GetReasons()) == 0, "no longer ") + "held up"
 	case *pb.Decision_TakeMeasure:
 		return Measure(k.TakeMeasure)
 	case *pb.Decision_LiftMeasure:
@@ -139,7 +140,7 @@ func planningAction(d *pb.Decision, names Names) string {
 		l := k.LearnSize
 		return fmt.Sprintf("plan %s of node class %s with room for %s%s", l.GetInstanceType(), l.GetNodeClass(), Resources(l.GetAllocatable()), until(l.GetUntilMs()))
 	case *pb.Decision_Warn:
-		return "warning" + with(" for NodePool ", k.Warn.GetPool()) + with(" about ", k.Warn.GetClaim())
+		return "warning" + phrase.With(" for NodePool ", k.Warn.GetPool()) + phrase.With(" about ", k.Warn.GetClaim())
 	case *pb.Decision_Strike:
 		s := k.Strike
 		return fmt.Sprintf("the churn guard counts %s (%s) against %s, since %s", s.GetClaim(), s.GetInstanceType(), workload(s.GetOwner(), s.GetWorkload()), Cause(s.GetCause()))
@@ -156,8 +157,8 @@ func createClaim(c *pb.CreateClaim, names Names) string {
 	} else if len(c.GetPods()) > 1 {
 		purpose = Count(len(c.GetPods()), "pod") + " (" + names.pods(c.GetPods()) + ")"
 	}
-	return "create claim " + claim.GetName() + " in NodePool " + claim.GetPool() + with(" as ", Offering(claim.GetPlanned())) +
-		with(" for ", purpose) + inMove(c.GetMove()) + with("; next cheapest is ", Offering(c.GetRunnerUp()))
+	return "create claim " + claim.GetName() + " in NodePool " + claim.GetPool() + phrase.With(" as ", Offering(claim.GetPlanned())) +
+		phrase.With(" for ", purpose) + inMove(c.GetMove()) + phrase.With("; next cheapest is ", Offering(c.GetRunnerUp()))
 }
 
 func launch(l *pb.Launch) string {
@@ -172,11 +173,11 @@ func launch(l *pb.Launch) string {
 	if options := l.GetOptions(); len(options) > 0 {
 		text += " from " + Count(len(options), "offering") + ", the cheapest " + Offering(options[0])
 	}
-	return text + when(l.GetStamp().GetAttempt() > 1, fmt.Sprintf(" (attempt %d)", l.GetStamp().GetAttempt()))
+	return text + phrase.When(l.GetStamp().GetAttempt() > 1, fmt.Sprintf(" (attempt %d)", l.GetStamp().GetAttempt()))
 }
 
 func updateNode(u *pb.UpdateNode) string {
-	node := "node " + u.GetNode() + with(" of claim ", when(u.GetClaim() != u.GetNode(), u.GetClaim()))
+	node := "node " + u.GetNode() + phrase.With(" of claim ", phrase.When(u.GetClaim() != u.GetNode(), u.GetClaim()))
 	switch u.GetPurpose() {
 	case pb.UpdateNode_PURPOSE_REGISTER:
 		return "register " + node
@@ -194,7 +195,7 @@ func updateNode(u *pb.UpdateNode) string {
 }
 
 func conditionUpdates(updates []*pb.ConditionUpdate) string {
-	return strings.Join(each(updates, func(u *pb.ConditionUpdate) string {
+	return strings.Join(phrase.Each(updates, func(u *pb.ConditionUpdate) string {
 		if u.GetRemove() {
 			return u.GetType() + " removed"
 		}
@@ -206,16 +207,18 @@ func condition(name string, status pb.Truth, why string) string {
 	if why == name {
 		why = ""
 	}
-	return name + when(status != pb.Truth_TRUTH_TRUE, "="+Word(status)) + when(why != "", " ("+why+")")
+	return name + phrase.When(status != pb.Truth_TRUTH_TRUE, "="+Word(status)) + phrase.When(why != "", " ("+why+")")
 }
 
 func podRefs(pods []*pb.PodRef) string {
-	return Count(len(pods), "pod") + " (" + List(each(pods, func(p *pb.PodRef) string { return p.GetNamespace() + "/" + p.GetName() })) + ")"
+	return Count(len(pods), "pod") + " (" + List(phrase.Each(pods, func(p *pb.PodRef) string { return p.GetNamespace() + "/" + p.GetName() })) + ")"
 }
 
 func host(h *pb.HostRef) string { return cmp.Or(h.GetClaim(), h.GetNode()) }
 
-func inMove(move uint64) string { return when(move != 0, fmt.Sprintf(", as part of move %d", move)) }
+func inMove(move uint64) string {
+	return phrase.When(move != 0, fmt.Sprintf(", as part of move %d", move))
+}
 
 func workload(owner string, id uint64) string {
 	return cmp.Or(owner, fmt.Sprintf("workload %016x", id))
@@ -258,7 +261,7 @@ func Removal(reason pb.RemovalReason) string {
 // Measure words what the churn guard does, for how long and why.
 func Measure(m *pb.Measure) string {
 	return Clean("the churn guard " + measureEffect(m) + until(m.GetUntilMs()) + ", because " + Cause(m.GetCause()) +
-		when(m.GetRound() > 1, fmt.Sprintf(" (round %d)", m.GetRound())))
+		phrase.When(m.GetRound() > 1, fmt.Sprintf(" (round %d)", m.GetRound())))
 }
 
 func measureEffect(m *pb.Measure) string {
@@ -311,12 +314,12 @@ func Outcome(o *pb.Outcome, names Names) string {
 	default:
 		text += " is done"
 	}
-	launched := each(o.GetInstances(), func(i *pb.Instance) string { return i.GetProviderId() + " (" + Offering(i.GetOffering()) + ")" })
-	refused := each(o.GetRefusals(), func(r *pb.EvictionRefusal) string {
+	launched := phrase.Each(o.GetInstances(), func(i *pb.Instance) string { return i.GetProviderId() + " (" + Offering(i.GetOffering()) + ")" })
+	refused := phrase.Each(o.GetRefusals(), func(r *pb.EvictionRefusal) string {
 		return names.pod(r.GetPod()) + " (" + evictionStatus(r.GetStatus()) + ")"
 	})
-	return Clean(text + with(": ", clauses(o.GetError(), with("launched ", List(launched)), with("no capacity for ", List(each(o.GetShortages(), Shortage))),
-		with("not evicted: ", List(refused)), when(o.GetGone(), "the instance is gone"))))
+	return Clean(text + phrase.With(": ", clauses(o.GetError(), phrase.With("launched ", List(launched)), phrase.With("no capacity for ", List(phrase.Each(o.GetShortages(), Shortage))),
+		phrase.With("not evicted: ", List(refused)), phrase.When(o.GetGone(), "the instance is gone"))))
 }
 
 func evictionStatus(status int32) string {
@@ -332,6 +335,6 @@ func evictionStatus(status int32) string {
 
 // Shortage words what the cloud has run out of, with its error code.
 func Shortage(s *pb.Shortage) string {
-	return Clean(cmp.Or(s.GetInstanceType(), "any type") + with(" ", model.CapacityTypeLabel(s.GetCapacityType())) +
-		with(" in ", s.GetZone()) + when(s.GetCode() != "", " ("+s.GetCode()+")"))
+	return Clean(cmp.Or(s.GetInstanceType(), "any type") + phrase.With(" ", model.CapacityTypeLabel(s.GetCapacityType())) +
+		phrase.With(" in ", s.GetZone()) + phrase.When(s.GetCode() != "", " ("+s.GetCode()+")"))
 }

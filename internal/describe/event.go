@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -63,7 +64,7 @@ func workloadEvent(e *pb.Event, names Names) string {
 		return "kube-scheduler says of " + names.class(k.SchedulerMessage.GetTemplate()) + ": " + k.SchedulerMessage.GetMessage()
 	case *pb.Event_PodBudget:
 		b := k.PodBudget
-		return "PodDisruptionBudget " + b.GetName() + " allows " + Count(b.GetAllowed(), "eviction") + when(b.GetNeverAllows(), ", and never can allow any")
+		return "PodDisruptionBudget " + b.GetName() + " allows " + Count(b.GetAllowed(), "eviction") + phrase.When(b.GetNeverAllows(), ", and never can allow any")
 	case *pb.Event_DaemonSet:
 		return "DaemonSet " + k.DaemonSet.GetName() + " requests " + Resources(k.DaemonSet.GetTemplate().GetRequests()) + " on each of its nodes"
 	case *pb.Event_Namespace:
@@ -84,10 +85,10 @@ func pod(p *pb.Pod, names Names) string {
 	}
 	var exit string
 	if x := p.GetExit(); x != nil {
-		exit = fmt.Sprintf("%s ended with code %d", cmp.Or(with("container ", x.GetContainer()), "it"), x.GetCode()) +
-			when(x.GetReason() != "", " ("+x.GetReason()+")") + when(x.GetRestarts() > 0, " after "+Count(x.GetRestarts(), "restart"))
+		exit = fmt.Sprintf("%s ended with code %d", cmp.Or(phrase.With("container ", x.GetContainer()), "it"), x.GetCode()) +
+			phrase.When(x.GetReason() != "", " ("+x.GetReason()+")") + phrase.When(x.GetRestarts() > 0, " after "+Count(x.GetRestarts(), "restart"))
 	}
-	return clauses("pod "+name+" "+podPhase(p.GetPhase())+with(" on ", p.GetNode()), exit, when(p.GetDeadlineMs() != 0, "it must stop by "+Time(p.GetDeadlineMs())))
+	return clauses("pod "+name+" "+podPhase(p.GetPhase())+phrase.With(" on ", p.GetNode()), exit, phrase.When(p.GetDeadlineMs() != 0, "it must stop by "+Time(p.GetDeadlineMs())))
 }
 
 func podPhase(phase pb.PodPhase) string {
@@ -105,24 +106,24 @@ func nodeEvent(e *pb.Event, _ Names) string {
 	switch k := e.GetKind().(type) {
 	case *pb.Event_Node:
 		n := k.Node
-		return "node " + n.GetName() + with(" ", machine(n.GetLabels())) + ": " + clauses(
-			cmp.Or(when(model.IsTrue(n.GetConditions(), model.ConditionReady), "ready"), "not ready"),
-			when(n.GetCordoned(), "cordoned"+with(" by ", n.GetCordonedBy())),
-			when(len(n.GetTaints()) > 0, "tainted "+List(each(n.GetTaints(), model.TaintText))+with(" by ", n.GetTaintedBy())),
-			when(n.GetDoNotDisrupt(), "do-not-disrupt"), deleting(n.GetDeletedMs()))
+		return "node " + n.GetName() + phrase.With(" ", machine(n.GetLabels())) + ": " + clauses(
+			cmp.Or(phrase.When(model.IsTrue(n.GetConditions(), model.ConditionReady), "ready"), "not ready"),
+			phrase.When(n.GetCordoned(), "cordoned"+phrase.With(" by ", n.GetCordonedBy())),
+			phrase.When(len(n.GetTaints()) > 0, "tainted "+List(phrase.Each(n.GetTaints(), model.TaintText))+phrase.With(" by ", n.GetTaintedBy())),
+			phrase.When(n.GetDoNotDisrupt(), "do-not-disrupt"), deleting(n.GetDeletedMs()))
 	case *pb.Event_Claim:
 		c := k.Claim
-		return "claim " + c.GetName() + with(" ", machine(c.GetLabels())) + " in NodePool " + c.GetPool() + with(": ", clauses(
-			with("node ", c.GetNode()), conditions(c.GetConditions()), deleting(c.GetDeletedMs())))
+		return "claim " + c.GetName() + phrase.With(" ", machine(c.GetLabels())) + " in NodePool " + c.GetPool() + phrase.With(": ", clauses(
+			phrase.With("node ", c.GetNode()), conditions(c.GetConditions()), deleting(c.GetDeletedMs())))
 	case *pb.Event_Pool:
 		p := k.Pool
-		requirements := each(p.GetRequirements(), func(r *pb.Requirement) string { return r.GetKey() + " " + model.RequirementText(r) })
+		requirements := phrase.Each(p.GetRequirements(), func(r *pb.Requirement) string { return r.GetKey() + " " + model.RequirementText(r) })
 		return fmt.Sprintf("NodePool %s, generation %d: ", p.GetName(), p.GetGeneration()) + clauses("node class "+p.GetNodeClass(),
-			cmp.Or(List(requirements), "no requirements"), with("limits ", limits(p.GetLimits())), flaws(p.GetFlaws()), deleting(p.GetDeletedMs()))
+			cmp.Or(List(requirements), "no requirements"), phrase.With("limits ", limits(p.GetLimits())), flaws(p.GetFlaws()), deleting(p.GetDeletedMs()))
 	case *pb.Event_NodeClass:
 		c := k.NodeClass
 		return fmt.Sprintf("EC2NodeClass %s, generation %d: ", c.GetName(), c.GetGeneration()) + clauses(conditions(c.GetConditions()),
-			Count(len(c.GetSubnets()), "subnet"), with("images ", List(each(c.GetImages(), (*pb.Image).GetId))), flaws(c.GetFlaws()), deleting(c.GetDeletedMs()))
+			Count(len(c.GetSubnets()), "subnet"), phrase.With("images ", List(phrase.Each(c.GetImages(), (*pb.Image).GetId))), flaws(c.GetFlaws()), deleting(c.GetDeletedMs()))
 	default:
 		return ""
 	}
@@ -133,32 +134,34 @@ func machine(labels model.Labels) string {
 		InstanceType: labels.Value(model.LabelInstanceType), Zone: labels.Value(model.LabelZone),
 		CapacityType: model.ParseCapacityType(labels.Value(model.LabelCapacityType)),
 	})
-	return when(text != "", "("+text+")")
+	return phrase.When(text != "", "("+text+")")
 }
 
 func conditions(all []*pb.Condition) string {
-	return strings.Join(each(all, func(c *pb.Condition) string { return condition(c.GetType(), c.GetStatus(), c.GetReason()) }), ", ")
+	return strings.Join(phrase.Each(all, func(c *pb.Condition) string { return condition(c.GetType(), c.GetStatus(), c.GetReason()) }), ", ")
 }
 
 func flaws(all []*pb.Flaw) string {
-	return clauses(each(all, func(f *pb.Flaw) string { return Word(f.GetKind()) + " " + f.GetField() + with(": ", f.GetMessage()) })...)
+	return clauses(phrase.Each(all, func(f *pb.Flaw) string {
+		return Word(f.GetKind()) + " " + f.GetField() + phrase.With(": ", f.GetMessage())
+	})...)
 }
 
 func limits(all []*pb.Amount) string {
-	return List(each(all, func(a *pb.Amount) string { return a.GetName() + " " + Quantity(a.GetName(), a.GetValue()) }))
+	return List(phrase.Each(all, func(a *pb.Amount) string { return a.GetName() + " " + Quantity(a.GetName(), a.GetValue()) }))
 }
 
-func deleting(ms int64) string { return when(ms != 0, "being deleted") }
+func deleting(ms int64) string { return phrase.When(ms != 0, "being deleted") }
 
 func storageEvent(e *pb.Event, _ Names) string {
 	switch k := e.GetKind().(type) {
 	case *pb.Event_VolumeClaim:
-		return "volume claim " + k.VolumeClaim.GetName() + cmp.Or(with(" is bound to ", k.VolumeClaim.GetVolume()), " is not bound")
+		return "volume claim " + k.VolumeClaim.GetName() + cmp.Or(phrase.With(" is bound to ", k.VolumeClaim.GetVolume()), " is not bound")
 	case *pb.Event_Volume:
-		return "volume " + k.Volume.GetName() + " exists" + with(" with driver ", k.Volume.GetDriver())
+		return "volume " + k.Volume.GetName() + " exists" + phrase.With(" with driver ", k.Volume.GetDriver())
 	case *pb.Event_StorageClass:
 		c := k.StorageClass
-		return "storage class " + c.GetName() + " uses " + c.GetDriver() + when(c.GetWaitsForConsumer(), " and waits for the first consumer")
+		return "storage class " + c.GetName() + " uses " + c.GetDriver() + phrase.When(c.GetWaitsForConsumer(), " and waits for the first consumer")
 	case *pb.Event_CsiNode:
 		return "node " + k.CsiNode.GetName() + " can attach " + cmp.Or(limits(k.CsiNode.GetLimits()), "any number of volumes")
 	case *pb.Event_VolumeAttachment:
@@ -172,20 +175,20 @@ func cloudEvent(e *pb.Event, _ Names) string {
 	switch k := e.GetKind().(type) {
 	case *pb.Event_Instance:
 		i := k.Instance
-		return "instance " + i.GetProviderId() + " (" + Offering(i.GetOffering()) + ") is " + cmp.Or(when(i.GetEnding(), "shutting down"), "running")
+		return "instance " + i.GetProviderId() + " (" + Offering(i.GetOffering()) + ") is " + cmp.Or(phrase.When(i.GetEnding(), "shutting down"), "running")
 	case *pb.Event_Catalog:
 		c := k.Catalog
 		return clauses("the catalog has "+Count(len(c.GetTypes()), "instance type")+" in "+Count(len(c.GetZones()), "zone"),
-			when(c.GetBuiltinPrices(), "prices are the built-in ones"), when(c.GetModelledSpot(), "spot prices are modelled"))
+			phrase.When(c.GetBuiltinPrices(), "prices are the built-in ones"), phrase.When(c.GetModelledSpot(), "spot prices are modelled"))
 	case *pb.Event_Prices:
-		return "new prices: " + List(each(k.Prices.GetOfferings(), Offering))
+		return "new prices: " + List(phrase.Each(k.Prices.GetOfferings(), Offering))
 	case *pb.Event_ClassSizes:
 		c := k.ClassSizes
-		return "node class " + c.GetNodeClass() + " can launch " + Count(len(c.GetSizes()), "instance type") + with(" in ", List(c.GetZones()))
+		return "node class " + c.GetNodeClass() + " can launch " + Count(len(c.GetSizes()), "instance type") + phrase.With(" in ", List(c.GetZones()))
 	case *pb.Event_Interruption:
 		return "the cloud gave notice for instance " + k.Interruption.GetInstanceId() + ": " + Word(k.Interruption.GetKind())
 	case *pb.Event_CloudHealth:
-		return "the cloud call " + k.CloudHealth.GetOperation() + cmp.Or(with(" is failing: ", k.CloudHealth.GetError()), " works again")
+		return "the cloud call " + k.CloudHealth.GetOperation() + cmp.Or(phrase.With(" is failing: ", k.CloudHealth.GetError()), " works again")
 	default:
 		return ""
 	}
@@ -203,17 +206,17 @@ func ownEvent(e *pb.Event, names Names) string {
 		return Outcome(k.Outcome, names)
 	case *pb.Event_Epoch:
 		p := k.Epoch
-		return fmt.Sprintf("epoch %016x begins as %s", p.GetId(), Word(p.GetRole())) + with(" on ", p.GetReplica()) + with(", build ", p.GetBuild()) +
-			" (" + Versions(p.GetVersions()) + ")" + with(", cloud ", p.GetCloud())
+		return fmt.Sprintf("epoch %016x begins as %s", p.GetId(), Word(p.GetRole())) + phrase.With(" on ", p.GetReplica()) + phrase.With(", build ", p.GetBuild()) +
+			" (" + Versions(p.GetVersions()) + ")" + phrase.With(", cloud ", p.GetCloud())
 	case *pb.Event_Settings:
 		return "settings: " + Settings(k.Settings)
 	case *pb.Event_Sync:
-		return "the " + Word(k.Sync.GetKind()) + " list is " + cmp.Or(when(k.Sync.GetLost(), "out of date: its watch broke"), "up to date")
+		return "the " + Word(k.Sync.GetKind()) + " list is " + cmp.Or(phrase.When(k.Sync.GetLost(), "out of date: its watch broke"), "up to date")
 	case *pb.Event_Checkpoint:
 		return fmt.Sprintf("the state's hash is %.8x", k.Checkpoint.GetStateHash())
 	case *pb.Event_LogHealth:
 		if h := k.LogHealth; h.GetRecovered() {
-			return clauses("the log can be written again", when(h.GetLastLost() != 0, fmt.Sprintf("events %d to %d are lost", h.GetFirstLost(), h.GetLastLost())), h.GetError())
+			return clauses("the log can be written again", phrase.When(h.GetLastLost() != 0, fmt.Sprintf("events %d to %d are lost", h.GetFirstLost(), h.GetLastLost())), h.GetError())
 		}
 		return "the log cannot be written: " + k.LogHealth.GetError()
 	case *pb.Event_Quarantine:
@@ -231,16 +234,16 @@ func Versions(v *pb.Versions) string {
 
 // Settings words every setting that can change a decision.
 func Settings(s *pb.Settings) string {
-	onOff := func(name string, on bool) string { return name + cmp.Or(when(on, " on"), " off") }
+	onOff := func(name string, on bool) string { return name + cmp.Or(phrase.When(on, " on"), " off") }
 	return clauses(
 		"batches close after "+Duration(s.GetBatchIdleMs())+" idle or "+Duration(s.GetBatchMaxMs()),
 		onOff("churn guard", s.GetGuard()), onOff("spot-to-spot consolidation", s.GetSpotToSpot()),
 		onOff("node repair", s.GetNodeRepair()), onOff("reservation taint", s.GetReservationTaint()),
-		when(s.GetIgnorePreferences(), "preferences ignored"), when(s.GetBestEffortMinValues(), "minValues best effort"),
-		with("cluster limits ", limits(s.GetClusterLimits())), with("largest node ", limits(s.GetMaxNodeSize())),
+		phrase.When(s.GetIgnorePreferences(), "preferences ignored"), phrase.When(s.GetBestEffortMinValues(), "minValues best effort"),
+		phrase.With("cluster limits ", limits(s.GetClusterLimits())), phrase.With("largest node ", limits(s.GetMaxNodeSize())),
 		fmt.Sprintf("a move must save %d%%", s.GetMinSavingPercent()),
 		"launch within "+Duration(s.GetLaunchTimeoutMs()), "register within "+Duration(s.GetRegistrationTimeoutMs()),
-		when(s.GetInitializationTimeoutMs() != 0, "initialize within "+Duration(s.GetInitializationTimeoutMs())),
-		when(s.GetOpenTogetherMs() != 0, "nodes open together within "+Duration(s.GetOpenTogetherMs())),
+		phrase.When(s.GetInitializationTimeoutMs() != 0, "initialize within "+Duration(s.GetInitializationTimeoutMs())),
+		phrase.When(s.GetOpenTogetherMs() != 0, "nodes open together within "+Duration(s.GetOpenTogetherMs())),
 	)
 }

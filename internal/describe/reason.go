@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -16,14 +17,14 @@ func Reason(r *pb.Reason) string {
 			return Clean(text)
 		}
 	}
-	return Clean(fmt.Sprintf("a reason that this build does not know (code %d%s%s)", r.GetCode(), with(", ", r.GetSubject()), with(", ", r.GetDetail())))
+	return Clean(fmt.Sprintf("a reason that this build does not know (code %d%s%s)", r.GetCode(), phrase.With(", ", r.GetSubject()), phrase.With(", ", r.GetDetail())))
 }
 
 // Reasons words a list of reasons, each with the number of offerings that it removed, if any.
 func Reasons(reasons []*pb.Reason) string {
-	return strings.Join(each(reasons, func(r *pb.Reason) string {
-		cheaper := when(r.GetCheaper() > 0, fmt.Sprintf(", %d of them cheaper", r.GetCheaper()))
-		return Reason(r) + when(r.GetCount() > 0, " (rules out "+Count(r.GetCount(), "offering")+cheaper+")")
+	return strings.Join(phrase.Each(reasons, func(r *pb.Reason) string {
+		cheaper := phrase.When(r.GetCheaper() > 0, fmt.Sprintf(", %d of them cheaper", r.GetCheaper()))
+		return Reason(r) + phrase.When(r.GetCount() > 0, " (rules out "+Count(r.GetCount(), "offering")+cheaper+")")
 	}), "; ")
 }
 
@@ -38,7 +39,7 @@ func Refusal(reasons []*pb.Reason) string {
 		}
 		byPool[r.GetPool()] = append(byPool[r.GetPool()], r)
 	}
-	return cmp.Or(strings.Join(each(pools, func(pool string) string {
+	return cmp.Or(strings.Join(phrase.Each(pools, func(pool string) string {
 		if pool == "" {
 			return Reasons(byPool[pool])
 		}
@@ -54,26 +55,26 @@ func placementReason(r *pb.Reason) string {
 	case pb.Reason_CODE_NO_POOLS:
 		return "there is no NodePool"
 	case pb.Reason_CODE_POOL_NOT_READY:
-		return "the pool is not ready" + with(": ", subject) + with(": ", detail)
+		return "the pool is not ready" + phrase.With(": ", subject) + phrase.With(": ", detail)
 	case pb.Reason_CODE_POOL_REQUIREMENT:
-		return "the pool restricts " + subject + with(" to ", detail)
+		return "the pool restricts " + subject + phrase.With(" to ", detail)
 	case pb.Reason_CODE_TAINT:
 		return "the pod does not tolerate the taint " + subject
 	case pb.Reason_CODE_NODE_SELECTOR:
-		return "the pod requires " + subject + with(" ", detail)
+		return "the pod requires " + subject + phrase.With(" ", detail)
 	case pb.Reason_CODE_VOLUME_TOPOLOGY:
-		return "the volume of claim " + subject + " cannot be attached everywhere" + with(": it needs ", detail)
+		return "the volume of claim " + subject + " cannot be attached everywhere" + phrase.With(": it needs ", detail)
 	case pb.Reason_CODE_VOLUME_NOT_READY:
 		if detail == "PersistentVolumeClaim" {
 			return "volume claim " + subject + " does not exist"
 		}
-		return "volume claim " + subject + " is not ready" + with(": it lacks its ", detail)
+		return "volume claim " + subject + " is not ready" + phrase.With(": it lacks its ", detail)
 	case pb.Reason_CODE_TOO_SMALL:
-		return fmt.Sprintf("the pod needs %s %s", subject, amount) + when(r.GetLimit() < r.GetAmount(), ", and the roomiest type left has "+limit+" free")
+		return fmt.Sprintf("the pod needs %s %s", subject, amount) + phrase.When(r.GetLimit() < r.GetAmount(), ", and the roomiest type left has "+limit+" free")
 	case pb.Reason_CODE_HOST_PORT:
-		return "host port " + subject + " is taken" + with(" by DaemonSet ", detail)
+		return "host port " + subject + " is taken" + phrase.With(" by DaemonSet ", detail)
 	case pb.Reason_CODE_UNAVAILABLE:
-		return "the cloud has no capacity" + with(" (", subject) + when(subject != "", ")") + when(r.GetUntilMs() != 0, ", to be tried again at "+Time(r.GetUntilMs()))
+		return "the cloud has no capacity" + phrase.With(" (", subject) + phrase.When(subject != "", ")") + phrase.When(r.GetUntilMs() != 0, ", to be tried again at "+Time(r.GetUntilMs()))
 	case pb.Reason_CODE_POOL_LIMIT:
 		return fmt.Sprintf("the pool's limit on %s would be passed: %s of %s in use", subject, amount, limit)
 	case pb.Reason_CODE_CLUSTER_LIMIT:
@@ -95,9 +96,9 @@ func placementReason(r *pb.Reason) string {
 	case pb.Reason_CODE_UNSUPPORTED_POD:
 		return "the pod uses " + subject + ", which karp cannot plan for"
 	case pb.Reason_CODE_PREFERENCE_DROPPED:
-		return "the pod's preference for " + subject + with(" ", detail) + " could not be met and was dropped"
+		return "the pod's preference for " + subject + phrase.With(" ", detail) + " could not be met and was dropped"
 	case pb.Reason_CODE_PREFERENCE:
-		return "the pod prefers " + subject + with(" ", detail)
+		return "the pod prefers " + subject + phrase.With(" ", detail)
 	case pb.Reason_CODE_NO_ROOM_FOR_ALL:
 		return "the node must hold all its pods together"
 	case pb.Reason_CODE_TOO_SMALL_FOR_DAEMONS:
@@ -105,7 +106,7 @@ func placementReason(r *pb.Reason) string {
 	case pb.Reason_CODE_SEARCH_BOUND:
 		return "this pass used up its share of work, and the next one goes on"
 	case pb.Reason_CODE_QUARANTINED:
-		return subject + " made karp fail and is left out; please report this" + with(": ", detail)
+		return subject + " made karp fail and is left out; please report this" + phrase.With(": ", detail)
 	default:
 		return ""
 	}
@@ -115,9 +116,9 @@ func stayReason(r *pb.Reason) string {
 	subject, amount, limit := r.GetSubject(), r.GetAmount(), r.GetLimit()
 	switch r.GetCode() {
 	case pb.Reason_CODE_DO_NOT_DISRUPT:
-		return cmp.Or(with("pod ", subject), "the node") + " is protected by karpenter.sh/do-not-disrupt" + until(r.GetUntilMs())
+		return cmp.Or(phrase.With("pod ", subject), "the node") + " is protected by karpenter.sh/do-not-disrupt" + until(r.GetUntilMs())
 	case pb.Reason_CODE_POD_BUDGET:
-		return "PodDisruptionBudget " + subject + " allows no eviction" + with(" of pod ", r.GetDetail())
+		return "PodDisruptionBudget " + subject + " allows no eviction" + phrase.With(" of pod ", r.GetDetail())
 	case pb.Reason_CODE_SEVERAL_POD_BUDGETS:
 		return "pod " + subject + " cannot be evicted, because more than one PodDisruptionBudget selects it"
 	case pb.Reason_CODE_RESERVED:
@@ -129,9 +130,9 @@ func stayReason(r *pb.Reason) string {
 	case pb.Reason_CODE_TOO_RECENT:
 		return "a pod came or went within the pool's consolidateAfter of " + Duration(limit)
 	case pb.Reason_CODE_POOL_BUDGET:
-		return fmt.Sprintf("the pool's disruption budget%s allows %s at a time, with %d in use", with(" for ", subject), Count(limit, "node"), amount)
+		return fmt.Sprintf("the pool's disruption budget%s allows %s at a time, with %d in use", phrase.With(" for ", subject), Count(limit, "node"), amount)
 	case pb.Reason_CODE_PODS_HAVE_NO_PLACE:
-		return "pods" + with(" of ", subject) + " would have nowhere to go"
+		return "pods" + phrase.With(" of ", subject) + " would have nowhere to go"
 	case pb.Reason_CODE_NOTHING_CHEAPER:
 		return "its pods do not fit on other nodes, and no node under " + Price(limit) + " holds them"
 	case pb.Reason_CODE_SAVING_TOO_SMALL:
@@ -171,7 +172,7 @@ func driftReason(r *pb.Reason) string {
 	case pb.Reason_CODE_CLASS_DRIFT:
 		return "the EC2NodeClass's " + subject + " changed"
 	case pb.Reason_CODE_REQUIREMENT_DRIFT:
-		return "the pool no longer allows " + subject + cmp.Or(with("=", detail), " to be absent")
+		return "the pool no longer allows " + subject + cmp.Or(phrase.With("=", detail), " to be absent")
 	case pb.Reason_CODE_IMAGE_DRIFT:
 		return "it runs image " + subject + ", and the node class now gives " + cmp.Or(detail, "none")
 	case pb.Reason_CODE_SUBNET_DRIFT:
@@ -197,9 +198,9 @@ func progressReason(r *pb.Reason) string {
 	case pb.Reason_CODE_NODE_CONDITION:
 		return "the node's condition " + subject + " is " + cmp.Or(detail, "absent")
 	case pb.Reason_CODE_INTERRUPTION:
-		return "the cloud gave notice" + with(": ", subject)
+		return "the cloud gave notice" + phrase.With(": ", subject)
 	case pb.Reason_CODE_CALL_FAILED:
-		return "the call failed" + with(": ", detail)
+		return "the call failed" + phrase.With(": ", detail)
 	case pb.Reason_CODE_REPLACEMENT_FAILED:
 		return "the replacement " + subject + " did not come up"
 	case pb.Reason_CODE_PODS_CHANGED:
@@ -212,8 +213,8 @@ func progressReason(r *pb.Reason) string {
 		return "it is older than its expireAfter of " + Duration(r.GetLimit())
 	case pb.Reason_CODE_GRACE_PERIOD:
 		own := "its terminationGracePeriod of " + Duration(r.GetLimit()) + " runs" + cmp.Or(until(r.GetUntilMs()), " out")
-		return cmp.Or(when(r.GetLimit() == 0 && r.GetUntilMs() == 0, "it has no terminationGracePeriod"), own) +
-			when(r.GetAmount() != 0, " (the pool now says "+Duration(r.GetAmount())+", which applies to new claims only)")
+		return cmp.Or(phrase.When(r.GetLimit() == 0 && r.GetUntilMs() == 0, "it has no terminationGracePeriod"), own) +
+			phrase.When(r.GetAmount() != 0, " (the pool now says "+Duration(r.GetAmount())+", which applies to new claims only)")
 	case pb.Reason_CODE_RESERVATION_LAPSED:
 		return "the pods did not come in time"
 	case pb.Reason_CODE_ROOM_GONE:
@@ -229,13 +230,13 @@ func warningReason(r *pb.Reason) string {
 	subject, detail := r.GetSubject(), r.GetDetail()
 	switch r.GetCode() {
 	case pb.Reason_CODE_DROPPED_KEY:
-		return "the API server dropped " + subject + with("; ", detail)
+		return "the API server dropped " + subject + phrase.With("; ", detail)
 	case pb.Reason_CODE_UNSUPPORTED_FIELD:
-		return subject + " is not supported" + with(": ", detail)
+		return subject + " is not supported" + phrase.With(": ", detail)
 	case pb.Reason_CODE_INVALID_FIELD:
-		return subject + " is invalid" + with(": ", detail)
+		return subject + " is invalid" + phrase.With(": ", detail)
 	case pb.Reason_CODE_SUSPECT_FIELD:
-		return subject + " may be a mistake" + with(": ", detail)
+		return subject + " may be a mistake" + phrase.With(": ", detail)
 	case pb.Reason_CODE_ZONE_WITHOUT_SUBNET:
 		return "the pool names zone " + subject + ", where its node class has no subnet"
 	case pb.Reason_CODE_UNDECLARED_TAINT:
@@ -243,9 +244,9 @@ func warningReason(r *pb.Reason) string {
 	case pb.Reason_CODE_SMALLER_THAN_LISTED:
 		return fmt.Sprintf("%s nodes join with %s %s, not the listed %s", subject, detail, Quantity(detail, r.GetAmount()), Quantity(detail, r.GetLimit()))
 	case pb.Reason_CODE_POD_FAILED:
-		return fmt.Sprintf("a pod failed on %s (%sexit code %d)", subject, when(detail != "", detail+", "), r.GetAmount())
+		return fmt.Sprintf("a pod failed on %s (%sexit code %d)", subject, phrase.When(detail != "", detail+", "), r.GetAmount())
 	case pb.Reason_CODE_CORDONED:
-		return subject + " was cordoned or tainted" + with(" by ", detail)
+		return subject + " was cordoned or tainted" + phrase.With(" by ", detail)
 	case pb.Reason_CODE_NODE_UNUSED:
 		return "the pods that " + subject + " was launched for never used it"
 	case pb.Reason_CODE_NODE_NEVER_JOINED:
@@ -253,9 +254,9 @@ func warningReason(r *pb.Reason) string {
 	case pb.Reason_CODE_WORK_RETURNED:
 		return "the work came back soon after " + subject + " was removed as empty"
 	case pb.Reason_CODE_OPERATOR:
-		return "an operator asked for it" + with(": ", subject)
+		return "an operator asked for it" + phrase.With(": ", subject)
 	case pb.Reason_CODE_CLOUD_FAILING:
-		return "the cloud call " + subject + " is failing" + with(": ", detail)
+		return "the cloud call " + subject + " is failing" + phrase.With(": ", detail)
 	default:
 		return ""
 	}

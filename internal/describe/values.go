@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -112,7 +113,7 @@ func amounts(all []model.Amount) string {
 	if len(all) == 0 {
 		return "nothing"
 	}
-	return Clean(strings.Join(each(all, func(a model.Amount) string { return a.Name + " " + Quantity(a.Name, a.Value) }), ", "))
+	return Clean(strings.Join(phrase.Each(all, func(a model.Amount) string { return a.Name + " " + Quantity(a.Name, a.Value) }), ", "))
 }
 
 // Count gives a number with a noun whose plural takes an s, as "1 pod" or "3 pods".
@@ -134,7 +135,7 @@ func List(items []string) string {
 
 // Offering gives "m5.large spot in us-east-1a at $0.035/h", leaving out what is not set.
 func Offering(o *pb.Offering) string {
-	text := o.GetInstanceType() + with(" ", model.CapacityTypeLabel(o.GetCapacityType())) + with(" in ", o.GetZone())
+	text := o.GetInstanceType() + phrase.With(" ", model.CapacityTypeLabel(o.GetCapacityType())) + phrase.With(" in ", o.GetZone())
 	if o.GetPriceMicros() != 0 {
 		text += " at " + Price(o.GetPriceMicros())
 	}
@@ -153,37 +154,14 @@ func Word(value protoreflect.Enum) string {
 	return strings.ToLower(strings.ReplaceAll(name, "_", " "))
 }
 
-// with returns the text after a lead-in, or nothing if there is no text.
-func with(lead, text string) string {
-	if text == "" {
-		return ""
-	}
-	return lead + text
-}
-
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
-
-func until(ms int64) string { return when(ms != 0, " until "+Time(ms)) }
-
-func each[T any](items []T, word func(T) string) []string {
-	out := make([]string, len(items))
-	for i, item := range items {
-		out[i] = word(item)
-	}
-	return out
-}
+func until(ms int64) string { return phrase.When(ms != 0, " until "+Time(ms)) }
 
 // clauses joins the parts that are not empty.
 func clauses(parts ...string) string {
 	var text string
 	for _, part := range parts {
 		if part != "" {
-			text += when(text != "", "; ") + part
+			text += phrase.When(text != "", "; ") + part
 		}
 	}
 	return text

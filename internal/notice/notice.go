@@ -4,10 +4,10 @@ package notice
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
@@ -163,7 +163,7 @@ func (a author) post(t topic, detail string, word func() string, objects ...Obje
 
 func clip(text string) string {
 	if len(text) > longestMessage {
-		text = strings.ToValidUTF8(text[:longestMessage-len("...")], "") + "..."
+		text = phrase.Clip(text, longestMessage-len("...")) + "..."
 	}
 	return text
 }

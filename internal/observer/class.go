@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +14,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/intake"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/project"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -146,6 +146,6 @@ func markUnreachable(class *api.EC2NodeClass, failure error, now metav1.Time) {
 	message := failure.Error()
 	meta.SetStatusCondition(&class.Status.Conditions, metav1.Condition{
 		Type: conditionCloudReachable, Status: metav1.ConditionFalse, Reason: "CloudError", ObservedGeneration: class.Generation,
-		Message: strings.ToValidUTF8(message[:min(len(message), maxConditionMessage)], ""), LastTransitionTime: now,
+		Message: phrase.Clip(message, maxConditionMessage), LastTransitionTime: now,
 	})
 }

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -108,7 +109,7 @@ func keyText(key string) string {
 		end = len(key)
 	}
 	if end = min(end, maxKeyBytes); end < len(key) {
-		return strings.ToValidUTF8(key[:end], "") + "..."
+		return phrase.Clip(key, end) + "..."
 	}
 	return key
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/internal/intake"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -126,7 +127,7 @@ func normaliseMessage(message string) string {
 	}
 	slices.Sort(causes)
 	message = strings.Join(slices.Compact(causes), ", ")
-	return strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "")
+	return phrase.Clip(message, maxMessageBytes)
 }
 
 func withoutQuoted(text string) string {

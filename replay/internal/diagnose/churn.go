@@ -7,6 +7,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -70,7 +71,7 @@ func (d *doctor) checkUse(l *life) {
 		if class != nil && class.since.TimeMs <= l.born.TimeMs {
 			l.ran = w
 			l.passedOver = l.joined.Say("Node %s joined%s, and the pods of %s stayed pending%s", l.node,
-				tell.With(" with the taint ", l.cordon.taint), w.owner, tell.With("; kube-scheduler says: ", class.message))
+				phrase.With(" with the taint ", l.cordon.taint), w.owner, phrase.With("; kube-scheduler says: ", class.message))
 			return
 		}
 	}
@@ -91,7 +92,7 @@ func (l *life) verdict() verdict {
 	case c.Set() && (c.taint == "" || l.bound > 0):
 		by := cmp.Or(c.by, "an unknown controller")
 		return verdict{ChurnCordoned, c.TimeMs, c.Say("Node %s was %s by %s, %s after it joined", l.node,
-			tell.Either(c.taint == "", "cordoned", "tainted "+c.taint), by, describe.Duration(c.TimeMs-l.joined.TimeMs)), by}
+			phrase.Either(c.taint == "", "cordoned", "tainted "+c.taint), by, describe.Duration(c.TimeMs-l.joined.TimeMs)), by}
 	case l.bound == 0 && l.passedOver.Text != "":
 		return verdict{ChurnUnused, l.readyMs, l.passedOver, c.taint}
 	case !l.deleted.Set() || left > l.joined.TimeMs+youthMs:
@@ -115,7 +116,7 @@ func (l *life) departure() tell.Line {
 	case !l.deleted.Set():
 		return tell.Line{}
 	case l.removal == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED:
-		return l.deleted.Say("Claim %s was deleted%s", l.claim, tell.When(!l.foreign, ", and not by karp"))
+		return l.deleted.Say("Claim %s was deleted%s", l.claim, phrase.When(!l.foreign, ", and not by karp"))
 	}
 	return l.deleted.Say("Claim %s was deleted because %s", l.claim, describe.Removal(l.removal))
 }
@@ -204,13 +205,13 @@ func (d *doctor) closeStreak(key streakKey, s *streak) {
 func (s *streak) wording() wording {
 	nodes := fmt.Sprintf("%d %s nodes in %s", s.nodes, s.types, describe.Duration(s.endMs-s.startMs))
 	owners, pool := cmp.Or(s.owners.String(), "its pods"), "NodePool "+s.pool
-	avoid := tell.When(s.types.Only() != "", ", or take "+s.types.Only()+" out of "+pool)
+	avoid := phrase.When(s.types.Only() != "", ", or take "+s.types.Only()+" out of "+pool)
 	var w wording
 	switch s.kind {
 	case ChurnPodsFailed:
 		w.summary = fmt.Sprintf("Pods of %s failed on %s, with %s", owners, nodes, s.details)
 		w.cause = "Each failure leaves its node empty, so the node is removed, and the next pod gets a new one that is no better" +
-			tell.With(". The same work succeeded on ", s.succeededOn.String())
+			phrase.With(". The same work succeeded on ", s.succeededOn.String())
 		w.remedy = fmt.Sprintf("Find out why the pods end with %s%s", s.details, avoid)
 	case ChurnCordoned:
 		w.summary = fmt.Sprintf("The controller %s cordoned or tainted %s, soon after each joined to run %s", s.details, nodes, owners)
@@ -224,8 +225,8 @@ func (s *streak) wording() wording {
 		w.remedy = "Set consolidateAfter on " + pool + " to more than the time between runs"
 	case ChurnUnused:
 		w.summary = fmt.Sprintf("Pods of %s did not use the %s that were launched for them", owners, nodes)
-		w.cause = "kube-scheduler does not accept these nodes for the pods" + tell.With(": they carry a taint that the pool does not declare, ", s.details.String())
-		w.remedy = tell.Either(s.details.String() != "", "Declare the taint in the taints or startupTaints of "+pool,
+		w.cause = "kube-scheduler does not accept these nodes for the pods" + phrase.With(": they carry a taint that the pool does not declare, ", s.details.String())
+		w.remedy = phrase.Either(s.details.String() != "", "Declare the taint in the taints or startupTaints of "+pool,
 			"Compare a node's real labels and allocatable with what the pods need"+avoid)
 	case ChurnDrift:
 		w.summary = fmt.Sprintf("%s were replaced as drifted soon after they joined", nodes)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -22,9 +23,9 @@ func (d *doctor) shortage(pool string) *incident {
 	found := d.group(CapacityErrors, pool, "")
 	found.word = func(i *incident) wording {
 		return wording{
-			summary: fmt.Sprintf("The cloud had no capacity for NodePool %s%s%s, and %s", pool, tell.When(i.cases > 0, " at "+describe.Count(i.cases, "attempt")),
-				tell.With(": ", i.details.String()), tell.Either(i.pods > 0, i.waiters(), "no pod waited long for it")),
-			cause:  "The cloud had run out of these offerings, or the account had reached a quota" + tell.When(i.pods > 0, ", and the pool and the pods allow no others"),
+			summary: fmt.Sprintf("The cloud had no capacity for NodePool %s%s%s, and %s", pool, phrase.When(i.cases > 0, " at "+describe.Count(i.cases, "attempt")),
+				phrase.With(": ", i.details.String()), phrase.Either(i.pods > 0, i.waiters(), "no pod waited long for it")),
+			cause:  "The cloud had run out of these offerings, or the account had reached a quota" + phrase.When(i.pods > 0, ", and the pool and the pods allow no others"),
 			remedy: tell.Remedy(&pb.Reason{Code: pb.Reason_CODE_UNAVAILABLE}),
 		}
 	}
@@ -36,7 +37,7 @@ func (d *doctor) launchAnswered(outcome *pb.Outcome) {
 	switch {
 	case launch == nil:
 	case len(outcome.Shortages) > 0:
-		found, shortages := d.shortage(launch.Pool), tell.Each(outcome.Shortages, describe.Shortage)
+		found, shortages := d.shortage(launch.Pool), phrase.Each(outcome.Shortages, describe.Shortage)
 		found.cases++
 		found.details.Add(shortages...)
 		found.span(d.now.TimeMs, d.now.TimeMs)
@@ -163,11 +164,11 @@ func (d *doctor) findFlaws() {
 
 func (d *doctor) flawFound(key flawKey, flaw *pb.Flaw) *incident {
 	object := key.kind + " " + key.name
-	kind := Kind(tell.Either(flaw.Kind == pb.Flaw_KIND_DROPPED_KEY, string(DroppedKey), string(UnusableField)))
-	found := d.group(kind, tell.When(key.kind == "NodePool", key.name), object+" "+flaw.Field)
+	kind := Kind(phrase.Either(flaw.Kind == pb.Flaw_KIND_DROPPED_KEY, string(DroppedKey), string(UnusableField)))
+	found := d.group(kind, phrase.When(key.kind == "NodePool", key.name), object+" "+flaw.Field)
 	found.span(d.now.TimeMs, d.now.TimeMs)
 	found.ongoing = true
-	found.cite(d.now.Say("%s is observed with the %s %q", object, tell.Either(kind == DroppedKey, "dropped key", "unusable field"), flaw.Field))
+	found.cite(d.now.Say("%s is observed with the %s %q", object, phrase.Either(kind == DroppedKey, "dropped key", "unusable field"), flaw.Field))
 	found.word = func(i *incident) wording {
 		if kind == UnusableField {
 			return wording{
@@ -178,8 +179,8 @@ func (d *doctor) flawFound(key flawKey, flaw *pb.Flaw) *incident {
 		}
 		return wording{
 			summary:   fmt.Sprintf("The API server dropped the key %q from %s, so it has no effect", flaw.Field, object),
-			cause:     "The key is in the manifest as last applied and not in the stored object: the client did not validate" + tell.With(". karp noted: ", flaw.Message),
-			otherLoss: tell.When(i.nodes > 0, describe.Count(i.nodes, "node")+" launched without it"),
+			cause:     "The key is in the manifest as last applied and not in the stored object: the client did not validate" + phrase.With(". karp noted: ", flaw.Message),
+			otherLoss: phrase.When(i.nodes > 0, describe.Count(i.nodes, "node")+" launched without it"),
 			remedy:    "Correct the key and apply the manifest again. karp lint finds such keys before they are applied",
 		}
 	}
@@ -188,7 +189,7 @@ func (d *doctor) flawFound(key flawKey, flaw *pb.Flaw) *incident {
 
 func (d *doctor) launchedUnderFlaws(l *life, claim *pb.Claim) {
 	for key, found := range d.flaws.All() {
-		if key.name == tell.Either(key.kind == "NodePool", claim.Pool, claim.NodeClass) {
+		if key.name == phrase.Either(key.kind == "NodePool", claim.Pool, claim.NodeClass) {
 			found.blame(l)
 			if found.nodes == 1 {
 				found.cite(l.birth())

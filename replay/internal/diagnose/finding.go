@@ -8,6 +8,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/replay/internal/tell"
 )
 
@@ -132,8 +133,8 @@ func (i *incident) harm() int64 { return i.costMicros + tell.Cost(1_000_000, i.w
 func (i *incident) finding() Finding {
 	w := i.word(i)
 	losses := slices.DeleteFunc([]string{
-		tell.When(i.costMicros > 0, describe.Dollars(i.costMicros)+" in instances"),
-		tell.When(i.waitMs >= model.Second, "pods waited "+describe.Duration(i.waitMs)+" in all"),
+		phrase.When(i.costMicros > 0, describe.Dollars(i.costMicros)+" in instances"),
+		phrase.When(i.waitMs >= model.Second, "pods waited "+describe.Duration(i.waitMs)+" in all"),
 		w.otherLoss,
 	}, func(loss string) bool { return loss == "" })
 	loss := cmp.Or(strings.Join(losses, "; "), "none that the log shows")

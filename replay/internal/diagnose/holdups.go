@@ -6,6 +6,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -70,7 +71,7 @@ func (d *doctor) judgeStart(l *life) {
 	found.word = func(i *incident) wording {
 		w := wording{
 			summary: fmt.Sprintf("%s (%s) of NodePool %s never %s%s", describe.Count(i.nodes, "node"), i.types, i.pool,
-				tell.Either(joined, "became ready for pods", "joined the cluster"), tell.With(", which held up ", i.owners.String())),
+				phrase.Either(joined, "became ready for pods", "joined the cluster"), phrase.With(", which held up ", i.owners.String())),
 			cause: "The instances were launched, but no Node registered for them",
 			remedy: "Read such an instance's console output. The usual causes are a node role that the cluster does not admit, " +
 				"no route to the API server, and an image or user data that does not suit the type",
@@ -116,7 +117,7 @@ func (d *doctor) judgeDrain(l *life) {
 	if reason != nil {
 		cause = describe.Reason(reason)
 	}
-	subject := reason.GetCode().String() + tell.When(reason.GetCode() == pb.Reason_CODE_POD_BUDGET, reason.GetSubject())
+	subject := reason.GetCode().String() + phrase.When(reason.GetCode() == pb.Reason_CODE_POD_BUDGET, reason.GetSubject())
 	found := d.group(StuckDrain, l.pool, subject)
 	found.blame(l)
 	found.details.Add(cmp.Or(l.node, l.claim))
@@ -128,7 +129,7 @@ func (d *doctor) judgeDrain(l *life) {
 		found.longestMs = heldMs
 		found.word = func(i *incident) wording {
 			return wording{
-				summary: fmt.Sprintf("The drain of %s was held for %s%s: %s", i.details, tell.When(i.nodes > 1, "up to "), describe.Duration(heldMs), cause),
+				summary: fmt.Sprintf("The drain of %s was held for %s%s: %s", i.details, phrase.When(i.nodes > 1, "up to "), describe.Duration(heldMs), cause),
 				cause:   "A deleted claim keeps its node until the node is drained, and " + cause,
 				remedy:  cmp.Or(tell.Remedy(reason), "Check that the autoscaler runs, and that it may terminate the instance"),
 			}

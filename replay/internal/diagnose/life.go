@@ -6,6 +6,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -72,7 +73,7 @@ type cordon struct {
 }
 
 func (l *life) name() string {
-	return tell.Either(l.node == "", "claim "+l.claim, "node "+l.node)
+	return phrase.Either(l.node == "", "claim "+l.claim, "node "+l.node)
 }
 
 func (l *life) costMicros(nowMs int64) int64 {
@@ -88,12 +89,12 @@ func (l *life) settled(nowMs int64) bool {
 }
 
 func (l *life) birth() tell.Line {
-	owners := tell.Each(l.demand, func(w workload) string { return w.owner })
+	owners := phrase.Each(l.demand, func(w workload) string { return w.owner })
 	if !l.whole {
 		return l.born.Say("Claim %s is there already", l.claim)
 	}
-	return l.born.Say("%s made claim %s%s%s", tell.Either(l.foreign, "Another autoscaler", "karp"), l.claim,
-		tell.When(l.offering != nil, " ("+describe.Offering(l.offering)+")"), tell.With(" for ", describe.List(owners)))
+	return l.born.Say("%s made claim %s%s%s", phrase.Either(l.foreign, "Another autoscaler", "karp"), l.claim,
+		phrase.When(l.offering != nil, " ("+describe.Offering(l.offering)+")"), phrase.With(" for ", describe.List(owners)))
 }
 
 // findLives catches up with the claims that came and went while karp was not looking.
@@ -177,7 +178,7 @@ func (d *doctor) observe(h *state.Host) {
 		l.readyMs = d.now.TimeMs
 	}
 	if c := model.FindCondition(h.Claim.GetConditions(), model.ConditionDrifted); c.GetStatus() == pb.Truth_TRUTH_TRUE && l.drift.Text == "" {
-		l.drift = d.now.Say("Claim %s is marked as drifted%s", l.claim, tell.When(c.Reason != "", " ("+c.Reason+")"))
+		l.drift = d.now.Say("Claim %s is marked as drifted%s", l.claim, phrase.When(c.Reason != "", " ("+c.Reason+")"))
 	}
 	if h.Ready() {
 		l.unready = tell.Mark{}

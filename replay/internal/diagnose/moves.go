@@ -6,6 +6,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -79,7 +80,7 @@ func (d *doctor) moveSettles(settle *pb.SettleMove) {
 		m.expectedMicros += settle.ExpectedMicros
 		m.span(move.StartedMs, d.now.TimeMs)
 		m.cite(started.fact, d.now.Say("Move %d saved %s of the %s expected%s", settle.Move, describe.Price(settle.ObtainedMicros),
-			describe.Price(settle.ExpectedMicros), tell.With("; its pods needed the further claims ", describe.List(move.ExtraClaims))))
+			describe.Price(settle.ExpectedMicros), phrase.With("; its pods needed the further claims ", describe.List(move.ExtraClaims))))
 	}
 }
 
@@ -165,8 +166,8 @@ func (d *doctor) finishMoves() {
 			return wording{
 				summary: fmt.Sprintf("%d of %s in NodePool %s evicted pods and saved nothing", i.cases, describe.Count(m.total, "consolidation"), i.pool),
 				cause: "The nodes that the pods ended up on cost as much as those removed, or more: the cheaper type was not to be had, " +
-					"the pods did not land where the plan had room for them, or demand came straight back" + tell.When(m.expectedMicros > 0, ". The plans expected to save "+describe.Price(m.expectedMicros)),
-				otherLoss: describe.Count(i.pods, "eviction") + tell.When(m.obtainedMicros < 0, ", and the nodes now cost "+describe.Price(-m.obtainedMicros)+" more"),
+					"the pods did not land where the plan had room for them, or demand came straight back" + phrase.When(m.expectedMicros > 0, ". The plans expected to save "+describe.Price(m.expectedMicros)),
+				otherLoss: describe.Count(i.pods, "eviction") + phrase.When(m.obtainedMicros < 0, ", and the nodes now cost "+describe.Price(-m.obtainedMicros)+" more"),
 				remedy:    "Raise karp's --min-saving-percent or the pool's consolidateAfter, or set its consolidationPolicy to WhenEmpty",
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -158,15 +159,15 @@ func (d *doctor) judgeWait(w waiter, ongoing bool) {
 }
 
 func (i *incident) waiters() string {
-	return fmt.Sprintf("%s of %s waited %s%s", describe.Count(i.pods, "pod"), i.owners, tell.When(i.pods > 1, "up to "), describe.Duration(i.longestMs))
+	return fmt.Sprintf("%s of %s waited %s%s", describe.Count(i.pods, "pod"), i.owners, phrase.When(i.pods > 1, "up to "), describe.Duration(i.longestMs))
 }
 
 func (d *doctor) limitReached(r *pb.Reason) *incident {
-	pool := tell.When(r.Code == pb.Reason_CODE_POOL_LIMIT, r.Pool)
+	pool := phrase.When(r.Code == pb.Reason_CODE_POOL_LIMIT, r.Pool)
 	found := d.group(LimitReached, pool, r.Subject)
 	found.word = func(i *incident) wording {
 		return wording{
-			summary: fmt.Sprintf("%s reached its limit of %s %s, and %s", cmp.Or(tell.With("NodePool ", pool), "The cluster"),
+			summary: fmt.Sprintf("%s reached its limit of %s %s, and %s", cmp.Or(phrase.With("NodePool ", pool), "The cluster"),
 				r.Subject, describe.Quantity(r.Subject, r.Limit), i.waiters()),
 			cause:  "No further node was launched, because " + describe.Reason(r),
 			remedy: tell.Remedy(r),
@@ -183,7 +184,7 @@ func (d *doctor) longPending(class *waitingClass, reasons []*pb.Reason) *inciden
 	}
 	found := d.group(LongPending, "", key)
 	cause := "karp recorded no refusal: it counted on room that was slow to come or that the pods did not take, or it was not running" +
-		tell.With(". kube-scheduler says: ", class.message)
+		phrase.With(". kube-scheduler says: ", class.message)
 	remedy := "Explain one of the pods to see which node it waited for"
 	if len(reasons) > 0 {
 		cause = "No pool could take them. " + describe.Refusal(reasons)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
-	"github.com/karp-sh/karp/replay/internal/tell"
 )
 
 // leastSurplus is how many needless claims that never ran a pod make a runaway.
@@ -123,11 +123,11 @@ func (d *doctor) judgeWave(pool string, w *wave) {
 	found.word = func(i *incident) wording {
 		return wording{
 			summary: fmt.Sprintf("%s launched %s in %s for %s%s, and %d of them never ran a pod",
-				tell.Either(first.foreign, "Another autoscaler", "karp"), describe.Count(i.nodes, tell.When(i.types.Only() != "", i.types.Only()+" ")+"node"),
-				describe.Duration(last.born.TimeMs-first.born.TimeMs), describe.Count(w.pods, "pending pod"), tell.With(" of ", i.owners.String()), unused),
+				phrase.Either(first.foreign, "Another autoscaler", "karp"), describe.Count(i.nodes, phrase.When(i.types.Only() != "", i.types.Only()+" ")+"node"),
+				describe.Duration(last.born.TimeMs-first.born.TimeMs), describe.Count(w.pods, "pending pod"), phrase.With(" of ", i.owners.String()), unused),
 			cause: "Claims were made in NodePool " + pool + " while earlier ones, enough for every waiting pod, were on their way or stood empty" +
-				tell.With(". It went on until the pool's limit of ", w.limit),
-			remedy: tell.Either(first.foreign, "The autoscaler does not count its nodes on their way as fit for these pods: look for a node affinity "+
+				phrase.With(". It went on until the pool's limit of ", w.limit),
+			remedy: phrase.Either(first.foreign, "The autoscaler does not count its nodes on their way as fit for these pods: look for a node affinity "+
 				"term that can never match, or a start-up taint that the pool does not declare. Keep a tight limit on the pool meanwhile",
 				"karp should have counted the nodes on their way: please report this, with a redacted copy of the log"),
 		}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
@@ -50,7 +51,7 @@ func (q *inquiry) decision(ctx context.Context, name string) (*Explanation, erro
 func (q *inquiry) grounds(event *pb.Event) *Explanation {
 	d, at := cmp.Or(event.GetDecision(), event.GetProposal()), tell.Mark{Seq: event.Seq, TimeMs: event.TimeMs}
 	e := &Explanation{Kind: "decision", Name: fmt.Sprint(event.Seq), Summary: tell.Sentence("At %s karp %s: %s", describe.Time(event.TimeMs),
-		tell.Either(event.GetProposal() == nil, "decided", "proposed, in shadow mode"), describe.Action(d, q.log.Names()))}
+		phrase.Either(event.GetProposal() == nil, "decided", "proposed, in shadow mode"), describe.Action(d, q.log.Names()))}
 	switch {
 	case d.GetCreateClaim().GetClaim() != nil && event.GetProposal() != nil:
 		e.answer("Why this type, and what ruled out the cheaper ones?", typeLines(at, d.GetCreateClaim(), d.Reasons)...)
@@ -60,7 +61,7 @@ func (q *inquiry) grounds(event *pb.Event) *Explanation {
 	default:
 		var lines []tell.Line
 		for _, r := range d.Reasons {
-			lines = append(lines, tell.Mark{TimeMs: r.SinceMs}.Say("Because %s%s", describe.Reason(r), tell.With(". ", tell.Remedy(r))))
+			lines = append(lines, tell.Mark{TimeMs: r.SinceMs}.Say("Because %s%s", describe.Reason(r), phrase.With(". ", tell.Remedy(r))))
 		}
 		e.answer("Why?", lines...)
 	}
@@ -142,7 +143,7 @@ func (s *sequel) hear(raw *walk.Raw) error {
 		s.saving = at.Say("%s", saving(d.GetSettleMove()))
 		return walk.ErrStop
 	case d.GetEndMove() != nil:
-		s.saving = at.Say("No: karp called it off%s", tell.With(", because ", describe.Reasons(d.Reasons)))
+		s.saving = at.Say("No: karp called it off%s", phrase.With(", because ", describe.Reasons(d.Reasons)))
 		return walk.ErrStop
 	default:
 		s.lines = append(s.lines, at.Say("karp decided to %s", describe.Action(d, describe.Names{})))

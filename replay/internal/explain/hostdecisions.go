@@ -7,6 +7,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
 )
@@ -33,7 +34,7 @@ func (h *hosts) decided(d *pb.Decision) {
 			tell(s)
 		}
 	}
-	because := tell.With(": ", describe.Reasons(d.Reasons))
+	because := phrase.With(": ", describe.Reasons(d.Reasons))
 	switch k := d.Kind.(type) {
 	case *pb.Decision_CreateClaim:
 		h.created(k.CreateClaim, d.Reasons)
@@ -87,9 +88,9 @@ func (h *hosts) created(create *pb.CreateClaim, reasons []*pb.Reason) {
 	s := h.openClaim(claim, false)
 	s.planned, s.whyType = claim.Planned, typeLines(h.now, create, reasons)
 	s.add(h.now, "karp made claim %s in NodePool %s", claim.Name, claim.Pool)
-	counts := tell.Each(claim.Reserved, func(c *pb.PodCount) string { return describe.Count(c.Count, "pod") + " of " + h.owner(c.Template) })
+	counts := phrase.Each(claim.Reserved, func(c *pb.PodCount) string { return describe.Count(c.Count, "pod") + " of " + h.owner(c.Template) })
 	s.launchCause = []tell.Line{h.now.Say("karp made the claim for %s%s", cmp.Or(describe.List(counts), "no pod in particular"),
-		tell.When(claim.Requests != nil, ". With any DaemonSets, they request "+describe.Resources(claim.Requests)))}
+		phrase.When(claim.Requests != nil, ". With any DaemonSets, they request "+describe.Resources(claim.Requests)))}
 	if m := h.moves[create.Move]; m != nil {
 		s.launchCause = append(s.launchCause, m.started.Say("It replaces %s, as part of move %d (%s)", describe.List(m.plan.Claims), create.Move, describe.Word(m.plan.Reason)))
 		m.join(s)
@@ -107,7 +108,7 @@ func (h *hosts) created(create *pb.CreateClaim, reasons []*pb.Reason) {
 // typeLines answers why a claim was planned as it was.
 func typeLines(at tell.Mark, create *pb.CreateClaim, reasons []*pb.Reason) []tell.Line {
 	lines := []tell.Line{at.Say("karp planned %s, the cheapest offering left that holds these pods. %s", describe.Offering(create.Claim.Planned),
-		tell.Either(create.RunnerUp == nil, "No other type would have done", "The next type was "+describe.Offering(create.RunnerUp)))}
+		phrase.Either(create.RunnerUp == nil, "No other type would have done", "The next type was "+describe.Offering(create.RunnerUp)))}
 	for _, r := range reasons {
 		switch {
 		case r.Cheaper > 0:
@@ -126,10 +127,10 @@ func (h *hosts) launchAnswered(outcome *pb.Outcome) {
 	for _, s := range h.launches[outcome.Intent] {
 		switch {
 		case len(outcome.Shortages) > 0:
-			line := s.addRoutine(h.now, "The cloud had no capacity for %s", describe.List(tell.Each(outcome.Shortages, describe.Shortage))).line()
+			line := s.addRoutine(h.now, "The cloud had no capacity for %s", describe.List(phrase.Each(outcome.Shortages, describe.Shortage))).line()
 			s.whyType = latest(s.whyType, line)
 		case outcome.Error != "":
-			s.addRoutine(h.now, "The launch %s: %s", tell.Either(outcome.Unknown, "had no clear answer", "failed"), outcome.Error)
+			s.addRoutine(h.now, "The launch %s: %s", phrase.Either(outcome.Unknown, "had no clear answer", "failed"), outcome.Error)
 		}
 	}
 	delete(h.launches, outcome.Intent)
@@ -144,7 +145,7 @@ func (h *hosts) moveStarted(plan *pb.StartMove, reasons []*pb.Reason) {
 	for _, claim := range plan.Claims {
 		if s := h.byClaim[claim]; s != nil {
 			s.kept.end(h.now.TimeMs)
-			s.removal = latest(s.removal, s.addRoutine(h.now, "%s%s", moveText(h.now.Seq, plan), tell.With(". In detail: ", describe.Reasons(reasons))).line())
+			s.removal = latest(s.removal, s.addRoutine(h.now, "%s%s", moveText(h.now.Seq, plan), phrase.With(". In detail: ", describe.Reasons(reasons))).line())
 			m.join(s)
 		}
 	}
@@ -161,8 +162,8 @@ func moveText(id uint64, plan *pb.StartMove) string {
 		pods += count.Count
 	}
 	return fmt.Sprintf("karp began move %d, to remove %s (%s) as %s", id, describe.List(plan.Claims), describe.Price(plan.RemovedMicros), describe.Word(plan.Reason)) +
-		tell.When(pods > 0, " and move "+describe.Count(pods, "pod")+" to "+
-			tell.Either(len(plan.Replacements) == 0, "other nodes", describe.List(plan.Replacements)+" ("+describe.Price(plan.AddedMicros)+")"))
+		phrase.When(pods > 0, " and move "+describe.Count(pods, "pod")+" to "+
+			phrase.Either(len(plan.Replacements) == 0, "other nodes", describe.List(plan.Replacements)+" ("+describe.Price(plan.AddedMicros)+")"))
 }
 
 func (h *hosts) moveEnded(id uint64, format string, args ...any) {
@@ -200,14 +201,14 @@ func (s *story) updated(now tell.Mark, update *pb.UpdateClaim) {
 			s.drift = latest(s.drift, s.addRoutine(now, "It drifted: %s", cmp.Or(describe.Reasons(c.Reasons), c.Reason)).line())
 		case c.Type == model.ConditionInstanceTerminating:
 			s.held.end(now.TimeMs)
-			s.add(now, "karp terminated the instance%s", tell.When(s.deleted.Set(), ", "+describe.Duration(now.TimeMs-s.deleted.TimeMs)+" after the claim was deleted"))
+			s.add(now, "karp terminated the instance%s", phrase.When(s.deleted.Set(), ", "+describe.Duration(now.TimeMs-s.deleted.TimeMs)+" after the claim was deleted"))
 		}
 	}
 }
 
 func (s *story) keep(now tell.Mark, reasons []*pb.Reason) {
 	if !s.deleted.Set() {
-		s.kept.begin(&s.timeline, now, reasons, tell.Either(s.watched, "karp would have kept it: ", "karp kept it: ")+describe.Reasons(reasons), briefMs)
+		s.kept.begin(&s.timeline, now, reasons, phrase.Either(s.watched, "karp would have kept it: ", "karp kept it: ")+describe.Reasons(reasons), briefMs)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -170,7 +171,7 @@ func (h *hosts) observeClaim(claim *pb.Claim, found bool) *story {
 	}
 	h.price(s, claim.Labels)
 	if instance != "" && before.GetProviderId() == "" && before != nil {
-		s.add(h.now, "Instance %s was launched%s", instance, tell.When(s.offering != nil, ": "+describe.Offering(s.offering)))
+		s.add(h.now, "Instance %s was launched%s", instance, phrase.When(s.offering != nil, ": "+describe.Offering(s.offering)))
 	}
 	became := func(condition string) bool {
 		return model.IsTrue(claim.Conditions, condition) && !model.IsTrue(before.GetConditions(), condition)
@@ -179,13 +180,13 @@ func (h *hosts) observeClaim(claim *pb.Claim, found bool) *story {
 		s.add(h.now, "It was ready for pods, %s after the claim was made", describe.Duration(h.now.TimeMs-s.createdMs))
 	}
 	if became(model.ConditionDrifted) && len(s.drift) == 0 {
-		s.drift = append(s.drift, s.add(h.now, "The claim is marked as drifted%s", tell.With(": ", model.FindCondition(claim.Conditions, model.ConditionDrifted).Reason)))
+		s.drift = append(s.drift, s.add(h.now, "The claim is marked as drifted%s", phrase.With(": ", model.FindCondition(claim.Conditions, model.ConditionDrifted).Reason)))
 	}
 	if became(model.ConditionDisruptionReason) && s.watched {
 		s.removal = append(s.removal, s.add(h.now, "The other autoscaler gives as its reason to remove it: %s", model.FindCondition(claim.Conditions, model.ConditionDisruptionReason).Reason))
 	}
 	if claim.DeletedMs != 0 && !s.deleted.Set() {
-		s.condemn(h.now, tell.Either(found, "The claim is being deleted already",
+		s.condemn(h.now, phrase.Either(found, "The claim is being deleted already",
 			"Something other than karp deleted the claim; the API server's audit log can say who"))
 	}
 	return s
@@ -234,7 +235,7 @@ func (h *hosts) observeNode(node *pb.Node, found bool) *story {
 	h.follow(node.Name)
 	h.price(s, node.Labels)
 	if before == nil {
-		s.add(h.now, tell.Either(found || node.CreatedMs < h.now.TimeMs-model.Minute, "Node %s is in the cluster already", "Node %s joined the cluster"), node.Name)
+		s.add(h.now, phrase.Either(found || node.CreatedMs < h.now.TimeMs-model.Minute, "Node %s is in the cluster already", "Node %s joined the cluster"), node.Name)
 	}
 	s.nodeChanged(h.now, before)
 	return s
@@ -262,7 +263,7 @@ func (s *story) nodeChanged(now tell.Mark, before *pb.Node) {
 		}
 		s.wasReady = true
 	case model.IsTrue(before.GetConditions(), model.ConditionReady):
-		s.addRoutine(now, "The node went NotReady%s, with %s on it", tell.When(ready.GetReason() != "", " ("+ready.GetReason()+")"), describe.Count(s.pods, "pod"))
+		s.addRoutine(now, "The node went NotReady%s, with %s on it", phrase.When(ready.GetReason() != "", " ("+ready.GetReason()+")"), describe.Count(s.pods, "pod"))
 	}
 	if node.DeletedMs != 0 && before.GetDeletedMs() == 0 && !s.deleted.Set() {
 		s.removal = append(s.removal, s.add(now, "Something other than karp deleted the Node; the API server's audit log can say who"))
@@ -323,7 +324,7 @@ func (h *hosts) podChanged(p *pod, was podStatus, raw *walk.Raw) error {
 		return nil
 	}
 	s.pods--
-	empty := tell.When(s.pods == 0, ", which left the node empty")
+	empty := phrase.When(s.pods == 0, ", which left the node empty")
 	switch {
 	case p.phase == pb.PodPhase_POD_PHASE_FAILED && !p.stopping:
 		event, err := raw.Decode()
@@ -332,7 +333,7 @@ func (h *hosts) podChanged(p *pod, was podStatus, raw *walk.Raw) error {
 		}
 		s.addRoutine(h.now, "Pod %s of %s failed with %s%s", p.qualifiedName(), describe.Owner(p.class.template), tell.Exit(event.GetPod().GetExit()), empty)
 	case s.pods == 0:
-		s.addRoutine(h.now, "Pod %s %s%s", p.qualifiedName(), tell.Either(p.stopping || p.gone, "was stopped", "succeeded"), empty)
+		s.addRoutine(h.now, "Pod %s %s%s", p.qualifiedName(), phrase.Either(p.stopping || p.gone, "was stopped", "succeeded"), empty)
 	}
 	return nil
 }

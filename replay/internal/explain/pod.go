@@ -9,6 +9,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -74,18 +75,18 @@ func (q *inquiry) pod(ctx context.Context, name string) (*Explanation, error) {
 
 func (l *pods) summary() string {
 	p := l.pod
-	status := "is " + describe.Word(p.phase) + tell.With(" on node ", p.node)
+	status := "is " + describe.Word(p.phase) + phrase.With(" on node ", p.node)
 	switch {
 	case p.gone:
-		status = "is gone" + tell.With(", and was on node ", p.node)
+		status = "is gone" + phrase.With(", and was on node ", p.node)
 	case p.finished():
-		status = "has " + describe.Word(p.phase) + tell.With(" on node ", p.node)
+		status = "has " + describe.Word(p.phase) + phrase.With(" on node ", p.node)
 	case p.node == "":
 		status = "is pending"
 	}
 	waitedMs := cmp.Or(l.bound.TimeMs, l.endedMs, l.atMs) - l.waiting.TimeMs
 	return tell.Sentence("Pod %s (%s; it requests %s) %s%s", p.qualifiedName(), describe.Owner(p.class.template), describe.Resources(p.class.template.Requests), status,
-		tell.When(l.waiting.Set(), tell.Either(p.node == "" && !p.finished(), ". It has waited ", ". It waited ")+describe.Duration(waitedMs)+" for a node"))
+		phrase.When(l.waiting.Set(), phrase.Either(p.node == "" && !p.finished(), ". It has waited ", ". It waited ")+describe.Duration(waitedMs)+" for a node"))
 }
 
 func (l *pods) matches(p *pod) bool {
@@ -108,7 +109,7 @@ func (l *pods) found(snapshot *pb.Snapshot) {
 		}
 		if l.podStory == nil || l.pod.gone || l.pod.qualifiedName() != p.qualifiedName() {
 			l.begin(p)
-			l.add(l.now, "The pod is there already, made at %s%s", describe.Time(listed.CreatedMs), tell.With(" and bound to ", p.node))
+			l.add(l.now, "The pod is there already, made at %s%s", describe.Time(listed.CreatedMs), phrase.With(" and bound to ", p.node))
 			l.changed(podStatus{node: p.node}, listed)
 		}
 		l.pod = p
@@ -147,15 +148,15 @@ func (l *pods) changed(was podStatus, whole *pb.Pod) {
 	}
 	if p.node != "" && was.node == "" {
 		l.bound = now
-		l.add(now, "It was bound to node %s%s", p.node, tell.When(l.waiting.Set(), ", after "+describe.Duration(now.TimeMs-l.waiting.TimeMs)))
+		l.add(now, "It was bound to node %s%s", p.node, phrase.When(l.waiting.Set(), ", after "+describe.Duration(now.TimeMs-l.waiting.TimeMs)))
 	}
 	if !p.pending() {
 		l.refused.end(now.TimeMs)
 	}
 	if p.stopping && !was.stopping {
-		l.add(now, "It was told to stop%s", tell.When(l.closed != "", ", on a node that "+l.closed))
+		l.add(now, "It was told to stop%s", phrase.When(l.closed != "", ", on a node that "+l.closed))
 	}
-	exit := tell.When(whole.GetExit() != nil, tell.Exit(whole.GetExit()))
+	exit := phrase.When(whole.GetExit() != nil, tell.Exit(whole.GetExit()))
 	switch {
 	case p.gone:
 		l.add(now, "It was gone")
@@ -163,7 +164,7 @@ func (l *pods) changed(was podStatus, whole *pb.Pod) {
 	case p.phase == pb.PodPhase_POD_PHASE_GATED:
 		l.add(now, "A scheduling gate holds it")
 	case p.finished():
-		l.add(now, "It %s%s", tell.Either(p.stopping, "stopped", describe.Word(p.phase)), tell.With(" with ", exit))
+		l.add(now, "It %s%s", phrase.Either(p.stopping, "stopped", describe.Word(p.phase)), phrase.With(" with ", exit))
 	case p.phase == pb.PodPhase_POD_PHASE_READY:
 		l.addRoutine(now, "It was ready")
 	}
@@ -220,7 +221,7 @@ func (l *pods) hear(event *pb.Event) {
 		l.refusal()
 	case slices.Contains(create.GetPods(), p.id):
 		l.plan(create.Claim.GetName(), "karp made claim %s for it%s, as %s", create.Claim.GetName(),
-			tell.When(len(create.Pods) > 1, " and "+describe.Count(len(create.Pods)-1, "other pod")), describe.Offering(create.Claim.GetPlanned()))
+			phrase.When(len(create.Pods) > 1, " and "+describe.Count(len(create.Pods)-1, "other pod")), describe.Offering(create.Claim.GetPlanned()))
 	case slices.Contains(reserve.GetPods(), p.id):
 		l.plan(reserve.Host.GetClaim(), "karp counted on room for it on %s", cmp.Or(reserve.Host.GetNode(), reserve.Host.GetClaim()))
 	}
@@ -238,14 +239,14 @@ func (l *pods) plan(claim, format string, args ...any) {
 func (l *pods) hearOfNode(event *pb.Event) {
 	p := l.pod
 	if node := event.GetNode(); node.GetName() == p.node {
-		l.closed = tell.When(model.HasTaint(node.Taints, model.DisruptedTaint()), "was tainted for removal")
+		l.closed = phrase.When(model.HasTaint(node.Taints, model.DisruptedTaint()), "was tainted for removal")
 		if node.Cordoned {
-			l.closed = "was cordoned" + tell.With(" by ", node.CordonedBy)
+			l.closed = "was cordoned" + phrase.With(" by ", node.CordonedBy)
 		}
 	}
 	if evict := event.GetDecision().GetEvict(); slices.ContainsFunc(evict.GetPods(), func(ref *pb.PodRef) bool { return ref.Id == p.id }) {
-		l.addRoutine(l.now, "karp %s, to remove node %s%s", tell.Either(evict.ForceGraceMs == nil, "asked to evict it", "deleted it by force"),
-			evict.Node, tell.With(" because ", l.deletions[evict.Claim]))
+		l.addRoutine(l.now, "karp %s, to remove node %s%s", phrase.Either(evict.ForceGraceMs == nil, "asked to evict it", "deleted it by force"),
+			evict.Node, phrase.With(" because ", l.deletions[evict.Claim]))
 	}
 }
 
@@ -253,9 +254,9 @@ func (l *pods) hearOfNode(event *pb.Event) {
 func (l *pods) whyPending(s *state.State) []tell.Line {
 	p := l.pod
 	if !p.pending() {
-		return []tell.Line{tell.Say("%s", cmp.Or(tell.When(p.phase == pb.PodPhase_POD_PHASE_GATED, "A scheduling gate holds it, and karp waits until that is lifted"),
-			tell.When(p.phase == pb.PodPhase_POD_PHASE_PREEMPTING, "kube-scheduler is making room for it on a node, so it needs no new one"),
-			tell.When(p.stopping, "It is being deleted"), "kube-scheduler has not given up on it, and karp acts only once it has"))}
+		return []tell.Line{tell.Say("%s", cmp.Or(phrase.When(p.phase == pb.PodPhase_POD_PHASE_GATED, "A scheduling gate holds it, and karp waits until that is lifted"),
+			phrase.When(p.phase == pb.PodPhase_POD_PHASE_PREEMPTING, "kube-scheduler is making room for it on a node, so it needs no new one"),
+			phrase.When(p.stopping, "It is being deleted"), "kube-scheduler has not given up on it, and karp acts only once it has"))}
 	}
 	var lines []tell.Line
 	template := p.class.template.Id
@@ -266,7 +267,7 @@ func (l *pods) whyPending(s *state.State) []tell.Line {
 	}
 	if reservation.Count > 0 {
 		lines = append(lines, tell.Say("Room for %s like it is reserved on %s. kube-scheduler chooses which pods get it",
-			describe.Count(reservation.Count, "pod"), describe.List(tell.Each(reservation.Hosts, hostProgress))))
+			describe.Count(reservation.Count, "pod"), describe.List(phrase.Each(reservation.Hosts, hostProgress))))
 	}
 	switch {
 	case !s.Synced():
@@ -274,7 +275,7 @@ func (l *pods) whyPending(s *state.State) []tell.Line {
 	case s.Epoch.GetRole() != pb.Epoch_ROLE_LEADER:
 		lines = append(lines, tell.Say("This karp is a %s, and launches nothing", describe.Word(s.Epoch.GetRole())))
 	case len(lines) == 0:
-		lines = append(lines, tell.Say("%s", tell.Either(p.class.resident(), "It belongs on one node, and karp launches no node for such a pod",
+		lines = append(lines, tell.Say("%s", phrase.Either(p.class.resident(), "It belongs on one node, and karp launches no node for such a pod",
 			"karp is gathering a batch of pending pods, and has not planned for it yet")))
 	}
 	if p.class.message != "" {
@@ -288,8 +289,8 @@ func refusalLines(reasons []*pb.Reason) []tell.Line {
 	var lines []tell.Line
 	for _, last := range tell.Decisive(reasons) {
 		earlier := slices.DeleteFunc(slices.Clone(reasons), func(r *pb.Reason) bool { return r.Pool != last.Pool || r == last })
-		lines = append(lines, tell.Say("%s%s%s%s", tell.Either(last.Pool == "", "In any pool: ", "NodePool "+last.Pool+": "), describe.Reason(last),
-			tell.With(". Before that: ", describe.Reasons(earlier)), tell.With(". ", tell.Remedy(last))))
+		lines = append(lines, tell.Say("%s%s%s%s", phrase.Either(last.Pool == "", "In any pool: ", "NodePool "+last.Pool+": "), describe.Reason(last),
+			phrase.With(". Before that: ", describe.Reasons(earlier)), phrase.With(". ", tell.Remedy(last))))
 	}
 	return lines
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/budget"
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -50,7 +51,7 @@ func (p *poolStory) hear(event *pb.Event) {
 		delete(p.pools, p.name)
 		p.add(p.now, "It was gone")
 	case d.GetWarn().GetPool() == p.name:
-		p.addRoutine(p.now, "karp warned%s: %s", tell.With(" about ", d.GetWarn().Claim), describe.Reasons(d.Reasons))
+		p.addRoutine(p.now, "karp warned%s: %s", phrase.With(" about ", d.GetWarn().Claim), describe.Reasons(d.Reasons))
 	case cmp.Or(d.GetTakeMeasure(), d.GetLiftMeasure()).GetPool() == p.name:
 		p.addRoutine(p.now, "From then on %s", describe.Action(d, describe.Names{}))
 	}
@@ -77,8 +78,8 @@ func (q *inquiry) pool(ctx context.Context, name string) (*Explanation, error) {
 			priceMicros += s.Price(h.Offering)
 		}
 	}
-	e := &Explanation{Kind: "pool", Name: name, Summary: tell.Sentence("NodePool %s %s %s at %s%s", name, tell.Either(s.Pools.Has(name), "has", "is gone, and has"),
-		describe.Count(len(hosts), "node"), describe.Price(priceMicros), tell.With(". Of its limits it uses ", limitUse(s, p.spec)))}
+	e := &Explanation{Kind: "pool", Name: name, Summary: tell.Sentence("NodePool %s %s %s at %s%s", name, phrase.Either(s.Pools.Has(name), "has", "is gone, and has"),
+		describe.Count(len(hosts), "node"), describe.Price(priceMicros), phrase.With(". Of its limits it uses ", limitUse(s, p.spec)))}
 	e.answer("Which spec and settings are in force?", slices.Concat(specLines(p.spec, s.NodeClasses.Get(p.spec.NodeClass)), settingsLines(s.Settings))...)
 	e.answer("What happened to it?", p.lines(q.atMs, p.poolChanges[name], p.settingChanges)...)
 	e.answer("Which pending pods can it not take?", refusedBy(s, name)...)
@@ -88,7 +89,7 @@ func (q *inquiry) pool(ctx context.Context, name string) (*Explanation, error) {
 }
 
 func limitUse(s *state.State, pool *pb.Pool) string {
-	return strings.Join(tell.Each(pool.Limits, func(limit *pb.Amount) string {
+	return strings.Join(phrase.Each(pool.Limits, func(limit *pb.Amount) string {
 		return fmt.Sprintf("%s %s of %s", limit.Name, describe.Quantity(limit.Name, s.PoolUsage(pool.Name).Get(limit.Name)), describe.Quantity(limit.Name, limit.Value))
 	}), ", ")
 }
@@ -132,7 +133,7 @@ func keptLines(hosts []*state.Host) []tell.Line {
 	var lines []tell.Line
 	for _, g := range groups.All() {
 		lines = append(lines, tell.Say("%s (%s)%s: %s", describe.Count(len(g.claims), "node"), describe.List(g.claims),
-			tell.When(len(g.claims) > 1, ", the first of them for example"), describe.Reason(g.example)))
+			phrase.When(len(g.claims) > 1, ", the first of them for example"), describe.Reason(g.example)))
 	}
 	return lines
 }
@@ -143,11 +144,11 @@ func budgetLines(s *state.State, pool string, nowMs int64) []tell.Line {
 	if len(spec.GetBudgets()) == 0 {
 		return nil
 	}
-	allowed := tell.Each([]pb.RemovalReason{
+	allowed := phrase.Each([]pb.RemovalReason{
 		pb.RemovalReason_REMOVAL_REASON_EMPTY, pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED, pb.RemovalReason_REMOVAL_REASON_DRIFTED,
 	}, func(why pb.RemovalReason) string {
 		n := ledger.Allowed(pool, why)
-		return tell.Either(n == budget.Unlimited, "any number", fmt.Sprint(n)) + " as " + budget.ReasonName(why)
+		return phrase.Either(n == budget.Unlimited, "any number", fmt.Sprint(n)) + " as " + budget.ReasonName(why)
 	})
 	var users []tell.Line
 	for _, h := range s.Hosts.All() {
@@ -155,8 +156,8 @@ func budgetLines(s *state.State, pool string, nowMs int64) []tell.Line {
 			users = append(users, budgetUse(s, h))
 		}
 	}
-	return append([]tell.Line{tell.Say("Further removals that the budgets of NodePool %s (%s) allow: %s. %s", pool, strings.Join(tell.Each(spec.Budgets, budgetText), "; "),
-		strings.Join(allowed, ", "), tell.Either(len(users) == 0, "No node counts against them", "They are taken up by "+describe.Count(len(users), "node")))}, shorten(users)...)
+	return append([]tell.Line{tell.Say("Further removals that the budgets of NodePool %s (%s) allow: %s. %s", pool, strings.Join(phrase.Each(spec.Budgets, budgetText), "; "),
+		strings.Join(allowed, ", "), phrase.Either(len(users) == 0, "No node counts against them", "They are taken up by "+describe.Count(len(users), "node")))}, shorten(users)...)
 }
 
 // usesBudget is true of the nodes that a budget.Ledger counts as down.
@@ -165,12 +166,12 @@ func usesBudget(h *state.Host) bool {
 }
 
 func budgetUse(s *state.State, h *state.Host) tell.Line {
-	name, held := h.Node.Name, tell.With(", and is held: ", describe.Reasons(h.Memory.Waiting))
+	name, held := h.Node.Name, phrase.With(", and is held: ", describe.Reasons(h.Memory.Waiting))
 	if move := s.Moves.Get(h.Memory.Move); move != nil {
 		return tell.Mark{Seq: move.Id, TimeMs: move.StartedMs}.Say("Node %s is being removed as %s%s", name, describe.Word(move.Plan.Reason), held)
 	}
 	if h.Leaving() {
-		why := tell.When(h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED, " because "+describe.Removal(h.Memory.Removal))
+		why := phrase.When(h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED, " because "+describe.Removal(h.Memory.Removal))
 		return tell.Mark{TimeMs: cmp.Or(h.Claim.DeletedMs, h.Node.DeletedMs)}.Say("Node %s is being deleted%s%s", name, why, held)
 	}
 	return tell.Mark{TimeMs: model.FindCondition(h.Node.Conditions, model.ConditionReady).GetSinceMs()}.Say("Node %s is NotReady", name)

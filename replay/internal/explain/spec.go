@@ -9,6 +9,7 @@ import (
 	"github.com/karp-sh/karp/internal/budget"
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
 )
@@ -26,29 +27,29 @@ func fieldsOf(p *pb.Pool) []field {
 	}
 	labels := slices.DeleteFunc(slices.Clone(p.Labels), func(l *pb.Label) bool { return l.Key == model.LabelNodeClass })
 	return []field{
-		{"requirements", list(tell.Each(p.Requirements, func(r *pb.Requirement) string { return r.Key + " " + model.RequirementText(r) }))},
-		{"taints", list(tell.Each(p.Taints, model.TaintText))},
-		{"startupTaints", list(tell.Each(p.StartupTaints, model.TaintText))},
-		{"labels", list(tell.Each(labels, func(l *pb.Label) string { return l.Key + "=" + l.Value }))},
+		{"requirements", list(phrase.Each(p.Requirements, func(r *pb.Requirement) string { return r.Key + " " + model.RequirementText(r) }))},
+		{"taints", list(phrase.Each(p.Taints, model.TaintText))},
+		{"startupTaints", list(phrase.Each(p.StartupTaints, model.TaintText))},
+		{"labels", list(phrase.Each(labels, func(l *pb.Label) string { return l.Key + "=" + l.Value }))},
 		{"nodeClassRef", p.NodeClass},
-		{"limits", list(tell.Each(p.Limits, func(a *pb.Amount) string { return a.Name + " " + describe.Quantity(a.Name, a.Value) }))},
+		{"limits", list(phrase.Each(p.Limits, func(a *pb.Amount) string { return a.Name + " " + describe.Quantity(a.Name, a.Value) }))},
 		{"weight", fmt.Sprint(p.Weight)},
 		{"consolidationPolicy", policyName(p.ConsolidationPolicy)},
 		{"consolidateAfter", optional(p.ConsolidateAfterMs, "Never")},
-		{"budgets", list(tell.Each(p.Budgets, budgetText)) + tell.With(" in time zone ", p.TimeZone.GetName())},
-		{"expireAfter", tell.Either(p.ExpireAfterMs == 0, "Never", describe.Duration(p.ExpireAfterMs))},
+		{"budgets", list(phrase.Each(p.Budgets, budgetText)) + phrase.With(" in time zone ", p.TimeZone.GetName())},
+		{"expireAfter", phrase.Either(p.ExpireAfterMs == 0, "Never", describe.Duration(p.ExpireAfterMs))},
 		{"terminationGracePeriod", optional(p.GracePeriodMs, "none")},
 	}
 }
 
 func policyName(policy pb.ConsolidationPolicy) string {
-	words := tell.Each(strings.Fields(describe.Word(policy)), func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
+	words := phrase.Each(strings.Fields(describe.Word(policy)), func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
 	return strings.Join(words, "")
 }
 
 func budgetText(b *pb.Budget) string {
-	return fmt.Sprint(b.Nodes) + tell.When(b.Percent, "%") + tell.With(" for ", strings.Join(tell.Each(b.Reasons, budget.ReasonName), " or ")) +
-		tell.When(b.Schedule != "", fmt.Sprintf(" for %s from %q", describe.Duration(b.DurationMs), b.Schedule))
+	return fmt.Sprint(b.Nodes) + phrase.When(b.Percent, "%") + phrase.With(" for ", strings.Join(phrase.Each(b.Reasons, budget.ReasonName), " or ")) +
+		phrase.When(b.Schedule != "", fmt.Sprintf(" for %s from %q", describe.Duration(b.DurationMs), b.Schedule))
 }
 
 // specLines gives a pool as the API server stored it, which is not always as it was written.
@@ -57,7 +58,7 @@ func specLines(p *pb.Pool, nodeClass *pb.NodeClass) []tell.Line {
 		return nil
 	}
 	const nodeFields = 5
-	fields := tell.Each(fieldsOf(p), func(f field) string { return f.name + ": " + f.value })
+	fields := phrase.Each(fieldsOf(p), func(f field) string { return f.name + ": " + f.value })
 	lines := []tell.Line{
 		tell.Say("NodePool %s, generation %d, as the API server stored it, has %s", p.Name, p.Generation, fields[0]),
 		tell.Say("Its nodes get %s", strings.Join(fields[1:nodeFields], "; ")), tell.Say("It has %s", strings.Join(fields[nodeFields:], "; ")),
@@ -70,9 +71,9 @@ func flawLines(object string, flaws []*pb.Flaw) []tell.Line {
 	for _, flaw := range flaws {
 		if flaw.Kind == pb.Flaw_KIND_DROPPED_KEY {
 			lines = append(lines, tell.Say("The key %q was applied to %s, but the API server dropped it, so it was NOT in force%s",
-				flaw.Field, object, tell.With(": ", flaw.Message)))
+				flaw.Field, object, phrase.With(": ", flaw.Message)))
 		} else {
-			lines = append(lines, tell.Say("In %s, %s is %s%s", object, flaw.Field, describe.Word(flaw.Kind), tell.With(": ", flaw.Message)))
+			lines = append(lines, tell.Say("In %s, %s is %s%s", object, flaw.Field, describe.Word(flaw.Kind), phrase.With(": ", flaw.Message)))
 		}
 	}
 	return lines
@@ -99,9 +100,9 @@ func settingChanges(before, after *pb.Settings) string {
 	}
 	added, dropped := only(now, old), only(old, now)
 	if added == "" {
-		return tell.With("no longer ", dropped)
+		return phrase.With("no longer ", dropped)
 	}
-	return added + tell.When(dropped != "", " (before: "+dropped+")")
+	return added + phrase.When(dropped != "", " (before: "+dropped+")")
 }
 
 func settingsLines(settings *pb.Settings) []tell.Line {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -135,7 +136,7 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 		s.add(s.gone, lostInGap)
 	}
 	endMs := cmp.Or(s.gone.TimeMs, r.atMs)
-	e := &Explanation{Kind: tell.Either(s.node != nil, "node", "claim"), Claim: s.claim.GetName(), Node: s.node.GetName(), At: tell.Time(r.atMs)}
+	e := &Explanation{Kind: phrase.Either(s.node != nil, "node", "claim"), Claim: s.claim.GetName(), Node: s.node.GetName(), At: tell.Time(r.atMs)}
 	e.Name, e.Summary = cmp.Or(e.Node, e.Claim), s.summary(endMs)
 	var h *state.Host
 	if !s.gone.Set() {
@@ -164,7 +165,7 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 		s.savings = append(s.savings, tell.Say("A move that it is part of has not settled yet"))
 	}
 	e.answer("Did the consolidation save anything?", s.savings...)
-	e.answer(tell.Either(s.old, "Which spec and settings were in force when the log first shows it?", "Which spec and settings were in force at its launch?"),
+	e.answer(phrase.Either(s.old, "Which spec and settings were in force when the log first shows it?", "Which spec and settings were in force at its launch?"),
 		slices.Concat(specLines(cmp.Or(s.pool, r.pools[s.claim.GetPool()]), s.nodeClass), settingsLines(cmp.Or(s.settings, r.settings)))...)
 	return e
 }
@@ -187,7 +188,7 @@ func (s *story) answerLaunch(e *Explanation) {
 func (s *story) summary(endMs int64) string {
 	name := "Claim " + s.claim.GetName()
 	if s.node != nil {
-		name = "Node " + s.node.Name + tell.When(s.claim != nil, " (claim "+s.claim.GetName()+")")
+		name = "Node " + s.node.Name + phrase.When(s.claim != nil, " (claim "+s.claim.GetName()+")")
 	}
 	what := "a claim without an instance"
 	if s.offering != nil {
@@ -195,20 +196,20 @@ func (s *story) summary(endMs int64) string {
 	} else if s.instance != "" || s.node != nil {
 		what = "of a type that its labels do not give"
 	}
-	text := fmt.Sprintf("%s %s %s, %s. ", name, tell.Either(s.gone.Set(), "was", "is"), what,
-		tell.Either(s.claim != nil, "in NodePool "+s.claim.GetPool(), "and no NodeClaim owns it"))
+	text := fmt.Sprintf("%s %s %s, %s. ", name, phrase.Either(s.gone.Set(), "was", "is"), what,
+		phrase.Either(s.claim != nil, "in NodePool "+s.claim.GetPool(), "and no NodeClaim owns it"))
 	age := describe.Duration(endMs - s.createdMs)
 	if s.gone.Set() {
-		text += "It lasted " + age + tell.When(!s.old, ", ran "+describe.Count(s.served, "pod"))
+		text += "It lasted " + age + phrase.When(!s.old, ", ran "+describe.Count(s.served, "pod"))
 	} else {
-		text += "It is " + age + " old, " + tell.When(s.deleted.Set(), "is being removed, ") + "has " + describe.Count(s.pods, "pod")
+		text += "It is " + age + " old, " + phrase.When(s.deleted.Set(), "is being removed, ") + "has " + describe.Count(s.pods, "pod")
 	}
 	fromMs := s.launchedMs
 	if s.old {
 		fromMs = s.createdMs
 	}
 	if price := s.offering.GetPriceMicros(); price != 0 {
-		text += tell.Either(s.gone.Set(), " and cost ", " and has cost ") + describe.Dollars(tell.Cost(price, endMs-fromMs))
+		text += phrase.Either(s.gone.Set(), " and cost ", " and has cost ") + describe.Dollars(tell.Cost(price, endMs-fromMs))
 	}
 	return tell.Sentence("%s", text)
 }

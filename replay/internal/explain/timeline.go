@@ -7,6 +7,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
 )
@@ -74,7 +75,7 @@ func (t *timeline) lines(endMs int64, others ...[]tell.Line) []tell.Line {
 		case !e.lasts:
 			lines = append(lines, e.Say("%s", e.text))
 		case e.endMs == 0 || lastedMs > e.briefMs:
-			lines = append(lines, e.Say("For %s%s %s", describe.Duration(lastedMs), tell.When(e.endMs == 0, " so far"), e.text))
+			lines = append(lines, e.Say("For %s%s %s", describe.Duration(lastedMs), phrase.When(e.endMs == 0, " so far"), e.text))
 		}
 	}
 	slices.SortStableFunc(lines, tell.ByTime)
@@ -153,12 +154,12 @@ func (s *spells) digest(nowMs, leastMs int64) []tell.Line {
 			continue
 		}
 		r := t.reason
-		text := fmt.Sprintf("For %s%s%s: %s", describe.Duration(t.ms), tell.When(t.first != t.last, " in all"), tell.When(t.stillInForce, ", and still"), describe.Reason(r))
+		text := fmt.Sprintf("For %s%s%s: %s", describe.Duration(t.ms), phrase.When(t.first != t.last, " in all"), phrase.When(t.stillInForce, ", and still"), describe.Reason(r))
 		switch {
 		case r.Code == pb.Reason_CODE_POOL_BUDGET && r.Amount > 0 && t.last.Seq != 0:
 			text += fmt.Sprintf(". Explain decision %d to see what used it up", t.last.Seq)
 		case t.stillInForce:
-			text += tell.With(". ", tell.Remedy(r))
+			text += phrase.With(". ", tell.Remedy(r))
 		}
 		lines = append(lines, t.first.Say("%s", text))
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/protect"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -95,7 +96,7 @@ func Remedy(r *pb.Reason) string {
 	case pb.Reason_CODE_SEVERAL_POD_BUDGETS:
 		return "Narrow the PodDisruptionBudgets so that only one selects pod " + subject
 	case pb.Reason_CODE_DO_NOT_DISRUPT:
-		return "Take karpenter.sh/do-not-disrupt off " + Either(subject == "", "the node", "pod "+subject) +
+		return "Take karpenter.sh/do-not-disrupt off " + phrase.Either(subject == "", "the node", "pod "+subject) +
 			". A terminationGracePeriod on the pool bounds the drains of later nodes"
 	case pb.Reason_CODE_POD_STOPPING:
 		return "Look at the finalizers of pod " + subject + ", and at the node's kubelet"

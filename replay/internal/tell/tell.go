@@ -10,6 +10,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -50,34 +51,11 @@ func ByTime(a, b Line) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a
 // Sentence formats anyone's text, and ends it with a full stop.
 func Sentence(format string, args ...any) string {
 	text := describe.Clean(fmt.Sprintf(format, args...))
-	return text + When(!strings.HasSuffix(text, ".") && !strings.HasSuffix(text, "?"), ".")
+	return text + phrase.When(!strings.HasSuffix(text, ".") && !strings.HasSuffix(text, "?"), ".")
 }
 
 // Time converts from the log's form.
 func Time(ms int64) time.Time { return time.UnixMilli(ms).UTC() }
-
-// With returns the text after a lead-in, or nothing if there is no text.
-func With(lead, text string) string { return When(text != "", lead+text) }
-
-// When returns the text if the condition holds.
-func When(condition bool, text string) string { return Either(condition, text, "") }
-
-// Either picks one of two wordings.
-func Either(condition bool, then, otherwise string) string {
-	if condition {
-		return then
-	}
-	return otherwise
-}
-
-// Each words every item.
-func Each[T any](items []T, word func(T) string) []string {
-	out := make([]string, len(items))
-	for i, item := range items {
-		out[i] = word(item)
-	}
-	return out
-}
 
 // Cost returns the micro-dollars that a price comes to over a time.
 func Cost(priceMicros, ms int64) int64 {
@@ -87,9 +65,9 @@ func Cost(priceMicros, ms int64) int64 {
 // Exit words how a container ended, as "exit code 137 (OOMKilled) in container main".
 func Exit(exit *pb.ContainerExit) string {
 	if exit.GetContainer() == "" && exit.GetCode() == 0 {
-		return cmp.Or(With("reason ", exit.GetReason()), "no recorded reason")
+		return cmp.Or(phrase.With("reason ", exit.GetReason()), "no recorded reason")
 	}
-	return fmt.Sprintf("exit code %d", exit.Code) + When(exit.Reason != "", " ("+exit.Reason+")") + With(" in container ", exit.Container)
+	return fmt.Sprintf("exit code %d", exit.Code) + phrase.When(exit.Reason != "", " ("+exit.Reason+")") + phrase.With(" in container ", exit.Container)
 }
 
 // Names keeps the first few distinct names of a stream, so that a long log does not fill memory.

@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/karp-sh/karp/internal/phrase"
 )
 
 // ErrNotSent is wrapped by the error of a try that never left the process.
@@ -61,7 +63,7 @@ func Brief(err error) error {
 func BriefText(code, message string) string {
 	message, _, _ = strings.Cut(message, " Encoded authorization failure message")
 	const limit = 600
-	return code + ": " + strings.ToValidUTF8(message[:min(len(message), limit)], "")
+	return code + ": " + phrase.Clip(message, limit)
 }
 
 type briefError struct {

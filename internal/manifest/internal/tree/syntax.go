@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/karp-sh/karp/internal/phrase"
 )
 
 // reportSyntax words an error of the YAML parser, which says what it expected and not what is wrong.
@@ -100,5 +102,5 @@ func Shorten(text string) string {
 	if len(text) <= most {
 		return text
 	}
-	return strings.ToValidUTF8(text[:most], "") + "..."
+	return phrase.Clip(text, most) + "..."
 }
