@@ -2,8 +2,6 @@
 // and never changes the log.
 package replay
 
-import "time"
-
 // Source names what to read.
 type Source struct {
 	// Paths are log folders, segments or captures. Several are taken for the logs of one cluster's
@@ -12,7 +10,3 @@ type Source struct {
 	// Progress, if set, is told now and then how far the reading has come.
 	Progress func(done, total int64)
 }
-
-func timeOf(ms int64) time.Time { return time.UnixMilli(ms).UTC() }
-
-func dollars(micros int64) float64 { return float64(micros) / 1e6 }

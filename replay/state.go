@@ -8,6 +8,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/state"
@@ -77,7 +78,7 @@ func StateAt(ctx context.Context, source Source, at string) (*State, error) {
 		return nil, err
 	}
 	result := &State{
-		At: timeOf(atMs), Seq: s.Seq, Role: describe.Word(s.Epoch.GetRole()), Synced: s.Synced(),
+		At: tell.Time(atMs), Seq: s.Seq, Role: describe.Word(s.Epoch.GetRole()), Synced: s.Synced(),
 		Nodes: []NodeState{}, Pools: []PoolState{}, Pending: []PendingPods{}, Settings: map[string]string{},
 	}
 	var priceMicros int64
@@ -89,13 +90,13 @@ func StateAt(ctx context.Context, source Source, at string) (*State, error) {
 			byPool[h.Pool] += s.Price(h.Offering)
 		}
 	}
-	result.PricePerHour = dollars(priceMicros)
+	result.PricePerHour = money.Dollars(priceMicros)
 	for name, pool := range s.Pools.All() {
 		usage, limits := s.PoolUsage(name), map[string]int64{}
 		for _, limit := range pool.Limits {
 			limits[limit.Name] = limit.Value
 		}
-		result.Pools = append(result.Pools, PoolState{name, usage.Nodes, dollars(byPool[name]), amountsOf(usage.Capacity), limits})
+		result.Pools = append(result.Pools, PoolState{name, usage.Nodes, money.Dollars(byPool[name]), amountsOf(usage.Capacity), limits})
 	}
 	for _, class := range s.Classes.All() {
 		if result.Pods += len(class.Bound) + len(class.Unbound); class.Unschedulable > 0 {
@@ -134,7 +135,7 @@ func nodeState(s *state.State, h *state.Host) NodeState {
 	return NodeState{
 		Node: h.Node.GetName(), Claim: h.Spec().GetName(), Pool: h.Pool, Zone: cmp.Or(h.Offering.GetZone(), h.Labels.Value(model.LabelZone)),
 		InstanceType: cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType)),
-		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: dollars(s.Price(h.Offering)),
+		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: money.Dollars(s.Price(h.Offering)),
 		Status: hostStatus(h), Requested: amountsOf(h.Used()), Allocatable: amountsOf(h.Allocatable),
 		Reasons: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.Leaving(), describe.Reasons(h.Memory.Kept))),
 	}

@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/money"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/meter"
+	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
 
@@ -84,7 +85,7 @@ func gapBefore(log *walk.Log, r walk.Restore) []Gap {
 		return nil
 	}
 	s := log.State()
-	return []Gap{{cause, s.Seq, r.Snapshot.Seq, timeOf(cmp.Or(s.NowMs, r.Snapshot.TimeMs)), timeOf(r.Snapshot.TimeMs)}}
+	return []Gap{{cause, s.Seq, r.Snapshot.Seq, tell.Time(cmp.Or(s.NowMs, r.Snapshot.TimeMs)), tell.Time(r.Snapshot.TimeMs)}}
 }
 
 // Summarize reads a whole log. If part of it is damaged, it returns both an error and a summary of
@@ -143,7 +144,7 @@ func (s *summarizer) noteEpoch(epoch *pb.Epoch, seq uint64) {
 		return
 	}
 	s.Epochs = append(s.Epochs, Epoch{
-		ID: id, Seq: seq, Start: timeOf(s.nowMs), Role: describe.Word(epoch.Role),
+		ID: id, Seq: seq, Start: tell.Time(s.nowMs), Role: describe.Word(epoch.Role),
 		Replica: epoch.Replica, Build: epoch.Build, Cloud: epoch.Cloud, Versions: versionsOf(epoch.Versions),
 	})
 }
@@ -165,8 +166,8 @@ func (s *summarizer) before(event *pb.Event) error {
 
 func (s *summarizer) finish() {
 	m := s.meter
-	s.Start, s.End = timeOf(s.startMs), timeOf(s.nowMs)
+	s.Start, s.End = tell.Time(s.startMs), tell.Time(s.nowMs)
 	s.Launches, s.LaunchesByType, s.Removals, s.RemovalsByReason = meter.Total(m.Launches), m.Launches, meter.Total(m.Removals), m.Removals
 	s.Evictions, s.PeakNodes, s.Nodes, s.PendingPods = m.Evictions, m.PeakNodes, m.Nodes(), meter.Pending(s.log.State())
-	s.Cost, s.PricePerHour = dollars(int64(math.Round(m.CostMicros))), dollars(m.PriceMicros)
+	s.Cost, s.PricePerHour = m.Cost(), money.Dollars(m.PriceMicros)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/model"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/tell"
 )
 
 func summarize(t *testing.T, paths ...string) *Summary {
@@ -22,8 +23,8 @@ func summarize(t *testing.T, paths ...string) *Summary {
 
 func TestSummary(t *testing.T) {
 	want := &Summary{
-		Start: timeOf(startMs), End: timeOf(startMs + 2*model.Hour), Segments: 3, Events: 41, Decisions: 2, Gaps: []Gap{},
-		Epochs:   []Epoch{{Seq: 1, Start: timeOf(startMs), Role: "leader", Replica: "karp-0"}},
+		Start: tell.Time(startMs), End: tell.Time(startMs + 2*model.Hour), Segments: 3, Events: 41, Decisions: 2, Gaps: []Gap{},
+		Epochs:   []Epoch{{Seq: 1, Start: tell.Time(startMs), Role: "leader", Replica: "karp-0"}},
 		Launches: 1, LaunchesByType: map[string]int{"m5.large": 1}, Removals: 1, RemovalsByReason: map[string]int{"expired": 1},
 		Evictions: 1, PeakNodes: 2, Cost: 1 + 2 + 0.5 + 1, Nodes: 1, PendingPods: 1, PricePerHour: 2,
 	}
@@ -49,7 +50,7 @@ func TestSummaryTellsADeclaredGapFromAMissingSegment(t *testing.T) {
 	s.segment()
 	s.at(180).pod(2, "")
 	got := summarize(t, s.close())
-	want := []Gap{{Cause: "declared", AfterSeq: 24, ResumeSeq: 27, Start: timeOf(startMs + model.Hour), End: timeOf(startMs + 2*model.Hour)}}
+	want := []Gap{{Cause: "declared", AfterSeq: 24, ResumeSeq: 27, Start: tell.Time(startMs + model.Hour), End: tell.Time(startMs + 2*model.Hour)}}
 	if !cmp.Equal(got.Gaps, want) || got.Launches != 2 || got.Cost != 3 {
 		t.Errorf("got %+v", got)
 	}

@@ -17,6 +17,7 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 	"github.com/karp-sh/karp/replay/internal/compare"
+	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
 	"github.com/karp-sh/karp/scheduler"
 )
@@ -194,7 +195,7 @@ func (v *verifier) difference(kind string, recorded, replayed *pb.Event) Diverge
 		return describe.Event(event, v.log.Names())
 	}
 	at := cmp.Or(recorded, replayed)
-	d := Divergence{Seq: at.Seq, Time: timeOf(at.TimeMs), Kind: kind, Recorded: word(recorded), Replayed: word(replayed)}
+	d := Divergence{Seq: at.Seq, Time: tell.Time(at.TimeMs), Kind: kind, Recorded: word(recorded), Replayed: word(replayed)}
 	if recorded != nil && replayed != nil {
 		d.Fields = compare.Fields(recorded, replayed)
 	}
@@ -214,7 +215,7 @@ func (v *verifier) checkpoint(event *pb.Event) {
 	v.Checkpoints++
 	if recorded, replayed := event.GetCheckpoint().StateHash, reducer.Hash(v.log.Handle()); !bytes.Equal(recorded, replayed) {
 		v.report(Divergence{
-			Seq: event.Seq, Time: timeOf(event.TimeMs), Kind: "checkpoint",
+			Seq: event.Seq, Time: tell.Time(event.TimeMs), Kind: "checkpoint",
 			Recorded: fmt.Sprintf("a state with hash %.8x", recorded), Replayed: fmt.Sprintf("a state with hash %.8x", replayed),
 		})
 	}
@@ -231,7 +232,7 @@ func (v *verifier) snapshot(r walk.Restore) error {
 	v.Snapshots++
 	if replayed := reducer.Snapshot(v.log.Handle()); !proto.Equal(r.Snapshot, replayed) {
 		v.report(Divergence{
-			Seq: r.Snapshot.Seq, Time: timeOf(r.Snapshot.TimeMs), Kind: "snapshot", Fields: compare.Fields(r.Snapshot, replayed),
+			Seq: r.Snapshot.Seq, Time: tell.Time(r.Snapshot.TimeMs), Kind: "snapshot", Fields: compare.Fields(r.Snapshot, replayed),
 			Recorded: "the snapshot that begins " + r.Segment.Name, Replayed: "the state that the events before it give",
 		})
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/money"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -67,12 +68,12 @@ func (d *dollars) UnmarshalJSON(data []byte) error {
 	if err != nil || parseErr != nil || !(usd >= 1e-6 && usd <= maxUSD) {
 		return fmt.Errorf("price %.40s is not a number of dollars from 0.000001 to %d", data, maxUSD)
 	}
-	*d = dollars(math.Round(usd * 1e6))
+	*d = dollars(money.Micros(usd))
 	return nil
 }
 
 func (d dollars) MarshalJSON() ([]byte, error) {
-	return strconv.AppendFloat(nil, float64(d)/1e6, 'f', -1, 64), nil
+	return strconv.AppendFloat(nil, money.Dollars(int64(d)), 'f', -1, 64), nil
 }
 
 // spotPrices is keyed by zone. A single price for all zones has the key "".

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/replay"
 )
 
@@ -51,7 +51,7 @@ at one moment. With --manifests it writes that cluster as input for karp plan.`,
 	return cmd
 }
 
-func hourly(dollars float64) string { return describe.Price(int64(math.Round(dollars * 1e6))) }
+func hourly(dollars float64) string { return describe.Price(money.Micros(dollars)) }
 
 func writeState(out io.Writer, s *replay.State) error {
 	pending := 0

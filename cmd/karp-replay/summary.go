@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/replay"
 )
 
@@ -42,7 +42,6 @@ cost. Several replicas' logs are read as one history that follows the leader.`,
 }
 
 func writeTotals(out io.Writer, s *replay.Summary) error {
-	micros := func(dollars float64) int64 { return int64(math.Round(dollars * 1e6)) }
 	table := cli.NewTable(out)
 	table.Row("Span", fmt.Sprintf("%s to %s (%s)", describe.Time(s.Start.UnixMilli()), describe.Time(s.End.UnixMilli()), describe.Duration(s.End.Sub(s.Start).Milliseconds())))
 	table.Row("Events", fmt.Sprintf("%d in %s, with %s", s.Events, describe.Count(s.Segments, "segment"), describe.Count(s.Decisions, "decision")))
@@ -58,8 +57,8 @@ func writeTotals(out io.Writer, s *replay.Summary) error {
 	table.Row("Launches", tally(s.Launches, s.LaunchesByType))
 	table.Row("Removals", tally(s.Removals, s.RemovalsByReason))
 	table.Row("Evictions", strconv.Itoa(s.Evictions))
-	table.Row("Cost", fmt.Sprintf("%s, with at most %s at once", describe.Dollars(micros(s.Cost)), describe.Count(s.PeakNodes, "node")))
-	table.Row("At the end", fmt.Sprintf("%s at %s, %s", describe.Count(s.Nodes, "node"), describe.Price(micros(s.PricePerHour)), describe.Count(s.PendingPods, "pending pod")))
+	table.Row("Cost", fmt.Sprintf("%s, with at most %s at once", describe.Dollars(money.Micros(s.Cost)), describe.Count(s.PeakNodes, "node")))
+	table.Row("At the end", fmt.Sprintf("%s at %s, %s", describe.Count(s.Nodes, "node"), hourly(s.PricePerHour), describe.Count(s.PendingPods, "pending pod")))
 	return table.Flush()
 }
 

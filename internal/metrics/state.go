@@ -5,6 +5,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/budget"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -111,7 +112,7 @@ func (f *families) addCost(s *state.State) {
 		}
 	}
 	for key, sum := range micros {
-		f.add(cost, float64(sum)/1e6, "nodepool", key[0], "capacity_type", key[1])
+		f.add(cost, money.Dollars(sum), "nodepool", key[0], "capacity_type", key[1])
 	}
 }
 

@@ -10,11 +10,10 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 )
-
-const microsPerDollar = 1e6
 
 // Result is a plan. Each pod that needs a place is in exactly one of its three lists.
 type Result struct {
@@ -116,7 +115,7 @@ func (r *Result) fill(pods []pod, after *state.State) {
 			refusals[kind.Refuse.Template] = describe.Refusal(decision.Reasons)
 		}
 	}
-	r.PricePerHour, r.ModelledSpot = float64(r.priceMicros)/microsPerDollar, r.ModelledSpot && spot
+	r.PricePerHour, r.ModelledSpot = money.Dollars(r.priceMicros), r.ModelledSpot && spot
 	for i := range pods {
 		if p := &pods[i]; !placed[i] {
 			if reason := whyUnplaced(p, refusals, after); reason != "" {
@@ -131,7 +130,7 @@ func nodeOf(decision *pb.Decision, pods []pod) Node {
 	planned := create.Claim.Planned
 	node := Node{
 		NodePool: create.Claim.Pool, InstanceType: planned.InstanceType, Zone: planned.Zone,
-		CapacityType: model.CapacityTypeLabel(planned.CapacityType), PricePerHour: float64(planned.PriceMicros) / microsPerDollar,
+		CapacityType: model.CapacityTypeLabel(planned.CapacityType), PricePerHour: money.Dollars(planned.PriceMicros),
 		decision: decision, templates: make([]*pb.PodTemplate, len(create.Pods)),
 	}
 	for i, id := range create.Pods {

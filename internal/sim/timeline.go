@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/karp-sh/karp/internal/cloudworld"
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/manifest"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 )
@@ -168,7 +168,7 @@ func (s *Simulation) releaseImage() {
 }
 
 func (s *Simulation) changePrice(how *scenario.Price) {
-	price := cloudworld.Price{Offerings: how.InCloud(), Micros: int64(math.Round(how.USD * 1e6))}
+	price := cloudworld.Price{Offerings: how.InCloud(), Micros: money.Micros(how.USD)}
 	s.narrate("> the price of %s becomes %s", cmp.Or(how.InstanceType, "every type"), describe.Price(price.Micros))
 	s.CloudWorld.Prices = slices.DeleteFunc(s.CloudWorld.Prices, func(p cloudworld.Price) bool { return p.Offerings == price.Offerings })
 	s.CloudWorld.Prices = append(s.CloudWorld.Prices, price)

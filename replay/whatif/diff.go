@@ -16,6 +16,7 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/internal/compare"
+	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
 	"github.com/karp-sh/karp/scheduler"
 )
@@ -174,7 +175,7 @@ func (d *differ) endPass() {
 	if len(d.First) >= d.keep {
 		return
 	}
-	difference := PassDifference{Seq: pass.Seq, Time: timeOf(pass.TimeMs), Stage: describe.Word(pass.GetPass().Stage), Recorded: textsOf(recorded), Now: textsOf(now)}
+	difference := PassDifference{Seq: pass.Seq, Time: tell.Time(pass.TimeMs), Stage: describe.Word(pass.GetPass().Stage), Recorded: textsOf(recorded), Now: textsOf(now)}
 	if len(recorded) > 0 && len(now) > 0 && recorded[0].text == now[0].text {
 		difference.Fields = compare.Fields(essenceOf(recorded[0].decision), essenceOf(now[0].decision))
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"os"
 	"slices"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/karp-sh/karp/replay/internal/change"
 	"github.com/karp-sh/karp/replay/internal/fork"
 	"github.com/karp-sh/karp/replay/internal/meter"
+	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
 
@@ -91,7 +91,7 @@ func runFork(ctx context.Context, source replay.Source, question Question) (*Est
 	if err != nil {
 		return nil, nil, err
 	}
-	estimate := &Estimate{Start: timeOf(f.Span.StartMs), End: timeOf(f.Span.EndMs)}
+	estimate := &Estimate{Start: tell.Time(f.Span.StartMs), End: tell.Time(f.Span.EndMs)}
 	if estimate.Recorded, err = measure(ctx, log, f.Span); err != nil {
 		return nil, nil, err
 	}
@@ -169,6 +169,6 @@ func measure(ctx context.Context, log *walk.Log, span walk.Span) (Figures, error
 	err = cmp.Or(err, advance(span.EndMs))
 	return Figures{
 		Launches: meter.Total(m.Launches), LaunchesByType: m.Launches, Evictions: m.Evictions, FailedPods: failed, WaitSeconds: m.WaitMs / model.Second,
-		Cost: math.Round(m.CostMicros) / 1e6, Nodes: m.Nodes(), PendingPods: meter.Pending(log.State()),
+		Cost: m.Cost(), Nodes: m.Nodes(), PendingPods: meter.Pending(log.State()),
 	}, err
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/replay"
@@ -56,5 +55,3 @@ func (q Question) span(log *walk.Log) (span walk.Span, err error) {
 	}
 	return span, nil
 }
-
-func timeOf(ms int64) time.Time { return time.UnixMilli(ms).UTC() }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	"github.com/karp-sh/karp/replay"
@@ -84,7 +85,7 @@ func Simulate(ctx context.Context, s *scenario.Scenario, options sim.Options) (*
 	r.result, r.Warnings = result, result.Warnings
 	r.Launches, r.Terminations, r.Evictions = len(result.Launches), len(result.Terminations), len(result.Evictions)
 	r.PendingPods, r.Nodes = len(result.Pending), result.Cluster.Nodes.Len()
-	r.PricePerHour, r.Cost = float64(result.PriceMicros())/1e6, float64(result.SpentMicros())/1e6
+	r.PricePerHour, r.Cost = money.Dollars(result.PriceMicros()), money.Dollars(result.SpentMicros())
 	r.PodsWaited, r.PodsWaitedTwice, r.LongestWaitSeconds = len(result.Waits), result.WaitedTwice(), result.LongestWait().Seconds()
 	r.LastChangeSeconds = result.Fleet[len(result.Fleet)-1].At.Seconds()
 	r.Events, r.Decisions, r.Divergences = verified.Events, verified.Decisions, verified.Divergences

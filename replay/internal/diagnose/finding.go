@@ -8,6 +8,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/replay/internal/tell"
 )
@@ -142,7 +143,7 @@ func (i *incident) finding() Finding {
 		Kind: i.kind, Summary: tell.Sentence("%s", w.summary), Cause: tell.Sentence("%s", w.cause),
 		Loss: tell.Sentence("%s", strings.ToUpper(loss[:1])+loss[1:]), Remedy: tell.Sentence("%s", w.remedy),
 		Start: tell.Time(i.startMs), End: tell.Time(i.endMs), Ongoing: i.ongoing, Pool: i.pool,
-		Cost: float64(i.costMicros) / 1e6, WaitSeconds: i.waitMs / model.Second, Facts: i.facts, Claims: i.claims,
+		Cost: money.Dollars(i.costMicros), WaitSeconds: i.waitMs / model.Second, Facts: i.facts, Claims: i.claims,
 	}
 	for _, fact := range i.facts {
 		f.Evidence = append(f.Evidence, fact.Seq)

@@ -13,6 +13,7 @@ import (
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/project"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
@@ -114,7 +115,7 @@ func (b *builder) sizeIn(class, instanceType string) *pb.Size {
 	return nil
 }
 
-func usd(micros int64) float64 { return float64(max(micros, 1)) / 1e6 }
+func usd(micros int64) float64 { return money.Dollars(max(micros, 1)) }
 
 func listed(t *pb.InstanceType, size *pb.Size) listedType {
 	entry := listedType{

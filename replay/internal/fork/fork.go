@@ -20,6 +20,7 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 	"github.com/karp-sh/karp/replay/internal/change"
+	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
 
@@ -169,7 +170,7 @@ type builder struct {
 // Scenario returns the fork with a change, and what it had to assume.
 func (f *Fork) Scenario(c *change.Change) (*scenario.Scenario, []string, error) {
 	b := &builder{Fork: f, change: c, scenario: scenario.New(), notes: slices.Clone(f.notes), given: map[scenario.Target]bool{}, nodes: map[string]bool{}}
-	b.scenario.Start, b.scenario.Duration = time.UnixMilli(f.Span.StartMs).UTC(), f.offset(f.Span.EndMs)
+	b.scenario.Start, b.scenario.Duration = tell.Time(f.Span.StartMs), f.offset(f.Span.EndMs)
 	b.scenario.Manifests = scenario.Objects()
 	for _, object := range c.Objects {
 		b.given[targetOf(object)] = true

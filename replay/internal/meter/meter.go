@@ -3,6 +3,9 @@
 package meter
 
 import (
+	"math"
+
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -43,6 +46,9 @@ func (m *Meter) Restored(s *state.State) { m.restored(s) }
 
 // Nodes counts the machines that are paid for now.
 func (m *Meter) Nodes() int { return len(m.running) }
+
+// Cost returns the dollars spent so far.
+func (m *Meter) Cost() float64 { return money.Dollars(int64(math.Round(m.CostMicros))) }
 
 // Pending counts the pods that kube-scheduler has found no node for.
 func Pending(s *state.State) (pods int) {

@@ -22,6 +22,7 @@ import (
 	"github.com/karp-sh/karp/replay/internal/diagnose"
 	"github.com/karp-sh/karp/replay/internal/explain"
 	"github.com/karp-sh/karp/replay/internal/meter"
+	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
 
@@ -120,7 +121,7 @@ func (p *Page) link(stories []*explain.Explanation) {
 // Write gives the page. Its content security policy lets only its own script run, and nothing be fetched.
 func (p *Page) Write(out io.Writer) error {
 	parsed, err := template.New("page").Funcs(template.FuncMap{
-		"time":     func(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.DateTime) },
+		"time":     func(ms int64) string { return tell.Time(ms).Format(time.DateTime) },
 		"duration": func(fromMs, toMs int64) string { return describe.Duration(toMs - fromMs) },
 		"next":     func(i int) int { return i + 1 },
 	}).Parse(layout)

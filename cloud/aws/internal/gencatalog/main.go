@@ -20,7 +20,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -31,6 +30,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/aws/internal/ec2spec"
 	"github.com/karp-sh/karp/cloud/internal/machine"
+	"github.com/karp-sh/karp/internal/money"
 )
 
 func main() {
@@ -68,7 +68,7 @@ func generate(moto, provider, out string) error {
 		spec.NetworkMbps, spec.BranchENIs = int64(bandwidths[name]), int64(branches[name])
 		row := machine.Row{
 			Name:           name,
-			OnDemandMicros: int64(math.Round(prices[name] * 1e6)),
+			OnDemandMicros: money.Micros(prices[name]),
 			Spot:           slices.Contains(infos[name].SupportedUsageClasses, types.UsageClassTypeSpot),
 			Spec:           spec,
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	pricingtypes "github.com/aws/aws-sdk-go-v2/service/pricing/types"
 
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
+	"github.com/karp-sh/karp/internal/money"
 )
 
 // priceListTimeout keeps a VPC with no route to the price list from holding up the catalog.
@@ -93,7 +93,7 @@ func (v *Inventory) readSpotPrices(ctx context.Context) (map[place]int64, error)
 // micros reads a price. It gives zero for what is not one.
 func micros(text string) int64 {
 	if price, err := strconv.ParseFloat(text, 64); err == nil && price > 0 && price < 1e6 {
-		return int64(math.Round(price * 1e6))
+		return money.Micros(price)
 	}
 	return 0
 }
