@@ -17,7 +17,7 @@ func windowEndMs(b *pb.Budget, zone *pb.TimeZone, nowMs int64) int64 {
 		local := at + offsetMs(zone, at)
 		hour, minute := local%model.Day/model.Hour, local%model.Hour/model.Minute
 		switch {
-		case !matchesDay(cron, local/model.Day) || cron.Hours&(1<<hour) == 0:
+		case !MatchesDay(cron, local/model.Day) || cron.Hours&(1<<hour) == 0:
 			at -= (minute + 1) * model.Minute
 		case cron.Minutes&(1<<minute) == 0:
 			at -= model.Minute
@@ -37,8 +37,8 @@ func offsetMs(zone *pb.TimeZone, atMs int64) int64 {
 	return offsets[max(0, next-1)].OffsetMs
 }
 
-// matchesDay takes a count of days since 1 January 1970, a Thursday.
-func matchesDay(cron *pb.Cron, days int64) bool {
+// MatchesDay reports whether a cron line fires on a day, counted from 1 January 1970, a Thursday.
+func MatchesDay(cron *pb.Cron, days int64) bool {
 	month, day := monthAndDay(days)
 	byDate, byWeekday := cron.Days&(1<<day) != 0, cron.Weekdays&(1<<((days+4)%7)) != 0
 	return cron.Months&(1<<month) != 0 && (byDate && byWeekday || cron.EitherDay && (byDate || byWeekday))

@@ -44,6 +44,11 @@ func IsBootTaint(taint *pb.Taint) bool {
 	}
 }
 
+// IsForeignTaint reports whether a node's taint comes from neither its claim's pool, a removal, a cordon nor the node's readiness.
+func IsForeignTaint(claim *pb.Claim, taint *pb.Taint) bool {
+	return taint.Key != TaintDisrupted && taint.Key != TaintCordoned && !IsBootTaint(taint) && !HasTaint(claim.GetTaints(), taint)
+}
+
 // DisruptedTaint marks a node that karp is about to remove.
 func DisruptedTaint() *pb.Taint {
 	return &pb.Taint{Key: TaintDisrupted, Effect: pb.TaintEffect_TAINT_EFFECT_NO_SCHEDULE}

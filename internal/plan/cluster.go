@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/manifest"
+	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/project"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -42,7 +43,7 @@ func (p *pod) live() bool {
 
 // waits reports whether the pod needs a place. A DaemonSet's pod has one, on a node that it names.
 func (p *pod) waits() bool {
-	return p.node == "" && p.live() && p.template.Owner.GetKind() != "DaemonSet"
+	return p.node == "" && p.live() && p.template.Owner.GetKind() != model.KindDaemonSet
 }
 
 type sample struct {

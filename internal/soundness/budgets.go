@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/karp-sh/karp/internal/budget"
 	"github.com/karp-sh/karp/internal/model"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -52,7 +53,7 @@ func (c calendar) active(b *pb.Budget) model.Bitset {
 	length := int(min(b.DurationMs/model.Minute, int64(c.minutes())))
 	covered := 0
 	for day := -length/minutesPerDay - 1; day < c.days; day++ {
-		if !startsOn(b.Cron, c.start().AddDate(0, 0, day)) {
+		if !budget.MatchesDay(b.Cron, c.start().UnixMilli()/model.Day+int64(day)) {
 			continue
 		}
 		for minute := range minutesPerDay {
@@ -66,11 +67,6 @@ func (c calendar) active(b *pb.Budget) model.Bitset {
 		}
 	}
 	return set
-}
-
-func startsOn(cron *pb.Cron, date time.Time) bool {
-	day, weekday := cron.Days>>date.Day()&1 == 1, cron.Weekdays>>int(date.Weekday())&1 == 1
-	return cron.Months>>int(date.Month())&1 == 1 && (day && weekday || cron.EitherDay && (day || weekday))
 }
 
 // example words the first minute of a set.

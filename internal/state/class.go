@@ -66,8 +66,7 @@ func (s *State) PutClass(t *pb.PodTemplate) {
 		return
 	}
 	s.lastClass++
-	kind := t.GetOwner().GetKind()
-	c := &Class{Template: t, Order: s.lastClass, Requests: model.ResourcesOf(t.Requests), Resident: kind == model.KindDaemonSet || kind == model.KindNode}
+	c := &Class{Template: t, Order: s.lastClass, Requests: model.ResourcesOf(t.Requests), Resident: model.IsResident(t)}
 	s.Classes.Put(t.Id, c)
 	s.fileClass(c, func(classes []*Class) []*Class { return append(classes, c) })
 }

@@ -57,6 +57,10 @@ func TestEachFaultGivesItsOwnFinding(t *testing.T) {
 		"a taint that the pool does not declare": {
 			"world: {nodes: [{taint: {key: surprise}}]}", []string{small, one}, "churn-unused", []string{"default/web", "m5.large", "surprise:NoSchedule", "Declare"},
 		},
+		"disk pressure that a node's own kubelet reports": {
+			"world: {nodes: [{taint: {key: node.kubernetes.io/disk-pressure, effect: NoExecute, after: 1m, by: kube-controller-manager}}]}", []string{small, one},
+			"churn-cordoned", []string{"kube-controller-manager", "m5.large"},
+		},
 		"images that keep changing": {"timeline: [{at: 2m, every: 6m, newImage: true}]", []string{small, one}, "churn-drift", []string{"m5.large", "drifted"}},
 		"nodes that someone deletes": {
 			"timeline: [{at: 3m, every: 5m, deleteNodes: {pool: main}}]", []string{small, one}, "churn-deleted", []string{"other than karp", "m5.large", "audit log"},

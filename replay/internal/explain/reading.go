@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -85,10 +86,7 @@ type class struct {
 	message string
 }
 
-func (c *class) resident() bool {
-	kind := c.template.GetOwner().GetKind()
-	return kind == "DaemonSet" || kind == "Node"
-}
+func (c *class) resident() bool { return model.IsResident(c.template) }
 
 const changesKept = 50
 

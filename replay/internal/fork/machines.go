@@ -82,8 +82,7 @@ func (m *machine) observeNode(s *state.State, h *state.Host) {
 		m.cordon = &scenario.Cordon{After: durationOf(s.NowMs - cmp.Or(m.readyMs, s.NowMs)), By: h.Node.CordonedBy}
 	}
 	i := slices.IndexFunc(h.Node.Taints, func(t *pb.Taint) bool {
-		return !model.IsBootTaint(t) && !model.HasTaint(h.Claim.Taints, t) && !model.HasTaint(h.Claim.StartupTaints, t) &&
-			t.Key != model.TaintDisrupted && t.Key != model.TaintCordoned && t.Key != model.TaintReserved
+		return model.IsForeignTaint(h.Claim, t) && !model.HasTaint(h.Claim.StartupTaints, t) && t.Key != model.TaintReserved
 	})
 	switch age := durationOf(s.NowMs - m.joinedMs); {
 	case i >= 0 && m.taint == nil && young:

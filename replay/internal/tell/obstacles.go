@@ -2,7 +2,7 @@ package tell
 
 import (
 	"cmp"
-	"strings"
+	"slices"
 
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/phrase"
@@ -11,18 +11,15 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// ForeignTaint returns a taint that keeps pods off a node and comes from neither its claim, an
-// autoscaler nor Kubernetes' own view of the node's health, or nil.
+// ForeignTaint returns a taint that keeps pods off a node and that the churn guard takes for someone else's, or nil.
 func ForeignTaint(node *pb.Node, claim *pb.Claim) *pb.Taint {
-	for _, taint := range node.GetTaints() {
-		ours := taint.Key == model.TaintDisrupted || taint.Key == model.TaintReserved ||
-			model.HasTaint(claim.GetTaints(), taint) || model.HasTaint(claim.GetStartupTaints(), taint)
-		if !ours && !model.IsBootTaint(taint) && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") &&
-			taint.Effect != pb.TaintEffect_TAINT_EFFECT_PREFER_NO_SCHEDULE {
-			return taint
-		}
-	}
-	return nil
+	starting := !model.IsTrue(claim.GetConditions(), model.ConditionInitialized)
+	foreign := slices.DeleteFunc(slices.Clone(node.GetTaints()), func(taint *pb.Taint) bool {
+		// The guard never sees these, since the state leaves them out of a host's taints.
+		passing := taint.Key == model.TaintReserved || starting && model.HasTaint(claim.GetStartupTaints(), taint)
+		return passing || !model.IsForeignTaint(claim, taint)
+	})
+	return model.Repels(foreign, nil, false)
 }
 
 // DrainObstacle works out from observations alone what keeps a pod on a host, or returns nil.

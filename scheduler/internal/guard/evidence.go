@@ -58,13 +58,8 @@ func Judge(t *turn.Turn, h *state.Host) {
 
 // ForeignTaint returns a taint that keeps pods off a claim's node and that neither its pool nor karp put there, or nil.
 func ForeignTaint(h *state.Host, tolerations []*pb.Toleration) *pb.Taint {
-	foreign := slices.DeleteFunc(slices.Clone(h.Taints), func(taint *pb.Taint) bool { return !IsForeign(h, taint) })
+	foreign := slices.DeleteFunc(slices.Clone(h.Taints), func(taint *pb.Taint) bool { return !model.IsForeignTaint(h.Spec(), taint) })
 	return model.Repels(foreign, tolerations, false)
-}
-
-// IsForeign reports whether a host's taint comes from neither its pool, karp, a cordon nor the node's readiness.
-func IsForeign(h *state.Host, taint *pb.Taint) bool {
-	return taint.Key != model.TaintDisrupted && taint.Key != model.TaintCordoned && !model.IsBootTaint(taint) && !model.HasTaint(h.Spec().GetTaints(), taint)
 }
 
 // NeverJoined strikes a node that timed out before it could take pods.

@@ -70,7 +70,7 @@ func (v *visit) suits(class *state.Class) bool {
 	taints := h.Taints
 	if foreign := guard.ForeignTaint(h, tolerations); foreign != nil && h.Spec() != nil && v.NowMs < h.Node.CreatedMs+undeclaredTaintMs+lapseMs {
 		v.warn(&pb.Reason{Code: pb.Reason_CODE_UNDECLARED_TAINT, Pool: h.Pool, Subject: model.TaintText(foreign)})
-		taints = slices.DeleteFunc(slices.Clone(taints), func(taint *pb.Taint) bool { return guard.IsForeign(h, taint) })
+		taints = slices.DeleteFunc(slices.Clone(taints), func(taint *pb.Taint) bool { return model.IsForeignTaint(h.Spec(), taint) })
 	}
 	return model.Repels(taints, tolerations, false) == nil && place.Selected(h, class.Template)
 }
