@@ -62,7 +62,7 @@ func TestALogCapturedUnderLoadIsDiagnosed(t *testing.T) {
 	c.Eventually("the pool is full", fleetOf(c, room/podsPerNode))
 	var ranged string
 	c.Eventually("the limit is diagnosed", func() error {
-		ranged = captureOf(t, c, karp, "--from", since.UTC().Format(time.RFC3339))
+		ranged = captureOf(t, c, karp, "--since", since.UTC().Format(time.RFC3339))
 		want := fmt.Sprintf("cpu 48, and %d pods", pods-room)
 		if found := diagnose(c, ranged); len(found) != 1 || found[0].Kind != "limit-reached" || !strings.Contains(found[0].Summary, want) {
 			return fmt.Errorf("found %+v", found)

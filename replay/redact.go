@@ -7,8 +7,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/karp-sh/karp/internal/capture"
 	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/newfile"
 	"github.com/karp-sh/karp/replay/internal/redact"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
@@ -34,7 +34,7 @@ func Redact(ctx context.Context, source Source, file string) (*Redaction, error)
 	}
 	defer log.Close()
 	result := &Redaction{}
-	err = capture.ToNewFile(file, func(out io.Writer) (err error) {
+	err = newfile.Write(file, func(out io.Writer) (err error) {
 		result.Events, result.Replaced, err = redact.Copy(ctx, log, out, source.Progress)
 		return err
 	})

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/karp-sh/karp/internal/capture"
+	"github.com/karp-sh/karp/internal/newfile"
 	"github.com/karp-sh/karp/replay/internal/report"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
@@ -30,7 +30,7 @@ func Report(ctx context.Context, source Source, file string) (*Reported, error) 
 		names = append(names, filepath.Base(path))
 	}
 	var page *report.Page
-	err = capture.ToNewFile(file, func(out io.Writer) error {
+	err = newfile.Write(file, func(out io.Writer) error {
 		if page, err = report.Build(ctx, log, strings.Join(names, ", "), source.Progress); err != nil {
 			return err
 		}

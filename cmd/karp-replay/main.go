@@ -12,7 +12,7 @@ func main() {
 		Use:   "karp-replay",
 		Short: "Replay and explain a log that karp recorded",
 		Long: `karp-replay reads a log that karp recorded, and never changes it. LOG is a log folder, one
-segment, a capture or an archive (s3://BUCKET/PREFIX, optionally with ?from=6h&to=1h).
+segment, a capture or an archive (s3://BUCKET/PREFIX, optionally with ?since=6h&until=1h).
 
 Exit status: 0 done, 1 a check found something, 2 unusable input or usage.`,
 		Example: `  karp-replay summary karp-log

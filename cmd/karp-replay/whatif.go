@@ -26,19 +26,19 @@ without the change and once with it, and sets both beside what happened.
 
 The result is an estimate. The run without the change shows how good a one.`,
 		Example: `  karp-replay whatif incident.karp --guard
-  karp-replay whatif incident.karp -f pool.yaml --since 03:00 --save regression.yaml`,
+  karp-replay whatif incident.karp -f pool.yaml --since 03:00 --out regression.yaml`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	format := cli.OutputFlag(cmd)
 	readQuestion := questionFlags(cmd, "where to fork: 2026-03-01T03:12:00Z, 03:12, +10m or -10m (default the log's start)")
-	save := cmd.Flags().String("save", "", "write the fork, with the change, to this new file as a scenario for karp simulate")
+	file := cmd.Flags().String("out", "", "write the fork, with the change, to this new file as a scenario for karp simulate")
 	cmd.RunE = func(cmd *cobra.Command, logs []string) error {
 		question, err := readQuestion()
 		if err != nil {
 			return err
 		}
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "simulating")
-		estimate, err := whatif.Fork(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, question, *save)
+		estimate, err := whatif.Fork(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, question, *file)
 		progress.Done()
 		if err != nil {
 			return err
@@ -46,7 +46,7 @@ The result is an estimate. The run without the change shows how good a one.`,
 		if format.JSON() {
 			return cli.WriteJSON(cmd.OutOrStdout(), estimate)
 		}
-		return writeEstimate(cmd.OutOrStdout(), estimate, *save)
+		return writeEstimate(cmd.OutOrStdout(), estimate, *file)
 	}
 	return cmd
 }

@@ -11,22 +11,23 @@ import (
 
 	"github.com/karp-sh/karp/internal/capture"
 	"github.com/karp-sh/karp/internal/cli"
+	"github.com/karp-sh/karp/internal/newfile"
 )
 
 func newCaptureCommand() *cobra.Command {
-	var dir, out, from, to string
+	var dir, out, since, until string
 	cmd := &cobra.Command{
 		Use:   "capture --log DIR --out FILE",
 		Short: "Copy a running controller's log to one file",
 		Long: `Copy a running controller's log to one file that karp-replay opens.
 
 The copy is consistent, and the controller keeps working meanwhile. It is made of whole segments,
-so it may begin before --from and end after --to.`,
+so it may begin before --since and end after --until.`,
 		Example: `  karp capture --log /var/lib/karp --out incident.karp
-  kubectl exec karp-0 -- karp capture --log /var/lib/karp --from 6h --out - > incident.karp`,
+  kubectl exec karp-0 -- karp capture --log /var/lib/karp --since 6h --out - > incident.karp`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			span, err := capture.ParseSpan(from, to, time.Now())
+			span, err := capture.ParseSpan(since, until, time.Now())
 			if err != nil {
 				return err
 			}
@@ -36,7 +37,7 @@ so it may begin before --from and end after --to.`,
 				return capture.Fetch(cmd.Context(), dir, span, &countingWriter{Writer: w, progress: progress})
 			}
 			if out != "-" {
-				return capture.ToNewFile(out, fetch)
+				return newfile.Write(out, fetch)
 			}
 			if file, ok := cmd.OutOrStdout().(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 				return errors.New("a capture is binary: redirect it to a file, and run kubectl exec without -t")
@@ -46,8 +47,8 @@ so it may begin before --from and end after --to.`,
 	}
 	cmd.Flags().StringVar(&dir, "log", "", "the folder that karp run was given")
 	cmd.Flags().StringVar(&out, "out", "", "a file that does not exist yet, or - for standard output")
-	cmd.Flags().StringVar(&from, "from", "", "a time (2026-01-31T03:00:00Z) or how long ago (6h); the log's start by default")
-	cmd.Flags().StringVar(&to, "to", "", "a time or how long ago; now by default")
+	cmd.Flags().StringVar(&since, "since", "", "a `time`: 2026-03-01T03:12:00Z, 03:12 (UTC) or how long ago (6h); the log's start by default")
+	cmd.Flags().StringVar(&until, "until", "", "a `time`, as for --since; now by default")
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("log"), cmd.MarkFlagRequired("out")))
 	return cmd
 }

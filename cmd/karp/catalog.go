@@ -8,8 +8,8 @@ import (
 
 	"github.com/karp-sh/karp/cloud/aws"
 	"github.com/karp-sh/karp/cloud/catalog"
-	"github.com/karp-sh/karp/internal/capture"
 	"github.com/karp-sh/karp/internal/cli"
+	"github.com/karp-sh/karp/internal/newfile"
 	"github.com/karp-sh/karp/internal/typelist"
 )
 
@@ -86,7 +86,7 @@ it saves stand-ins that are marked as such, says so, and exits with status 1.`,
 			if out == "-" {
 				err = export(cmd.OutOrStdout())
 			} else {
-				err = capture.ToNewFile(out, export)
+				err = newfile.Write(out, export)
 			}
 			if err == nil && partial != nil {
 				return cli.Found("the catalog is saved, but not all of it is the account's: %v", partial)

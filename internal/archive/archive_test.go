@@ -193,13 +193,13 @@ func TestAddresses(t *testing.T) {
 	for address, want := range map[string]string{
 		"s3://logs/prod":        "[[1 2 3] [5] [7]]",
 		"s3://logs/prod/karp-1": "[[7]]",
-		"s3://logs/prod/karp-0/19700101T020000.000Z-0000000002.seg":             "[[2]]",
-		"s3://logs/prod?from=1970-01-01T03:30:00+01:00&to=1970-01-01T03:10:00Z": "[[2 3]]",
-		"s3://logs":               "several archives",
-		"s3://logs/staging":       "no segment is there",
-		"s3://logs/prod?since=1h": `"since" is neither from nor to`,
-		"s3://logs/prod?to=noon":  `"noon" is neither a time`,
-		"s3:///prod":              "not of the form",
+		"s3://logs/prod/karp-0/19700101T020000.000Z-0000000002.seg":                 "[[2]]",
+		"s3://logs/prod?since=1970-01-01T03:30:00+01:00&until=1970-01-01T03:10:00Z": "[[2 3]]",
+		"s3://logs":                 "several archives",
+		"s3://logs/staging":         "no segment is there",
+		"s3://logs/prod?from=1h":    `"from" is neither since nor until`,
+		"s3://logs/prod?until=noon": `"noon" is not a time`,
+		"s3:///prod":                "not of the form",
 	} {
 		if got := fetched(t, address); !strings.Contains(got, want) {
 			t.Errorf("%s gave %s, want %s", address, got, want)

@@ -19,7 +19,7 @@ import (
 )
 
 // Fetch copies an archive, one replica's part of it or one segment into dir, and returns a log folder
-// for each volume that they came from. The address may end in ?from=TIME&to=TIME.
+// for each volume that they came from. The address may end in ?since=TIME&until=TIME.
 func Fetch(ctx context.Context, address, dir string, progress func(done, total int64)) ([]string, error) {
 	folders, err := fetch(ctx, address, dir, progress)
 	if err != nil {
@@ -83,11 +83,11 @@ func parseQuery(query string) (capture.Span, error) {
 		return capture.Span{}, err
 	}
 	for name := range values {
-		if name != "from" && name != "to" {
-			return capture.Span{}, fmt.Errorf("%q is neither from nor to", name)
+		if name != "since" && name != "until" {
+			return capture.Span{}, fmt.Errorf("%q is neither since nor until", name)
 		}
 	}
-	return capture.ParseSpan(values.Get("from"), values.Get("to"), time.Now())
+	return capture.ParseSpan(values.Get("since"), values.Get("until"), time.Now())
 }
 
 // within keeps the segments that may hold events of a span. A segment ends before its replica's next one starts.

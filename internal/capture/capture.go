@@ -134,19 +134,3 @@ func Fetch(ctx context.Context, dir string, span Span, out io.Writer) error {
 	}
 	return nil
 }
-
-// ToNewFile lets write fill a file that does not exist yet. It leaves no file if write fails.
-func ToNewFile(path string, write func(io.Writer) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists, and is not overwritten", path)
-	}
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(write(file), file.Close()); err != nil {
-		_ = os.Remove(path)
-		return err
-	}
-	return nil
-}

@@ -77,7 +77,7 @@ func TestADeadSocketIsReplacedAndAFileIsNot(t *testing.T) {
 	wantError(t, err, "in use")
 }
 
-func TestAFailedCaptureLeavesNoFileAndNoneIsOverwritten(t *testing.T) {
+func TestAFailedCaptureIsAnError(t *testing.T) {
 	t.Chdir(t.TempDir())
 	serve(t, ".", func(_ context.Context, out io.Writer, span Span) error {
 		if span.FromMs > 0 {
@@ -86,13 +86,8 @@ func TestAFailedCaptureLeavesNoFileAndNoneIsOverwritten(t *testing.T) {
 		return errors.New("the disk broke")
 	})
 	for span, want := range map[Span]string{{}: "the disk broke", {FromMs: 1}: "incomplete"} {
-		wantError(t, ToNewFile("out", func(out io.Writer) error { return Fetch(t.Context(), ".", span, out) }), want)
+		wantError(t, Fetch(t.Context(), ".", span, io.Discard), want)
 	}
-	write := func(out io.Writer) error { return echo(t.Context(), out, Span{}) }
-	if err := ToNewFile("out", write); err != nil {
-		t.Fatal(err)
-	}
-	wantError(t, ToNewFile("out", write), "not overwritten")
 }
 
 func TestParseSpan(t *testing.T) {
@@ -100,8 +95,13 @@ func TestParseSpan(t *testing.T) {
 	if got, err := ParseSpan("1970-01-01T00:00:05Z", "1m", now); err != nil || got != (Span{5000, 40_000}) {
 		t.Errorf("got %v, %v", got, err)
 	}
+	if got, err := ParseSpan("1970-01-01 00:01", "00:01:30", now); err != nil || got != (Span{60_000, 90_000}) {
+		t.Errorf("got %v, %v", got, err)
+	}
 	_, err := ParseSpan("1s", "2s", now)
 	wantError(t, err, "ends before")
-	_, err = ParseSpan("yesterday", "", now)
-	wantError(t, err, "neither")
+	for _, text := range []string{"yesterday", "+10m"} {
+		_, err = ParseSpan(text, "", now)
+		wantError(t, err, "is not a time")
+	}
 }

@@ -4,14 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/karp-sh/karp/internal/moment"
 )
 
-// ParseSpan reads the ends of a span. Each is empty, a time in RFC 3339, or a duration before now.
-func ParseSpan(from, to string, now time.Time) (span Span, err error) {
-	if span.FromMs, err = parseTime(from, now); err != nil {
+// ParseSpan reads the ends of a span. Each is empty, or as moment.Parse takes it in a log that ends now.
+func ParseSpan(since, until string, now time.Time) (span Span, err error) {
+	if span.FromMs, err = parseTime(since, now); err != nil {
 		return Span{}, err
 	}
-	if span.ToMs, err = parseTime(to, now); err != nil {
+	if span.ToMs, err = parseTime(until, now); err != nil {
 		return Span{}, err
 	}
 	if span.ToMs != 0 && span.ToMs < span.FromMs {
@@ -24,12 +26,9 @@ func parseTime(text string, now time.Time) (int64, error) {
 	if text == "" {
 		return 0, nil
 	}
-	if ago, err := time.ParseDuration(text); err == nil {
-		return now.Add(-ago.Abs()).UnixMilli(), nil
+	ms, ok := moment.Parse(text, func() moment.Span { return moment.Span{EndMs: now.UnixMilli()} })
+	if !ok {
+		return 0, fmt.Errorf("%q is not a time: write 2026-03-01T03:12:00Z, 03:12 (UTC), or how long ago, such as 2h", text)
 	}
-	at, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return 0, fmt.Errorf("%q is neither a time such as 2026-01-31T03:00:00Z nor a duration such as 2h", text)
-	}
-	return at.UnixMilli(), nil
+	return ms, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/capture"
 	"github.com/karp-sh/karp/internal/intake"
+	"github.com/karp-sh/karp/internal/newfile"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
@@ -110,7 +111,7 @@ func TestACaptureHoldsAllThatWasSubmitted(t *testing.T) {
 	loop, _ := start(t, config, LoopConfig{})
 	must(t, errors.Join(loop.SubmitDurable(t.Context(), node("a")), loop.Lead(t.Context()), loop.Submit(t.Context(), node("b"))))
 	path := filepath.Join(t.TempDir(), "capture")
-	must(t, capture.ToNewFile(path, func(out io.Writer) error { return capture.Fetch(t.Context(), config.Dir, capture.Span{}, out) }))
+	must(t, newfile.Write(path, func(out io.Writer) error { return capture.Fetch(t.Context(), config.Dir, capture.Span{}, out) }))
 	wantLog(t, path, "| epoch settings node | epoch settings node")
 }
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/karp-sh/karp/internal/capture"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/newfile"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
@@ -60,7 +60,7 @@ func Fork(ctx context.Context, source replay.Source, question Question, saveAs s
 		estimate, _, err = runFork(ctx, source, question)
 		return estimate, err
 	}
-	err = capture.ToNewFile(saveAs, func(out io.Writer) error {
+	err = newfile.Write(saveAs, func(out io.Writer) error {
 		var forked *scenario.Scenario
 		if estimate, forked, err = runFork(ctx, source, question); err != nil {
 			return err
