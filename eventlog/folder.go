@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,6 +52,31 @@ func listFolder(dir string) ([]fileName, error) {
 	}
 	slices.SortStableFunc(names, func(a, b fileName) int { return cmp.Compare(a.number, b.number) })
 	return names, err
+}
+
+// checkFolder refuses a folder that is in use for something else. One that has held a log may hold
+// other files too: a capture saved there must not keep karp from starting.
+func checkFolder(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	ofALog := func(entry fs.DirEntry) bool {
+		_, isSegment := parseFileName(entry.Name())
+		return isSegment || entry.Name() == lockName
+	}
+	if slices.ContainsFunc(entries, ofALog) {
+		return nil
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); name != "lost+found" && !strings.HasPrefix(name, ".") {
+			return fmt.Errorf("the folder holds %q and no log: name a new or empty one", name)
+		}
+	}
+	return nil
 }
 
 // beingWritten reports whether bbolt holds its exclusive lock on a file.

@@ -56,7 +56,8 @@ var errNoSegment = errors.New("no segment is open: one must be started first")
 
 // OpenWriter locks a folder, making it if need be, and passes the entries of its newest segment to
 // recoverEntry. If that segment is damaged, or recoverEntry refuses it, it is set aside and
-// Recovered says so. Nothing can be appended until StartSegment is called.
+// Recovered says so. Nothing can be appended until StartSegment is called. A folder that holds
+// other files and no log is refused.
 func OpenWriter(dir string, options Options, recoverEntry func(Entry) error) (*Writer, error) {
 	w := &Writer{dir: dir, options: options, lock: flock.New(filepath.Join(dir, lockName)), nextNumber: 1}
 	if err := w.open(recoverEntry); err != nil {
@@ -67,6 +68,9 @@ func OpenWriter(dir string, options Options, recoverEntry func(Entry) error) (*W
 }
 
 func (w *Writer) open(recoverEntry func(Entry) error) error {
+	if err := checkFolder(w.dir); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(w.dir, 0o750); err != nil {
 		return err
 	}

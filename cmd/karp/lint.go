@@ -34,7 +34,7 @@ there is an error or, with --strict, a warning.`,
 			return err
 		}
 		progress, done := readingProgress(cmd)
-		cluster, err := plan.LoadWithProgress(*paths, cmd.InOrStdin(), progress)
+		cluster, err := plan.Load(*paths, cmd.InOrStdin(), progress)
 		done()
 		if err != nil {
 			return err

@@ -38,7 +38,7 @@ existing cluster. The exit status is 0 also when some pods get no node.`,
 			return err
 		}
 		progress, done := readingProgress(cmd)
-		cluster, err := plan.LoadWithProgress(*paths, cmd.InOrStdin(), progress)
+		cluster, err := plan.Load(*paths, cmd.InOrStdin(), progress)
 		done()
 		if err != nil {
 			return err

@@ -85,12 +85,6 @@ type Taint struct {
 	TimeAdded *metav1.Time       `json:"timeAdded,omitempty"`
 }
 
-// The operators that a Requirement has beyond those of a node selector.
-const (
-	OperatorGte corev1.NodeSelectorOperator = "Gte"
-	OperatorLte corev1.NodeSelectorOperator = "Lte"
-)
-
 // Requirement is a test of one node label.
 type Requirement struct {
 	// Key is the label's key.

@@ -7,8 +7,6 @@
 package api
 
 import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -25,17 +23,5 @@ const (
 	KindEC2NodeClass = "EC2NodeClass"
 )
 
-// The group versions of NodePool and NodeClaim, and of EC2NodeClass.
-var (
-	GroupVersion    = schema.GroupVersion{Group: Group, Version: Version}
-	AWSGroupVersion = schema.GroupVersion{Group: AWSGroup, Version: Version}
-)
-
-// AddToScheme registers the three kinds and their lists.
-func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &NodePool{}, &NodePoolList{}, &NodeClaim{}, &NodeClaimList{})
-	scheme.AddKnownTypes(AWSGroupVersion, &EC2NodeClass{}, &EC2NodeClassList{})
-	metav1.AddToGroupVersion(scheme, GroupVersion)
-	metav1.AddToGroupVersion(scheme, AWSGroupVersion)
-	return nil
-}
+// GroupVersion is that of NodePool and NodeClaim.
+var GroupVersion = schema.GroupVersion{Group: Group, Version: Version}

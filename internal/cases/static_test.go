@@ -34,7 +34,7 @@ func (in input) load(t testing.TB) (*plan.Cluster, *catalog.Catalog) {
 	if in.stdin != "" {
 		paths = append(paths, "-")
 	}
-	return must(plan.Load(paths, strings.NewReader(in.stdin)))(t), must(catalog.Load("testdata/" + cmp.Or(in.catalog, "catalog") + ".yaml"))(t)
+	return must(plan.Load(paths, strings.NewReader(in.stdin), nil))(t), must(catalog.Load("testdata/" + cmp.Or(in.catalog, "catalog") + ".yaml"))(t)
 }
 
 func (in input) plan(t testing.TB) *plan.Result {

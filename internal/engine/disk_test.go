@@ -29,13 +29,13 @@ func TestDecisionsGoOnWithoutADiskAndTheGapIsDeclared(t *testing.T) {
 		run(t, e, startMs+2000)
 		retried, flushed = run(t, e, startMs+1000+firstRetryMs), e.Flush()
 	})
-	if len(decided.Intents) != 1 || decided.Durable || !e.view().Memory.LogDown || !errors.Is(flushed, ErrLogDown) {
+	if len(decided.Intents) != 1 || durable(e) || !e.view().Memory.LogDown || !errors.Is(flushed, ErrLogDown) {
 		t.Fatalf("got %+v, %v", decided, flushed)
 	}
 	if want := startMs + 1000 + 3*firstRetryMs; retried.WakeMs != want {
 		t.Errorf("the next try is at %d, want %d", retried.WakeMs, want)
 	}
-	if !run(t, e, retried.WakeMs).Durable || e.view().Memory.LogDown {
+	if run(t, e, retried.WakeMs); !durable(e) || e.view().Memory.LogDown {
 		t.Error("the log did not recover")
 	}
 	must(t, e.Close())
@@ -49,7 +49,8 @@ func TestAFullDiskDoesNotKeepKarpFromStarting(t *testing.T) {
 	dir := t.TempDir()
 	var e *Engine
 	withFullDisk(t, func() { e = open(t, scripted(dir, nil), startMs) })
-	if !e.view().Memory.LogDown || !run(t, e, startMs+firstRetryMs).Durable {
+	wasDown := e.view().Memory.LogDown
+	if run(t, e, startMs+firstRetryMs); !wasDown || !durable(e) {
 		t.Error("the log should be down, and then recover")
 	}
 }

@@ -78,8 +78,6 @@ type Result struct {
 	Notices []notice.Notice
 	// WakeMs is when to step again even without input, which may be at once. Zero means never.
 	WakeMs int64
-	// Durable is true if every input so far is on disk.
-	Durable bool
 }
 
 // Engine owns the state and the log. It is not safe for concurrent use.
@@ -123,7 +121,7 @@ func (e *Engine) Step(nowMs int64, inputs []intake.Input) (Result, error) {
 	if e.failure = e.advance(inputs); e.failure != nil {
 		return Result{}, e.failure
 	}
-	result := Result{Events: e.fresh, Notices: e.notices.Take(), WakeMs: e.wakeMs(), Durable: e.log.durable()}
+	result := Result{Events: e.fresh, Notices: e.notices.Take(), WakeMs: e.wakeMs()}
 	e.fresh = nil
 	for _, event := range result.Events {
 		if event.GetDecision() != nil {

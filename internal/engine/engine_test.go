@@ -19,17 +19,23 @@ import (
 	"github.com/karp-sh/karp/reducer"
 )
 
+// durable reports whether every input so far is on disk.
+func durable(e *Engine) bool {
+	kept, _ := e.log.writer.Last()
+	return kept == e.view().Seq
+}
+
 func TestAnIntentIsDurableWhenItIsHandedOutAndIsNotDecidedAgain(t *testing.T) {
 	dir := t.TempDir()
 	var lines bytes.Buffer
 	config := scripted(dir, oneAction)
 	config.Logger = slog.New(slog.NewTextHandler(&lines, nil))
 	e := open(t, config, startMs)
-	if result := run(t, e, startMs, pendingPod("a", 1)); result.Durable || result.WakeMs != startMs+1000 {
+	if result := run(t, e, startMs, pendingPod("a", 1)); durable(e) || result.WakeMs != startMs+1000 {
 		t.Fatalf("an observation should wait for its batch: %+v", result)
 	}
 	result := run(t, e, startMs+1000)
-	if len(result.Intents) != 1 || result.Intents[0].Seq != 6 || !result.Durable || result.WakeMs != 0 {
+	if len(result.Intents) != 1 || result.Intents[0].Seq != 6 || !durable(e) || result.WakeMs != 0 {
 		t.Fatalf("got %+v", result)
 	}
 	if !strings.Contains(lines.String(), "seq=6 kind=terminate") {
@@ -52,17 +58,21 @@ func TestAnIntentIsDurableWhenItIsHandedOutAndIsNotDecidedAgain(t *testing.T) {
 func TestWhatWaitsForACommit(t *testing.T) {
 	e := open(t, scripted(t.TempDir(), nil), startMs)
 	notice := intake.Report{Event: &pb.Event{Kind: &pb.Event_Interruption{Interruption: &pb.Interruption{InstanceId: "i-1"}}}}
-	if !run(t, e, startMs, notice).Durable {
+	commits := func(nowMs int64, inputs ...intake.Input) bool {
+		run(t, e, nowMs, inputs...)
+		return durable(e)
+	}
+	if !commits(startMs, notice) {
 		t.Error("an interruption waited")
 	}
-	if run(t, e, startMs, node("a")).Durable || run(t, e, startMs+999, node("b")).Durable || !run(t, e, startMs+1000).Durable {
+	if commits(startMs, node("a")) || commits(startMs+999, node("b")) || !commits(startMs+1000) {
 		t.Error("observations should wait one second, counted from the first")
 	}
 	var many []intake.Input
 	for i := range commitEvents {
 		many = append(many, node(strconv.Itoa(i)))
 	}
-	if !run(t, e, startMs+1000, many...).Durable {
+	if !commits(startMs+1000, many...) {
 		t.Error("a full batch waited")
 	}
 }

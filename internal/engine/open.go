@@ -2,14 +2,9 @@ package engine
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"math/rand/v2"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/karp-sh/karp/eventlog"
@@ -84,9 +79,6 @@ func (e *Engine) openLog() (reducer.State, error) {
 	if e.config.Dir == "" {
 		return recovered, nil
 	}
-	if err := checkFolder(e.config.Dir); err != nil {
-		return recovered, fmt.Errorf("log %s: %w", e.config.Dir, err)
-	}
 	options := eventlog.Options{MaxBytes: e.config.Retention.Bytes, MaxAge: e.config.Retention.Age, NoSync: e.config.NoSync}
 	writer, err := journal.OpenWriter(e.config.Dir, options, func(entry journal.Entry) error {
 		return step.Contain(func() error { return e.recoverEntry(&recovered, entry) })
@@ -122,30 +114,6 @@ func (e *Engine) recoverEntry(into *reducer.State, entry journal.Entry) (err err
 		return err
 	}
 	return reducer.Apply(*into, entry.Event)
-}
-
-// checkFolder refuses a folder that is in use for something else. One that has held a log may hold
-// other files too: a capture saved there must not keep karp from starting.
-func checkFolder(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return errors.Unwrap(err)
-	}
-	ofALog := func(entry fs.DirEntry) bool {
-		return entry.Name() == "writer.lock" || strings.HasSuffix(entry.Name(), ".seg")
-	}
-	if slices.ContainsFunc(entries, ofALog) {
-		return nil
-	}
-	for _, entry := range entries {
-		if name := entry.Name(); name != "lost+found" && !strings.HasPrefix(name, ".") {
-			return fmt.Errorf("the folder holds %q and no log: name a new or empty one", name)
-		}
-	}
-	return nil
 }
 
 // Lead turns a standby into the leader. That begins an epoch, so every kind must be listed again.

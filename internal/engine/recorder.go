@@ -63,8 +63,6 @@ func (r *recorder) add(event *pb.Event) {
 	}
 }
 
-func (r *recorder) durable() bool { return r.failure == nil && len(r.pending) == 0 }
-
 func (r *recorder) commitDue(nowMs int64) bool {
 	return len(r.pending) > 0 && (r.urgent || len(r.pending) >= commitEvents || nowMs >= r.pending[0].TimeMs+commitDelayMs)
 }

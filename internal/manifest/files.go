@@ -15,6 +15,16 @@ import (
 
 const stdinName = "<stdin>"
 
+// ReadSound reads paths as ReadPaths does, and refuses them if any finding is an error.
+func ReadSound(paths []string, stdin io.Reader) (*Set, error) {
+	var r Reader
+	if err := r.ReadPaths(paths, stdin); err != nil {
+		return nil, err
+	}
+	set := r.Finish()
+	return set, set.Findings.Err()
+}
+
 // ReadPaths reads files, folders with all below them, and for "-" stdin. Its error means that
 // something cannot be read at all, or is past a limit; mistakes become findings.
 func (r *Reader) ReadPaths(paths []string, stdin io.Reader) error {

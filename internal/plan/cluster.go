@@ -52,12 +52,8 @@ type sample struct {
 }
 
 // Load reads manifests from files, folders and, for "-", stdin. Mistakes in them become Findings.
-func Load(paths []string, stdin io.Reader) (*Cluster, error) {
-	return LoadWithProgress(paths, stdin, nil)
-}
-
-// LoadWithProgress is Load that tells how many objects it has read.
-func LoadWithProgress(paths []string, stdin io.Reader, progress func(objects int)) (*Cluster, error) {
+// Unless it is nil, progress is told how many objects have been read.
+func Load(paths []string, stdin io.Reader, progress func(objects int)) (*Cluster, error) {
 	l := loader{templates: map[uint64]*pb.PodTemplate{}, drafts: map[[sha256.Size]byte]*draft{}}
 	reader := manifest.Reader{Take: l.take, Progress: progress}
 	if err := reader.ReadPaths(paths, stdin); err != nil {

@@ -45,7 +45,7 @@ func nodeText(labels, cpu string) string {
 
 func planOf(t testing.TB, text string) *Result {
 	t.Helper()
-	cluster, err := Load([]string{"-"}, strings.NewReader(text))
+	cluster, err := Load([]string{"-"}, strings.NewReader(text), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -135,7 +135,7 @@ func TestTooManyPodsAreRefusedBeforeTheyAreMade(t *testing.T) {
 		workload("Deployment", "name: a", "replicas: 600000") + workload("Deployment", "name: b", "replicas: 600000"),
 		workload("StatefulSet", "name: a", "replicas: 600000"),
 	} {
-		if _, err := Load([]string{"-"}, strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), "more than the limit") {
+		if _, err := Load([]string{"-"}, strings.NewReader(text), nil); err == nil || !strings.Contains(err.Error(), "more than the limit") {
 			t.Errorf("got %v", err)
 		}
 	}

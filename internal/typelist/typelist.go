@@ -56,12 +56,8 @@ func ReadClass(paths []string, stdin io.Reader) (*api.EC2NodeClass, error) {
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	var reader manifest.Reader
-	if err := reader.ReadPaths(paths, stdin); err != nil {
-		return nil, err
-	}
-	set := reader.Finish()
-	if err := set.Findings.Err(); err != nil {
+	set, err := manifest.ReadSound(paths, stdin)
+	if err != nil {
 		return nil, err
 	}
 	classes := manifest.All[*api.EC2NodeClass](set)

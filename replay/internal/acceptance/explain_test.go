@@ -80,7 +80,7 @@ func TestStateAtAMomentPlansAsKarpDidThen(t *testing.T) {
 
 	var manifests bytes.Buffer
 	must(0, replay.WriteManifests(t.Context(), &manifests, r.source, at))(t)
-	planned := must(must(plan.Load([]string{"-"}, &manifests))(t).Plan(catalog.Builtin(), settings.Default()))(t)
+	planned := must(must(plan.Load([]string{"-"}, &manifests, nil))(t).Plan(catalog.Builtin(), settings.Default()))(t)
 	var got, want []string
 	pods := 0
 	for _, node := range planned.Nodes {

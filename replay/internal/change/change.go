@@ -27,12 +27,8 @@ func Read(paths []string, stdin io.Reader, values map[string]string) (*Change, e
 	if len(paths) == 0 {
 		return c, nil
 	}
-	var reader manifest.Reader
-	if err := reader.ReadPaths(paths, stdin); err != nil {
-		return nil, err
-	}
-	set := reader.Finish()
-	if err := set.Findings.Err(); err != nil {
+	set, err := manifest.ReadSound(paths, stdin)
+	if err != nil {
 		return nil, err
 	}
 	if c.Objects = manifest.All[metav1.Object](set); len(c.Objects) == 0 {
