@@ -31,7 +31,7 @@ func child(t *testing.T, dir string) *exec.Cmd {
 // writeUntilKilled prints the last sequence number after each commit.
 func writeUntilKilled(t *testing.T, dir string) {
 	t.Helper()
-	w := openTestWriter(t, dir, Options{SegmentBytes: 80 << 10})
+	w := openTestWriter(t, dir, Options{segmentBytes: 80 << 10})
 	if whole, setAside := w.Recovered(); !whole || setAside != nil {
 		t.Fatalf("a kill damaged the log: %v", setAside)
 	}

@@ -278,7 +278,7 @@ func TestPinsOutliveAgeAndRestartsWithinTheirCap(t *testing.T) {
 			t.Fatalf("kept records from %d and from %d", c.seqs[0], c.seqs[200])
 		}
 	}
-	options.MaxPinnedBytes = w.kept[1].bytes
+	options.maxPinnedBytes = w.kept[1].bytes
 	w = openTestWriter(t, dir, options)
 	grow(w, 1)
 	must(t, w.Close())

@@ -155,5 +155,5 @@ func (s *liveSegment) due(startMs int64, o Options) bool {
 	if o.MaxBytes > 0 {
 		full = min(full, o.MaxBytes/8)
 	}
-	return written >= cmp.Or(o.SegmentBytes, full) || age >= hourMs && written >= s.snapshotBytes/4 || age >= 24*hourMs
+	return written >= cmp.Or(o.segmentBytes, full) || age >= hourMs && written >= s.snapshotBytes/4 || age >= 24*hourMs
 }

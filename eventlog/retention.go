@@ -18,7 +18,7 @@ type keptSegment struct {
 func (k keptSegment) pinned() bool { return k.name.suffix == pinnedSuffix }
 
 // Pin exempts the segments that cover a span of time, which may reach into the future, from
-// retention. Once pinned segments outgrow MaxPinnedBytes, the oldest lose that protection.
+// retention. Once pinned segments outgrow a quarter of MaxBytes, the oldest lose that protection.
 func (w *Writer) Pin(fromMs, toMs int64) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -70,7 +70,7 @@ func (w *Writer) sizes() (total, pinned int64) {
 // retain deletes from the oldest on, so a hole can only come to lie just after a pinned segment.
 func (w *Writer) retain(nowMs int64) {
 	maxBytes := cmp.Or(w.options.MaxBytes, math.MaxInt64)
-	maxPinned := cmp.Or(w.options.MaxPinnedBytes, maxBytes/4)
+	maxPinned := cmp.Or(w.options.maxPinnedBytes, maxBytes/4)
 	total, pinned := w.sizes()
 	for i := 0; i < len(w.kept)-1; {
 		k := w.kept[i]

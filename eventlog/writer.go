@@ -22,13 +22,15 @@ type Options struct {
 	// to the newest one. Zero means no bound.
 	MaxBytes int64
 	MaxAge   time.Duration
-	// MaxPinnedBytes is the part of MaxBytes that pinned segments may take. Zero means a quarter.
-	MaxPinnedBytes int64
-	// SegmentBytes is how much is appended before a new segment is due. Zero means 8 MiB or the
-	// size of the snapshot, whichever is more, but at most an eighth of MaxBytes.
-	SegmentBytes int64
 	// NoSync is for simulations: nothing is synced, and records may stay in memory until Close.
 	NoSync bool
+
+	// Only tests set the rest.
+	// maxPinnedBytes is the part of MaxBytes that pinned segments may take. Zero means a quarter.
+	maxPinnedBytes int64
+	// segmentBytes is how much is appended before a new segment is due. Zero means 8 MiB or the
+	// size of the snapshot, whichever is more, but at most an eighth of MaxBytes.
+	segmentBytes int64
 }
 
 // Writer appends to a log folder, which it holds locked. Its methods may be called concurrently.

@@ -25,7 +25,7 @@ type Catalog struct {
 	proto   func() *pb.Catalog
 }
 
-// New makes a catalog of a provider's listing, and keeps the listing.
+// New is for this module's providers, which alone can make a listing. It keeps the listing.
 func New(listing machine.Listing) *Catalog {
 	c := &Catalog{listing: listing}
 	c.proto = sync.OnceValue(c.buildProto)

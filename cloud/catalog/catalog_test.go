@@ -229,3 +229,31 @@ func BenchmarkBuiltin(b *testing.B) {
 		must(c.Sizes(nil))
 	}
 }
+
+func TestARecordedCatalogKeepsItsPricesAndSizes(t *testing.T) {
+	sizes, err := Builtin().Sizes(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rebuilt, err := FromProto(Builtin().Proto(), sizes.Sizes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	offered := proto.CloneOf(Builtin().Proto())
+	offered.Types = slices.DeleteFunc(offered.Types, func(t *pb.InstanceType) bool { return len(t.Offerings) == 0 })
+	if !proto.Equal(rebuilt.Proto(), offered) {
+		t.Error("the types, labels or prices differ")
+	}
+	again, err := rebuilt.Sizes(nil)
+	if err != nil || len(again.Sizes) != len(offered.Types) {
+		t.Fatalf("%d sizes: %v", len(again.GetSizes()), err)
+	}
+	for _, size := range again.Sizes {
+		if !slices.ContainsFunc(sizes.Sizes, func(s *pb.Size) bool { return s.InstanceType == size.InstanceType && proto.Equal(s, size) }) {
+			t.Errorf("another size: %v", size)
+		}
+	}
+	if _, err := FromProto(Builtin().Proto(), nil); err == nil {
+		t.Error("a catalog without sizes was made")
+	}
+}

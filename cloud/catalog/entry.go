@@ -220,16 +220,19 @@ func (e *entry) readSizes(t *machine.Type) (err error) {
 
 // entryOf fills in everything but the sizes.
 func (c *Catalog) entryOf(t *machine.Type, labels model.Labels, volumeLimits []*pb.Amount) entry {
-	e := entry{
-		Name: text(t.Name), OnDemandUSD: new(dollars(t.OnDemandMicros)), Zones: []text{},
-		SpotUSD: spotPrices{}, Labels: map[string]text{}, VolumeLimits: map[string]uint16{},
-	}
+	e := newEntry(t.Name, labels, volumeLimits)
+	e.OnDemandUSD = new(dollars(t.OnDemandMicros))
 	for z, zone := range t.Zones {
 		e.Zones = append(e.Zones, text(zone))
 		if len(t.SpotMicros) > 0 && t.SpotMicros[z] > 0 {
 			e.SpotUSD[zone], e.SpotModelled = dollars(t.SpotMicros[z]), c.listing.ModelledSpot
 		}
 	}
+	return e
+}
+
+func newEntry(name string, labels model.Labels, volumeLimits []*pb.Amount) entry {
+	e := entry{Name: text(name), Zones: []text{}, SpotUSD: spotPrices{}, Labels: map[string]text{}, VolumeLimits: map[string]uint16{}}
 	for _, label := range labels {
 		e.Labels[label.Key] = text(label.Value)
 	}

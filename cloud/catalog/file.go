@@ -62,18 +62,25 @@ func Parse(data []byte) (*Catalog, error) {
 	if len(doc.Types) == 0 || len(doc.Types) > maxTypes {
 		return nil, fmt.Errorf("a catalog lists 1 to %d instance types, not %d", maxTypes, len(doc.Types))
 	}
-	listing := machine.Listing{ZoneIDs: map[string]string{}, BuiltinPrices: doc.BuiltinPrices, Overheads: machine.DefaultOverheads()}
 	entries := make([]entry, len(doc.Types))
 	for i, raw := range doc.Types {
 		if err := decodeStrictly(raw, &entries[i]); err != nil {
 			return nil, fmt.Errorf("%s: %w", entries[i].title(i), err)
 		}
+	}
+	return fromEntries(entries, doc.ZoneIDs, doc.BuiltinPrices)
+}
+
+// fromEntries checks each type. zoneIDs is nil if none were given.
+func fromEntries(entries []entry, zoneIDs map[string]string, builtinPrices bool) (*Catalog, error) {
+	listing := machine.Listing{ZoneIDs: map[string]string{}, BuiltinPrices: builtinPrices, Overheads: machine.DefaultOverheads()}
+	for i := range entries {
 		for _, zone := range slices.Concat(entries[i].Zones, entries[i].UnavailableZones) {
 			listing.ZoneIDs[string(zone)] = ""
 		}
 	}
-	maps.Copy(listing.ZoneIDs, doc.ZoneIDs)
-	if err := settleZones(listing.ZoneIDs, doc.ZoneIDs); err != nil {
+	maps.Copy(listing.ZoneIDs, zoneIDs)
+	if err := settleZones(listing.ZoneIDs, zoneIDs); err != nil {
 		return nil, err
 	}
 	zones := slices.Sorted(maps.Keys(listing.ZoneIDs))

@@ -1,14 +1,12 @@
 package fork
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
@@ -22,43 +20,20 @@ import (
 // A price that moves by less than this is not worth a step. Spot prices move all the time.
 const leastPriceChangePercent = 5
 
-// listedType is an instance type as a catalog file has it.
-type listedType struct {
-	Name         string              `json:"name"`
-	OnDemandUSD  float64             `json:"onDemandUSD"`
-	SpotUSD      map[string]float64  `json:"spotUSD"`
-	Zones        []string            `json:"zones"`
-	Labels       map[string]string   `json:"labels"`
-	Allocatable  corev1.ResourceList `json:"allocatable"`
-	Capacity     corev1.ResourceList `json:"capacity"`
-	VolumeLimits map[string]int64    `json:"volumeLimits"`
-}
-
 // addCatalog lists the types that some pool allows or some node has, as large as they were recorded to be.
 func (b *builder) addCatalog() error {
-	file := struct {
-		ZoneIDs map[string]string `json:"zoneIDs"`
-		Types   []listedType      `json:"types"`
-	}{ZoneIDs: map[string]string{}}
-	zones := b.at.Catalog.GetZones()
-	for _, zone := range zones {
-		file.ZoneIDs[zone.Name] = model.Labels(zone.Labels).Value(model.LabelZoneID)
-	}
+	var sizes []*pb.Size
 	pools := b.allPools()
 	b.offered = map[string]bool{}
 	for _, t := range b.at.Catalog.GetTypes() {
 		if size := b.sizeOf(t, pools); size != nil && len(t.Offerings) > 0 {
-			file.Types, b.offered[t.Name] = append(file.Types, listed(t, size)), true
+			sizes, b.offered[t.Name] = append(sizes, size), true
 		}
 	}
-	if len(file.Types) == 0 {
+	if len(sizes) == 0 {
 		return errors.New("no NodePool allows an instance type whose size the log has, so there is nothing to simulate")
 	}
-	text, err := json.Marshal(file)
-	if err != nil {
-		return err
-	}
-	types, err := catalog.Parse(text)
+	types, err := catalog.FromProto(b.at.Catalog, sizes)
 	if err != nil {
 		return fmt.Errorf("the recorded catalog cannot be simulated: %w", err)
 	}
@@ -115,36 +90,6 @@ func (b *builder) sizeIn(class, instanceType string) *pb.Size {
 	return nil
 }
 
-func usd(micros int64) float64 { return money.Dollars(max(micros, 1)) }
-
-func listed(t *pb.InstanceType, size *pb.Size) listedType {
-	entry := listedType{
-		Name: t.Name, SpotUSD: map[string]float64{}, Labels: map[string]string{}, VolumeLimits: map[string]int64{},
-		Allocatable: project.KubeResources(size.Allocatable), Capacity: project.KubeResources(size.Capacity),
-	}
-	var dearest int64
-	for _, o := range t.Offerings {
-		if dearest = max(dearest, o.PriceMicros); !slices.Contains(entry.Zones, o.Zone) {
-			entry.Zones = append(entry.Zones, o.Zone)
-		}
-		if o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT {
-			entry.SpotUSD[o.Zone] = usd(o.PriceMicros)
-		} else {
-			entry.OnDemandUSD = usd(o.PriceMicros)
-		}
-	}
-	if entry.OnDemandUSD == 0 {
-		entry.OnDemandUSD = usd(dearest)
-	}
-	for _, label := range t.Labels {
-		entry.Labels[label.Key] = label.Value
-	}
-	for _, limit := range size.VolumeLimits {
-		entry.VolumeLimits[limit.Name] = limit.Value
-	}
-	return entry
-}
-
 func offeringsOf(instanceType, zone string, capacityType pb.CapacityType) scenario.Offerings {
 	return scenario.Offerings{InstanceType: instanceType, Zone: zone, CapacityType: scenario.CapacityType(model.CapacityTypeLabel(capacityType))}
 }
@@ -160,7 +105,7 @@ func (b *builder) addPrices() {
 		which := offeringsOf(instanceType, o.Zone, o.CapacityType)
 		if last, known := prices[which]; known && b.offered[instanceType] && 100*max(o.PriceMicros-last, last-o.PriceMicros) > leastPriceChangePercent*last {
 			prices[which] = o.PriceMicros
-			b.step(ms, scenario.Step{Price: &scenario.Price{Offerings: which, USD: usd(o.PriceMicros)}})
+			b.step(ms, scenario.Step{Price: &scenario.Price{Offerings: which, USD: money.Dollars(max(o.PriceMicros, 1))}})
 		}
 	}
 	for _, event := range b.later {
