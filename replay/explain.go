@@ -15,9 +15,13 @@ import (
 type (
 	// Finding is one incident, with its cause, its evidence, what it lost and a remedy.
 	Finding = diagnose.Finding
+	// FindingKind tells one cause from another, such as "stuck-drain". Later builds may add kinds.
+	FindingKind = diagnose.Kind
 	// Explanation is what a log says of one thing: a summary, and sections that each answer a question.
 	Explanation = explain.Explanation
-	// Line is a sentence of either, with the time and sequence number of the event that bears it out.
+	// Section is one of those.
+	Section = explain.Section
+	// Line is a sentence of a finding or a section, with the time and sequence number of the event that bears it out.
 	Line = tell.Line
 )
 

@@ -6,10 +6,13 @@ import (
 	"io"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/phrase"
+	"github.com/karp-sh/karp/internal/project"
 	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -19,7 +22,7 @@ import (
 
 // State is a cluster as karp knew it at one moment. Prices are in dollars an hour.
 type State struct {
-	At time.Time `json:"at"`
+	Time time.Time `json:"time"`
 	// Seq is that of the last event up to then.
 	Seq  uint64 `json:"seq"`
 	Role string `json:"role"`
@@ -28,38 +31,58 @@ type State struct {
 	Pods         int     `json:"pods"`
 	PricePerHour float64 `json:"pricePerHour"`
 
-	Nodes   []NodeState   `json:"nodes"`
-	Pools   []PoolState   `json:"pools"`
-	Pending []PendingPods `json:"pending"`
+	Nodes     []NodeState   `json:"nodes"`
+	NodePools []PoolState   `json:"nodePools"`
+	Pending   []PendingPods `json:"pending"`
 	// Settings has each setting's value, by the name of its flag.
 	Settings map[string]string `json:"settings"`
 }
 
 // NodeState is a node, a claim that has none yet, or the two together.
 type NodeState struct {
-	Node         string  `json:"node,omitempty"`
-	Claim        string  `json:"claim,omitempty"`
-	Pool         string  `json:"pool,omitempty"`
-	InstanceType string  `json:"instanceType"`
-	Zone         string  `json:"zone"`
-	CapacityType string  `json:"capacityType"`
-	PricePerHour float64 `json:"pricePerHour"`
-	// Status is planned, launched, starting, ready, not-ready, cordoned, moving or deleting.
-	Status string `json:"status"`
-	// Requested and Allocatable are by resource name, with CPU in thousandths.
-	Requested   map[string]int64 `json:"requested"`
-	Allocatable map[string]int64 `json:"allocatable"`
-	// Reasons says what keeps it or holds it up.
-	Reasons string `json:"reasons,omitempty"`
+	Node         string              `json:"node,omitempty"`
+	Claim        string              `json:"claim,omitempty"`
+	NodePool     string              `json:"nodePool,omitempty"`
+	InstanceType string              `json:"instanceType"`
+	Zone         string              `json:"zone"`
+	CapacityType string              `json:"capacityType"`
+	PricePerHour float64             `json:"pricePerHour"`
+	Status       NodeStatus          `json:"status"`
+	Requested    corev1.ResourceList `json:"requested"`
+	Allocatable  corev1.ResourceList `json:"allocatable"`
+	// Reason says what keeps it or holds it up.
+	Reason string `json:"reason,omitempty"`
 }
 
-// PoolState is what a pool's nodes count for against its limits, with CPU in thousandths.
+// NodeStatus is how far a node has come in its life.
+type NodeStatus string
+
+const (
+	// NodePlanned is a claim with no instance.
+	NodePlanned NodeStatus = "planned"
+	// NodeLaunched has an instance and no Node.
+	NodeLaunched NodeStatus = "launched"
+	// NodeStarting has joined and is not initialized.
+	NodeStarting NodeStatus = "starting"
+	// NodeReady is in service.
+	NodeReady NodeStatus = "ready"
+	// NodeNotReady is initialized, and its Ready condition is not true.
+	NodeNotReady NodeStatus = "not-ready"
+	// NodeCordoned is marked unschedulable.
+	NodeCordoned NodeStatus = "cordoned"
+	// NodeMoving is part of a voluntary removal that can still be called off.
+	NodeMoving NodeStatus = "moving"
+	// NodeDeleting is being drained or terminated.
+	NodeDeleting NodeStatus = "deleting"
+)
+
+// PoolState is what a pool's nodes count for against its limits.
 type PoolState struct {
-	Name         string           `json:"name"`
-	Nodes        int64            `json:"nodes"`
-	PricePerHour float64          `json:"pricePerHour"`
-	Usage        map[string]int64 `json:"usage"`
-	Limits       map[string]int64 `json:"limits"`
+	Name         string              `json:"name"`
+	Nodes        int64               `json:"nodes"`
+	PricePerHour float64             `json:"pricePerHour"`
+	Usage        corev1.ResourceList `json:"usage"`
+	Limits       corev1.ResourceList `json:"limits"`
 }
 
 // PendingPods is like pods that kube-scheduler has found no node for.
@@ -78,8 +101,8 @@ func StateAt(ctx context.Context, source Source, at string) (*State, error) {
 		return nil, err
 	}
 	result := &State{
-		At: tell.Time(atMs), Seq: s.Seq, Role: describe.Word(s.Epoch.GetRole()), Synced: s.Synced(),
-		Nodes: []NodeState{}, Pools: []PoolState{}, Pending: []PendingPods{}, Settings: map[string]string{},
+		Time: tell.Time(atMs), Seq: s.Seq, Role: describe.Word(s.Epoch.GetRole()), Synced: s.Synced(),
+		Nodes: []NodeState{}, NodePools: []PoolState{}, Pending: []PendingPods{}, Settings: map[string]string{},
 	}
 	var priceMicros int64
 	byPool := map[string]int64{}
@@ -92,11 +115,11 @@ func StateAt(ctx context.Context, source Source, at string) (*State, error) {
 	}
 	result.PricePerHour = money.Dollars(priceMicros)
 	for name, pool := range s.Pools.All() {
-		usage, limits := s.PoolUsage(name), map[string]int64{}
+		usage, limits := s.PoolUsage(name), corev1.ResourceList{}
 		for _, limit := range pool.Limits {
-			limits[limit.Name] = limit.Value
+			limits[corev1.ResourceName(limit.Name)] = project.KubeQuantity(corev1.ResourceName(limit.Name), limit.Value)
 		}
-		result.Pools = append(result.Pools, PoolState{name, usage.Nodes, money.Dollars(byPool[name]), amountsOf(usage.Capacity), limits})
+		result.NodePools = append(result.NodePools, PoolState{name, usage.Nodes, money.Dollars(byPool[name]), quantities(usage.Capacity), limits})
 	}
 	for _, class := range s.Classes.All() {
 		if result.Pods += len(class.Bound) + len(class.Unbound); class.Unschedulable > 0 {
@@ -133,41 +156,35 @@ func restoreAt(ctx context.Context, source Source, at string) (*state.State, int
 
 func nodeState(s *state.State, h *state.Host) NodeState {
 	return NodeState{
-		Node: h.Node.GetName(), Claim: h.Spec().GetName(), Pool: h.Pool, Zone: cmp.Or(h.Offering.GetZone(), h.Labels.Value(model.LabelZone)),
+		Node: h.Node.GetName(), Claim: h.Spec().GetName(), NodePool: h.Pool, Zone: cmp.Or(h.Offering.GetZone(), h.Labels.Value(model.LabelZone)),
 		InstanceType: cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType)),
 		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: money.Dollars(s.Price(h.Offering)),
-		Status: hostStatus(h), Requested: amountsOf(h.Used()), Allocatable: amountsOf(h.Allocatable),
-		Reasons: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.Leaving(), describe.Reasons(h.Memory.Kept))),
+		Status: hostStatus(h), Requested: quantities(h.Used()), Allocatable: quantities(h.Allocatable),
+		Reason: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.Leaving(), describe.Reasons(h.Memory.Kept))),
 	}
 }
 
-func hostStatus(h *state.Host) string {
+func hostStatus(h *state.Host) NodeStatus {
 	switch {
 	case h.Doomed():
-		return "deleting"
+		return NodeDeleting
 	case h.Leaving():
-		return "moving"
+		return NodeMoving
 	case !h.Launched():
-		return "planned"
+		return NodePlanned
 	case h.Node == nil:
-		return "launched"
+		return NodeLaunched
 	case h.Node.Cordoned:
-		return "cordoned"
+		return NodeCordoned
 	case !h.Initialized():
-		return "starting"
+		return NodeStarting
 	case !h.Ready():
-		return "not-ready"
+		return NodeNotReady
 	}
-	return "ready"
+	return NodeReady
 }
 
-func amountsOf(r model.Resources) map[string]int64 {
-	amounts := map[string]int64{}
-	for _, amount := range r.Amounts() {
-		amounts[amount.Name] = amount.Value
-	}
-	return amounts
-}
+func quantities(r model.Resources) corev1.ResourceList { return project.KubeResources(r.Proto()) }
 
 func pendingReason(s *state.State, class *state.Class) string {
 	refusal, reserved := s.Refusals.Get(class.Template.Id), s.Reservation(class.Template.Id)

@@ -10,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/money"
+	"github.com/karp-sh/karp/internal/phrase"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/meter"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -46,14 +47,18 @@ type Summary struct {
 // Epoch is one process's time in one role.
 type Epoch struct {
 	ID string `json:"id"`
+	// Predecessor is the ID of the epoch whose state it recovered. It is empty if it began with none.
+	Predecessor string `json:"predecessor,omitempty"`
 	// Seq and Start are those of the log's first snapshot, if the epoch began before it.
-	Seq      uint64    `json:"seq"`
-	Start    time.Time `json:"start"`
-	Role     string    `json:"role"`
-	Replica  string    `json:"replica"`
-	Build    string    `json:"build"`
-	Cloud    string    `json:"cloud"`
-	Versions Versions  `json:"versions"`
+	Seq     uint64    `json:"seq"`
+	Start   time.Time `json:"start"`
+	Role    string    `json:"role"`
+	Replica string    `json:"replica"`
+	Build   string    `json:"build"`
+	Cloud   string    `json:"cloud"`
+	// Simulation is true if the cluster was virtual too.
+	Simulation bool     `json:"simulation"`
+	Versions   Versions `json:"versions"`
 }
 
 // Versions are what must be equal for a replay to be exact.
@@ -67,10 +72,21 @@ func versionsOf(v *pb.Versions) Versions {
 	return Versions{Format: v.GetFormat(), Reducer: v.GetReducer(), Policy: v.GetPolicy()}
 }
 
+// GapCause is why a log has a gap.
+type GapCause string
+
+const (
+	// GapDeclared means that karp could not write, or set a segment aside.
+	GapDeclared GapCause = "declared"
+	// GapRetention means that the segments were deleted for their age or size.
+	GapRetention GapCause = "retention"
+	// GapDamage means that a segment is cut, altered or missing.
+	GapDamage GapCause = "damage"
+)
+
 // Gap is a stretch that the log does not tell.
 type Gap struct {
-	// Cause is "declared" (karp could not write, or set a segment aside), "retention" or "damage".
-	Cause string `json:"cause"`
+	Cause GapCause `json:"cause"`
 	// The last event before the gap, and the one that the snapshot after it was taken at.
 	AfterSeq  uint64    `json:"afterSeq"`
 	ResumeSeq uint64    `json:"resumeSeq"`
@@ -80,7 +96,7 @@ type Gap struct {
 
 // gapBefore returns the gap, if any, between the walk's state and a snapshot.
 func gapBefore(log *walk.Log, r walk.Restore) []Gap {
-	cause := map[eventlog.Join]string{eventlog.JoinGap: "declared", eventlog.JoinExpired: "retention", eventlog.JoinDamaged: "damage"}[r.Segment.Join]
+	cause := map[eventlog.Join]GapCause{eventlog.JoinGap: GapDeclared, eventlog.JoinExpired: GapRetention, eventlog.JoinDamaged: GapDamage}[r.Segment.Join]
 	if cause == "" {
 		return nil
 	}
@@ -138,14 +154,16 @@ func (s *summarizer) beforeRestore(r walk.Restore) error {
 	return nil
 }
 
+func epochID(id uint64) string { return fmt.Sprintf("%016x", id) }
+
 func (s *summarizer) noteEpoch(epoch *pb.Epoch, seq uint64) {
-	id := fmt.Sprintf("%016x", epoch.GetId())
+	id := epochID(epoch.GetId())
 	if epoch == nil || len(s.Epochs) > 0 && s.Epochs[len(s.Epochs)-1].ID == id {
 		return
 	}
 	s.Epochs = append(s.Epochs, Epoch{
-		ID: id, Seq: seq, Start: tell.Time(s.nowMs), Role: describe.Word(epoch.Role),
-		Replica: epoch.Replica, Build: epoch.Build, Cloud: epoch.Cloud, Versions: versionsOf(epoch.Versions),
+		ID: id, Predecessor: phrase.When(epoch.Predecessor != 0, epochID(epoch.Predecessor)), Seq: seq, Start: tell.Time(s.nowMs), Role: describe.Word(epoch.Role),
+		Replica: epoch.Replica, Build: epoch.Build, Cloud: epoch.Cloud, Simulation: epoch.Simulation, Versions: versionsOf(epoch.Versions),
 	})
 }
 

@@ -43,15 +43,25 @@ type Verification struct {
 	Damaged bool `json:"damaged"`
 }
 
+// DivergenceKind is what was compared.
+type DivergenceKind string
+
+// The kinds of divergence. One of a pass is in the pass itself, and in none of its decisions.
+const (
+	DivergentDecision   DivergenceKind = "decision"
+	DivergentPass       DivergenceKind = "pass"
+	DivergentCheckpoint DivergenceKind = "checkpoint"
+	DivergentSnapshot   DivergenceKind = "snapshot"
+)
+
 // Divergence is a place where the replay and the record differ.
 type Divergence struct {
-	Log  string    `json:"log"`
-	Seq  uint64    `json:"seq"`
-	Time time.Time `json:"time"`
-	// Kind is "decision", "pass", "checkpoint" or "snapshot".
-	Kind     string `json:"kind"`
-	Recorded string `json:"recorded"`
-	Replayed string `json:"replayed"`
+	Log      string         `json:"log"`
+	Seq      uint64         `json:"seq"`
+	Time     time.Time      `json:"time"`
+	Kind     DivergenceKind `json:"kind"`
+	Recorded string         `json:"recorded"`
+	Replayed string         `json:"replayed"`
 	// Fields lists the first fields that differ.
 	Fields []string `json:"fields,omitempty"`
 }
@@ -142,7 +152,7 @@ func (v *verifier) beginPass(recorded *pb.Event) {
 	})
 	v.pass = &openPass{}
 	if len(replayed) == 0 {
-		d := v.difference("pass", recorded, nil)
+		d := v.difference(DivergentPass, recorded, nil)
 		d.Replayed = "no pass is due"
 		if fault != nil {
 			d.Replayed, v.decider = "the scheduler failed: "+describe.Clean(fault.Error()), v.newDecider()
@@ -152,7 +162,7 @@ func (v *verifier) beginPass(recorded *pb.Event) {
 	}
 	v.pass.expected = replayed[1:]
 	if !proto.Equal(recorded, replayed[0]) {
-		v.pass.own = new(v.difference("pass", recorded, replayed[0]))
+		v.pass.own = new(v.difference(DivergentPass, recorded, replayed[0]))
 	}
 }
 
@@ -165,7 +175,7 @@ func (v *verifier) decision(recorded *pb.Event) {
 		replayed, v.pass.expected = expected[0], expected[1:]
 	}
 	if !v.pass.reported && !proto.Equal(recorded, replayed) {
-		v.reportPass(v.difference("decision", recorded, replayed))
+		v.reportPass(v.difference(DivergentDecision, recorded, replayed))
 	}
 }
 
@@ -173,7 +183,7 @@ func (v *verifier) endPass() {
 	switch pass := v.pass; {
 	case pass == nil || pass.reported:
 	case len(pass.expected) > 0:
-		v.reportPass(v.difference("decision", nil, pass.expected[0]))
+		v.reportPass(v.difference(DivergentDecision, nil, pass.expected[0]))
 	case pass.own != nil:
 		v.reportPass(*pass.own)
 	}
@@ -187,7 +197,7 @@ func (v *verifier) reportPass(d Divergence) {
 }
 
 // difference describes two events, of which one may be nil.
-func (v *verifier) difference(kind string, recorded, replayed *pb.Event) Divergence {
+func (v *verifier) difference(kind DivergenceKind, recorded, replayed *pb.Event) Divergence {
 	word := func(event *pb.Event) string {
 		if event == nil {
 			return "no further decision"
@@ -215,7 +225,7 @@ func (v *verifier) checkpoint(event *pb.Event) {
 	v.Checkpoints++
 	if recorded, replayed := event.GetCheckpoint().StateHash, reducer.Hash(v.log.Handle()); !bytes.Equal(recorded, replayed) {
 		v.report(Divergence{
-			Seq: event.Seq, Time: tell.Time(event.TimeMs), Kind: "checkpoint",
+			Seq: event.Seq, Time: tell.Time(event.TimeMs), Kind: DivergentCheckpoint,
 			Recorded: fmt.Sprintf("a state with hash %.8x", recorded), Replayed: fmt.Sprintf("a state with hash %.8x", replayed),
 		})
 	}
@@ -232,7 +242,7 @@ func (v *verifier) snapshot(r walk.Restore) error {
 	v.Snapshots++
 	if replayed := reducer.Snapshot(v.log.Handle()); !proto.Equal(r.Snapshot, replayed) {
 		v.report(Divergence{
-			Seq: r.Snapshot.Seq, Time: tell.Time(r.Snapshot.TimeMs), Kind: "snapshot", Fields: compare.Fields(r.Snapshot, replayed),
+			Seq: r.Snapshot.Seq, Time: tell.Time(r.Snapshot.TimeMs), Kind: DivergentSnapshot, Fields: compare.Fields(r.Snapshot, replayed),
 			Recorded: "the snapshot that begins " + r.Segment.Name, Replayed: "the state that the events before it give",
 		})
 	}

@@ -171,7 +171,7 @@ func TestTamperingIsLocated(t *testing.T) {
 				at = e.Event.GetSeq() + e.Snapshot.GetSeq()
 			}
 		}))
-		if v.Divergences == 0 || v.First[0].Seq != at || v.First[0].Kind != c.kind || !strings.HasPrefix(strings.Join(v.First[0].Fields, "\n"), c.field) {
+		if v.Divergences == 0 || v.First[0].Seq != at || string(v.First[0].Kind) != c.kind || !strings.HasPrefix(strings.Join(v.First[0].Fields, "\n"), c.field) {
 			t.Errorf("a %s was changed at %d: got %+v", c.kind, at, v.First)
 		}
 	}

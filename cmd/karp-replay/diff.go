@@ -62,15 +62,15 @@ func writeDifferences(out io.Writer, d *whatif.Differences) error {
 	for _, pass := range d.First {
 		fmt.Fprintf(&text, "%s  sequence %d, %s\n", describe.Time(pass.Time.UnixMilli()), pass.Seq, pass.Stage)
 		lines("-", pass.Recorded)
-		lines("+", pass.Now)
+		lines("+", pass.Replayed)
 		lines(" ", pass.Fields)
 		text.WriteString("\n")
 	}
 	var err error
 	if len(d.Totals) > 0 {
-		table := cli.NewTable(&text, "DECISION", "RECORDED", "NOW")
+		table := cli.NewTable(&text, "DECISION", "RECORDED", "REPLAYED")
 		for _, total := range d.Totals {
-			table.Row(strings.TrimSpace(total.Decision+" "+total.InstanceType), strconv.Itoa(total.Recorded), strconv.Itoa(total.Now))
+			table.Row(strings.TrimSpace(total.Decision+" "+total.InstanceType), strconv.Itoa(total.Recorded), strconv.Itoa(total.Replayed))
 		}
 		err = table.Flush()
 		text.WriteString("\n")

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/replay"
 )
@@ -58,7 +58,7 @@ func writeState(out io.Writer, s *replay.State) error {
 	for _, like := range s.Pending {
 		pending += len(like.Pods)
 	}
-	headline := fmt.Sprintf("At %s (#%d, as %s): %s at %s, and %s of which %d pending.\n", describe.Time(s.At.UnixMilli()), s.Seq, s.Role,
+	headline := fmt.Sprintf("At %s (#%d, as %s): %s at %s, and %s of which %d pending.\n", describe.Time(s.Time.UnixMilli()), s.Seq, s.Role,
 		describe.Count(len(s.Nodes), "node"), hourly(s.PricePerHour), describe.Count(s.Pods, "pod"), pending)
 	if !s.Synced {
 		headline += "karp was listing the cluster, so this may be incomplete.\n"
@@ -66,7 +66,7 @@ func writeState(out io.Writer, s *replay.State) error {
 	_, err := io.WriteString(out, headline)
 	return cmp.Or(err,
 		writeRows(out, s.Nodes, nodeRow, "NODE", "CLAIM", "POOL", "TYPE", "CAPACITY", "ZONE", "PRICE", "STATUS", "CPU", "MEMORY", "PODS", "KEPT OR HELD BECAUSE"),
-		writeRows(out, s.Pools, poolRow, "POOL", "NODES", "PRICE", "CPU", "MEMORY", "LIMITS"),
+		writeRows(out, s.NodePools, poolRow, "POOL", "NODES", "PRICE", "CPU", "MEMORY", "LIMITS"),
 		writeRows(out, s.Pending, func(p replay.PendingPods) []string {
 			return []string{fmt.Sprint(len(p.Pods)), p.Owner, p.Pods[0], p.Reason}
 		}, "PENDING", "OWNER", "OLDEST", "REASON"),
@@ -91,20 +91,28 @@ func writeRows[T any](out io.Writer, items []T, row func(T) []string, headers ..
 }
 
 func nodeRow(n replay.NodeState) []string {
-	use := func(resource string) string {
-		return describe.Quantity(resource, n.Requested[resource]) + "/" + describe.Quantity(resource, n.Allocatable[resource])
+	use := func(name corev1.ResourceName) string {
+		return amount(n.Requested, name) + "/" + amount(n.Allocatable, name)
 	}
 	return []string{
-		n.Node, n.Claim, n.Pool, n.InstanceType, n.CapacityType, n.Zone, hourly(n.PricePerHour), n.Status,
-		use(model.ResourceCPU), use(model.ResourceMemory), use(model.ResourcePods), n.Reasons,
+		n.Node, n.Claim, n.NodePool, n.InstanceType, n.CapacityType, n.Zone, hourly(n.PricePerHour), string(n.Status),
+		use(corev1.ResourceCPU), use(corev1.ResourceMemory), use(corev1.ResourcePods), n.Reason,
 	}
 }
 
 func poolRow(p replay.PoolState) []string {
 	var limits []string
 	for _, name := range slices.Sorted(maps.Keys(p.Limits)) {
-		limits = append(limits, name+" "+describe.Quantity(name, p.Limits[name]))
+		limits = append(limits, string(name)+" "+amount(p.Limits, name))
 	}
-	use := func(resource string) string { return describe.Quantity(resource, p.Usage[resource]) }
-	return []string{p.Name, fmt.Sprint(p.Nodes), hourly(p.PricePerHour), use(model.ResourceCPU), use(model.ResourceMemory), strings.Join(limits, ", ")}
+	return []string{p.Name, fmt.Sprint(p.Nodes), hourly(p.PricePerHour), amount(p.Usage, corev1.ResourceCPU), amount(p.Usage, corev1.ResourceMemory), strings.Join(limits, ", ")}
+}
+
+// amount rounds for the eye, where a Quantity's own text is exact.
+func amount(list corev1.ResourceList, name corev1.ResourceName) string {
+	quantity := list[name]
+	if name == corev1.ResourceCPU {
+		return describe.Quantity(string(name), quantity.MilliValue())
+	}
+	return describe.Quantity(string(name), quantity.Value())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/money"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/replay"
 )
 
@@ -83,9 +84,10 @@ func writeEpochs(out io.Writer, epochs []replay.Epoch) error {
 	if _, err := fmt.Fprintln(out); err != nil {
 		return err
 	}
-	table := cli.NewTable(out, "EPOCH", "SEQ", "START", "ROLE", "REPLICA", "BUILD", "VERSIONS")
+	table := cli.NewTable(out, "EPOCH", "AFTER", "SEQ", "START", "ROLE", "REPLICA", "CLUSTER", "BUILD", "VERSIONS")
 	for _, e := range epochs {
-		table.Row(e.ID, strconv.FormatUint(e.Seq, 10), describe.Time(e.Start.UnixMilli()), e.Role, cmp.Or(e.Replica, "-"), cmp.Or(e.Build, "-"),
+		table.Row(e.ID, cmp.Or(e.Predecessor, "-"), strconv.FormatUint(e.Seq, 10), describe.Time(e.Start.UnixMilli()), e.Role, cmp.Or(e.Replica, "-"),
+			phrase.Either(e.Simulation, "virtual", "real"), cmp.Or(e.Build, "-"),
 			fmt.Sprintf("format %d, reducer %d, policy %d", e.Versions.Format, e.Versions.Reducer, e.Versions.Policy))
 	}
 	return table.Flush()

@@ -24,7 +24,7 @@ type Result struct {
 	// PricePerHour is in US dollars, for the new nodes.
 	PricePerHour float64 `json:"pricePerHour"`
 	// ModelledSpot is set if the plan has a spot node whose price is a model, and no quote.
-	ModelledSpot bool `json:"modelledSpotPrices,omitzero"`
+	ModelledSpot bool `json:"spotModelled,omitzero"`
 
 	// Assumptions are warnings of what the input lacks, a line each.
 	Assumptions []string       `json:"-"`

@@ -24,7 +24,7 @@ func KubeResources(resources *pb.Resources) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	set := func(name corev1.ResourceName, value int64) {
 		if value != 0 {
-			list[name] = quantityOf(name, value)
+			list[name] = KubeQuantity(name, value)
 		}
 	}
 	set(corev1.ResourceCPU, resources.CpuMillis)

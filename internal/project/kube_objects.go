@@ -57,7 +57,7 @@ func KubePool(p *pb.Pool) *api.NodePool {
 	}
 	pool.Spec.Limits = corev1.ResourceList{}
 	for _, limit := range p.Limits {
-		pool.Spec.Limits[corev1.ResourceName(limit.Name)] = quantityOf(corev1.ResourceName(limit.Name), limit.Value)
+		pool.Spec.Limits[corev1.ResourceName(limit.Name)] = KubeQuantity(corev1.ResourceName(limit.Name), limit.Value)
 	}
 	if p.Weight != 0 {
 		pool.Spec.Weight = new(p.Weight)

@@ -21,7 +21,7 @@ func KubePodTemplate(t *pb.PodTemplate) corev1.PodTemplateSpec {
 		if container.Resources.Limits == nil {
 			container.Resources.Limits = corev1.ResourceList{}
 		}
-		container.Resources.Limits[corev1.ResourceName(extended.Name)] = quantityOf(corev1.ResourceName(extended.Name), extended.Value)
+		container.Resources.Limits[corev1.ResourceName(extended.Name)] = KubeQuantity(corev1.ResourceName(extended.Name), extended.Value)
 	}
 	for _, port := range t.HostPorts {
 		container.Ports = append(container.Ports, corev1.ContainerPort{HostIP: port.Ip, HostPort: port.Port, ContainerPort: port.Port, Protocol: corev1.Protocol(port.Protocol)})

@@ -61,7 +61,8 @@ func amount(name corev1.ResourceName, quantity resource.Quantity, ceiling int64)
 	return quantity.ScaledValue(scale)
 }
 
-func quantityOf(name corev1.ResourceName, value int64) resource.Quantity {
+// KubeQuantity converts an amount from the log's form.
+func KubeQuantity(name corev1.ResourceName, value int64) resource.Quantity {
 	switch name {
 	case corev1.ResourceCPU:
 		return *resource.NewMilliQuantity(value, resource.DecimalSI)
@@ -211,7 +212,7 @@ func bounded(lists ...corev1.ResourceList) corev1.ResourceList {
 			if merged == nil {
 				merged = corev1.ResourceList{}
 			}
-			merged[name] = quantityOf(name, amount(name, quantity, maxRequest))
+			merged[name] = KubeQuantity(name, amount(name, quantity, maxRequest))
 		}
 	}
 	return merged

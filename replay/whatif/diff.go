@@ -39,7 +39,7 @@ type Total struct {
 	Decision     string `json:"decision"`
 	InstanceType string `json:"instanceType,omitempty"`
 	Recorded     int    `json:"recorded"`
-	Now          int    `json:"now"`
+	Replayed     int    `json:"replayed"`
 }
 
 // PassDifference has the decisions that only one side of a pass made.
@@ -48,7 +48,7 @@ type PassDifference struct {
 	Time     time.Time `json:"time"`
 	Stage    string    `json:"stage"`
 	Recorded []string  `json:"recorded"`
-	Now      []string  `json:"now"`
+	Replayed []string  `json:"replayed"`
 	// Fields says how the first two differ, where they read alike.
 	Fields []string `json:"fields,omitempty"`
 }
@@ -87,8 +87,8 @@ type differ struct {
 	totals map[Total]*Total
 
 	// pass is the one whose recorded decisions are still coming.
-	pass          *pb.Event
-	recorded, now []choice
+	pass               *pb.Event
+	recorded, replayed []choice
 	// standing has the classes of pods that were refused before the pass.
 	standing map[uint64]bool
 }
@@ -139,9 +139,9 @@ func (d *differ) beginPass(pass *pb.Event) error {
 	if err != nil {
 		return fmt.Errorf("deciding the pass at sequence %d: %w", pass.Seq, err)
 	}
-	d.pass, d.recorded, d.now, d.standing = pass, nil, nil, map[uint64]bool{}
+	d.pass, d.recorded, d.replayed, d.standing = pass, nil, nil, map[uint64]bool{}
 	for _, event := range events[min(1, len(events)):] {
-		d.now = append(d.now, d.choiceOf(event))
+		d.replayed = append(d.replayed, d.choiceOf(event))
 	}
 	for template := range s.Refusals.All() {
 		d.standing[template] = true
@@ -155,19 +155,19 @@ func (d *differ) endPass() {
 		return
 	}
 	d.Passes++
-	same := slices.EqualFunc(d.recorded, d.now, func(a, b choice) bool { return proto.Equal(a.decision, b.decision) })
-	recorded, now := slices.DeleteFunc(d.recorded, d.onlyGivesReasons), slices.DeleteFunc(d.now, d.onlyGivesReasons)
+	same := slices.EqualFunc(d.recorded, d.replayed, func(a, b choice) bool { return proto.Equal(a.decision, b.decision) })
+	recorded, replayed := slices.DeleteFunc(d.recorded, d.onlyGivesReasons), slices.DeleteFunc(d.replayed, d.onlyGivesReasons)
 	for _, c := range recorded {
 		d.totalOf(c).Recorded++
 	}
-	for _, c := range now {
-		d.totalOf(c).Now++
+	for _, c := range replayed {
+		d.totalOf(c).Replayed++
 	}
 	if same {
 		return
 	}
-	recorded, now = without(recorded, now), without(now, recorded)
-	if len(recorded)+len(now) == 0 {
+	recorded, replayed = without(recorded, replayed), without(replayed, recorded)
+	if len(recorded)+len(replayed) == 0 {
 		d.Reworded++
 		return
 	}
@@ -175,9 +175,9 @@ func (d *differ) endPass() {
 	if len(d.First) >= d.keep {
 		return
 	}
-	difference := PassDifference{Seq: pass.Seq, Time: tell.Time(pass.TimeMs), Stage: describe.Word(pass.GetPass().Stage), Recorded: textsOf(recorded), Now: textsOf(now)}
-	if len(recorded) > 0 && len(now) > 0 && recorded[0].text == now[0].text {
-		difference.Fields = compare.Fields(essenceOf(recorded[0].decision), essenceOf(now[0].decision))
+	difference := PassDifference{Seq: pass.Seq, Time: tell.Time(pass.TimeMs), Stage: describe.Word(pass.GetPass().Stage), Recorded: textsOf(recorded), Replayed: textsOf(replayed)}
+	if len(recorded) > 0 && len(replayed) > 0 && recorded[0].text == replayed[0].text {
+		difference.Fields = compare.Fields(essenceOf(recorded[0].decision), essenceOf(replayed[0].decision))
 	}
 	d.First = append(d.First, difference)
 }
@@ -245,7 +245,7 @@ func (d *differ) finish() *Differences {
 	for _, total := range slices.SortedFunc(maps.Values(d.totals), func(a, b *Total) int {
 		return cmp.Or(cmp.Compare(a.Decision, b.Decision), cmp.Compare(a.InstanceType, b.InstanceType))
 	}) {
-		if total.Recorded != total.Now {
+		if total.Recorded != total.Replayed {
 			d.Totals = append(d.Totals, *total)
 		}
 	}

@@ -133,10 +133,10 @@ func TestDiffShowsJustWhatAChangeDecidesOtherwise(t *testing.T) {
 	}
 	d := diff(poolWithout(t, ` "t3a.large",`))
 	i := slices.IndexFunc(d.Totals, func(total Total) bool { return total.InstanceType == "t3a.large" })
-	if i < 0 || d.Totals[i].Recorded < 10 || d.Totals[i].Now != 0 {
+	if i < 0 || d.Totals[i].Recorded < 10 || d.Totals[i].Replayed != 0 {
 		t.Errorf("got %+v", d.Totals)
 	}
-	if first := d.First[0]; len(d.First) != 1 || !strings.Contains(first.Recorded[0], "as t3a.large") || strings.Contains(first.Now[0], "t3a.large") {
+	if first := d.First[0]; len(d.First) != 1 || !strings.Contains(first.Recorded[0], "as t3a.large") || strings.Contains(first.Replayed[0], "t3a.large") {
 		t.Errorf("got %+v", d.First)
 	}
 	late := guarded()

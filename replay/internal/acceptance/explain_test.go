@@ -72,8 +72,8 @@ func TestStateAtAMomentPlansAsKarpDidThen(t *testing.T) {
 	r := simulate(t, variant{1, strings.NewReplacer()}.load(t, "quickstart"), true)
 	const at = "09:10:00.5" // The pods are pending, and their batch is still open.
 	before, after := must(replay.StateAt(t.Context(), r.source, at))(t), must(replay.StateAt(t.Context(), r.source, "09:10:05"))(t)
-	if len(before.Pending) != 1 || len(before.Nodes) == 0 || before.Nodes[0].Status != "ready" || before.Nodes[0].Requested["cpu"] < 500 ||
-		before.PricePerHour <= 0 || before.Pools[0].Limits["cpu"] != 200_000 || before.Settings["guard"] != "true" {
+	if len(before.Pending) != 1 || len(before.Nodes) == 0 || before.Nodes[0].Status != "ready" || before.Nodes[0].Requested.Cpu().MilliValue() < 500 ||
+		before.PricePerHour <= 0 || before.NodePools[0].Limits.Cpu().String() != "200" || before.Settings["guard"] != "true" {
 		t.Fatalf("%+v", before)
 	}
 	says(t, after.Pending[0].Reason, "room is reserved")
@@ -121,4 +121,15 @@ func TestWhatIsWholeOfADamagedLogIsStillTold(t *testing.T) {
 		t.Fatalf("%+v, %v", e, err)
 	}
 	says(t, textOf(e), "does not say", "15 cheaper", "the drain was held")
+}
+
+func TestSummaryLinksEpochsAndSpellsReasonsAsKeys(t *testing.T) {
+	r := simulate(t, parse(t, "duration: 20m\nworld: {nodes: [{neverJoins: true}]}\ntimeline: [{at: 5m, restart: {}}]", pool(eager, "m5.large"), deployment("web", 1, "1")), true)
+	s := must(replay.Summarize(t.Context(), r.source))(t)
+	if e := s.Epochs; len(e) != 2 || e[0].Predecessor != "" || e[1].Predecessor != e[0].ID || !e[1].Simulation {
+		t.Errorf("epochs: %+v", e)
+	}
+	if s.RemovalsByReason["never-registered"] != 1 || s.Removals != len(r.Terminations) {
+		t.Errorf("removals: %v, of %d terminations", s.RemovalsByReason, len(r.Terminations))
+	}
 }

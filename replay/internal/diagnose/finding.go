@@ -38,7 +38,7 @@ const (
 	Quarantine          Kind = "quarantine"
 )
 
-// Finding is one incident.
+// Finding is one incident. It is public as replay.Finding.
 type Finding struct {
 	Kind    Kind   `json:"kind"`
 	Summary string `json:"summary"`
@@ -50,8 +50,8 @@ type Finding struct {
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
 	// Ongoing is true if it had not ended when the log did.
-	Ongoing bool   `json:"ongoing"`
-	Pool    string `json:"pool,omitempty"`
+	Ongoing  bool   `json:"ongoing"`
+	NodePool string `json:"nodePool,omitempty"`
 	// Cost is in dollars, at the recorded catalog's prices.
 	Cost float64 `json:"cost"`
 	// WaitSeconds adds up the time that pods were pending.
@@ -142,7 +142,7 @@ func (i *incident) finding() Finding {
 	f := Finding{
 		Kind: i.kind, Summary: tell.Sentence("%s", w.summary), Cause: tell.Sentence("%s", w.cause),
 		Loss: tell.Sentence("%s", strings.ToUpper(loss[:1])+loss[1:]), Remedy: tell.Sentence("%s", w.remedy),
-		Start: tell.Time(i.startMs), End: tell.Time(i.endMs), Ongoing: i.ongoing, Pool: i.pool,
+		Start: tell.Time(i.startMs), End: tell.Time(i.endMs), Ongoing: i.ongoing, NodePool: i.pool,
 		Cost: money.Dollars(i.costMicros), WaitSeconds: i.waitMs / model.Second, Facts: i.facts, Claims: i.claims,
 	}
 	for _, fact := range i.facts {

@@ -17,7 +17,7 @@ import (
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
 
-// Explanation is what a log says of one thing, up to a moment.
+// Explanation is what a log says of one thing, up to its Time. It is public as replay.Explanation.
 type Explanation struct {
 	// Kind is pod, node, claim, pool or decision. A claim that has had a node is a node.
 	Kind string `json:"kind"`
@@ -25,12 +25,12 @@ type Explanation struct {
 	// Claim and Node are set for those two kinds, where they are known.
 	Claim    string    `json:"claim,omitempty"`
 	Node     string    `json:"node,omitempty"`
-	At       time.Time `json:"at"`
+	Time     time.Time `json:"time"`
 	Summary  string    `json:"summary"`
 	Sections []Section `json:"sections"`
 }
 
-// Section answers one question.
+// Section answers one question. It is public as replay.Section.
 type Section struct {
 	Question string      `json:"question"`
 	Lines    []tell.Line `json:"lines"`
@@ -82,7 +82,7 @@ func About(ctx context.Context, log *walk.Log, kind, name string, atMs int64, pr
 	case e == nil:
 		return nil, cmp.Or(q.damage, fmt.Errorf("the log has no %s %q up to %s; karp-replay state lists what there is", kind, name, describe.Time(atMs)))
 	}
-	e.At = tell.Time(atMs)
+	e.Time = tell.Time(atMs)
 	return e, q.damage
 }
 

@@ -136,7 +136,7 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 		s.add(s.gone, lostInGap)
 	}
 	endMs := cmp.Or(s.gone.TimeMs, r.atMs)
-	e := &Explanation{Kind: phrase.Either(s.node != nil, "node", "claim"), Claim: s.claim.GetName(), Node: s.node.GetName(), At: tell.Time(r.atMs)}
+	e := &Explanation{Kind: phrase.Either(s.node != nil, "node", "claim"), Claim: s.claim.GetName(), Node: s.node.GetName(), Time: tell.Time(r.atMs)}
 	e.Name, e.Summary = cmp.Or(e.Node, e.Claim), s.summary(endMs)
 	var h *state.Host
 	if !s.gone.Set() {

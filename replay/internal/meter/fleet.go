@@ -2,6 +2,7 @@ package meter
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
@@ -12,7 +13,7 @@ import (
 // A late listing can show an instance again after it was removed, so removals are remembered this long.
 const removalMemoryMs = model.Hour
 
-const reasonNotRecorded = "not recorded"
+const reasonNotRecorded = "not-recorded"
 
 // fleet follows the machines that are paid for. It goes by observations, so it also counts what
 // another autoscaler did.
@@ -65,7 +66,7 @@ func (f *fleet) remove(s *state.State, providerID string, host *state.Host) {
 	f.PriceMicros -= m.priceMicros
 	reason := reasonNotRecorded
 	if host != nil && host.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
-		reason = describe.Word(host.Memory.Removal)
+		reason = strings.ReplaceAll(describe.Word(host.Memory.Removal), " ", "-")
 	}
 	f.Removals[reason]++
 }

@@ -26,6 +26,7 @@ type Mark struct {
 func (m Mark) Set() bool { return m.TimeMs != 0 }
 
 // Line is a sentence or two, safe for a terminal, with the event that bears it out if there is one.
+// It is public as replay.Line.
 type Line struct {
 	Time time.Time `json:"time,omitzero"`
 	Seq  uint64    `json:"seq,omitempty"`
