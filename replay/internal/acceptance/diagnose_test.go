@@ -77,7 +77,7 @@ func TestEachFaultGivesItsOwnFinding(t *testing.T) {
 				r.watched().diagnose(c.kind)
 			}
 			f := r.diagnose(c.kind)[0]
-			says(t, strings.Join([]string{f.Summary, f.Cause, f.Loss, f.Remedy}, "\n"), c.says...)
+			says(t, wordsOf(f), c.says...)
 		})
 	}
 }

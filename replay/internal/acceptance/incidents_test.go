@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -58,7 +59,8 @@ func TestSpotToSpotIsToldInOrderWithTimes(t *testing.T) {
 			"\n10:00", "spot-to-spot consolidation on", "\n10:00", "needs 15 cheaper instance types",
 			"\n11:10", "Something other than karp deleted the claim", "For 1h2", "the drain was held: PodDisruptionBudget default/api",
 			"\n12:30", "went NotReady", "What held the drain", "For 1h2", "PodDisruptionBudget default/api")...)
-		says(t, r.diagnose("stuck-drain")[0].Summary, v.names(node, "1h2", "PodDisruptionBudget default/api")...)
+		held := regexp.MustCompile(`For (\w+) the drain was held`).FindStringSubmatch(r.explain("node", node, ""))[1]
+		says(t, r.diagnose("stuck-drain")[0].Summary, v.names(node, "held for "+held+":", "PodDisruptionBudget default/api")...)
 		says(t, r.watched().diagnose("stuck-drain")[0].Summary, v.names(node, "PodDisruptionBudget default/api")...)
 
 		early := r.explain("claim", r.Launches[0].Claim, "09:30")

@@ -98,8 +98,8 @@ func (l *life) verdict() verdict {
 	case !l.deleted.Set() || left > l.joined.TimeMs+youthMs:
 	case l.removal == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED:
 		return verdict{kind: ChurnInterrupted, badMs: left}
-	case l.drift.Text != "" && l.removal == pb.RemovalReason_REMOVAL_REASON_DRIFTED:
-		return verdict{kind: ChurnDrift, badMs: l.drift.Time.UnixMilli(), fact: l.drift}
+	case l.drift.marked.Text != "" && l.removal == pb.RemovalReason_REMOVAL_REASON_DRIFTED:
+		return verdict{ChurnDrift, l.drift.marked.Time.UnixMilli(), l.drift.marked, l.drift.how}
 	case l.leftBusy && !l.foreign && (l.removal == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED || l.removal == pb.RemovalReason_REMOVAL_REASON_NODE_DELETED):
 		return verdict{kind: ChurnDeleted, badMs: left}
 	case l.leftBusy:
@@ -133,7 +133,7 @@ func (d *doctor) judgeChurn(l *life) {
 	key := streakKey{kind: v.kind, pool: l.pool, workload: served.id}
 	// What another controller or the pool itself does to nodes does not depend on their pods.
 	if v.kind == ChurnCordoned || v.kind == ChurnDrift {
-		key.workload, key.by = 0, v.detail
+		key.workload, key.by = 0, phrase.When(v.kind == ChurnCordoned, v.detail)
 	}
 	s := d.streaks.Get(key)
 	if s != nil && l.born.TimeMs > s.endMs+s.patienceMs() {
@@ -230,8 +230,9 @@ func (s *streak) wording() wording {
 			"Compare a node's real labels and allocatable with what the pods need"+avoid)
 	case ChurnDrift:
 		w.summary = fmt.Sprintf("%s were replaced as drifted soon after they joined", nodes)
-		w.cause = "New nodes do not match " + pool + " or its node class, or one of these keeps changing"
-		w.remedy = "Explain one of the claims to see the field, and stop whatever rewrites it"
+		w.cause = "New nodes do not match " + pool + " or its node class, or one of these keeps changing" + howDrifted(s.details)
+		w.remedy = "Stop whatever changes the nodes, the pool or the class. Where only the nodes change, " +
+			"karp's churn guard, when it is on, keeps such a node in place of replacing it again"
 	case ChurnInterrupted:
 		w.summary = fmt.Sprintf("The cloud took back %s, soon after each joined to run %s", nodes, owners)
 		w.cause = "Each replacement comes from capacity that is just as scarce"

@@ -145,6 +145,14 @@ func (d *doctor) decided(decision *pb.Decision) {
 		d.moveStarts(k.StartMove)
 	case *pb.Decision_DeleteClaim:
 		claims = []string{k.DeleteClaim.Claim}
+	case *pb.Decision_Wait:
+		if l := d.lives.Get(k.Wait.Claim); l != nil && l.deleted.Set() {
+			l.drain.hold(d.now.TimeMs, decision.Reasons)
+		}
+	case *pb.Decision_UpdateClaim:
+		d.claimUpdated(k.UpdateClaim)
+	case *pb.Decision_Keep:
+		claims = []string{k.Keep.Claim}
 	case *pb.Decision_Refuse:
 		d.refused(k.Refuse, decision.Reasons)
 	case *pb.Decision_TakeMeasure:

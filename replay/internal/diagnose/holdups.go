@@ -29,6 +29,31 @@ type holdUp struct {
 	progressMs int64
 	stuck      bool
 	notReady   tell.Line
+
+	// holding is what has held the drain since checkedMs, and heldMs adds up the time for each obstacle.
+	holding   []*pb.Reason
+	checkedMs int64
+	heldMs    map[obstacle]int64
+}
+
+type obstacle struct {
+	code    pb.Reason_Code
+	subject string
+}
+
+// hold ends one stretch of a drain, and begins the next with its reasons.
+func (u *holdUp) hold(nowMs int64, reasons []*pb.Reason) {
+	if u.heldMs == nil {
+		u.heldMs = map[obstacle]int64{}
+	}
+	counted := map[obstacle]bool{}
+	for _, r := range u.holding {
+		if key := (obstacle{r.Code, r.Subject}); !counted[key] {
+			counted[key] = true
+			u.heldMs[key] += nowMs - u.checkedMs
+		}
+	}
+	u.holding, u.checkedMs = reasons, nowMs
 }
 
 // checkStart keeps the latest reason why a node is not ready for pods.
@@ -92,6 +117,7 @@ func (d *doctor) checkDrain(l *life, h *state.Host) {
 	if pods := h.Workloads(); drain.progressMs == 0 || pods < drain.pods {
 		drain.pods, drain.progressMs = pods, d.now.TimeMs
 	}
+	drain.hold(d.now.TimeMs, h.Memory.Waiting)
 	reason := tell.DrainObstacle(d.s, h)
 	if len(h.Memory.Waiting) > 0 {
 		reason = h.Memory.Waiting[0]
@@ -125,7 +151,9 @@ func (d *doctor) judgeDrain(l *life) {
 	found.cite(l.departure(), l.drain.notReady)
 	found.costMicros += tell.Cost(l.priceMicros, endMs-l.deleted.TimeMs)
 	found.ongoing = found.ongoing || l.goneMs == 0
-	if heldMs := endMs - l.deleted.TimeMs; heldMs > found.longestMs {
+	// Like explain, go by the time that karp recorded for the obstacle, and else by the whole drain.
+	l.drain.hold(endMs, nil)
+	if heldMs := cmp.Or(l.drain.heldMs[obstacle{reason.GetCode(), reason.GetSubject()}], endMs-l.deleted.TimeMs); heldMs > found.longestMs {
 		found.longestMs = heldMs
 		found.word = func(i *incident) wording {
 			return wording{

@@ -60,7 +60,7 @@ type life struct {
 	outcome tell.Line
 
 	cordon     cordon
-	drift      tell.Line
+	drift      drift
 	passedOver tell.Line
 	start      holdUp
 	drain      holdUp
@@ -177,9 +177,7 @@ func (d *doctor) observe(h *state.Host) {
 	if l.readyMs == 0 && h.Node != nil && (h.Initialized() || l.bound > 0) {
 		l.readyMs = d.now.TimeMs
 	}
-	if c := model.FindCondition(h.Claim.GetConditions(), model.ConditionDrifted); c.GetStatus() == pb.Truth_TRUTH_TRUE && l.drift.Text == "" {
-		l.drift = d.now.Say("Claim %s is marked as drifted%s", l.claim, phrase.When(c.Reason != "", " ("+c.Reason+")"))
-	}
+	d.observeDrift(l, h)
 	if h.Ready() {
 		l.unready = tell.Mark{}
 	} else if !l.unready.Set() {
@@ -309,5 +307,6 @@ func (d *doctor) judge(l *life) {
 	d.judgeStart(l)
 	d.judgeDrain(l)
 	d.judgeChurn(l)
+	d.judgeDrift(l)
 	d.judgeForeignLaunch(l)
 }

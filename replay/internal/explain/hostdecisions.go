@@ -76,7 +76,7 @@ func (h *hosts) decided(d *pb.Decision) {
 	case *pb.Decision_EndMove:
 		h.moveEnded(k.EndMove.Move, "karp called off move %d%s", k.EndMove.Move, because)
 	case *pb.Decision_SettleMove:
-		h.moveEnded(k.SettleMove.Move, "%s", saving(k.SettleMove))
+		h.moveSettled(k.SettleMove)
 	}
 }
 
@@ -171,12 +171,24 @@ func (h *hosts) moveEnded(id uint64, format string, args ...any) {
 		delete(h.moves, id)
 		for _, s := range m.stories {
 			s.openMoves--
-			if reason := m.plan.Reason; reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || reason == pb.RemovalReason_REMOVAL_REASON_EMPTY {
+			if m.consolidates() {
 				s.savings = latest(s.savings, h.now.Say(format, args...))
 			} else {
 				s.addRoutine(h.now, format, args...)
 			}
 		}
+	}
+}
+
+func (m *move) consolidates() bool {
+	return m.plan.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || m.plan.Reason == pb.RemovalReason_REMOVAL_REASON_EMPTY
+}
+
+func (h *hosts) moveSettled(settle *pb.SettleMove) {
+	if m := h.moves[settle.Move]; m != nil && !m.consolidates() {
+		h.moveEnded(settle.Move, "Move %d, which was not meant to save anything, was over", settle.Move)
+	} else {
+		h.moveEnded(settle.Move, "%s", saving(settle))
 	}
 }
 

@@ -149,7 +149,7 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 	if len(s.drift) > 0 {
 		e.answer("Which field drifted?", slices.SortedStableFunc(slices.Values(slices.Concat(s.drift, poolChanges)), tell.ByTime)...)
 	}
-	e.answer("Why was it not consolidated?", s.kept.digest(endMs, briefMs)...)
+	e.answer("Why was it not "+phrase.When(len(s.drift) > 0, "replaced or ")+"consolidated?", s.kept.digest(endMs, briefMs)...)
 	if h != nil && slices.ContainsFunc(h.Memory.Kept, isBudget) {
 		e.answer("What used up the budget?", budgetLines(now, h.Pool, r.atMs)...)
 	}

@@ -92,6 +92,14 @@ func (n *Names) Add(names ...string) {
 	}
 }
 
+// First returns the first name, or "".
+func (n *Names) First() string {
+	if len(n.first) == 0 {
+		return ""
+	}
+	return n.first[0]
+}
+
 // Only returns the name if there was exactly one.
 func (n *Names) Only() string {
 	if len(n.first) == 1 {
