@@ -2,9 +2,12 @@ package plan
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/karp-sh/karp/cloud/catalog"
+	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/intake"
 	"github.com/karp-sh/karp/internal/state"
 	"github.com/karp-sh/karp/internal/step"
@@ -52,7 +55,9 @@ func (c *Cluster) plan(supply *Supply, settings *pb.Settings) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the planner failed, which is a bug in karp: %w", err)
 	}
-	result.fill(c.pods, state.Open(s.State()))
+	after := state.Open(s.State())
+	result.fill(c.pods, after)
+	result.noteMissingNodes(c.pods, after)
 	return result, nil
 }
 
@@ -95,4 +100,19 @@ func provision(s *step.Step) error {
 		}
 	}
 	return nil
+}
+
+// noteMissingNodes warns of a dump that has pods and lacks their nodes, whose plan would look complete.
+func (r *Result) noteMissingNodes(pods []pod, after *state.State) {
+	count, nodes := 0, map[string]bool{}
+	for i := range pods {
+		if p := &pods[i]; p.node != "" && p.live() && after.HostOfNode(p.node) == nil {
+			count, nodes[p.node] = count+1, true
+		}
+	}
+	if count > 0 {
+		r.Assumptions = append(r.Assumptions, fmt.Sprintf(
+			"warning: the input lacks %s (%s) with %s bound there; such pods are taken to stay, and such nodes to have no room. Add the output of kubectl get nodes -o yaml",
+			describe.Count(len(nodes), "Node"), describe.List(slices.Sorted(maps.Keys(nodes))), describe.Count(count, "pod")))
+	}
 }

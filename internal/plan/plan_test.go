@@ -102,6 +102,16 @@ func TestWorkloadsBecomeThePodsThatAreMissing(t *testing.T) {
 	}
 }
 
+func TestBoundPodsWithoutTheirNodesGetAWarning(t *testing.T) {
+	pods := running("name: a") + running("name: b") + podText("name: done", "nodeName: gone, ", "Succeeded")
+	if got := planOf(t, supply+pods).Assumptions; len(got) != 1 || !strings.Contains(got[0], "lacks 1 Node (old) with 2 pods") {
+		t.Errorf("without the node: %q", got)
+	}
+	if got := planOf(t, supply+pods+nodeText("", "3")).Assumptions; len(got) != 0 {
+		t.Errorf("with the node: %q", got)
+	}
+}
+
 func TestANodeWithoutItsClaimCountsAgainstTheLimit(t *testing.T) {
 	limited := strings.Replace(supply, "cpu: 1000000", "nodes: 1", 1)
 	result := planOf(t, limited+nodeText("karpenter.sh/nodepool: default", "1")+workload("Deployment", "name: web", "replicas: 2"))
