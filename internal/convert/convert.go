@@ -118,7 +118,7 @@ func (r *Result) encode(to *bytes.Buffer, document *yaml.Node) {
 	to.WriteString("---\n")
 	encoder := yaml.NewEncoder(to)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(document); err != nil && r.err == nil {
+	if err := encoder.Encode(manifest.Unquoted(document)); err != nil && r.err == nil {
 		r.err = fmt.Errorf("line %d: cannot write the object as YAML: %w", document.Line, err)
 	}
 }

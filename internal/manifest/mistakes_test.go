@@ -86,6 +86,8 @@ func TestMistakesInAPool(t *testing.T) {
 		{"weight: 10", "taints: []", "5: spec.taints: belongs at spec.template.spec.taints"},
 		{"consolidateAfter: 1m", "consolidateAfter: 1m\n    expireAfter: 1h", "10: spec.disruption.expireAfter: belongs at spec.template.spec.expireAfter"},
 		{"expireAfter: Never", "kubelet: {}", "16: spec.kubelet: EC2NodeClass"},
+		{"expireAfter: Never", "kubelet: {maxPods: 20, kubeReserved: {cpu: 1}}", "16: spec.kubelet: EC2NodeClass"},
+		{"1m", "30", "9: consolidateAfter: add a unit: 30s"},
 		{"weight: 10", "spotToSpot: true", "5: spotToSpot: FEATURE_GATES=SpotToSpotConsolidation=true"},
 		{"{cpu: 100}", "{resources: {cpu: 100}}", "6: spec.limits.resources: directly under spec.limits"},
 		{"{cpu: 100}", "{cpus: 100}", `6: spec.limits.cpus: did you mean "cpu"`},

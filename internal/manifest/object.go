@@ -138,6 +138,9 @@ func (o *Object) ErrorNear(field string) bool {
 // Document is a pool or class as a v1 document, and nil for other kinds.
 func (o *Object) Document() *yaml.Node { return o.root.Node }
 
+// Unquoted returns a copy of a document without the quotes that only JSON demanded.
+func Unquoted(document *yaml.Node) *yaml.Node { return tree.Unquoted(document) }
+
 // Name is `namespace/name`, or the name alone for a kind that has no namespace.
 func (o *Object) Name() string {
 	if namespace := o.Value.GetNamespace(); namespace != "" {

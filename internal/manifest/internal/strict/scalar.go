@@ -33,7 +33,7 @@ func (d *decoder) scalar(node *yaml.Node, into reflect.Value, s *shape) {
 	case s.form == formString:
 		into.SetString(node.Value)
 		if d.Object && !isString(node) {
-			err = fmt.Errorf("wants a string, and YAML reads %s as %s; quote it: %q", tree.Shorten(node.Value), nounOf(node), tree.Shorten(node.Value))
+			err = notString(node, into.Type())
 		}
 	default:
 		err = setScalar(node, into, s)
@@ -41,6 +41,14 @@ func (d *decoder) scalar(node *yaml.Node, into reflect.Value, s *shape) {
 	if err != nil {
 		d.report(node, false, err.Error())
 	}
+}
+
+func notString(node *yaml.Node, wanted reflect.Type) error {
+	// Quotes would not mend a duration that is kept as text.
+	if wanted.Name() == "Duration" {
+		return errors.New(NotDuration(node.Value))
+	}
+	return fmt.Errorf("wants a string, and YAML reads %s as %s; quote it: %q", tree.Shorten(node.Value), nounOf(node), tree.Shorten(node.Value))
 }
 
 func isString(node *yaml.Node) bool {

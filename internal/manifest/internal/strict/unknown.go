@@ -1,6 +1,7 @@
 package strict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func (d *decoder) unknownKey(mapping, key, value *yaml.Node, s *shape) (structFi
 	case twin >= 0:
 		meant = fields.names[twin]
 	case d.misplaced(key, value):
-		d.adviseWithin(value)
+		d.adviseWithin(value, d.advice(key.Value))
 		return structField{}, false
 	default:
 		meant, _ = nearest.Match(name, fields.names)
@@ -40,7 +41,7 @@ func (d *decoder) unknownKey(mapping, key, value *yaml.Node, s *shape) (structFi
 		d.report(key, true, fmt.Sprintf("unknown key %q, perhaps from a newer cluster; karp passes over it", name))
 	case meant == "":
 		d.failf(key, "unknown key %q; %s", name, known(fields.names))
-		d.adviseWithin(value)
+		d.adviseWithin(value, "")
 	default:
 		d.failf(key, "unknown key %q; did you mean %q?%s", name, meant, spellingNote(name, meant))
 	}
@@ -100,15 +101,17 @@ func (d *decoder) advice(key string) string {
 	return d.Advice(key)
 }
 
-// adviseWithin explains the keys below an unknown one, which decoding never reaches.
-func (d *decoder) adviseWithin(node *yaml.Node) {
+// adviseWithin explains the keys below an unknown one, which decoding never reaches. It does not
+// repeat the advice that was given for the block around them.
+func (d *decoder) adviseWithin(node *yaml.Node, given string) {
 	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content) && !d.full(); i += 2 {
 		key := node.Content[i]
 		d.push(key)
-		if advice := d.advice(key.Value); advice != "" {
+		advice := d.advice(key.Value)
+		if advice != "" && advice != given {
 			d.failf(key, "unknown key %q; %s", key.Value, advice)
 		}
-		d.adviseWithin(node.Content[i+1])
+		d.adviseWithin(node.Content[i+1], cmp.Or(advice, given))
 		d.pop()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -240,6 +241,24 @@ func String(text string) *yaml.Node {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node
+}
+
+// Unquoted returns a copy without the quotes that only JSON demanded. Those in a YAML file stay.
+func Unquoted(node *yaml.Node) *yaml.Node {
+	clone := Clone(node)
+	unquote(clone)
+	return clone
+}
+
+func unquote(node *yaml.Node) {
+	// Only the YAML parser sets a column. The encoder puts quotes back where its own syntax needs them.
+	fromJSON := node.Style == yaml.DoubleQuotedStyle && node.Column == 0
+	if fromJSON && strings.ContainsFunc(node.Value, unicode.IsLetter) && strings.TrimLeftFunc(node.Value, unicode.IsSpace) == node.Value {
+		node.Style = String(node.Value).Style
+	}
+	for _, child := range node.Content {
+		unquote(child)
+	}
 }
 
 // List makes a sequence.
