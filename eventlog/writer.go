@@ -22,13 +22,15 @@ type Options struct {
 	// to the newest one. Zero means no bound.
 	MaxBytes int64
 	MaxAge   time.Duration
-	// MaxPinnedBytes is the part of MaxBytes that pinned segments may take. Zero means a quarter.
-	MaxPinnedBytes int64
-	// SegmentBytes is how much is appended before a new segment is due. Zero means 8 MiB or the
-	// size of the snapshot, whichever is more, but at most an eighth of MaxBytes.
-	SegmentBytes int64
 	// NoSync is for simulations: nothing is synced, and records may stay in memory until Close.
 	NoSync bool
+
+	// Only tests set the rest.
+	// maxPinnedBytes is the part of MaxBytes that pinned segments may take. Zero means a quarter.
+	maxPinnedBytes int64
+	// segmentBytes is how much is appended before a new segment is due. Zero means 8 MiB or the
+	// size of the snapshot, whichever is more, but at most an eighth of MaxBytes.
+	segmentBytes int64
 }
 
 // Writer appends to a log folder, which it holds locked. Its methods may be called concurrently.
@@ -56,7 +58,8 @@ var errNoSegment = errors.New("no segment is open: one must be started first")
 
 // OpenWriter locks a folder, making it if need be, and passes the entries of its newest segment to
 // recoverEntry. If that segment is damaged, or recoverEntry refuses it, it is set aside and
-// Recovered says so. Nothing can be appended until StartSegment is called.
+// Recovered says so. Nothing can be appended until StartSegment is called. A folder that holds
+// other files and no log is refused.
 func OpenWriter(dir string, options Options, recoverEntry func(Entry) error) (*Writer, error) {
 	w := &Writer{dir: dir, options: options, lock: flock.New(filepath.Join(dir, lockName)), nextNumber: 1}
 	if err := w.open(recoverEntry); err != nil {
@@ -67,6 +70,9 @@ func OpenWriter(dir string, options Options, recoverEntry func(Entry) error) (*W
 }
 
 func (w *Writer) open(recoverEntry func(Entry) error) error {
+	if err := checkFolder(w.dir); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(w.dir, 0o750); err != nil {
 		return err
 	}

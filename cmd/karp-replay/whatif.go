@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/whatif"
 )
@@ -26,19 +26,19 @@ without the change and once with it, and sets both beside what happened.
 
 The result is an estimate. The run without the change shows how good a one.`,
 		Example: `  karp-replay whatif incident.karp --guard
-  karp-replay whatif incident.karp -f pool.yaml --since 03:00 --save regression.yaml`,
+  karp-replay whatif incident.karp -f pool.yaml --since 03:00 --out regression.yaml`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	format := cli.OutputFlag(cmd)
 	readQuestion := questionFlags(cmd, "where to fork: 2026-03-01T03:12:00Z, 03:12, +10m or -10m (default the log's start)")
-	save := cmd.Flags().String("save", "", "write the fork, with the change, to this new file as a scenario for karp simulate")
+	file := cmd.Flags().String("out", "", "write the fork, with the change, to this new file as a scenario for karp simulate")
 	cmd.RunE = func(cmd *cobra.Command, logs []string) error {
 		question, err := readQuestion()
 		if err != nil {
 			return err
 		}
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "simulating")
-		estimate, err := whatif.Fork(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, question, *save)
+		estimate, err := whatif.Fork(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, question, *file)
 		progress.Done()
 		if err != nil {
 			return err
@@ -46,7 +46,7 @@ The result is an estimate. The run without the change shows how good a one.`,
 		if format.JSON() {
 			return cli.WriteJSON(cmd.OutOrStdout(), estimate)
 		}
-		return writeEstimate(cmd.OutOrStdout(), estimate, *save)
+		return writeEstimate(cmd.OutOrStdout(), estimate, *file)
 	}
 	return cmd
 }
@@ -75,7 +75,7 @@ func writeEstimate(out io.Writer, e *whatif.Estimate, saved string) error {
 	row("Evictions", func(f whatif.Figures) string { return strconv.Itoa(f.Evictions) })
 	row("Pods failed", func(f whatif.Figures) string { return strconv.Itoa(f.FailedPods) })
 	row("Pods waited", func(f whatif.Figures) string { return describe.Duration(f.WaitSeconds * 1000) })
-	row("Cost", func(f whatif.Figures) string { return describe.Dollars(int64(math.Round(f.Cost * 1e6))) })
+	row("Cost", func(f whatif.Figures) string { return describe.Dollars(money.Micros(f.Cost)) })
 	row("At the end", func(f whatif.Figures) string {
 		return fmt.Sprintf("%s, %d pending", describe.Count(f.Nodes, "node"), f.PendingPods)
 	})

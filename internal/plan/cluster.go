@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/manifest"
+	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/project"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -42,7 +43,7 @@ func (p *pod) live() bool {
 
 // waits reports whether the pod needs a place. A DaemonSet's pod has one, on a node that it names.
 func (p *pod) waits() bool {
-	return p.node == "" && p.live() && p.template.Owner.GetKind() != "DaemonSet"
+	return p.node == "" && p.live() && p.template.Owner.GetKind() != model.KindDaemonSet
 }
 
 type sample struct {
@@ -51,12 +52,8 @@ type sample struct {
 }
 
 // Load reads manifests from files, folders and, for "-", stdin. Mistakes in them become Findings.
-func Load(paths []string, stdin io.Reader) (*Cluster, error) {
-	return LoadWithProgress(paths, stdin, nil)
-}
-
-// LoadWithProgress is Load that tells how many objects it has read.
-func LoadWithProgress(paths []string, stdin io.Reader, progress func(objects int)) (*Cluster, error) {
+// Unless it is nil, progress is told how many objects have been read.
+func Load(paths []string, stdin io.Reader, progress func(objects int)) (*Cluster, error) {
 	l := loader{templates: map[uint64]*pb.PodTemplate{}, drafts: map[[sha256.Size]byte]*draft{}}
 	reader := manifest.Reader{Take: l.take, Progress: progress}
 	if err := reader.ReadPaths(paths, stdin); err != nil {

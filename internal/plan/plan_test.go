@@ -45,7 +45,7 @@ func nodeText(labels, cpu string) string {
 
 func planOf(t testing.TB, text string) *Result {
 	t.Helper()
-	cluster, err := Load([]string{"-"}, strings.NewReader(text))
+	cluster, err := Load([]string{"-"}, strings.NewReader(text), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,6 +102,16 @@ func TestWorkloadsBecomeThePodsThatAreMissing(t *testing.T) {
 	}
 }
 
+func TestBoundPodsWithoutTheirNodesGetAWarning(t *testing.T) {
+	pods := running("name: a") + running("name: b") + podText("name: done", "nodeName: gone, ", "Succeeded")
+	if got := planOf(t, supply+pods).Assumptions; len(got) != 1 || !strings.Contains(got[0], "lacks 1 Node (old) with 2 pods") {
+		t.Errorf("without the node: %q", got)
+	}
+	if got := planOf(t, supply+pods+nodeText("", "3")).Assumptions; len(got) != 0 {
+		t.Errorf("with the node: %q", got)
+	}
+}
+
 func TestANodeWithoutItsClaimCountsAgainstTheLimit(t *testing.T) {
 	limited := strings.Replace(supply, "cpu: 1000000", "nodes: 1", 1)
 	result := planOf(t, limited+nodeText("karpenter.sh/nodepool: default", "1")+workload("Deployment", "name: web", "replicas: 2"))
@@ -135,7 +145,7 @@ func TestTooManyPodsAreRefusedBeforeTheyAreMade(t *testing.T) {
 		workload("Deployment", "name: a", "replicas: 600000") + workload("Deployment", "name: b", "replicas: 600000"),
 		workload("StatefulSet", "name: a", "replicas: 600000"),
 	} {
-		if _, err := Load([]string{"-"}, strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), "more than the limit") {
+		if _, err := Load([]string{"-"}, strings.NewReader(text), nil); err == nil || !strings.Contains(err.Error(), "more than the limit") {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/money"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/replay/internal/tell"
 )
 
@@ -23,6 +25,7 @@ const (
 	ChurnDrift          Kind = "churn-drift"
 	ChurnInterrupted    Kind = "churn-interrupted"
 	ChurnDeleted        Kind = "churn-deleted"
+	BornDrifted         Kind = "born-drifted"
 	RunawayLaunch       Kind = "runaway-launch"
 	LongPending         Kind = "long-pending"
 	LimitReached        Kind = "limit-reached"
@@ -36,7 +39,7 @@ const (
 	Quarantine          Kind = "quarantine"
 )
 
-// Finding is one incident.
+// Finding is one incident. It is public as replay.Finding.
 type Finding struct {
 	Kind    Kind   `json:"kind"`
 	Summary string `json:"summary"`
@@ -48,8 +51,8 @@ type Finding struct {
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end"`
 	// Ongoing is true if it had not ended when the log did.
-	Ongoing bool   `json:"ongoing"`
-	Pool    string `json:"pool,omitempty"`
+	Ongoing  bool   `json:"ongoing"`
+	NodePool string `json:"nodePool,omitempty"`
 	// Cost is in dollars, at the recorded catalog's prices.
 	Cost float64 `json:"cost"`
 	// WaitSeconds adds up the time that pods were pending.
@@ -132,16 +135,16 @@ func (i *incident) harm() int64 { return i.costMicros + tell.Cost(1_000_000, i.w
 func (i *incident) finding() Finding {
 	w := i.word(i)
 	losses := slices.DeleteFunc([]string{
-		tell.When(i.costMicros > 0, describe.Dollars(i.costMicros)+" in instances"),
-		tell.When(i.waitMs >= model.Second, "pods waited "+describe.Duration(i.waitMs)+" in all"),
+		phrase.When(i.costMicros > 0, describe.Dollars(i.costMicros)+" in instances"),
+		phrase.When(i.waitMs >= model.Second, "pods waited "+describe.Duration(i.waitMs)+" in all"),
 		w.otherLoss,
 	}, func(loss string) bool { return loss == "" })
 	loss := cmp.Or(strings.Join(losses, "; "), "none that the log shows")
 	f := Finding{
 		Kind: i.kind, Summary: tell.Sentence("%s", w.summary), Cause: tell.Sentence("%s", w.cause),
 		Loss: tell.Sentence("%s", strings.ToUpper(loss[:1])+loss[1:]), Remedy: tell.Sentence("%s", w.remedy),
-		Start: tell.Time(i.startMs), End: tell.Time(i.endMs), Ongoing: i.ongoing, Pool: i.pool,
-		Cost: float64(i.costMicros) / 1e6, WaitSeconds: i.waitMs / model.Second, Facts: i.facts, Claims: i.claims,
+		Start: tell.Time(i.startMs), End: tell.Time(i.endMs), Ongoing: i.ongoing, NodePool: i.pool,
+		Cost: money.Dollars(i.costMicros), WaitSeconds: i.waitMs / model.Second, Facts: i.facts, Claims: i.claims,
 	}
 	for _, fact := range i.facts {
 		f.Evidence = append(f.Evidence, fact.Seq)

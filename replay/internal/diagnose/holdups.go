@@ -6,6 +6,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -28,6 +29,31 @@ type holdUp struct {
 	progressMs int64
 	stuck      bool
 	notReady   tell.Line
+
+	// holding is what has held the drain since checkedMs, and heldMs adds up the time for each obstacle.
+	holding   []*pb.Reason
+	checkedMs int64
+	heldMs    map[obstacle]int64
+}
+
+type obstacle struct {
+	code    pb.Reason_Code
+	subject string
+}
+
+// hold ends one stretch of a drain, and begins the next with its reasons.
+func (u *holdUp) hold(nowMs int64, reasons []*pb.Reason) {
+	if u.heldMs == nil {
+		u.heldMs = map[obstacle]int64{}
+	}
+	counted := map[obstacle]bool{}
+	for _, r := range u.holding {
+		if key := (obstacle{r.Code, r.Subject}); !counted[key] {
+			counted[key] = true
+			u.heldMs[key] += nowMs - u.checkedMs
+		}
+	}
+	u.holding, u.checkedMs = reasons, nowMs
 }
 
 // checkStart keeps the latest reason why a node is not ready for pods.
@@ -70,7 +96,7 @@ func (d *doctor) judgeStart(l *life) {
 	found.word = func(i *incident) wording {
 		w := wording{
 			summary: fmt.Sprintf("%s (%s) of NodePool %s never %s%s", describe.Count(i.nodes, "node"), i.types, i.pool,
-				tell.Either(joined, "became ready for pods", "joined the cluster"), tell.With(", which held up ", i.owners.String())),
+				phrase.Either(joined, "became ready for pods", "joined the cluster"), phrase.With(", which held up ", i.owners.String())),
 			cause: "The instances were launched, but no Node registered for them",
 			remedy: "Read such an instance's console output. The usual causes are a node role that the cluster does not admit, " +
 				"no route to the API server, and an image or user data that does not suit the type",
@@ -91,6 +117,7 @@ func (d *doctor) checkDrain(l *life, h *state.Host) {
 	if pods := h.Workloads(); drain.progressMs == 0 || pods < drain.pods {
 		drain.pods, drain.progressMs = pods, d.now.TimeMs
 	}
+	drain.hold(d.now.TimeMs, h.Memory.Waiting)
 	reason := tell.DrainObstacle(d.s, h)
 	if len(h.Memory.Waiting) > 0 {
 		reason = h.Memory.Waiting[0]
@@ -116,7 +143,7 @@ func (d *doctor) judgeDrain(l *life) {
 	if reason != nil {
 		cause = describe.Reason(reason)
 	}
-	subject := reason.GetCode().String() + tell.When(reason.GetCode() == pb.Reason_CODE_POD_BUDGET, reason.GetSubject())
+	subject := reason.GetCode().String() + phrase.When(reason.GetCode() == pb.Reason_CODE_POD_BUDGET, reason.GetSubject())
 	found := d.group(StuckDrain, l.pool, subject)
 	found.blame(l)
 	found.details.Add(cmp.Or(l.node, l.claim))
@@ -124,11 +151,13 @@ func (d *doctor) judgeDrain(l *life) {
 	found.cite(l.departure(), l.drain.notReady)
 	found.costMicros += tell.Cost(l.priceMicros, endMs-l.deleted.TimeMs)
 	found.ongoing = found.ongoing || l.goneMs == 0
-	if heldMs := endMs - l.deleted.TimeMs; heldMs > found.longestMs {
+	// Like explain, go by the time that karp recorded for the obstacle, and else by the whole drain.
+	l.drain.hold(endMs, nil)
+	if heldMs := cmp.Or(l.drain.heldMs[obstacle{reason.GetCode(), reason.GetSubject()}], endMs-l.deleted.TimeMs); heldMs > found.longestMs {
 		found.longestMs = heldMs
 		found.word = func(i *incident) wording {
 			return wording{
-				summary: fmt.Sprintf("The drain of %s was held for %s%s: %s", i.details, tell.When(i.nodes > 1, "up to "), describe.Duration(heldMs), cause),
+				summary: fmt.Sprintf("The drain of %s was held for %s%s: %s", i.details, phrase.When(i.nodes > 1, "up to "), describe.Duration(heldMs), cause),
 				cause:   "A deleted claim keeps its node until the node is drained, and " + cause,
 				remedy:  cmp.Or(tell.Remedy(reason), "Check that the autoscaler runs, and that it may terminate the instance"),
 			}
