@@ -26,3 +26,26 @@ func TestOnlyAQuarantinedMachineSparesAClaimWithNoNode(t *testing.T) {
 		}
 	}
 }
+
+func TestRegistrationIsTriedAgainWhileAQuarantineHoldsUpItsTimeOut(t *testing.T) {
+	settings := defaultSettings()
+	r := newRig(t, settings, &pb.Catalog{}, &pb.ClassSizes{NodeClass: "default"})
+	r.apply(
+		&pb.Event{Kind: &pb.Event_Instance{Instance: &pb.Instance{ProviderId: "i-1"}}},
+		&pb.Event{Kind: &pb.Event_Claim{Claim: &pb.Claim{Name: "late", ProviderId: "i-1", CreatedMs: startMs - settings.RegistrationTimeoutMs}}},
+		&pb.Event{Kind: &pb.Event_Node{Node: &pb.Node{Name: "node", ProviderId: "i-1"}}},
+		&pb.Event{Kind: &pb.Event_Quarantine{Quarantine: &pb.Quarantine{Object: &pb.ObjectRef{Kind: pb.ObjectKind_OBJECT_KIND_POD, Name: "odd"}}}},
+	)
+	r.sync()
+	for tries, passes := 0, 0; tries < 2; passes++ {
+		if passes == 10 {
+			t.Fatalf("registration was tried %d times", tries)
+		}
+		pass, decisions := r.runUntil(pb.Pass_STAGE_LIFECYCLE)
+		r.record(pass, decisions)
+		if len(decisions) == 1 && decisions[0].GetUpdateNode().GetPurpose() == pb.UpdateNode_PURPOSE_REGISTER {
+			tries++
+			r.apply(&pb.Event{Kind: &pb.Event_Outcome{Outcome: &pb.Outcome{Intent: r.seq, Error: "the webhook is down"}}})
+		}
+	}
+}

@@ -129,6 +129,13 @@ func TestNodeFromRegistrationToRemoval(t *testing.T) {
 		t.Errorf("registered as %v, by %q", node, w.calls)
 	}
 
+	w.succeed(updateNode(&pb.UpdateNode{
+		Purpose: pb.UpdateNode_PURPOSE_REGISTER, Claim: "a", Node: "node", AddTaints: []*pb.Taint{{Key: "starting", Effect: pb.TaintEffect_TAINT_EFFECT_NO_SCHEDULE}},
+	}))
+	if taints := w.Nodes.Named("node").Spec.Taints; len(taints) != 0 {
+		t.Errorf("a repeated registration brought back %v", taints)
+	}
+
 	w.addPods("late")
 	cordon := updateNode(&pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_CORDON, Node: "node", AddTaints: []*pb.Taint{model.DisruptedTaint()}})
 	if r := w.succeed(cordon); r.last["default/late"].Object == nil || !slices.Equal(w.calls, []string{"EditNode node", "PodsOn node"}) {

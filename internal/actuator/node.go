@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/model"
 	"github.com/karp-sh/karp/internal/project"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -24,8 +25,13 @@ func (t *task) updateNode(ctx context.Context, update *pb.UpdateNode) error {
 	var providerID string
 	err := t.editNode(ctx, Ref{Name: update.GetNode(), UID: update.GetUid()}, func(node *corev1.Node) error {
 		providerID = node.Spec.ProviderID
+		added := update.GetAddTaints()
+		if owner != nil && node.Labels[model.LabelRegistered] == "true" {
+			// The reply to an earlier try was lost. A start-up taint that was lifted since would stay for good.
+			added = nil
+		}
 		project.SetLabels(node, update.GetLabels())
-		setTaints(node, update)
+		setTaints(node, added, update.GetRemoveTaints())
 		if owner != nil {
 			adopt(node, owner)
 		}
@@ -43,12 +49,12 @@ func (t *task) updateNode(ctx context.Context, update *pb.UpdateNode) error {
 	return nil
 }
 
-func setTaints(node *corev1.Node, update *pb.UpdateNode) {
-	for _, removed := range update.GetRemoveTaints() {
+func setTaints(node *corev1.Node, add, remove []*pb.Taint) {
+	for _, removed := range remove {
 		taint := project.KubeTaint(removed)
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 	}
-	for _, added := range update.GetAddTaints() {
+	for _, added := range add {
 		taint := project.KubeTaint(added)
 		if i := slices.IndexFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }); i >= 0 {
 			node.Spec.Taints[i].Value = taint.Value

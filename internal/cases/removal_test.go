@@ -82,6 +82,11 @@ func TestNodesThatAreBornDriftedAreNotReplacedWithoutEnd(t *testing.T) {
 	later.Duration = 7 * time.Hour
 	equal(t, "launches once the hold is over", len(play(t, later).Launches), "3")
 
+	expiring := born()
+	pool := objectOf[*api.NodePool](t, expiring)
+	pool.Annotations, pool.Spec.Template.Spec.ExpireAfter = map[string]string{"karp.sh/graceful-expiry": "true"}, "2h"
+	equal(t, "launches with graceful expiry", len(play(t, expiring).Launches), "4")
+
 	released := born()
 	released.Timeline = []scenario.Step{{At: time.Hour, NewImage: true}}
 	within(t, "launches after a real change", len(play(t, released).Launches), 3, 4)

@@ -13,8 +13,8 @@ const (
 	fitnessPeriod = time.Second
 )
 
-// campaign waits until this replica has shown that it can work, since a leader that cannot would
-// keep the lease from one that can.
+// campaign takes the lease only while this replica can work, since a leader that cannot would keep
+// it from one that can. The first wait is here because the elector looks only every few seconds.
 func (c *controller) campaign(ctx context.Context, elected func()) error {
 	if c.lease == nil {
 		<-ctx.Done()
@@ -25,7 +25,7 @@ func (c *controller) campaign(ctx context.Context, elected func()) error {
 			return err
 		}
 	}
-	return c.lease.Run(ctx, elected)
+	return c.lease.Run(ctx, c.loop.Ready, elected)
 }
 
 // watchFitness fails when the engine is stuck, or when the holder of the lease has been out of sync

@@ -46,13 +46,14 @@ func (l *Lease) Fence() error {
 }
 
 // Run waits for the lease, calls acquired, and keeps renewing. It fails when the lease is lost. When
-// ctx ends it gives the lease up, so end ctx only once the last write has returned.
-func (l *Lease) Run(ctx context.Context, acquired func()) error {
+// ctx ends it gives the lease up, so end ctx only once the last write has returned. While fit
+// fails, the lease is kept but not taken.
+func (l *Lease) Run(ctx context.Context, fit func() error, acquired func()) error {
 	// The elector would try to renew for a while longer, and would even win the lease back.
 	electing, lose := context.WithCancel(ctx)
 	defer lose()
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          watchedLock{l.lock, l, lose},
+		Lock:          watchedLock{l.lock, l, fit, lose},
 		LeaseDuration: l.duration, RenewDeadline: l.freshFor(), RetryPeriod: min(2*time.Second, l.duration/6),
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(context.Context) { acquired() },
@@ -90,6 +91,7 @@ func (l *Lease) release(ctx context.Context) {
 type watchedLock struct {
 	resourcelock.Interface
 	lease *Lease
+	fit   func() error
 	lose  func()
 }
 
@@ -103,15 +105,21 @@ func (w watchedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecor
 }
 
 func (w watchedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return w.note(time.Now(), w.Interface.Create(ctx, record))
+	return w.write(func() error { return w.Interface.Create(ctx, record) })
 }
 
 func (w watchedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return w.note(time.Now(), w.Interface.Update(ctx, record))
+	return w.write(func() error { return w.Interface.Update(ctx, record) })
 }
 
-// note relies on arguments being evaluated in order: began is from before the write.
-func (w watchedLock) note(began time.Time, err error) error {
+func (w watchedLock) write(send func() error) error {
+	if w.lease.renewed.Load() == nil {
+		if err := w.fit(); err != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	err := send()
 	if err == nil {
 		w.lease.renewed.Store(&began)
 	}

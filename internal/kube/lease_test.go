@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,6 +32,7 @@ type replica struct {
 	seen   int
 	// cutOff is guarded by the server's lock.
 	cutOff bool
+	unfit  atomic.Bool
 	result chan error
 }
 
@@ -59,10 +61,17 @@ func (r *replica) Update(_ context.Context, record resourcelock.LeaderElectionRe
 	return nil
 }
 
+func (r *replica) fit() error {
+	if r.unfit.Load() {
+		return errors.New("out of sync")
+	}
+	return nil
+}
+
 func (s *leaseServer) join(ctx context.Context, name string) *replica {
 	r := &replica{server: s, name: name, result: make(chan error, 1)}
 	r.Lease = &Lease{lock: r, duration: testLease}
-	go func() { r.result <- r.Run(ctx, func() {}) }()
+	go func() { r.result <- r.Run(ctx, r.fit, func() {}) }()
 	synctest.Wait()
 	return r
 }
@@ -120,6 +129,27 @@ func TestACleanStopHandsOverWithoutTheWait(t *testing.T) {
 		}
 		if time.Sleep(testLease / 3); standby.Fence() != nil {
 			t.Error("the standby is still waiting")
+		}
+	})
+}
+
+func TestAnUnfitReplicaKeepsTheLeaseButDoesNotTakeIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &leaseServer{}
+		leading, stop := context.WithCancel(t.Context())
+		leader, standby := server.join(leading, "a"), server.join(t.Context(), "b")
+		leader.unfit.Store(true)
+		standby.unfit.Store(true)
+		if time.Sleep(time.Minute); leader.Fence() != nil {
+			t.Error("the leader stopped renewing")
+		}
+		stop()
+		if time.Sleep(time.Minute); standby.Fence() == nil {
+			t.Error("the standby took the lease while unfit")
+		}
+		standby.unfit.Store(false)
+		if time.Sleep(testLease); standby.Fence() != nil {
+			t.Error("the standby did not take the lease once fit")
 		}
 	})
 }

@@ -77,7 +77,7 @@ func (r *noticeRelay) follow(ctx context.Context, waiting []cloud.Notice) {
 		var done, left []cloud.Notice
 		err := r.config.Inspect(holding, func(s reducer.State) {
 			for _, notice := range waiting {
-				if slices.ContainsFunc(notice.Interruptions, func(i *pb.Interruption) bool { return !settled(state.Open(s), i) }) {
+				if !Settled(s, notice) {
 					left = append(left, notice)
 				} else {
 					done = append(done, notice)
@@ -108,7 +108,11 @@ func (r *noticeRelay) acknowledge(ctx context.Context, notices []cloud.Notice) e
 	return nil
 }
 
-// settled reports whether a leader that never hears of an interruption would still do the right thing.
+// Settled reports whether a leader that never hears of a notice would still do the right thing.
+func Settled(s reducer.State, notice cloud.Notice) bool {
+	return !slices.ContainsFunc(notice.Interruptions, func(i *pb.Interruption) bool { return !settled(state.Open(s), i) })
+}
+
 func settled(s *state.State, interruption *pb.Interruption) bool {
 	if !s.Synced() {
 		return false
@@ -119,14 +123,15 @@ func settled(s *state.State, interruption *pb.Interruption) bool {
 	if h := s.ClaimOfInstance(interruption.InstanceId); h != nil {
 		return h.Claim.GetDeletedMs() != 0
 	}
-	return s.SeesAllMachines() && !awaitsItsClaim(s, interruption.InstanceId)
+	return !awaitsItsClaim(s, interruption.InstanceId)
 }
 
-// awaitsItsClaim is true of an instance whose launch has not been written on its claims, as after a failover.
+// awaitsItsClaim is true of an instance whose launch has not been written on its claims, as after a failover,
+// or whose claim may be quarantined.
 func awaitsItsClaim(s *state.State, instanceID string) bool {
 	for providerID := range s.Strays.All() {
 		if launch := s.Instances.Get(providerID).GetLaunchId(); launch != "" && state.InstanceID(providerID) == instanceID {
-			return slices.ContainsFunc(s.Hosts.Values(), func(h *state.Host) bool { return !h.Launched() && h.Claim.GetLaunch().GetId() == launch })
+			return !s.SeesAllMachines() || slices.ContainsFunc(s.Hosts.Values(), func(h *state.Host) bool { return !h.Launched() && h.Claim.GetLaunch().GetId() == launch })
 		}
 	}
 	return false

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/intake"
 	"github.com/karp-sh/karp/internal/observer"
@@ -84,11 +85,20 @@ func (p *process) pollNotices() {
 }
 
 func (p *process) acknowledgeNotices() {
-	notices := p.unacknowledged
-	if len(notices) == 0 || !p.alive() {
+	if !p.alive() {
 		return
 	}
-	p.unacknowledged = nil
+	var notices []cloud.Notice
+	p.unacknowledged = slices.DeleteFunc(p.unacknowledged, func(notice cloud.Notice) bool {
+		settled := observer.Settled(p.engine.State(), notice)
+		if settled {
+			notices = append(notices, notice)
+		}
+		return settled
+	})
+	if len(notices) == 0 {
+		return
+	}
 	if p.engine.Flush() != nil || p.poller.Acknowledge(p.ctx, notices) != nil {
 		p.noticesSoon.Within(observer.RetryPeriod)
 	}

@@ -65,8 +65,10 @@ func runSeeds(t *testing.T, stormy bool, wanted []string) {
 			if *seedCount == 1 {
 				run.narrate = func(at time.Duration, text string) { t.Logf("%v %s", at, text) }
 			}
+			repeat := repeatHint(name, seed)
+			defer watchForAHang(repeat)()
 			if err := run.run(t.Context()); err != nil {
-				t.Errorf("%v\nrepeat it with: go test ./internal/sim/faults -run %s -seeds 1 -seed %d", err, name, seed)
+				t.Errorf("%v\n%s", err, repeat)
 			}
 			lock.Lock()
 			defer lock.Unlock()
@@ -75,6 +77,15 @@ func runSeeds(t *testing.T, stormy bool, wanted []string) {
 			}
 		})
 	}
+}
+
+func repeatHint(test string, seed uint64) string {
+	return fmt.Sprintf("repeat it with: go test ./internal/sim/faults -run %s -seeds 1 -seed %d", test, seed)
+}
+
+// watchForAHang names the seed of a run that never ends, which go test's own time-out would not.
+func watchForAHang(repeat string) (stop func() bool) {
+	return time.AfterFunc(5*time.Minute, func() { panic("the run hangs; " + repeat) }).Stop
 }
 
 // A trial is the run of one seed.
@@ -127,6 +138,7 @@ func (t trial) run(ctx context.Context) error {
 	if err = cmp.Or(err, verdict); err != nil {
 		return err
 	}
+	t.seen["lost log"] = max(0, len(result.Logs)-2) // A standby has a log too.
 	return verify(ctx, result.Logs)
 }
 
@@ -185,10 +197,10 @@ func verify(ctx context.Context, logs []string) error {
 	return nil
 }
 
-// With today's generator, the first four repeat a launch that some claims have left, and the last
-// spreads a pod beside one that a drain cannot evict.
+// With today's generator, the first four repeat a launch that some claims have left, the fifth
+// spreads a pod beside one that a drain cannot evict, and the sixth registers a node twice.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{1185, 2999, 3086, 3325, 2202} {
+	for _, seed := range []uint64{1185, 2999, 3086, 3325, 2202, 775} {
 		run := trial{seed: seed, stormy: true, dir: t.TempDir(), seen: map[string]int{}}
 		if err := run.run(t.Context()); err != nil {
 			t.Errorf("seed %d: %v", seed, err)

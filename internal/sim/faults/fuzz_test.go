@@ -80,12 +80,15 @@ func TestMangledLogs(t *testing.T) {
 	const rounds = 20
 	all := excerpts(t)
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		repeat := repeatHint(t.Name(), seed)
+		stop := watchForAHang(repeat)
 		for round := range uint64(rounds) {
 			n := seed*rounds + round
 			if err := pick(newDice(n, 104), all...).survive(n, n%2 == 0); err != nil {
-				t.Errorf("%v\nrepeat it with: go test ./internal/sim/faults -run %s -seeds 1 -seed %d", err, t.Name(), seed)
+				t.Errorf("%v\n%s", err, repeat)
 			}
 		}
+		stop()
 	}
 }
 

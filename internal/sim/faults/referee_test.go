@@ -41,6 +41,10 @@ type referee struct {
 	launchOf map[string]*launch
 	lives    map[string]*life
 	moves    map[uint64]*removal
+	// exhausted holds since when each PodDisruptionBudget has allowed nothing.
+	exhausted map[apiserver.Key]time.Duration
+	logDown   bool
+	leader    string
 	// seen counts what was judged, by kind.
 	seen map[string]int
 }
@@ -75,6 +79,7 @@ func newReferee(staleness time.Duration) *referee {
 	return &referee{
 		staleness: staleness, machines: map[string]*machine{}, launches: map[stamp]*launch{}, launchOf: map[string]*launch{},
 		lives: map[string]*life{}, moves: map[uint64]*removal{}, seen: map[string]int{},
+		exhausted: map[apiserver.Key]time.Duration{},
 	}
 }
 
@@ -101,6 +106,7 @@ func (r *referee) follow(s *sim.Simulation) {
 	}
 	s.Cluster.Claims.Watch(r.claimChanged)
 	s.Cluster.Nodes.Watch(r.nodeChanged)
+	s.Cluster.PodBudgets.Watch(r.podBudgetChanged)
 }
 
 func (r *referee) running(m *machine) bool {
@@ -208,6 +214,7 @@ func (r *referee) nodeChanged(before, after *corev1.Node) {
 	}
 	if m := r.machines[after.Spec.ProviderID]; m != nil && apiserver.NodeReady(before) && !apiserver.NodeReady(after) {
 		m.silenced = true
+		r.seen["silent node"]++
 	}
 	if tainted(before) != tainted(after) {
 		r.lastAction = r.now()
@@ -263,6 +270,10 @@ func (r *referee) judgeCall(call apiserver.Call) {
 	case "EvictPod", "DeletePod":
 		if pod := r.Cluster.Pods.Get(apiserver.Key{Namespace: call.Ref.Namespace, Name: name}); pod.Active() && string(pod.UID) == call.Ref.UID {
 			r.judgeEviction(pod, call.Method == "DeletePod")
+		}
+	case "TagInstance":
+		if r.machines[name] == nil {
+			r.fail("not karp's: instance %s is tagged", name)
 		}
 	case "Terminate":
 		r.judgeEnd(name)

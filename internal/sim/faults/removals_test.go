@@ -1,10 +1,14 @@
 package faults
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
@@ -42,6 +46,10 @@ func (r *referee) event(event *pb.Event) {
 	if quarantine := event.GetQuarantine(); quarantine != nil {
 		r.fail("quarantine: %s", quarantine.Failure)
 	}
+	r.noteFault(event)
+	if d := event.GetDecision(); r.logDown && (d.GetStartMove() != nil || d.GetCommitMove() != nil) {
+		r.fail("full disk: a voluntary removal goes ahead while the log is down")
+	}
 	if commit := event.GetDecision().GetCommitMove(); commit != nil {
 		r.moves[commit.Move] = &removal{at: r.now(), karpTime: r.karpTime}
 	}
@@ -52,6 +60,54 @@ func (r *referee) event(event *pb.Event) {
 			life.decided = &removal{voluntary[deletion.Reason], move.at, move.karpTime}
 		}
 	}
+}
+
+// noteFault counts the faults that karp really met: one that is struck may find nothing to hit.
+func (r *referee) noteFault(event *pb.Event) {
+	switch kind := event.Kind.(type) {
+	case *pb.Event_Epoch:
+		if r.leader != "" && r.leader != kind.Epoch.Replica {
+			r.seen["failover"]++
+		}
+		r.leader, r.logDown = kind.Epoch.Replica, false
+	case *pb.Event_LogHealth:
+		if r.logDown = !kind.LogHealth.Recovered; r.logDown {
+			r.seen["full disk"]++
+		}
+	case *pb.Event_Interruption:
+		r.seen["spot wave"]++
+	case *pb.Event_Outcome:
+		r.seen["capacity error"] += len(kind.Outcome.Shortages)
+	case *pb.Event_Sync:
+		if kind.Sync.Lost {
+			r.seen["relist"]++
+		}
+	case *pb.Event_Pass:
+		if r.karpTime.Sub(r.Clock.Now()).Abs() > time.Minute {
+			r.seen["clock jump"]++
+		}
+	}
+}
+
+func (r *referee) podBudgetChanged(before, after *policyv1.PodDisruptionBudget) {
+	key := apiserver.KeyOf(cmp.Or(after, before))
+	if after == nil || after.Status.DisruptionsAllowed > 0 {
+		delete(r.exhausted, key)
+	} else if _, already := r.exhausted[key]; !already {
+		r.exhausted[key] = r.now()
+	}
+}
+
+// budgetedSince reports whether a pod has been ready, and a budget has forbidden its eviction, since before a time.
+func (r *referee) budgetedSince(pod *apiserver.Pod, known time.Duration) bool {
+	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		// Conditions are dated to the second.
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue && r.Clock.Now().Sub(c.LastTransitionTime.Time) > r.now()-known+time.Second
+	})
+	return ready && pod.DeletionTimestamp == nil && slices.ContainsFunc(r.Cluster.BudgetsOf(pod), func(key apiserver.Key) bool {
+		since, exhausted := r.exhausted[key]
+		return exhausted && since < known
+	})
 }
 
 func (r *referee) noteLife(claim *api.NodeClaim, gone bool) {
@@ -111,6 +167,9 @@ func (r *referee) judgeRemoval(claim *api.NodeClaim) {
 		for _, pod := range r.workOn(l.providerID) {
 			if pod.Annotations[doNotDisrupt] == "true" {
 				r.fail("do-not-disrupt: claim %s is removed as %s under pod %s", claim.Name, l.decided.reason, pod.Name)
+			}
+			if r.budgetedSince(pod, known) {
+				r.fail("PDB: claim %s is removed as %s under pod %s", claim.Name, l.decided.reason, pod.Name)
 			}
 		}
 	}

@@ -24,7 +24,7 @@ type storm struct {
 	launchFaults, delays, lateEvents int
 	diskFullUntil                    time.Duration
 	clockError                       time.Duration
-	// struck counts the faults by kind.
+	// struck counts the faults of steps, calls and events. The referee counts the blows that land.
 	struck map[string]int
 }
 
@@ -128,10 +128,7 @@ func (s *storm) begin() {
 	s.CloudWorld.ListingDelay = pick(s.dice, 0, 20*time.Second, 3*time.Minute)
 	for _, b := range s.blows() {
 		for range pick(s.dice, 0, 0, 1, 4) {
-			s.Clock.After(s.upTo(busyTime), func() {
-				s.struck[b.kind]++
-				b.strike()
-			})
+			s.Clock.After(s.upTo(busyTime), b.strike)
 		}
 	}
 	s.Clock.After(busyTime, func() {

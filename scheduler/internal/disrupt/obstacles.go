@@ -43,7 +43,7 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 		}
 		until = max(until, h.Memory.FrozenUntilMs)
 	case pb.RemovalReason_REMOVAL_REASON_DRIFTED:
-		reasons = append(reasons, guard.BornDrifted(r.Turn, h))
+		reasons = append(reasons, guard.BornDrifted(r.Turn, h, r.gracefulExpiryMs(h)))
 	default:
 	}
 	if until > r.NowMs {

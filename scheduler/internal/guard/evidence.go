@@ -118,13 +118,15 @@ func Hold(t *turn.Turn, h *state.Host) *pb.Reason {
 
 // BornDrifted returns why a drifted node is not replaced yet, or nil. One that drifted while young,
 // with no pool or class changed since its claim was made, would get a replacement that does the same.
-func BornDrifted(t *turn.Turn, h *state.Host) *pb.Reason {
+// It is not kept past expiryMs, unless that is zero.
+func BornDrifted(t *turn.Turn, h *state.Host, expiryMs int64) *pb.Reason {
 	// The actuator may have launched from a class that the state had only just outdated.
 	const lagMs = model.Minute
 	createdMs, drifted := h.Claim.CreatedMs, model.FindCondition(h.Claim.Conditions, model.ConditionDrifted)
 	young := drifted != nil && drifted.SinceMs <= h.InitializedMs()+probationMs
-	if !t.S.Settings.Guard || !young || t.S.Memory.TemplatesChangedMs+lagMs > createdMs || t.NowMs >= createdMs+firstBarMs {
+	untilMs := model.Earliest(createdMs+firstBarMs, expiryMs)
+	if !t.S.Settings.Guard || !young || t.S.Memory.TemplatesChangedMs+lagMs > createdMs || t.NowMs >= untilMs {
 		return nil
 	}
-	return &pb.Reason{Code: pb.Reason_CODE_BORN_DRIFTED, UntilMs: createdMs + firstBarMs}
+	return &pb.Reason{Code: pb.Reason_CODE_BORN_DRIFTED, UntilMs: untilMs}
 }

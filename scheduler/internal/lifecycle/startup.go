@@ -13,7 +13,7 @@ const learnedSizeLifeMs = 60 * model.Day
 func (v *visit) startUp() {
 	h, settings := v.h, v.S.Settings
 	switch {
-	case h.Node == nil || (!h.Registered() && h.Memory.Failures > 0 && h.Workloads() == 0 &&
+	case h.Node == nil || (!h.Registered() && h.Memory.Failures > 0 && h.Workloads() == 0 && len(v.S.Quarantined) == 0 &&
 		v.NowMs >= sinceMs(h.Claim, model.ConditionLaunched)+settings.RegistrationTimeoutMs):
 		v.timeOut(model.ConditionLaunched, settings.RegistrationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED, callFailure(h)...)
 	case !h.Registered():
