@@ -207,6 +207,14 @@ release: image $(RELEASE_PLATFORMS:%=$(DIST)/%/) ## Build the programs' archives
 	cp deploy/aws/karp.cloudformation.yaml '$(DIST)/'
 	cd '$(DIST)' && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) karp* > SHA256SUMS
 
+.PHONY: verify-arm64
+verify-arm64: build $(DIST)/linux_arm64/ ## Verify this machine's logs of the examples on arm64, under qemu-aarch64
+	rm -rf bin/arm64-logs
+	for scenario in examples/quickstart.yaml examples/incidents/*.yaml; do \
+		log=bin/arm64-logs/$$(basename $$scenario .yaml); \
+		bin/karp simulate $$scenario --log $$log > /dev/null && qemu-aarch64 '$(DIST)/linux_arm64/karp-replay' verify $$log || exit; \
+	done
+
 GOLDEN_SCENARIOS := examples/quickstart.yaml examples/incidents/t3a-churn.yaml \
 	$(addprefix internal/cases/testdata/,lifecycle/merge.yaml lifecycle/drift-under-budget.yaml lifecycle/volume.yaml)
 version-in = $(shell sed -n 's/^const Version = //p' $(1))
