@@ -359,7 +359,9 @@ type HostMemory struct {
 	// The open intents that concern it.
 	Intents []uint64 `protobuf:"varint,32,rep,packed,name=intents,proto3" json:"intents,omitempty"`
 	// The latest time at which its launch request may have been sent.
-	SentMs        int64 `protobuf:"varint,33,opt,name=sent_ms,json=sentMs,proto3" json:"sent_ms,omitempty"`
+	SentMs int64 `protobuf:"varint,33,opt,name=sent_ms,json=sentMs,proto3" json:"sent_ms,omitempty"`
+	// Listings of the instances since its own may have been launched, up to as many as are needed.
+	Listings      int32 `protobuf:"varint,34,opt,name=listings,proto3" json:"listings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -621,6 +623,13 @@ func (x *HostMemory) GetIntents() []uint64 {
 func (x *HostMemory) GetSentMs() int64 {
 	if x != nil {
 		return x.SentMs
+	}
+	return 0
+}
+
+func (x *HostMemory) GetListings() int32 {
+	if x != nil {
+		return x.Listings
 	}
 	return 0
 }
@@ -1509,7 +1518,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\x93\t\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xaf\t\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -1551,7 +1560,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\ffailed_moves\x18\x1e \x01(\x05R\vfailedMoves\x12&\n" +
 	"\x0ffrozen_until_ms\x18\x1f \x01(\x03R\rfrozenUntilMs\x12\x18\n" +
 	"\aintents\x18  \x03(\x04R\aintents\x12\x17\n" +
-	"\asent_ms\x18! \x01(\x03R\x06sentMs\"\xc9\x01\n" +
+	"\asent_ms\x18! \x01(\x03R\x06sentMs\x12\x1a\n" +
+	"\blistings\x18\" \x01(\x05R\blistings\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +

@@ -24,6 +24,9 @@ func (r reduction) beginEpoch(epoch *pb.Epoch) {
 		if !h.Launched() {
 			m.SentMs = r.NowMs // The last leader may have been sending until now.
 		}
+		if !r.Instances.Has(h.ProviderID()) {
+			m.Listings = 0 // Each epoch begins with a listing, however soon after the last.
+		}
 	}
 }
 
@@ -89,6 +92,11 @@ func (r reduction) deliverEarlyNotices() {
 
 func (r reduction) instancesListed() {
 	r.Memory.InstancesListedMs = r.NowMs
+	for _, h := range r.Hosts.All() {
+		if h.Claim != nil {
+			h.Memory.Listings = min(h.Memory.Listings+1, state.EnoughListings)
+		}
+	}
 	if r.Strays.Len() > 0 {
 		r.Schedule(pb.Pass_STAGE_LIFECYCLE, 0)
 	}

@@ -64,6 +64,9 @@ func (r reduction) observeClaim(claim *pb.Claim) error {
 	if before == nil {
 		m.SeenMs = r.NowMs
 	}
+	if before.GetProviderId() != claim.ProviderId {
+		m.Listings = 0
+	}
 	r.editHost(h, func() {
 		h.Claim, m.Planned = claim, nil
 		if claim.ProviderId != "" {

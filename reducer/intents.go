@@ -150,7 +150,7 @@ func (r reduction) launched(launch *pb.Launch, hosts []*state.Host, outcome *pb.
 	for _, h := range hosts {
 		m := h.Memory
 		if launch.Mode != pb.Launch_MODE_SEARCH {
-			m.SentMs = r.NowMs
+			m.SentMs, m.Listings = r.NowMs, 0
 		}
 		switch {
 		case h.Launched():

@@ -128,3 +128,6 @@ func (h *Host) Reserved(template uint64) int {
 
 // WarningKey is how HostMemory.warned remembers that a warning has been given.
 func WarningKey(reason *pb.Reason) string { return reason.Code.String() + " " + reason.Subject }
+
+// EnoughListings of the instances, two minutes apart, span at least four minutes whatever the clock does.
+const EnoughListings = 3

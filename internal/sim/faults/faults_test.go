@@ -198,9 +198,10 @@ func verify(ctx context.Context, logs []string) error {
 }
 
 // With today's generator, the first four repeat a launch that some claims have left, the fifth
-// spreads a pod beside one that a drain cannot evict, and the sixth registers a node twice.
+// spreads a pod beside one that a drain cannot evict, the sixth registers a node twice, and in the last
+// two the clock jumps while a new instance is not listed yet.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{1185, 2999, 3086, 3325, 2202, 775} {
+	for _, seed := range []uint64{1185, 2999, 3086, 3325, 2202, 775, 7894, 8193} {
 		run := trial{seed: seed, stormy: true, dir: t.TempDir(), seen: map[string]int{}}
 		if err := run.run(t.Context()); err != nil {
 			t.Errorf("seed %d: %v", seed, err)

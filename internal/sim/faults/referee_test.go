@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/observer"
 	"github.com/karp-sh/karp/internal/project"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
@@ -52,11 +51,6 @@ type referee struct {
 type machine struct {
 	*pb.Instance
 	cpus int64
-	// karpLaunched is the time of its launch by karp's clock.
-	karpLaunched time.Time
-	overlooked   bool
-	// silenced is set once its node has lost touch.
-	silenced bool
 	// doomed is set once it is known when it stops.
 	doomed bool
 	stops  time.Time
@@ -95,7 +89,7 @@ func (r *referee) follow(s *sim.Simulation) {
 	s.CloudWorld.Launched = func(instance *pb.Instance) {
 		launched(instance)
 		i := slices.IndexFunc(machineTypes, func(t machineType) bool { return t.name == instance.Offering.InstanceType })
-		m := &machine{Instance: instance, cpus: machineTypes[i].cpus, karpLaunched: r.karpTime}
+		m := &machine{Instance: instance, cpus: machineTypes[i].cpus}
 		r.machines[m.ProviderId], r.unjudged = m, append(r.unjudged, m)
 	}
 	s.CloudWorld.Ending = func(providerID string, at time.Time) {
@@ -111,26 +105,6 @@ func (r *referee) follow(s *sim.Simulation) {
 
 func (r *referee) running(m *machine) bool {
 	return m != nil && (!m.doomed || m.stops.After(r.Clock.Now()))
-}
-
-// setKarpTime notes the instances that a jump of karp's clock may make it overlook: the five minutes
-// that it gives one to show up in the cloud's listings are then over before it does.
-func (r *referee) setKarpTime(now time.Time) {
-	const patience = 5 * time.Minute
-	delay := r.CloudWorld.ListingDelay
-	if now.Sub(r.karpTime) >= time.Minute && delay > 0 {
-		for _, m := range r.machines {
-			age := r.Clock.Now().Sub(time.UnixMilli(m.LaunchedMs))
-			gained := now.Sub(m.karpLaunched) - age
-			m.overlooked = m.overlooked || gained >= patience-delay && age < delay+observer.InstancePeriod
-		}
-	}
-	r.karpTime = now
-}
-
-// counts reports whether an instance runs, and karp must know of it.
-func (r *referee) counts(m *machine) bool {
-	return r.running(m) && (!m.overlooked || r.claimOf(m.ProviderId) != nil)
 }
 
 func (r *referee) afterStep() error {
@@ -170,7 +144,7 @@ func (r *referee) judgeLaunch(m *machine) {
 }
 
 func (r *referee) countInstances(l *launch) {
-	running := slices.DeleteFunc(slices.Clone(l.machines), func(m *machine) bool { return !r.counts(m) })
+	running := slices.DeleteFunc(slices.Clone(l.machines), func(m *machine) bool { return !r.running(m) })
 	if len(running) > len(l.claims) {
 		r.fail("two instances: attempt %d of launch %s has %d running, and is left with the claims %v", l.attempt, l.id, len(running), l.claims)
 	}
@@ -179,7 +153,7 @@ func (r *referee) countInstances(l *launch) {
 // room reports whether a pool's running instances, and so many more, are within its limits.
 func (r *referee) room(pool *api.NodePool, nodes, cpus int64) bool {
 	for _, m := range r.machines {
-		if m.Pool == pool.Name && r.counts(m) {
+		if m.Pool == pool.Name && r.running(m) {
 			nodes, cpus = nodes+1, cpus+m.cpus
 		}
 	}
@@ -213,7 +187,6 @@ func (r *referee) nodeChanged(before, after *corev1.Node) {
 		return
 	}
 	if m := r.machines[after.Spec.ProviderID]; m != nil && apiserver.NodeReady(before) && !apiserver.NodeReady(after) {
-		m.silenced = true
 		r.seen["silent node"]++
 	}
 	if tainted(before) != tainted(after) {
@@ -324,9 +297,6 @@ func (r *referee) judgeEnd(providerID string) {
 		return
 	}
 	r.lastAction = r.now()
-	if r.takenForDead(m) {
-		return
-	}
 	if work := r.workOn(providerID); len(work) > 0 && !r.graceEndsWithin(r.claimOf(providerID), 0) {
 		r.fail("PDB: instance %s is ended under pod %s", providerID, work[0].Name)
 	}

@@ -42,7 +42,7 @@ var voluntary = map[pb.RemovalReason]api.DisruptionReason{
 }
 
 func (r *referee) event(event *pb.Event) {
-	r.setKarpTime(time.UnixMilli(event.TimeMs))
+	r.karpTime = time.UnixMilli(event.TimeMs)
 	if quarantine := event.GetQuarantine(); quarantine != nil {
 		r.fail("quarantine: %s", quarantine.Failure)
 	}
@@ -136,16 +136,7 @@ func (r *referee) forced(claim *api.NodeClaim) bool {
 	node, m := r.nodeOf(claim.Status.ProviderID), r.machines[claim.Status.ProviderID]
 	lifetime, err := claim.Spec.ExpireAfter.Parse()
 	expired := err == nil && !claim.CreationTimestamp.Add(lifetime).After(r.karpTime)
-	return expired || m == nil || m.doomed || node == nil || node.DeletionTimestamp != nil || !initialized(claim) || r.takenForDead(m)
-}
-
-// takenForDead reports whether a node has been silent while its instance was overlooked.
-func (r *referee) takenForDead(m *machine) bool {
-	if !m.silenced || !m.overlooked {
-		return false
-	}
-	r.seen["overlooked instance"]++
-	return true
+	return expired || m == nil || m.doomed || node == nil || node.DeletionTimestamp != nil || !initialized(claim)
 }
 
 func (r *referee) judgeRemoval(claim *api.NodeClaim) {

@@ -19,12 +19,18 @@ func (c *cycle) inDoubt(h *state.Host) bool {
 		return false
 	}
 	// Only a listing that is late enough to show the instance ends the doubt: time alone does not.
-	sentMs := max(stamp.StartedMs, h.Memory.SentMs, h.Memory.SeenMs)
-	if h.Memory.Failures > 0 && c.S.Memory.InstancesListedMs >= sentMs+searchMs && !c.leftOver(stamp) {
+	if h.Memory.Failures > 0 && c.wouldBeListed(h, max(stamp.StartedMs, h.Memory.SentMs)) && !c.leftOver(stamp) {
 		return false
 	}
 	first := c.S.HostOfClaim(stamp.Id)
 	return first == nil || (first.Claim.GetLaunch().GetId() == stamp.Id && first.Claim.Launch.Attempt == stamp.Attempt)
+}
+
+// wouldBeListed reports whether an instance that a host got at a time must have shown up in the listings by now.
+// The wait also counts from when this log first saw the claim, since another clock may have dated the
+// launch, and it takes several listings, since this clock may have jumped.
+func (c *cycle) wouldBeListed(h *state.Host, launchedMs int64) bool {
+	return c.S.Memory.InstancesListedMs >= max(launchedMs, h.Memory.SeenMs)+searchMs && h.Memory.Listings >= state.EnoughListings
 }
 
 // leftOver reports whether the cloud lists an instance of a launch that no claim has taken.

@@ -28,9 +28,8 @@ func (v *visit) removeIfForced() bool {
 }
 
 // instanceGone trusts a listing only once a new instance must have shown up in it, and never over a Ready node.
-// The wait also counts from when this log first saw the claim, since another clock may have dated its launch.
 func (v *visit) instanceGone() bool {
 	h := v.h
 	return h.Claim.GetProviderId() != "" && !v.S.Instances.Has(h.Claim.ProviderId) && !h.Ready() && v.S.SeesAllMachines() &&
-		v.S.Memory.InstancesListedMs >= max(sinceMs(h.Claim, model.ConditionLaunched), h.Memory.SeenMs)+searchMs
+		v.wouldBeListed(h, sinceMs(h.Claim, model.ConditionLaunched))
 }
