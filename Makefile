@@ -72,15 +72,12 @@ E2E_ENV = KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' KARP_E
 e2e: ## Test the real programs against a real control plane on loopback
 	$(E2E_ENV) go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(E2E)
 
-# All of bench/ but karpenter-plan, whose dependencies take minutes to compile. For that: make lint BENCH_PACKAGES=./...
-BENCH_PACKAGES ?= ./internal/... ./cmd/compare ./cmd/settle ./cmd/workloads
-
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet on all code, tests too
 	$(GOLANGCI_LINT) run --allow-parallel-runners
 	go vet -tags e2e ./...
 	cd deploy/image && ../../$(GOLANGCI_LINT) run --allow-parallel-runners && go vet .
-	cd bench && ../$(GOLANGCI_LINT) run --allow-parallel-runners $(BENCH_PACKAGES) && go vet $(BENCH_PACKAGES)
+	cd bench && ../$(GOLANGCI_LINT) run --allow-parallel-runners && go vet ./...
 
 # Where `generate` writes.
 OUT := $(CURDIR)
