@@ -30,6 +30,7 @@ build: ## Build karp and karp-replay into bin/
 .PHONY: test
 test: ## Run the tests that need only Go
 	go test $(TESTFLAGS) ./...
+	go test -C bench $(TESTFLAGS) ./internal/...
 
 SEEDS ?= 10000
 
@@ -71,6 +72,9 @@ E2E_ENV = KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' KARP_E
 .PHONY: e2e
 e2e: ## Test the real programs against a real control plane on loopback
 	$(E2E_ENV) go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(E2E)
+
+# A cache shared with another checkout would report that one's files.
+lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet on all code, tests too
