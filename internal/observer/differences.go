@@ -10,6 +10,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/phrase"
 )
 
 // compareClass warns, once for each change, that this replica would rewrite a class's status if it
@@ -58,10 +59,7 @@ func differences(status, resolved *api.EC2NodeClassStatus) string {
 
 // showIDs ignores order and repeats: subnets are sorted by free addresses, and an image may serve several variants.
 func showIDs[T any](items []T, id func(T) string) string {
-	ids := make([]string, len(items))
-	for i, item := range items {
-		ids[i] = id(item)
-	}
+	ids := phrase.Each(items, id)
 	slices.Sort(ids)
 	return fmt.Sprint(slices.Compact(ids))
 }
