@@ -24,7 +24,7 @@ func newCaptureCommand() *cobra.Command {
 The copy is consistent, and the controller keeps working meanwhile. It is made of whole segments,
 so it may begin before --since and end after --until.`,
 		Example: `  karp capture --log /var/lib/karp --out incident.karp
-  kubectl exec karp-0 -- karp capture --log /var/lib/karp --since 6h --out - > incident.karp`,
+  kubectl -n kube-system exec karp-0 -- karp capture --log /var/lib/karp --since 6h --out - > incident.karp`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			span, err := capture.ParseSpan(since, until, time.Now())
