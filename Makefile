@@ -36,7 +36,7 @@ SEEDS ?= 10000
 
 .PHONY: faults
 faults: ## Run SEEDS random clusters with faults, without, and as mangled logs
-	go test -count 1 -timeout 0 $(TESTFLAGS) ./internal/sim/faults -seeds $(SEEDS)
+	go test -count 1 -timeout 0 $(TESTFLAGS) ./internal/test/faults -seeds $(SEEDS)
 
 # The packages that have a goroutine, a channel or a lock.
 CONCURRENT = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' --exclude-dir=testdata \
@@ -217,7 +217,7 @@ verify-arm64: build $(DIST)/linux_arm64/ ## Verify this machine's logs of the ex
 	done
 
 GOLDEN_SCENARIOS := examples/quickstart.yaml examples/incidents/t3a-churn.yaml \
-	$(addprefix internal/cases/testdata/,lifecycle/merge.yaml lifecycle/drift-under-budget.yaml lifecycle/volume.yaml)
+	$(addprefix internal/test/cases/testdata/,lifecycle/merge.yaml lifecycle/drift-under-budget.yaml lifecycle/volume.yaml)
 version-in = $(shell sed -n 's/^const Version = //p' $(1))
 GOLDEN     = replay/testdata/golden/reducer$(call version-in,reducer/reducer.go)-policy$(call version-in,scheduler/scheduler.go)
 

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
-	"github.com/karp-sh/karp/internal/awstest"
+	"github.com/karp-sh/karp/internal/test/awstest"
 )
 
 func TestTheArchiveOutlivesTheVolume(t *testing.T) {

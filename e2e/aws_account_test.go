@@ -24,10 +24,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
-	"github.com/karp-sh/karp/internal/awstest"
-	"github.com/karp-sh/karp/internal/kube"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/standin"
+	"github.com/karp-sh/karp/internal/controller/kube"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/sim/livekubelet"
+	"github.com/karp-sh/karp/internal/test/awstest"
 )
 
 const createFleet = "ec2:CreateFleet"
@@ -60,21 +60,21 @@ func (a *onAWS) bootInstances(t *testing.T) {
 	t.Helper()
 	client, err := kube.Server{Config: a.Config}.Connect(kube.Options{Agent: "kubelet", QPS: 200, Burst: 200})
 	a.Must(err)
-	machines := func(context.Context) ([]standin.Machine, error) {
-		var running []standin.Machine
+	machines := func(context.Context) ([]livekubelet.Machine, error) {
+		var running []livekubelet.Machine
 		for _, instance := range a.account.Instances() {
 			node, err := a.nodeOf(&instance)
 			if err != nil {
 				t.Errorf("%s cannot join: %v", instance.ID, err)
 				return nil, err
 			}
-			running = append(running, standin.Machine{Node: node, Joins: time.Unix(1, 0)})
+			running = append(running, livekubelet.Machine{Node: node, Joins: time.Unix(1, 0)})
 		}
 		return running, nil
 	}
 	var kubelets sync.WaitGroup
 	kubelets.Go(func() {
-		standin.Run(t.Context(), standin.Config{Client: client, Machines: machines, Logger: slog.New(slog.DiscardHandler)})
+		livekubelet.Run(t.Context(), livekubelet.Config{Client: client, Machines: machines, Logger: slog.New(slog.DiscardHandler)})
 	})
 	t.Cleanup(kubelets.Wait)
 }

@@ -17,8 +17,8 @@ import (
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/awstest"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/test/awstest"
 )
 
 func TestAWSNodeLifeFromPendingPodToNothing(t *testing.T) {

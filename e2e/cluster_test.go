@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
-	"github.com/karp-sh/karp/internal/actuator"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/kube"
+	"github.com/karp-sh/karp/internal/controller/actuator"
+	"github.com/karp-sh/karp/internal/controller/kube"
 )
 
 func realCluster(c *harness.Cluster) actuator.Cluster {

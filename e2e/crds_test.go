@@ -16,7 +16,7 @@ import (
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/engine/projection"
 )
 
 const bareResources = nodeClass + `---
@@ -78,10 +78,10 @@ func TestProjectionHasTheServersDefaults(t *testing.T) {
 
 	storedClass, storedPool := &harness.List[api.EC2NodeClass](c, harness.Classes)[0], &harness.List[api.NodePool](c, harness.Pools)[0]
 	class.ObjectMeta, pool.ObjectMeta = storedClass.ObjectMeta, storedPool.ObjectMeta
-	if written, stored := project.NodeClass(&class).Object, project.NodeClass(storedClass).Object; !proto.Equal(written, stored) {
+	if written, stored := projection.NodeClass(&class).Object, projection.NodeClass(storedClass).Object; !proto.Equal(written, stored) {
 		t.Errorf("the manifest gives %v\nthe server gives %v", written, stored)
 	}
-	if written, stored := project.Pool(&pool).Object, project.Pool(storedPool).Object; !proto.Equal(written, stored) {
+	if written, stored := projection.Pool(&pool).Object, projection.Pool(storedPool).Object; !proto.Equal(written, stored) {
 		t.Errorf("the manifest gives %v\nthe server gives %v", written, stored)
 	}
 

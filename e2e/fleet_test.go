@@ -18,9 +18,9 @@ import (
 	"github.com/karp-sh/karp/cloud/simulated"
 	"github.com/karp-sh/karp/e2e/internal/harness"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/cloudworld"
-	"github.com/karp-sh/karp/internal/kube"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/controller/kube"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 )
 
 // instances returns the provider IDs of what runs in the simulated cloud, whether karp knows it or not.

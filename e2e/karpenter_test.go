@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/awstest"
+	"github.com/karp-sh/karp/internal/test/awstest"
 )
 
 // What Karpenter v1.14.1 leaves on a cluster. The keys are spelt out, and not taken from karp's

@@ -16,7 +16,7 @@ import (
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 const oldAPIs = `

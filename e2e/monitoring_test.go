@@ -20,8 +20,8 @@ import (
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/awstest"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/engine/projection"
+	"github.com/karp-sh/karp/internal/test/awstest"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -99,7 +99,7 @@ func TestDashboardAndAlertsUseOnlyWhatIsExported(t *testing.T) {
 	a.account.Inject(createFleet, 1, awstest.Fail(http.StatusBadRequest, "InvalidParameterValue"))
 	a.Apply(a.nodeClass() + "---" + strings.Replace(oneTypePool, "  template:", "  limits: {cpu: 100}\n  template:", 1) + "---" + webDeployment(podsPerNode+1))
 	var guarded api.NodePool
-	project.SetGuard(&guarded, []*pb.Measure{{
+	projection.SetGuard(&guarded, []*pb.Measure{{
 		Kind: pb.Measure_KIND_BAR_TYPE, Pool: "default", Workload: 1, InstanceType: "m5.large", UntilMs: time.Now().Add(time.Hour).UnixMilli(),
 	}}, "")
 	patch(a.Cluster, harness.Pools, "default", "metadata", metav1.ObjectMeta{Annotations: guarded.Annotations})

@@ -22,8 +22,8 @@ import (
 	"github.com/karp-sh/karp/e2e/internal/feeder"
 	"github.com/karp-sh/karp/e2e/internal/harness"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/awstest"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/engine/projection"
+	"github.com/karp-sh/karp/internal/test/awstest"
 )
 
 const changesPerSecond = 2000
@@ -134,7 +134,7 @@ func newLargeCluster(b *testing.B, nodes int) *largeCluster {
 		c.account.Add(instance)
 		claim := karpenterClaim(&instance, &pool)
 		claim.UID, claim.CreationTimestamp = types.UID("claim-"+instance.ID), metav1.NewTime(time.Now().Add(-time.Hour))
-		project.StampClaim(claim, project.Pool(&pool).Object.GetPool().GetHashes(), project.NodeClass(&class).Object.GetNodeClass().GetHashes())
+		projection.StampClaim(claim, projection.Pool(&pool).Object.GetPool().GetHashes(), projection.NodeClass(&class).Object.GetNodeClass().GetHashes())
 		c.must(c.server.Add("nodeclaims", claim))
 		c.must(c.server.Add("nodes", runningNode(claim)))
 	}

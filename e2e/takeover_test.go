@@ -25,7 +25,7 @@ import (
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/awstest"
+	"github.com/karp-sh/karp/internal/test/awstest"
 )
 
 // karpenterSource returns the folder of one of Karpenter's modules, at the version that bench/ depends on.

@@ -3,7 +3,7 @@ package reducer
 import (
 	"slices"
 
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 

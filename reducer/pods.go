@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 

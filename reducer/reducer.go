@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 

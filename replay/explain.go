@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/replay/internal/diagnose"
 	"github.com/karp-sh/karp/replay/internal/explain"
 	"github.com/karp-sh/karp/replay/internal/tell"

@@ -7,8 +7,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/newfile"
+	"github.com/karp-sh/karp/internal/logio/newfile"
+	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/replay/internal/redact"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/karp-sh/karp/internal/newfile"
+	"github.com/karp-sh/karp/internal/logio/newfile"
 	"github.com/karp-sh/karp/replay/internal/report"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )

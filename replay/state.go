@@ -8,13 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/money"
-	"github.com/karp-sh/karp/internal/phrase"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/settings"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
+	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/export"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -113,13 +113,13 @@ func StateAt(ctx context.Context, source Source, at string) (*State, error) {
 			byPool[h.Pool] += s.Price(h.Offering)
 		}
 	}
-	result.PricePerHour = money.Dollars(priceMicros)
+	result.PricePerHour = units.Dollars(priceMicros)
 	for name, pool := range s.Pools.All() {
 		usage, limits := s.PoolUsage(name), corev1.ResourceList{}
 		for _, limit := range pool.Limits {
-			limits[corev1.ResourceName(limit.Name)] = project.KubeQuantity(corev1.ResourceName(limit.Name), limit.Value)
+			limits[corev1.ResourceName(limit.Name)] = projection.KubeQuantity(corev1.ResourceName(limit.Name), limit.Value)
 		}
-		result.NodePools = append(result.NodePools, PoolState{name, usage.Nodes, money.Dollars(byPool[name]), quantities(usage.Capacity), limits})
+		result.NodePools = append(result.NodePools, PoolState{name, usage.Nodes, units.Dollars(byPool[name]), quantities(usage.Capacity), limits})
 	}
 	for _, class := range s.Classes.All() {
 		if result.Pods += len(class.Bound) + len(class.Unbound); class.Unschedulable > 0 {
@@ -158,7 +158,7 @@ func nodeState(s *state.State, h *state.Host) NodeState {
 	return NodeState{
 		Node: h.Node.GetName(), Claim: h.Spec().GetName(), NodePool: h.Pool, Zone: cmp.Or(h.Offering.GetZone(), h.Labels.Value(model.LabelZone)),
 		InstanceType: cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType)),
-		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: money.Dollars(s.Price(h.Offering)),
+		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: units.Dollars(s.Price(h.Offering)),
 		Status: hostStatus(h), Requested: quantities(h.Used()), Allocatable: quantities(h.Allocatable),
 		Reason: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.Leaving(), describe.Reasons(h.Memory.Kept))),
 	}
@@ -184,7 +184,7 @@ func hostStatus(h *state.Host) NodeStatus {
 	return NodeReady
 }
 
-func quantities(r model.Resources) corev1.ResourceList { return project.KubeResources(r.Proto()) }
+func quantities(r model.Resources) corev1.ResourceList { return projection.KubeResources(r.Proto()) }
 
 func pendingReason(s *state.State, class *state.Class) string {
 	refusal, reserved := s.Refusals.Get(class.Template.Id), s.Reservation(class.Template.Id)

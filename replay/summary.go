@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/money"
-	"github.com/karp-sh/karp/internal/phrase"
+	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
+	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/meter"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -187,5 +187,5 @@ func (s *summarizer) finish() {
 	s.Start, s.End = tell.Time(s.startMs), tell.Time(s.nowMs)
 	s.Launches, s.LaunchesByType, s.Removals, s.RemovalsByReason = meter.Total(m.Launches), m.Launches, meter.Total(m.Removals), m.Removals
 	s.Evictions, s.PeakNodes, s.Nodes, s.PendingPods = m.Evictions, m.PeakNodes, m.Nodes(), meter.Pending(s.log.State())
-	s.Cost, s.PricePerHour = m.Cost(), money.Dollars(m.PriceMicros)
+	s.Cost, s.PricePerHour = m.Cost(), units.Dollars(m.PriceMicros)
 }

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/step"
+	"github.com/karp-sh/karp/internal/core/step"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 	"github.com/karp-sh/karp/replay/internal/compare"

@@ -13,8 +13,8 @@ import (
 
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/awstest"
 	"github.com/karp-sh/karp/internal/settings"
+	"github.com/karp-sh/karp/internal/test/awstest"
 	pb "github.com/karp-sh/karp/proto"
 )
 

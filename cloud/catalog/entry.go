@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/karp-sh/karp/cloud/internal/machine"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/money"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -68,12 +68,12 @@ func (d *dollars) UnmarshalJSON(data []byte) error {
 	if err != nil || parseErr != nil || !(usd >= 1e-6 && usd <= maxUSD) {
 		return fmt.Errorf("price %.40s is not a number of dollars from 0.000001 to %d", data, maxUSD)
 	}
-	*d = dollars(money.Micros(usd))
+	*d = dollars(units.Micros(usd))
 	return nil
 }
 
 func (d dollars) MarshalJSON() ([]byte, error) {
-	return strconv.AppendFloat(nil, money.Dollars(int64(d)), 'f', -1, 64), nil
+	return strconv.AppendFloat(nil, units.Dollars(int64(d)), 'f', -1, 64), nil
 }
 
 // spotPrices is keyed by zone. A single price for all zones has the key "".

@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -24,7 +24,7 @@ func (c *provider) ResolveClass(_ context.Context, class *api.EC2NodeClass, _ bo
 	defer c.mu.Unlock()
 	status := c.resolve(class)
 	sizes, err := c.sizesOf(machineSpec(class))
-	problem := project.Unsupported(class)
+	problem := projection.Unsupported(class)
 	if err != nil {
 		problem = err.Error()
 	}

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/karp-sh/karp/cloud/catalog"
-	"github.com/karp-sh/karp/internal/cloudworld"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	pb "github.com/karp-sh/karp/proto"
 )
 

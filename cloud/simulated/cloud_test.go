@@ -16,8 +16,8 @@ import (
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/cloud/simulated"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/cloudworld"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	pb "github.com/karp-sh/karp/proto"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/karp-sh/karp/cloud/internal/contract"
 	"github.com/karp-sh/karp/cloud/simulated"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/cloudworld"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	pb "github.com/karp-sh/karp/proto"
 )
 

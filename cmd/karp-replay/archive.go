@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karp-sh/karp/internal/archive"
 	"github.com/karp-sh/karp/internal/cli"
+	"github.com/karp-sh/karp/internal/logio/archive"
 )
 
 // readingArchives lets commands take an s3:// address for a log. Each gets a copy that lasts while it runs.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/cli"
-	"github.com/karp-sh/karp/internal/journal"
+	"github.com/karp-sh/karp/internal/logio/journal"
 	pb "github.com/karp-sh/karp/proto"
 )
 

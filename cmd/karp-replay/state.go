@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/internal/cli"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/money"
+	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/units"
 	"github.com/karp-sh/karp/replay"
 )
 
@@ -51,7 +51,7 @@ at one moment. With --manifests it writes that cluster as input for karp plan.`,
 	return cmd
 }
 
-func hourly(dollars float64) string { return describe.Price(money.Micros(dollars)) }
+func hourly(dollars float64) string { return describe.Price(units.Micros(dollars)) }
 
 func writeState(out io.Writer, s *replay.State) error {
 	pending := 0

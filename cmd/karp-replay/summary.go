@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karp-sh/karp/internal/cli"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/money"
-	"github.com/karp-sh/karp/internal/phrase"
+	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
+	"github.com/karp-sh/karp/internal/text/units"
 	"github.com/karp-sh/karp/replay"
 )
 
@@ -58,7 +58,7 @@ func writeTotals(out io.Writer, s *replay.Summary) error {
 	table.Row("Launches", tally(s.Launches, s.LaunchesByType))
 	table.Row("Removals", tally(s.Removals, s.RemovalsByReason))
 	table.Row("Evictions", strconv.Itoa(s.Evictions))
-	table.Row("Cost", fmt.Sprintf("%s, with at most %s at once", describe.Dollars(money.Micros(s.Cost)), describe.Count(s.PeakNodes, "node")))
+	table.Row("Cost", fmt.Sprintf("%s, with at most %s at once", describe.Dollars(units.Micros(s.Cost)), describe.Count(s.PeakNodes, "node")))
 	table.Row("At the end", fmt.Sprintf("%s at %s, %s", describe.Count(s.Nodes, "node"), hourly(s.PricePerHour), describe.Count(s.PendingPods, "pending pod")))
 	return table.Flush()
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karp-sh/karp/internal/cli"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/money"
+	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/units"
 	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/whatif"
 )
@@ -75,7 +75,7 @@ func writeEstimate(out io.Writer, e *whatif.Estimate, saved string) error {
 	row("Evictions", func(f whatif.Figures) string { return strconv.Itoa(f.Evictions) })
 	row("Pods failed", func(f whatif.Figures) string { return strconv.Itoa(f.FailedPods) })
 	row("Pods waited", func(f whatif.Figures) string { return describe.Duration(f.WaitSeconds * 1000) })
-	row("Cost", func(f whatif.Figures) string { return describe.Dollars(money.Micros(f.Cost)) })
+	row("Cost", func(f whatif.Figures) string { return describe.Dollars(units.Micros(f.Cost)) })
 	row("At the end", func(f whatif.Figures) string {
 		return fmt.Sprintf("%s, %d pending", describe.Count(f.Nodes, "node"), f.PendingPods)
 	})

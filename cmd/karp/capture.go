@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/karp-sh/karp/internal/capture"
 	"github.com/karp-sh/karp/internal/cli"
-	"github.com/karp-sh/karp/internal/newfile"
+	"github.com/karp-sh/karp/internal/logio/capture"
+	"github.com/karp-sh/karp/internal/logio/newfile"
 )
 
 func newCaptureCommand() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	"github.com/karp-sh/karp/cloud/aws"
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/cli"
-	"github.com/karp-sh/karp/internal/newfile"
-	"github.com/karp-sh/karp/internal/typelist"
+	"github.com/karp-sh/karp/internal/cli/typelist"
+	"github.com/karp-sh/karp/internal/logio/newfile"
 )
 
 func newCatalogCommand() *cobra.Command {

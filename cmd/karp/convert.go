@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karp-sh/karp/internal/convert"
-	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/cli/convert"
+	"github.com/karp-sh/karp/internal/text/describe"
 )
 
 func newConvertCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/cli"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/lint"
+	"github.com/karp-sh/karp/internal/cli/lint"
+	"github.com/karp-sh/karp/internal/cli/plan"
 	"github.com/karp-sh/karp/internal/manifest"
-	"github.com/karp-sh/karp/internal/plan"
+	"github.com/karp-sh/karp/internal/text/describe"
 )
 
 func newLintCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karp-sh/karp/internal/cli"
-	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/manifest"
+	"github.com/karp-sh/karp/internal/text/describe"
 )
 
 // manifestFlag gives a command that reads manifests its -f.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/cli"
-	"github.com/karp-sh/karp/internal/plan"
+	"github.com/karp-sh/karp/internal/cli/plan"
 	"github.com/karp-sh/karp/internal/settings"
 )
 

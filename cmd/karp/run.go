@@ -8,10 +8,11 @@ import (
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/controller"
 	"github.com/karp-sh/karp/internal/settings"
+	"github.com/karp-sh/karp/internal/sim/livecloud"
 )
 
 func newRunCommand() *cobra.Command {
-	config := controller.Config{}
+	config := controller.Config{OpenSimulated: livecloud.Open}
 	cmd := &cobra.Command{
 		Use:   "run --log DIR",
 		Short: "Run the controller against a cluster",

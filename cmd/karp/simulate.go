@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/karp-sh/karp/internal/cli"
+	"github.com/karp-sh/karp/internal/cli/simulate"
 	"github.com/karp-sh/karp/internal/sim"
-	"github.com/karp-sh/karp/internal/sim/report"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 )
 
@@ -52,7 +52,7 @@ The exit status is 1 if the log does not replay exactly.`,
 		options.Progress = func(elapsed time.Duration) {
 			progress.Set(int64(elapsed/time.Second), int64(loaded.Duration/time.Second))
 		}
-		outcome, err := report.Simulate(cmd.Context(), loaded, options)
+		outcome, err := simulate.Simulate(cmd.Context(), loaded, options)
 		progress.Done()
 		if err != nil {
 			return err
@@ -62,7 +62,7 @@ The exit status is 1 if the log does not replay exactly.`,
 	return cmd
 }
 
-func writeSimulation(cmd *cobra.Command, outcome *report.Report, format *cli.Format) (err error) {
+func writeSimulation(cmd *cobra.Command, outcome *simulate.Report, format *cli.Format) (err error) {
 	for _, warning := range outcome.Warnings {
 		cmd.PrintErrln(fmt.Sprint("warning: ", warning))
 	}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/text/describe"
 )
 
 const (

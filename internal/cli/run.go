@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/text/describe"
 )
 
 // Exit statuses.

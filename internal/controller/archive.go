@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/karp-sh/karp/internal/archive"
+	"github.com/karp-sh/karp/internal/logio/archive"
 )
 
 const lastUploadTimeout = 15 * time.Second

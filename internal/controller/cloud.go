@@ -5,6 +5,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/cloud/aws"
+	"github.com/karp-sh/karp/internal/controller/kube"
 )
 
 // backend is a cloud, ready for use.
@@ -17,7 +18,8 @@ type backend struct {
 func (c *controller) openCloud(ctx context.Context) (opened backend, err error) {
 	switch c.Cloud {
 	case Simulated:
-		opened, err = c.openSimulated(ctx)
+		access := kube.Access{Server: c.server, Namespace: c.namespace(), ReadOnly: c.Shadow, Fence: c.fence, Logger: c.logger}
+		opened.provider, opened.whileLeading, err = c.OpenSimulated(ctx, access, c.World)
 	case AWS:
 		opened.provider, err = aws.New(ctx, c.Run, c.server.Config, c.fence)
 	}

@@ -1,11 +1,14 @@
 package controller
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/netip"
 
+	"github.com/karp-sh/karp/cloud"
+	"github.com/karp-sh/karp/internal/controller/kube"
 	"github.com/karp-sh/karp/internal/settings"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -26,8 +29,10 @@ type Config struct {
 	Kubeconfig string
 	Cloud      CloudName
 	// World is a scenario file whose world the simulated cloud plays.
-	World  string
-	Shadow bool
+	World string
+	// OpenSimulated makes the simulated cloud, which this package knows nothing of.
+	OpenSimulated func(ctx context.Context, access kube.Access, world string) (_ cloud.Provider, whileLeading func(context.Context), _ error)
+	Shadow        bool
 	// Replica names this process in the log and in the lease.
 	Replica string
 	// BindAddress is that of the metrics and health endpoints. Empty means every interface.

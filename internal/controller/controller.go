@@ -14,14 +14,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/klog/v2"
 
-	"github.com/karp-sh/karp/internal/actuator"
-	"github.com/karp-sh/karp/internal/archive"
-	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/controller/actuator"
+	"github.com/karp-sh/karp/internal/controller/kube"
+	"github.com/karp-sh/karp/internal/controller/metrics"
+	"github.com/karp-sh/karp/internal/controller/nodeclass"
+	"github.com/karp-sh/karp/internal/controller/observer"
 	"github.com/karp-sh/karp/internal/engine"
-	"github.com/karp-sh/karp/internal/kube"
-	"github.com/karp-sh/karp/internal/metrics"
-	"github.com/karp-sh/karp/internal/notice"
-	"github.com/karp-sh/karp/internal/observer"
+	"github.com/karp-sh/karp/internal/engine/kubeevents"
+	"github.com/karp-sh/karp/internal/logio/archive"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -151,7 +152,7 @@ func (c *controller) openEngine(ctx context.Context) error {
 	writeEvents := c.eventWriter.EventWriter(ctx)
 	c.loop = engine.NewLoop(core, engine.LoopConfig{
 		Now: time.Now, Intents: c.runner.Add,
-		Notices: func(notices []notice.Notice) {
+		Notices: func(notices []kubeevents.Notice) {
 			if c.fence() == nil {
 				writeEvents(notices)
 			}
@@ -268,8 +269,15 @@ func (c *controller) lead(ctx context.Context) {
 }
 
 func (c *controller) observe(ctx context.Context, leader bool) {
+	classes := nodeclass.NewController(nodeclass.Config{
+		Provider: c.backend.provider, Cluster: c.writer.Cluster(), Write: leader, Claimed: nodeclass.ClaimedIn(c.watcher),
+		Now: time.Now, Logger: c.logger,
+	})
+	var reconciling sync.WaitGroup
+	defer reconciling.Wait()
+	reconciling.Go(func() { classes.Run(ctx, c.loop.Submit) })
 	observer.Run(ctx, observer.Config{
-		Watcher: c.watcher, Cluster: c.writer.Cluster(), Provider: c.backend.provider, Leader: leader,
+		Watcher: c.watcher, Provider: c.backend.provider, OnNodeClass: classes.Seen, Leader: leader,
 		Submit: c.loop.Submit, SubmitDurable: c.loop.SubmitDurable, Ready: c.loop.Ready, Inspect: c.loop.Inspect, Logger: c.logger,
 	})
 }

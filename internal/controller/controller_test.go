@@ -18,6 +18,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/settings"
+	"github.com/karp-sh/karp/internal/sim/livecloud"
 )
 
 // kubeconfigOf writes a kubeconfig for a server that holds some claims and leases.
@@ -76,7 +77,7 @@ func TestABadStartNamesItsCauseAndWritesNothing(t *testing.T) {
 		dir, output := t.TempDir(), &strings.Builder{}
 		config := Config{
 			Run: &settings.Run{KubeClientQPS: 100, KubeClientBurst: 100, LeaseDuration: 15 * time.Second, LeaderElectionName: "harmless"}, LogDir: filepath.Join(dir, "log"), Kubeconfig: working,
-			Cloud: Simulated, Replica: "test", BindAddress: "127.0.0.1", Output: output,
+			Cloud: Simulated, OpenSimulated: livecloud.Open, Replica: "test", BindAddress: "127.0.0.1", Output: output,
 		}
 		spoil(&config)
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)

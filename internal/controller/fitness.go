@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/karp-sh/karp/internal/controller/observer"
 )
 
 const (
@@ -21,8 +23,8 @@ func (c *controller) campaign(ctx context.Context, elected func()) error {
 		return nil
 	}
 	for c.loop.Ready() != nil {
-		if err := pause(ctx, readyPeriod); err != nil {
-			return err
+		if !observer.Sleep(ctx, readyPeriod) {
+			return ctx.Err()
 		}
 	}
 	return c.lease.Run(ctx, c.loop.Ready, elected)
@@ -33,8 +35,8 @@ func (c *controller) campaign(ctx context.Context, elected func()) error {
 // can do better: the first to be in sync again, its own successor included, leads.
 func (c *controller) watchFitness(ctx context.Context) error {
 	for fitAt := time.Now(); ; {
-		if err := pause(ctx, fitnessPeriod); err != nil {
-			return err
+		if !observer.Sleep(ctx, fitnessPeriod) {
+			return ctx.Err()
 		}
 		if err := c.loop.Live(); err != nil {
 			return err
@@ -44,14 +46,5 @@ func (c *controller) watchFitness(ctx context.Context) error {
 		} else if time.Since(fitAt) >= unsyncedLimit {
 			return fmt.Errorf("giving up the leader lease after %v: %w", unsyncedLimit, err)
 		}
-	}
-}
-
-func pause(ctx context.Context, span time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(span):
-		return nil
 	}
 }

@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/karp-sh/karp/cloud"
-	"github.com/karp-sh/karp/internal/kube"
-	"github.com/karp-sh/karp/internal/metrics"
+	"github.com/karp-sh/karp/internal/controller/kube"
+	"github.com/karp-sh/karp/internal/controller/metrics"
 	"github.com/karp-sh/karp/internal/settings"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"

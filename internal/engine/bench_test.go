@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/metrics"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/controller/metrics"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/intake"
 	pb "github.com/karp-sh/karp/proto"
 )
 

@@ -7,12 +7,12 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/notice"
-	"github.com/karp-sh/karp/internal/soundness"
-	"github.com/karp-sh/karp/internal/state"
-	"github.com/karp-sh/karp/internal/step"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/core/step"
+	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/engine/kubeevents"
+	"github.com/karp-sh/karp/internal/engine/poolcheck"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )
@@ -75,7 +75,7 @@ type Result struct {
 	Events []*pb.Event
 	// Intents were opened by this step. They are durable, unless the disk has failed.
 	Intents []*pb.Intent
-	Notices []notice.Notice
+	Notices []kubeevents.Notice
 	// WakeMs is when to step again even without input, which may be at once. Zero means never.
 	WakeMs int64
 }
@@ -88,9 +88,9 @@ type Engine struct {
 	intake  *intake.Intake
 	policy  policy
 	step    *step.Step
-	notices *notice.Board
+	notices *kubeevents.Board
 	// reviewer adds flaws of meaning to pools.
-	reviewer soundness.Reviewer
+	reviewer poolcheck.Reviewer
 	// nowMs never goes back.
 	nowMs int64
 	// restUntilMs keeps a scheduler that is due and gives no pass from making the caller spin.

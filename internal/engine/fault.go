@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/step"
+	"github.com/karp-sh/karp/internal/core/step"
+	"github.com/karp-sh/karp/internal/engine/intake"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/intake"
 	pb "github.com/karp-sh/karp/proto"
 )
 

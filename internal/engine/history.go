@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/karp-sh/karp/internal/step"
+	"github.com/karp-sh/karp/internal/core/step"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )

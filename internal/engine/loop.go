@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/karp-sh/karp/internal/capture"
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/notice"
+	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/engine/kubeevents"
+	"github.com/karp-sh/karp/internal/logio/capture"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )
@@ -36,7 +36,7 @@ type LoopConfig struct {
 	Now func() time.Time
 	// Intents and Notices are called on the loop's goroutine, and must not block.
 	Intents func([]*pb.Intent)
-	Notices func([]notice.Notice)
+	Notices func([]kubeevents.Notice)
 }
 
 // Loop runs an engine in real time, on one goroutine. Its methods are safe for concurrent use.

@@ -13,10 +13,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/karp-sh/karp/internal/capture"
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/newfile"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/logio/capture"
+	"github.com/karp-sh/karp/internal/logio/newfile"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )

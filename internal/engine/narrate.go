@@ -4,8 +4,8 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/notice"
+	"github.com/karp-sh/karp/internal/engine/kubeevents"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -21,7 +21,7 @@ func (e *Engine) narrate(event *pb.Event) {
 	if decision := event.GetDecision(); decision != nil {
 		kind = describe.DecisionKind(decision)
 	}
-	e.config.Logger.LogAttrs(ctx, level, describe.Event(event, notice.Names(e.view())), slog.Uint64("seq", event.Seq), slog.String("kind", kind))
+	e.config.Logger.LogAttrs(ctx, level, describe.Event(event, kubeevents.Names(e.view())), slog.Uint64("seq", event.Seq), slog.String("kind", kind))
 }
 
 func levelOf(event *pb.Event) (slog.Level, bool) {

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/journal"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/notice"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/step"
+	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/engine/kubeevents"
+	"github.com/karp-sh/karp/internal/logio/journal"
 	"github.com/karp-sh/karp/internal/settings"
-	"github.com/karp-sh/karp/internal/step"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 	"github.com/karp-sh/karp/scheduler"
@@ -37,7 +37,7 @@ func (schedulerPolicy) NextDue(s reducer.State) int64 { return scheduler.NextDue
 // Nothing is decided until every kind has been listed.
 func Open(config Config, nowMs int64) (*Engine, error) {
 	config.fillDefaults()
-	e := &Engine{config: config, log: &recorder{noWake: config.NoSync, disk: config.Disk}, notices: notice.NewBoard(), nowMs: nowMs}
+	e := &Engine{config: config, log: &recorder{noWake: config.NoSync, disk: config.Disk}, notices: kubeevents.NewBoard(), nowMs: nowMs}
 	recovered, err := e.openLog()
 	if err != nil {
 		return nil, err

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karp-sh/karp/internal/journal"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/logio/journal"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/karp-sh/karp/cloud/catalog"
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/engine/intake"
 	pb "github.com/karp-sh/karp/proto"
 )
 

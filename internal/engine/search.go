@@ -4,9 +4,9 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/state"
-	"github.com/karp-sh/karp/internal/step"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/core/step"
+	"github.com/karp-sh/karp/internal/engine/intake"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )

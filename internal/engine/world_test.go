@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/journal"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/logio/journal"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
+	"github.com/karp-sh/karp/internal/text/describe"
 )
 
 // Severity says whether a finding stops a plan.

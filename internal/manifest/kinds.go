@@ -18,7 +18,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/manifest/internal/legacy"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 // kind is a kind that matters to karp.
@@ -105,7 +105,7 @@ func identify(root tree.Field, name, apiVersion string) (*kind, []tree.Problem) 
 
 // foreign reports whether a group is another project's, which may use the same name for a kind.
 func foreign(group, own string) bool {
-	_, mistyped := nearest.Match(group, []string{own})
+	_, mistyped := phrase.Nearest(group, []string{own})
 	valid := strings.Contains(group, ".") && len(content.IsDNS1123Subdomain(group)) == 0
 	return valid && !mistyped && !strings.HasPrefix(group, "karpenter.")
 }
@@ -128,7 +128,7 @@ func doubtAbout(field tree.Field, name, apiVersion string) []tree.Problem {
 			siblings = append(siblings, k.name)
 		}
 	}
-	hint := nearest.Hint(name, siblings)
+	hint := phrase.DidYouMean(name, siblings)
 	switch group := groupOf(apiVersion); {
 	case hint != "":
 	case len(content.IsDNS1123Label(strings.ToLower(name))) > 0:

@@ -14,10 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/manifest/internal/legacy"
 	"github.com/karp-sh/karp/internal/manifest/internal/rules"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
+	"github.com/karp-sh/karp/internal/text/describe"
 )
 
 // MaxPods is the most pods that the input may stand for.

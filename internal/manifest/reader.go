@@ -17,7 +17,7 @@ import (
 	"github.com/karp-sh/karp/internal/manifest/internal/rules"
 	"github.com/karp-sh/karp/internal/manifest/internal/strict"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 const maxFindings = 10_000
@@ -134,7 +134,7 @@ func (s source) Document(node, list *yaml.Node) error {
 func (s source) list(root tree.Field) error {
 	seen := false
 	for key, value := range root.Entries() {
-		switch _, near := nearest.Match(key, []string{"items"}); {
+		switch _, near := phrase.Nearest(key, []string{"items"}); {
 		case key != "items" && near:
 			s.report(s.file, value.Problem(fmt.Sprintf(`unknown key %q; did you mean "items"?`, key)))
 		case key != "items" || !value.Present():

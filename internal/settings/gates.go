@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -64,7 +64,7 @@ func gateList(s *pb.Settings, warn func(string)) value {
 
 // hintOrList ends an error with the nearest valid name or, if none is near, with all of them.
 func hintOrList(name string, valid []string) string {
-	if hint := nearest.Hint(name, valid); hint != "" {
+	if hint := phrase.DidYouMean(name, valid); hint != "" {
 		return hint
 	}
 	return "; use one of " + strings.Join(valid, ", ")

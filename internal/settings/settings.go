@@ -12,7 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -103,7 +103,7 @@ func unknownSetting(name string, options []option) error {
 			return fmt.Errorf("%q is an option of karp run only, and cannot be set here", name)
 		}
 	}
-	return fmt.Errorf("unknown setting %q%s", name, nearest.Hint(strings.ReplaceAll(name, "_", "-"), names(options)))
+	return fmt.Errorf("unknown setting %q%s", name, phrase.DidYouMean(strings.ReplaceAll(name, "_", "-"), names(options)))
 }
 
 func names(options []option) []string {

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/cloudworld"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/engine/projection"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -92,7 +92,7 @@ func (s *Simulation) adoptInstance(id string, node *corev1.Node, claim *api.Node
 func nodeOf(claim *api.NodeClaim) *corev1.Node {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(claim.Status.NodeName, claim.Name), Labels: maps.Clone(claim.Labels)}}
 	metav1.SetMetaDataLabel(&node.ObjectMeta, model.LabelHostname, node.Name)
-	node.Spec = corev1.NodeSpec{ProviderID: claim.Status.ProviderID, Taints: []corev1.Taint{project.KubeTaint(model.UnregisteredTaint())}}
+	node.Spec = corev1.NodeSpec{ProviderID: claim.Status.ProviderID, Taints: []corev1.Taint{projection.KubeTaint(model.UnregisteredTaint())}}
 	for _, taint := range slices.Concat(claim.Spec.Taints, claim.Spec.StartupTaints) {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint(taint))
 	}

@@ -25,7 +25,7 @@ func services(pods int) string {
 	return text.String()
 }
 
-func simulate(b *testing.B, text string) {
+func runScenario(b *testing.B, text string) {
 	s := load(b, text)
 	for b.Loop() {
 		events := 0
@@ -37,7 +37,7 @@ func simulate(b *testing.B, text string) {
 }
 
 func BenchmarkSmallClusterForThreeHours(b *testing.B) {
-	simulate(b, withPool+app("Deployment", "web", "replicas: 20")+"duration: 3h\ntimeline: [{at: 10m, every: 20m, rollout: deployment/web}]")
+	runScenario(b, withPool+app("Deployment", "web", "replicas: 20")+"duration: 3h\ntimeline: [{at: 10m, every: 20m, rollout: deployment/web}]")
 }
 
 // Every Deployment is rolled out four times.
@@ -46,7 +46,7 @@ func BenchmarkDayOf40000Pods(b *testing.B) {
 	for i := range 400 {
 		text += fmt.Sprintf("  - {at: %v, every: 6h, rollout: deployment/app%d}\n", 10*time.Minute+time.Duration(i)*50*time.Second, i)
 	}
-	simulate(b, text)
+	runScenario(b, text)
 }
 
-func BenchmarkStartOf150000Pods(b *testing.B) { simulate(b, services(150_000)+"duration: 10m\n") }
+func BenchmarkStartOf150000Pods(b *testing.B) { runScenario(b, services(150_000)+"duration: 10m\n") }

@@ -6,7 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 )
@@ -35,7 +35,7 @@ world: {podStart: 0s, pods: [{name: task, runFor: 1s, exitCode: 3}]}`, sim.Hooks
 	s.RunUntil(2 * time.Hour)
 	equal(t, "pods made at", *made, "[0s 11s 32s 1m13s 2m34s 5m15s 10m36s 20m37s 30m38s]")
 	equal(t, "the Job's end", s.Cluster.Jobs.Get(key("task")).Status.Conditions[0].Reason, "BackoffLimitExceeded")
-	equal(t, "exit code in the log", project.Pod(&s.Cluster.Pods.List()[0].Pod).Object.GetPod().GetExit().GetCode(), "3")
+	equal(t, "exit code in the log", projection.Pod(&s.Cluster.Pods.List()[0].Pod).Object.GetPod().GetExit().GetCode(), "3")
 }
 
 func TestAContainerThatCrashesBacksOff(t *testing.T) {
@@ -144,5 +144,5 @@ world:
 	equal(t, "taints at first", taints(), "[true true]")
 	s.RunUntil(183 * time.Second)
 	equal(t, "taints later", taints(), "[true false]")
-	equal(t, "cordoned by", project.Node(s.Cluster.Nodes.Named(node.Name)).Object.GetNode().GetCordonedBy(), "doctor")
+	equal(t, "cordoned by", projection.Node(s.Cluster.Nodes.Named(node.Name)).Object.GetNode().GetCordonedBy(), "doctor")
 }

@@ -9,8 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/karp-sh/karp/cloud"
-	"github.com/karp-sh/karp/internal/actuator"
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/controller/actuator"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"

@@ -1,8 +1,8 @@
 package sim
 
 import (
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
 

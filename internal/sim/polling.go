@@ -3,20 +3,18 @@ package sim
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/observer"
+	"github.com/karp-sh/karp/internal/controller/observer"
 	"github.com/karp-sh/karp/internal/sim/clock"
-	pb "github.com/karp-sh/karp/proto"
 )
 
 func (p *process) startPolling() {
-	p.pollEvery(observer.CatalogPeriod, p.poller.PollCatalog)
-	p.pollEvery(observer.InstancePeriod, p.poller.PollInstances)
-	p.classes = clock.NewQueue(p.Clock, callLatency, p.pollClass)
+	for _, poll := range p.poller.Polls() {
+		p.repeat(poll)
+	}
+	p.classes = clock.NewQueue(p.Clock, callLatency, p.reconcileClass)
 	for _, class := range p.Cluster.Classes.List() {
 		p.classes.Add(class.Name)
 	}
@@ -25,16 +23,12 @@ func (p *process) startPolling() {
 	p.noticesSoon.Within(callLatency)
 }
 
-func (p *process) pollEvery(period time.Duration, poll func(context.Context) ([]intake.Input, error)) {
+func (p *process) repeat(poll observer.Poll) {
 	var alarm *clock.Alarm
 	alarm = p.Clock.NewAlarm(p.whileAlive(func() {
-		inputs, err := poll(p.ctx)
+		inputs, again := poll(p.ctx)
 		p.submit(inputs...)
-		if err != nil {
-			alarm.Within(observer.RetryPeriod)
-		} else {
-			alarm.Within(period)
-		}
+		alarm.Within(again)
 	}))
 	alarm.Within(callLatency)
 }
@@ -50,26 +44,18 @@ func (s *Simulation) classChanged(before, after *api.EC2NodeClass) {
 	}
 }
 
-func (p *process) pollClass(name string) {
+func (p *process) reconcileClass(name string) {
 	if !p.alive() {
 		return
 	}
-	class := p.Cluster.Classes.Named(name)
-	if class == nil {
-		p.submit(intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_CLASS_SIZES, Name: name, Removed: true})
-		return
+	inputs, again := p.reconciler.Reconcile(p.ctx, name)
+	if p.submit(inputs...); again > 0 {
+		p.classes.AddAt(p.Clock.Now().Add(again), name)
 	}
-	use, again := observer.ClassUse{Write: p.leads() && !p.scenario.Shadow}, observer.ClassPeriod
-	if class.DeletionTimestamp != nil {
-		again = observer.RetryPeriod
-		use.Claimed = slices.ContainsFunc(p.Cluster.Claims.List(), func(claim *api.NodeClaim) bool { return claim.Spec.NodeClassRef.Name == name })
-	}
-	inputs, err := p.poller.PollClass(p.ctx, class, use)
-	p.submit(inputs...)
-	if err != nil {
-		again = observer.RetryPeriod
-	}
-	p.classes.AddAt(p.Clock.Now().Add(again), name)
+}
+
+func (s *Simulation) claimed(_ context.Context, class string) (bool, error) {
+	return slices.ContainsFunc(s.Cluster.Claims.List(), func(claim *api.NodeClaim) bool { return claim.Spec.NodeClassRef.Name == class }), nil
 }
 
 func (p *process) pollNotices() {

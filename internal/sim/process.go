@@ -5,10 +5,11 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/cloud"
-	"github.com/karp-sh/karp/internal/actuator"
+	"github.com/karp-sh/karp/internal/controller/actuator"
+	"github.com/karp-sh/karp/internal/controller/nodeclass"
+	"github.com/karp-sh/karp/internal/controller/observer"
 	"github.com/karp-sh/karp/internal/engine"
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/observer"
+	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/sim/clock"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -25,9 +26,10 @@ const maxIdleSpins = 20_000
 // A process is one life of karp. It does what internal/controller does, without goroutines.
 type process struct {
 	*Simulation
-	engine   *engine.Engine
-	actuator *actuator.Actuator
-	poller   *observer.Cloud
+	engine     *engine.Engine
+	actuator   *actuator.Actuator
+	poller     *observer.Cloud
+	reconciler *nodeclass.Reconciler
 
 	inputs []intake.Input
 	// unacknowledged are the notices among inputs.

@@ -4,9 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/karp-sh/karp/internal/actuator"
+	"github.com/karp-sh/karp/internal/controller/actuator"
+	"github.com/karp-sh/karp/internal/controller/nodeclass"
+	"github.com/karp-sh/karp/internal/controller/observer"
 	"github.com/karp-sh/karp/internal/engine"
-	"github.com/karp-sh/karp/internal/observer"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
@@ -56,7 +57,10 @@ func (s *Simulation) drive(into **process, e *engine.Engine) {
 	*into = p
 	cluster := apiserver.Client{Server: s.Cluster, Send: p.send}
 	p.actuator = actuator.New(actuator.Config{Cluster: cluster, Cloud: provider{p}, Now: p.now})
-	p.poller = observer.NewCloud(observer.CloudConfig{Cluster: cluster, Provider: provider{p}, Now: p.now})
+	p.poller = observer.NewCloud(provider{p})
+	p.reconciler = nodeclass.NewReconciler(nodeclass.Config{
+		Provider: provider{p}, Cluster: cluster, Write: p.leads() && !s.scenario.Shadow, Claimed: s.claimed, Now: p.now,
+	})
 	p.stepSoon = s.Clock.NewAlarm(p.whileAlive(p.step))
 	p.startPolling()
 	for _, w := range s.watches {

@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/cloudworld"
-	"github.com/karp-sh/karp/internal/notice"
+	"github.com/karp-sh/karp/internal/engine/kubeevents"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -62,7 +62,7 @@ type Eviction struct {
 // Event is a Kubernetes Event.
 type Event struct {
 	At time.Duration
-	notice.Notice
+	kubeevents.Notice
 }
 
 // Wait is one pod's time without a node.
@@ -196,7 +196,7 @@ func (r *recorder) reprice(machines []cloudworld.Machine) {
 	}
 }
 
-func (r *recorder) notices(notices []notice.Notice) {
+func (r *recorder) notices(notices []kubeevents.Notice) {
 	for _, n := range notices {
 		r.Events = append(r.Events, Event{r.now(), n})
 	}

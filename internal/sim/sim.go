@@ -16,12 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/cloud/simulated"
-	"github.com/karp-sh/karp/internal/cloudworld"
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/binder"
 	"github.com/karp-sh/karp/internal/sim/clock"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	"github.com/karp-sh/karp/internal/sim/kubelet"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	"github.com/karp-sh/karp/internal/sim/workload"

@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karp-sh/karp/internal/cli/simulate"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
-	"github.com/karp-sh/karp/internal/sim/report"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay"
@@ -83,7 +83,7 @@ func TestEveryExampleRunsAndReplays(t *testing.T) {
 	equal(t, "examples", len(paths), "8")
 	for _, path := range paths {
 		s := must(scenario.Load(path))(t)
-		got := must(report.Simulate(t.Context(), s, sim.Options{}))(t)
+		got := must(simulate.Simulate(t.Context(), s, sim.Options{}))(t)
 		if got.Launches == 0 || got.Divergences > 0 || len(got.Warnings)+len(s.Warnings) > 0 {
 			t.Errorf("%s: %d launches, %d divergences, warnings %v %v", path, got.Launches, got.Divergences, got.Warnings, s.Warnings)
 		}

@@ -11,12 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karp-sh/karp/internal/cloudworld"
-	"github.com/karp-sh/karp/internal/describe"
 	"github.com/karp-sh/karp/internal/manifest"
-	"github.com/karp-sh/karp/internal/money"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	"github.com/karp-sh/karp/internal/sim/scenario"
+	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/units"
 )
 
 // noticeLatency is how long an interruption notice takes to reach karp.
@@ -168,7 +168,7 @@ func (s *Simulation) releaseImage() {
 }
 
 func (s *Simulation) changePrice(how *scenario.Price) {
-	price := cloudworld.Price{Offerings: how.InCloud(), Micros: money.Micros(how.USD)}
+	price := cloudworld.Price{Offerings: how.InCloud(), Micros: units.Micros(how.USD)}
 	s.narrate("> the price of %s becomes %s", cmp.Or(how.InstanceType, "every type"), describe.Price(price.Micros))
 	s.CloudWorld.Prices = slices.DeleteFunc(s.CloudWorld.Prices, func(p cloudworld.Price) bool { return p.Offerings == price.Offerings })
 	s.CloudWorld.Prices = append(s.CloudWorld.Prices, price)

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/karp-sh/karp/internal/intake"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/clock"
 	pb "github.com/karp-sh/karp/proto"
@@ -39,21 +39,21 @@ type change struct {
 
 func (s *Simulation) startWatches(random *rand.Rand, role **process) {
 	c, first := s.Cluster, len(s.watches)
-	follow(s, pb.ObjectKind_OBJECT_KIND_NAMESPACE, c.Namespaces, project.Namespace)
-	follow(s, pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE, c.LimitRanges, project.LimitRange)
-	follow(s, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, c.Classes, project.NodeClass)
-	follow(s, pb.ObjectKind_OBJECT_KIND_POOL, c.Pools, project.Pool)
-	follow(s, pb.ObjectKind_OBJECT_KIND_CLAIM, c.Claims, project.Claim)
-	follow(s, pb.ObjectKind_OBJECT_KIND_NODE, c.Nodes, project.Node)
-	follow(s, pb.ObjectKind_OBJECT_KIND_CSI_NODE, c.CSINodes, project.CSINode)
-	follow(s, pb.ObjectKind_OBJECT_KIND_STORAGE_CLASS, c.StorageClasses, project.StorageClass)
-	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME, c.Volumes, project.Volume)
-	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME_CLAIM, c.VolumeClaims, project.VolumeClaim)
-	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT, c.VolumeAttachments, project.VolumeAttachment)
-	follow(s, pb.ObjectKind_OBJECT_KIND_DAEMON_SET, c.DaemonSets, project.DaemonSet)
-	follow(s, pb.ObjectKind_OBJECT_KIND_POD_BUDGET, c.PodBudgets, project.PodBudget)
+	follow(s, pb.ObjectKind_OBJECT_KIND_NAMESPACE, c.Namespaces, projection.Namespace)
+	follow(s, pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE, c.LimitRanges, projection.LimitRange)
+	follow(s, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, c.Classes, projection.NodeClass)
+	follow(s, pb.ObjectKind_OBJECT_KIND_POOL, c.Pools, projection.Pool)
+	follow(s, pb.ObjectKind_OBJECT_KIND_CLAIM, c.Claims, projection.Claim)
+	follow(s, pb.ObjectKind_OBJECT_KIND_NODE, c.Nodes, projection.Node)
+	follow(s, pb.ObjectKind_OBJECT_KIND_CSI_NODE, c.CSINodes, projection.CSINode)
+	follow(s, pb.ObjectKind_OBJECT_KIND_STORAGE_CLASS, c.StorageClasses, projection.StorageClass)
+	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME, c.Volumes, projection.Volume)
+	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME_CLAIM, c.VolumeClaims, projection.VolumeClaim)
+	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT, c.VolumeAttachments, projection.VolumeAttachment)
+	follow(s, pb.ObjectKind_OBJECT_KIND_DAEMON_SET, c.DaemonSets, projection.DaemonSet)
+	follow(s, pb.ObjectKind_OBJECT_KIND_POD_BUDGET, c.PodBudgets, projection.PodBudget)
 	follow(s, pb.ObjectKind_OBJECT_KIND_POD, c.Pods, func(pod *apiserver.Pod) intake.Observation {
-		return project.PodWith(&pod.Pod, apiserver.Memo(pod.Family, func() *pb.PodTemplate { return project.Template(&pod.Pod) }))
+		return projection.PodWith(&pod.Pod, apiserver.Memo(pod.Family, func() *pb.PodTemplate { return projection.Template(&pod.Pod) }))
 	})
 	half := s.scenario.World.WatchLag / 2
 	for _, w := range s.watches[first:] {

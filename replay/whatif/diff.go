@@ -10,9 +10,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/karp-sh/karp/internal/canon"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/step"
+	"github.com/karp-sh/karp/internal/core/canon"
+	"github.com/karp-sh/karp/internal/core/step"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/internal/compare"

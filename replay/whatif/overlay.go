@@ -8,10 +8,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/project"
-	"github.com/karp-sh/karp/internal/soundness"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/poolcheck"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/change"
 )
@@ -39,9 +39,9 @@ func newOverlay(c *change.Change) (*overlay, error) {
 	for _, object := range c.Objects {
 		switch object := object.(type) {
 		case *api.NodePool:
-			o.pools = append(o.pools, &substitute[*pb.Pool]{name: object.Name, given: project.Pool(object).Object.GetPool()})
+			o.pools = append(o.pools, &substitute[*pb.Pool]{name: object.Name, given: projection.Pool(object).Object.GetPool()})
 		case *api.EC2NodeClass:
-			o.classes = append(o.classes, &substitute[*pb.NodeClass]{name: object.Name, given: project.NodeClass(object).Object.GetNodeClass()})
+			o.classes = append(o.classes, &substitute[*pb.NodeClass]{name: object.Name, given: projection.NodeClass(object).Object.GetNodeClass()})
 		default:
 			others++
 		}
@@ -99,7 +99,7 @@ func swap[T comparable](table *model.Table[string, T], substitutes []*substitute
 // mergePool keeps what kubectl apply would keep, and judges the pool as the engine would.
 func (o *overlay) mergePool(s *state.State, given, recorded *pb.Pool) *pb.Pool {
 	pool := proto.CloneOf(given)
-	for _, problem := range soundness.Check(pool, s.Catalog, s.ClassSizes.Get(pool.NodeClass)) {
+	for _, problem := range poolcheck.Check(pool, s.Catalog, s.ClassSizes.Get(pool.NodeClass)) {
 		pool.Flaws = append(pool.Flaws, &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Field: problem.Field, Message: problem.Message})
 	}
 	if recorded == nil {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/internal/change"
 	"github.com/karp-sh/karp/replay/internal/walk"

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
 

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karp-sh/karp/internal/actuator"
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/controller/actuator"
 )
 
 // Call is one request that karp makes.

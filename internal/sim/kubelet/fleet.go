@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/cloudworld"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/clock"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 )
 

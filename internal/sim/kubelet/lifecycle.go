@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/manifest"
-	"github.com/karp-sh/karp/internal/nearest"
 	"github.com/karp-sh/karp/internal/settings"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 const (
@@ -87,7 +87,7 @@ func (c *checker) times(byField map[string]time.Duration) {
 
 func (c *checker) oneOf(field, what, value string, valid []string) {
 	if value != "" && !slices.Contains(valid, value) {
-		hint := nearest.Hint(value, valid)
+		hint := phrase.DidYouMean(value, valid)
 		if hint == "" && len(valid) > 0 && len(valid) <= 8 {
 			hint = "; use one of " + strings.Join(valid, ", ")
 		}

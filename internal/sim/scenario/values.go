@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -86,7 +86,7 @@ func (r Ref) Parse() (Target, error) {
 	names := slices.Sorted(maps.Keys(known))
 	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, parts[0]) })
 	if i < 0 {
-		return Target{}, fmt.Errorf("the simulator has no kind %q%s", parts[0], nearest.Hint(parts[0], names))
+		return Target{}, fmt.Errorf("the simulator has no kind %q%s", parts[0], phrase.DidYouMean(parts[0], names))
 	}
 	target := Target{Kind: names[i], Name: parts[len(parts)-1]}
 	switch namespaced := known[target.Kind].namespaced; {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/karp-sh/karp/cloud/catalog"
-	"github.com/karp-sh/karp/internal/plan"
+	"github.com/karp-sh/karp/internal/cli/plan"
 	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/internal/explain"

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/journal"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/logio/journal"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	pb "github.com/karp-sh/karp/proto"

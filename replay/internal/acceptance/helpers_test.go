@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/journal"
+	"github.com/karp-sh/karp/internal/logio/journal"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"

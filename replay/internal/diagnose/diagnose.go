@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"

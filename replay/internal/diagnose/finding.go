@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/money"
-	"github.com/karp-sh/karp/internal/phrase"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
+	"github.com/karp-sh/karp/internal/text/units"
 	"github.com/karp-sh/karp/replay/internal/tell"
 )
 
@@ -144,7 +144,7 @@ func (i *incident) finding() Finding {
 		Kind: i.kind, Summary: tell.Sentence("%s", w.summary), Cause: tell.Sentence("%s", w.cause),
 		Loss: tell.Sentence("%s", strings.ToUpper(loss[:1])+loss[1:]), Remedy: tell.Sentence("%s", w.remedy),
 		Start: tell.Time(i.startMs), End: tell.Time(i.endMs), Ongoing: i.ongoing, NodePool: i.pool,
-		Cost: money.Dollars(i.costMicros), WaitSeconds: i.waitMs / model.Second, Facts: i.facts, Claims: i.claims,
+		Cost: units.Dollars(i.costMicros), WaitSeconds: i.waitMs / model.Second, Facts: i.facts, Claims: i.claims,
 	}
 	for _, fact := range i.facts {
 		f.Evidence = append(f.Evidence, fact.Seq)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"

@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/project"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/projection"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -55,23 +55,23 @@ func Write(out io.Writer, s *state.State, atMs int64) error {
 # A node class's spec is not recorded: to plan with its kubelet settings and disks, put the real one in its place.
 # Prices and karp's settings are no objects: karp plan takes them as flags.
 `, describe.Time(atMs))
-	putAll(w, api.APIVersion, api.KindNodePool, &s.Pools, project.KubePool)
+	putAll(w, api.APIVersion, api.KindNodePool, &s.Pools, projection.KubePool)
 	putAll(w, api.AWSAPIVersion, api.KindEC2NodeClass, &s.NodeClasses, func(c *pb.NodeClass) *api.EC2NodeClass { return nodeClass(s, c.Name) })
-	putAll(w, "apps/v1", "DaemonSet", &s.DaemonSets, project.KubeDaemonSet)
-	putAll(w, "storage.k8s.io/v1", "StorageClass", &s.StorageClasses, project.KubeStorageClass)
+	putAll(w, "apps/v1", "DaemonSet", &s.DaemonSets, projection.KubeDaemonSet)
+	putAll(w, "storage.k8s.io/v1", "StorageClass", &s.StorageClasses, projection.KubeStorageClass)
 	putAll(w, "v1", "LimitRange", &s.LimitRanges, limitRange)
 
 	w.encode = func(o any) ([]byte, error) {
 		text, err := json.Marshal(o)
 		return append(text, '\n'), err
 	}
-	putAll(w, "v1", "Namespace", &s.Namespaces, project.KubeNamespace)
+	putAll(w, "v1", "Namespace", &s.Namespaces, projection.KubeNamespace)
 	for _, budget := range s.PodBudgets.All() {
-		w.put("policy/v1", "PodDisruptionBudget", project.KubePodBudget(budget, budget.Allowed))
+		w.put("policy/v1", "PodDisruptionBudget", projection.KubePodBudget(budget, budget.Allowed))
 	}
-	putAll(w, "v1", "PersistentVolume", &s.Volumes, project.KubeVolume)
-	putAll(w, "v1", "PersistentVolumeClaim", &s.VolumeClaims, project.KubeVolumeClaim)
-	putAll(w, "storage.k8s.io/v1", "CSINode", &s.CSINodes, project.KubeCSINode)
+	putAll(w, "v1", "PersistentVolume", &s.Volumes, projection.KubeVolume)
+	putAll(w, "v1", "PersistentVolumeClaim", &s.VolumeClaims, projection.KubeVolumeClaim)
+	putAll(w, "storage.k8s.io/v1", "CSINode", &s.CSINodes, projection.KubeCSINode)
 	for _, h := range s.Hosts.All() {
 		w.putHost(h)
 	}
@@ -87,17 +87,17 @@ func deletion(ms int64) *metav1.Time {
 	if ms == 0 {
 		return nil
 	}
-	return new(project.KubeTime(ms))
+	return new(projection.KubeTime(ms))
 }
 
 func (w *writer) putHost(h *state.Host) {
 	if h.Claim != nil {
-		claim := project.KubeClaim(h.Claim)
+		claim := projection.KubeClaim(h.Claim)
 		claim.DeletionTimestamp = deletion(h.Claim.DeletedMs)
 		w.put(api.APIVersion, api.KindNodeClaim, claim)
 	}
 	if h.Node != nil {
-		node := project.KubeNode(h.Node)
+		node := projection.KubeNode(h.Node)
 		node.DeletionTimestamp = deletion(h.Node.DeletedMs)
 		w.put("v1", "Node", node)
 	}
@@ -119,17 +119,17 @@ func nodeClass(s *state.State, name string) *api.EC2NodeClass {
 func limitRange(recorded *pb.LimitRange) *corev1.LimitRange {
 	namespace, name := state.SplitName(recorded.Name)
 	return &corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: corev1.LimitRangeSpec{
-		Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, DefaultRequest: project.KubeResources(recorded.DefaultRequests)}},
+		Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, DefaultRequest: projection.KubeResources(recorded.DefaultRequests)}},
 	}}
 }
 
 func pod(p *state.Pod) *corev1.Pod {
 	recorded := p.Class.Template
-	template := project.KubePodTemplate(recorded)
+	template := projection.KubePodTemplate(recorded)
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name, pod.Spec.NodeName = recorded.Namespace, p.Name, p.Node
 	// With these it counts as admitted already, and gets no defaults a second time.
-	pod.UID, pod.CreationTimestamp, pod.Spec.Priority = types.UID(p.UID), project.KubeTime(p.CreatedMs), new(recorded.Priority)
+	pod.UID, pod.CreationTimestamp, pod.Spec.Priority = types.UID(p.UID), projection.KubeTime(p.CreatedMs), new(recorded.Priority)
 	pod.DeletionTimestamp, pod.Status.Phase = deletion(p.DeadlineMs), corev1.PodPending
 	switch owner := recorded.Owner; {
 	case owner.GetKind() == "Node":

@@ -10,10 +10,10 @@ import (
 
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/money"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim/scenario"
+	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -52,7 +52,7 @@ func (b *builder) allPools() []*pb.Pool {
 	}
 	for _, object := range b.change.Objects {
 		if pool, ok := object.(*api.NodePool); ok {
-			pools = append(pools, project.Pool(pool).Object.GetPool())
+			pools = append(pools, projection.Pool(pool).Object.GetPool())
 		}
 	}
 	return pools
@@ -105,7 +105,7 @@ func (b *builder) addPrices() {
 		which := offeringsOf(instanceType, o.Zone, o.CapacityType)
 		if last, known := prices[which]; known && b.offered[instanceType] && 100*max(o.PriceMicros-last, last-o.PriceMicros) > leastPriceChangePercent*last {
 			prices[which] = o.PriceMicros
-			b.step(ms, scenario.Step{Price: &scenario.Price{Offerings: which, USD: money.Dollars(max(o.PriceMicros, 1))}})
+			b.step(ms, scenario.Step{Price: &scenario.Price{Offerings: which, USD: units.Dollars(max(o.PriceMicros, 1))}})
 		}
 	}
 	for _, event := range b.later {

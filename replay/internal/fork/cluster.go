@@ -11,12 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/canon"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/core/canon"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/sim/scenario"
-	"github.com/karp-sh/karp/internal/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -111,7 +111,7 @@ func (b *builder) addGiven() {
 		if class, ok := object.(*api.EC2NodeClass); ok {
 			class = class.DeepCopy()
 			class.Status = api.EC2NodeClassStatus{Subnets: b.subnetsOf(class.Name)}
-			if !proto.Equal(&pb.NodeClass{Hashes: project.NodeClass(class).Object.GetNodeClass().Hashes}, &pb.NodeClass{Hashes: b.at.NodeClasses.Get(class.Name).GetHashes()}) {
+			if !proto.Equal(&pb.NodeClass{Hashes: projection.NodeClass(class).Object.GetNodeClass().Hashes}, &pb.NodeClass{Hashes: b.at.NodeClasses.Get(class.Name).GetHashes()}) {
 				b.note("EC2NodeClass %s is not the recorded one, but its nodes are taken to be as large as the recorded ones", class.Name)
 			}
 			object = class
@@ -161,28 +161,28 @@ func observationsOf(s *state.State) (events []*pb.Event) {
 func (b *builder) objectOf(event *pb.Event) metav1.Object {
 	switch k := event.Kind.(type) {
 	case *pb.Event_Namespace:
-		return project.KubeNamespace(k.Namespace)
+		return projection.KubeNamespace(k.Namespace)
 	case *pb.Event_NodeClass:
 		return b.classOf(k.NodeClass)
 	case *pb.Event_Pool:
-		return project.KubePool(k.Pool)
+		return projection.KubePool(k.Pool)
 	case *pb.Event_DaemonSet:
-		return project.KubeDaemonSet(k.DaemonSet)
+		return projection.KubeDaemonSet(k.DaemonSet)
 	case *pb.Event_PodBudget:
 		if k.PodBudget.NeverAllows {
-			return project.KubePodBudget(k.PodBudget, 0)
+			return projection.KubePodBudget(k.PodBudget, 0)
 		}
-		return project.KubePodBudget(k.PodBudget, max(1, b.podsAway[k.PodBudget.Name], b.at.PodBudgets.Get(k.PodBudget.Name).GetAllowed()))
+		return projection.KubePodBudget(k.PodBudget, max(1, b.podsAway[k.PodBudget.Name], b.at.PodBudgets.Get(k.PodBudget.Name).GetAllowed()))
 	case *pb.Event_StorageClass:
-		return project.KubeStorageClass(k.StorageClass)
+		return projection.KubeStorageClass(k.StorageClass)
 	case *pb.Event_Volume:
-		return project.KubeVolume(k.Volume)
+		return projection.KubeVolume(k.Volume)
 	case *pb.Event_VolumeClaim:
-		return project.KubeVolumeClaim(k.VolumeClaim)
+		return projection.KubeVolumeClaim(k.VolumeClaim)
 	case *pb.Event_CsiNode:
-		return project.KubeCSINode(k.CsiNode)
+		return projection.KubeCSINode(k.CsiNode)
 	case *pb.Event_Node:
-		return project.KubeNode(k.Node)
+		return projection.KubeNode(k.Node)
 	default:
 		return nil
 	}
@@ -253,12 +253,12 @@ func (b *builder) addHost(h *state.Host) {
 	if images := b.at.NodeClasses.Get(recorded.NodeClass).GetImages(); len(images) == 0 || slices.ContainsFunc(images, func(i *pb.Image) bool { return i.Id == recorded.Image }) {
 		recorded.Image = "" // Or it would look drifted beside the simulated cloud's images.
 	}
-	claim := project.KubeClaim(recorded)
+	claim := projection.KubeClaim(recorded)
 	b.add(0, claim)
 	if h.Node != nil {
 		node := proto.CloneOf(h.Node)
 		node.Taints = slices.DeleteFunc(node.Taints, func(t *pb.Taint) bool { return t.Key == model.TaintDisrupted || t.Key == model.TaintReserved })
-		b.add(0, project.KubeNode(node))
+		b.add(0, projection.KubeNode(node))
 	}
 	if h.Doomed() {
 		b.step(0, scenario.Step{Delete: refOf(targetOf(claim))})
@@ -271,7 +271,7 @@ func (b *builder) poolHashesOf(claim *pb.Claim) []*pb.FieldHash {
 	if pool == nil || b.given[scenario.Target{Kind: api.KindNodePool, Name: claim.Pool}] {
 		return claim.PoolHashes
 	}
-	return carryOver(claim.PoolHashes, pool.Hashes, project.Pool(project.KubePool(pool)).Object.GetPool().Hashes)
+	return carryOver(claim.PoolHashes, pool.Hashes, projection.Pool(projection.KubePool(pool)).Object.GetPool().Hashes)
 }
 
 func (b *builder) classHashesOf(claim *pb.Claim) []*pb.FieldHash {
@@ -279,7 +279,7 @@ func (b *builder) classHashesOf(claim *pb.Claim) []*pb.FieldHash {
 	if class == nil || b.given[scenario.Target{Kind: api.KindEC2NodeClass, Name: claim.NodeClass}] {
 		return claim.ClassHashes
 	}
-	return carryOver(claim.ClassHashes, class.Hashes, project.NodeClass(b.classOf(class)).Object.GetNodeClass().Hashes)
+	return carryOver(claim.ClassHashes, class.Hashes, projection.NodeClass(b.classOf(class)).Object.GetNodeClass().Hashes)
 }
 
 // carryOver gives hashes that differ from the rebuilt ones just where a claim's differ from the recorded ones.

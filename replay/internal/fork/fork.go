@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/sim/scenario"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 	"github.com/karp-sh/karp/replay/internal/change"

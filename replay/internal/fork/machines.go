@@ -7,11 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim/scenario"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -86,7 +86,7 @@ func (m *machine) observeNode(s *state.State, h *state.Host) {
 	})
 	switch age := durationOf(s.NowMs - m.joinedMs); {
 	case i >= 0 && m.taint == nil && young:
-		t := project.KubeTaint(h.Node.Taints[i])
+		t := projection.KubeTaint(h.Node.Taints[i])
 		m.taint = &scenario.Tainting{Key: t.Key, Value: t.Value, Effect: t.Effect, After: age, By: h.Node.TaintedBy}
 	case i < 0 && m.taint != nil && m.taint.For == 0:
 		m.taint.For = max(age-m.taint.After, time.Second)
@@ -169,7 +169,7 @@ func (b *builder) addType(name string, machines []*machine) {
 	}
 	if i := slices.IndexFunc(machines, func(m *machine) bool { return m.allocatable != nil }); i >= 0 {
 		general.Allocatable = map[corev1.ResourceName]scenario.Quantity{}
-		for resource, amount := range project.KubeResources(machines[i].allocatable) {
+		for resource, amount := range projection.KubeResources(machines[i].allocatable) {
 			general.Allocatable[resource] = scenario.Quantity{Quantity: amount}
 		}
 	}

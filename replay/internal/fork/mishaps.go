@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/sim/scenario"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
 

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim/scenario"
+	"github.com/karp-sh/karp/internal/text/describe"
 )
 
 const (

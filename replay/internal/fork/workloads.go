@@ -13,8 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -33,7 +33,7 @@ func workloadLabels(t *pb.PodTemplate) map[string]string {
 }
 
 func (g *group) podTemplate() corev1.PodTemplateSpec {
-	template := project.KubePodTemplate(g.template)
+	template := projection.KubePodTemplate(g.template)
 	metav1.SetMetaDataLabel(&template.ObjectMeta, workloadLabel, workloadLabels(g.template)[workloadLabel])
 	if g.ownVolumes {
 		template.Spec.Volumes = nil
@@ -116,7 +116,7 @@ func (b *builder) hasNode(l *life) bool {
 func (b *builder) podOf(l *life) *corev1.Pod {
 	template := l.group.podTemplate()
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name, pod.CreationTimestamp = l.group.template.Namespace, l.name, project.KubeTime(l.createdMs)
+	pod.Namespace, pod.Name, pod.CreationTimestamp = l.group.template.Namespace, l.name, projection.KubeTime(l.createdMs)
 	if b.hasNode(l) {
 		pod.Spec.NodeName, pod.Status.Phase = l.node, corev1.PodRunning
 	}

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
 

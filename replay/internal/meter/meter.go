@@ -5,8 +5,8 @@ package meter
 import (
 	"math"
 
-	"github.com/karp-sh/karp/internal/money"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -48,7 +48,7 @@ func (m *Meter) Restored(s *state.State) { m.restored(s) }
 func (m *Meter) Nodes() int { return len(m.running) }
 
 // Cost returns the dollars spent so far.
-func (m *Meter) Cost() float64 { return money.Dollars(int64(math.Round(m.CostMicros))) }
+func (m *Meter) Cost() float64 { return units.Dollars(int64(math.Round(m.CostMicros))) }
 
 // Pending counts the pods that kube-scheduler has found no node for.
 func Pending(s *state.State) (pods int) {

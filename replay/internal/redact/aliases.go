@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // A noun begins an alias, to say what it stands for.

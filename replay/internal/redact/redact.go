@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/journal"
+	"github.com/karp-sh/karp/internal/logio/journal"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 	"github.com/karp-sh/karp/replay/internal/walk"

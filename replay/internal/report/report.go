@@ -18,7 +18,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/karp-sh/karp/internal/describe"
+	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/replay/internal/diagnose"
 	"github.com/karp-sh/karp/replay/internal/explain"
 	"github.com/karp-sh/karp/replay/internal/meter"

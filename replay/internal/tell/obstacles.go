@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/phrase"
-	"github.com/karp-sh/karp/internal/protect"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -25,9 +25,9 @@ func ForeignTaint(node *pb.Node, claim *pb.Claim) *pb.Taint {
 // DrainObstacle works out from observations alone what keeps a pod on a host, or returns nil.
 func DrainObstacle(s *state.State, h *state.Host) *pb.Reason {
 	var stopping *pb.Reason
-	shields := protect.New(s, s.NowMs)
+	shields := eviction.New(s, s.NowMs)
 	for _, p := range h.Pods() {
-		if p.Class.Resident || !protect.Drained(p) {
+		if p.Class.Resident || !eviction.Drained(p) {
 			continue
 		}
 		if reason := cmp.Or(shields.DoNotDisrupt(p), shields.Budgeted(p)); reason != nil {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/karp-sh/karp/internal/describe"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/phrase"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 

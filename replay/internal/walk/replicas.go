@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/journal"
+	"github.com/karp-sh/karp/internal/logio/journal"
 	pb "github.com/karp-sh/karp/proto"
 )
 

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/eventlog"
-	"github.com/karp-sh/karp/internal/moment"
+	"github.com/karp-sh/karp/internal/text/units"
 )
 
 // Span is the times of a history's first and last entries.
-type Span = moment.Span
+type Span = units.Span
 
 // Span reads only the ends of the log. Do not call it during a walk.
 func (l *Log) Span() Span {
@@ -46,7 +46,7 @@ func readTimes(reader *eventlog.Reader, more func(ms int64) bool) {
 	}
 }
 
-// Time reads what moment.Parse does, and also +10m from the log's start, "start" and "end".
+// Time reads what units.Parse does, and also +10m from the log's start, "start" and "end".
 func (l *Log) Time(text string) (ms int64, err error) {
 	switch d, err := time.ParseDuration(text); {
 	case text == "start":
@@ -56,7 +56,7 @@ func (l *Log) Time(text string) (ms int64, err error) {
 	case err == nil && strings.HasPrefix(text, "+"):
 		return l.Span().StartMs + d.Milliseconds(), nil
 	}
-	if ms, ok := moment.Parse(text, l.Span); ok {
+	if ms, ok := units.ParseTime(text, l.Span); ok {
 		return ms, nil
 	}
 	return 0, fmt.Errorf("%q is not a time: write 2026-03-01T03:12:00Z, 03:12 (UTC), +10m from the log's start or -10m from its end", text)

@@ -5,9 +5,9 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/protect"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
@@ -60,7 +60,7 @@ func (r *review) shrink(h *state.Host) *move {
 	}
 	why := underutilized
 	if r.S.Pools.Get(h.Pool).GetConsolidationPolicy() == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY &&
-		!slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return p.Movable() && !protect.Weightless(p.Class) }) {
+		!slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return p.Movable() && !eviction.Weightless(p.Class) }) {
 		why = pb.RemovalReason_REMOVAL_REASON_EMPTY
 	}
 	reasons := r.obstacles(h, why)
@@ -258,10 +258,10 @@ func (r *review) balanced(hosts []*state.Host, saving int64) bool {
 func disruption(hosts []*state.Host) uint64 {
 	var cost uint64
 	for _, h := range hosts {
-		cost += protect.CostUnit
+		cost += eviction.CostUnit
 		for _, p := range h.Pods() {
 			if p.Movable() {
-				cost += uint64(max(0, protect.Cost(p.Class)))
+				cost += uint64(max(0, eviction.Cost(p.Class)))
 			}
 		}
 	}

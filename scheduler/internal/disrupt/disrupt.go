@@ -9,9 +9,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/budget"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/budget"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
 	"github.com/karp-sh/karp/scheduler/internal/turn"

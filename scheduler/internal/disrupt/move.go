@@ -3,9 +3,9 @@ package disrupt
 import (
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/protect"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
 )
@@ -26,7 +26,7 @@ func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*
 	var counts model.Table[*state.Class, int]
 	for _, h := range hosts {
 		for _, p := range h.Pods() {
-			if p.Movable() && (!protect.Eventual(why) || !r.Shields.Stuck(p.Class)) {
+			if p.Movable() && (!eviction.Eventual(why) || !r.Shields.Stuck(p.Class)) {
 				counts.Put(p.Class, counts.Get(p.Class)+1)
 			}
 		}

@@ -3,8 +3,8 @@ package disrupt
 import (
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 )

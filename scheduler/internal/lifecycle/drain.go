@@ -3,9 +3,9 @@ package lifecycle
 import (
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/protect"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -32,7 +32,7 @@ func tier(p *state.Pod) int {
 func (v *visit) drain() bool {
 	h, deadline := v.h, v.deadlineMs()
 	pods := slices.DeleteFunc(slices.Clone(h.Pods()), func(p *state.Pod) bool {
-		return !protect.Drained(p) || (p.DeadlineMs != 0 && v.reached(p.DeadlineMs+stuckMs))
+		return !eviction.Drained(p) || (p.DeadlineMs != 0 && v.reached(p.DeadlineMs+stuckMs))
 	})
 	if len(pods) == 0 {
 		return true

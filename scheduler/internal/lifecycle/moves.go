@@ -3,10 +3,10 @@ package lifecycle
 import (
 	"slices"
 
-	"github.com/karp-sh/karp/internal/budget"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/protect"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/budget"
+	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
 )
@@ -132,7 +132,7 @@ func (c *cycle) overBudget(pool string, why pb.RemovalReason) *pb.Reason {
 // covered reports whether the class's pods on a move's nodes still have places to go to.
 func (c *cycle) covered(class *state.Class, move *pb.Move) bool {
 	if !slices.ContainsFunc(move.Plan.Pods, func(planned *pb.PodCount) bool { return planned.Template == class.Template.Id }) {
-		return protect.Eventual(move.Plan.Reason) && c.Shields.Stuck(class)
+		return eviction.Eventual(move.Plan.Reason) && c.Shields.Stuck(class)
 	}
 	// A node that must be replaced cannot wait for a moment when the cluster stands still.
 	return move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || c.S.Reservation(class.Template.Id).Count >= class.Displaced

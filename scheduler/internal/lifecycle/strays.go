@@ -1,7 +1,7 @@
 package lifecycle
 
 import (
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
 

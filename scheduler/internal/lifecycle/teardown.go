@@ -3,10 +3,10 @@ package lifecycle
 import (
 	"slices"
 
-	"github.com/karp-sh/karp/internal/budget"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/protect"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/budget"
+	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -82,7 +82,7 @@ func (v *visit) volumesDetached() bool {
 
 func (v *visit) uses(p *state.Pod, volume string) bool {
 	t := p.Class.Template
-	return (!protect.Drained(p) || p.DeadlineMs != 0) && slices.ContainsFunc(t.VolumeClaims, func(claim string) bool {
+	return (!eviction.Drained(p) || p.DeadlineMs != 0) && slices.ContainsFunc(t.VolumeClaims, func(claim string) bool {
 		return v.S.VolumeClaims.Get(t.Namespace+"/"+claim).GetVolume() == volume
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // withinBudgets first solves for price alone, which is enough unless a budget binds. Then it solves

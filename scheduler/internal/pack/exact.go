@@ -3,7 +3,7 @@ package pack
 import (
 	"math"
 
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // maxExactSplits is 3^10: the ways to split a subset of ten different pods in two. It admits many

@@ -3,7 +3,7 @@ package pack
 import (
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 const (

@@ -2,7 +2,7 @@
 // nothing of Kubernetes: pods are items, offerings are kinds, and rules are sets and counters.
 package pack
 
-import "github.com/karp-sh/karp/internal/model"
+import "github.com/karp-sh/karp/internal/core/model"
 
 // Problem is never changed by Solve. Every Room and Demand has the same length: CPU in thousandths,
 // memory in bytes, pod slots, and then any other resources that an item asks for.

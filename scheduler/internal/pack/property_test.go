@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // oddProblem is unlike any real one: zeros, huge values, free kinds, arbitrary sets and rules.

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // shaker improves a plan of a few nodes by trial and error: it takes some pods off, perhaps bets on

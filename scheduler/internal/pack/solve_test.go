@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 func solveChecked(t *testing.T, p *Problem) []Bin {

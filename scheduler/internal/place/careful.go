@@ -3,7 +3,7 @@ package place
 import (
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // maxGrowthTries bounds the bins, newest first, that one pod tries to make larger.

@@ -1,7 +1,7 @@
 package place
 
 import (
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 

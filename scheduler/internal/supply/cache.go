@@ -6,8 +6,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/protect"
-	"github.com/karp-sh/karp/internal/state"
+	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
@@ -18,7 +18,7 @@ type Turn struct {
 	NowMs     int64
 	Pass      *pb.Pass
 	Decisions []*pb.Decision
-	Shields   *protect.Shields
+	Shields   *eviction.Shields
 
 	cache *supply.Cache
 	pools []*supply.Pool
@@ -26,7 +26,7 @@ type Turn struct {
 
 // New starts a pass.
 func New(s *state.State, nowMs int64, stage pb.Pass_Stage, cache *supply.Cache) *Turn {
-	return &Turn{S: s, NowMs: nowMs, Pass: &pb.Pass{Stage: stage}, Shields: protect.New(s, nowMs), cache: cache}
+	return &Turn{S: s, NowMs: nowMs, Pass: &pb.Pass{Stage: stage}, Shields: eviction.New(s, nowMs), cache: cache}
 }
 
 // Add makes a decision.

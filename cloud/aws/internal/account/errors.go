@@ -11,7 +11,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/karp-sh/karp/internal/phrase"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 // ErrNotSent is wrapped by the error of a try that never left the process.

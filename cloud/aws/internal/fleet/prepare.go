@@ -14,7 +14,7 @@ import (
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
 	"github.com/karp-sh/karp/cloud/aws/internal/userdata"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/karp-sh/karp/cloud/aws/internal/userdata"
 	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 const templatePrefix = "karp.sh/"

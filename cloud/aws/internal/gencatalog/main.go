@@ -30,7 +30,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/aws/internal/ec2spec"
 	"github.com/karp-sh/karp/cloud/internal/machine"
-	"github.com/karp-sh/karp/internal/money"
+	"github.com/karp-sh/karp/internal/text/units"
 )
 
 func main() {
@@ -68,7 +68,7 @@ func generate(moto, provider, out string) error {
 		spec.NetworkMbps, spec.BranchENIs = int64(bandwidths[name]), int64(branches[name])
 		row := machine.Row{
 			Name:           name,
-			OnDemandMicros: money.Micros(prices[name]),
+			OnDemandMicros: units.Micros(prices[name]),
 			Spot:           slices.Contains(infos[name].SupportedUsageClasses, types.UsageClassTypeSpot),
 			Spec:           spec,
 		}

@@ -20,7 +20,7 @@ import (
 	"github.com/karp-sh/karp/cloud/aws/internal/ec2spec"
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/cloud/internal/machine"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	pricingtypes "github.com/aws/aws-sdk-go-v2/service/pricing/types"
 
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
-	"github.com/karp-sh/karp/internal/money"
+	"github.com/karp-sh/karp/internal/text/units"
 )
 
 // priceListTimeout keeps a VPC with no route to the price list from holding up the catalog.
@@ -93,7 +93,7 @@ func (v *Inventory) readSpotPrices(ctx context.Context) (map[place]int64, error)
 // micros reads a price. It gives zero for what is not one.
 func micros(text string) int64 {
 	if price, err := strconv.ParseFloat(text, 64); err == nil && price > 0 && price < 1e6 {
-		return money.Micros(price)
+		return units.Micros(price)
 	}
 	return 0
 }

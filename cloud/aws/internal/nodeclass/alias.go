@@ -8,7 +8,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // variant is the hardware that one of a family's images has drivers for.

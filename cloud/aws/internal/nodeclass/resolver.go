@@ -21,8 +21,8 @@ import (
 	"github.com/karp-sh/karp/cloud/aws/internal/inventory"
 	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/project"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -106,7 +106,7 @@ func (r *Resolver) Resolve(ctx context.Context, class *api.EC2NodeClass, readOnl
 }
 
 func checkSupported(class *api.EC2NodeClass) error {
-	if problem := project.Unsupported(class); problem != "" {
+	if problem := projection.Unsupported(class); problem != "" {
 		return mistake("UnsupportedConfiguration", problem)
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/awstest"
+	"github.com/karp-sh/karp/internal/test/awstest"
 	pb "github.com/karp-sh/karp/proto"
 )
 

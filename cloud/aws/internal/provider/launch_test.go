@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karp-sh/karp/cloud"
-	"github.com/karp-sh/karp/internal/awstest"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/test/awstest"
 	pb "github.com/karp-sh/karp/proto"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/awstest"
+	"github.com/karp-sh/karp/internal/test/awstest"
 	pb "github.com/karp-sh/karp/proto"
 )
 

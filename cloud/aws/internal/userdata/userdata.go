@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/model"
+	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
 

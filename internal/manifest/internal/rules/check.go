@@ -11,7 +11,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/manifest/internal/strict"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 const maxProblems = 200
@@ -56,7 +56,7 @@ func (c *checker) oneOf(f tree.Field, allowed ...string) {
 
 func (c *checker) among(f tree.Field, text string, allowed ...string) {
 	if !slices.Contains(allowed, text) {
-		c.failf(f, "%q is not one of %s%s", tree.Shorten(text), strings.Join(allowed, ", "), nearest.Hint(text, allowed))
+		c.failf(f, "%q is not one of %s%s", tree.Shorten(text), strings.Join(allowed, ", "), phrase.DidYouMean(text, allowed))
 	}
 }
 

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/strict"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 const (
@@ -139,7 +139,7 @@ func (c *checker) alias(alias, family tree.Field) {
 	case version == "" || len(alias.Text()) > maxAlias:
 		c.failf(alias, "%q is not family@version in at most %d characters, such as al2023@latest", tree.Shorten(alias.Text()), maxAlias)
 	case !slices.Contains(names, name):
-		c.failf(alias, "%q is not one of %s%s", name, strings.Join(names, ", "), nearest.Hint(name, names))
+		c.failf(alias, "%q is not one of %s%s", name, strings.Join(names, ", "), phrase.DidYouMean(name, names))
 	case strings.HasPrefix(name, "windows") && version != "latest":
 		c.failf(alias, "a Windows alias must be %s@latest", name)
 	case slices.Contains(families, family.Text()) && family.Text() != string(api.FamilyCustom) && !strings.EqualFold(family.Text(), name):

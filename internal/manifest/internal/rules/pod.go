@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 var taintEffects = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
@@ -93,7 +93,7 @@ func (c *checker) resourceName(f tree.Field, name string, more ...string) {
 		strings.Contains(name, "/") || strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) {
 		return
 	}
-	hint := nearest.Hint(name, append(known[:], more...))
+	hint := phrase.DidYouMean(name, append(known[:], more...))
 	switch {
 	case strings.HasPrefix(strings.ToLower(name), "gpu"):
 		hint = `; did you mean "nvidia.com/gpu"?`

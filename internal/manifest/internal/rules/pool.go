@@ -10,10 +10,10 @@ import (
 
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/strict"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
-	"github.com/karp-sh/karp/internal/model"
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 const (
@@ -152,7 +152,7 @@ func (c *checker) nodeLabelKey(f tree.Field, key string) {
 		c.failf(f, "a pool may not set or require %s", key)
 	case !strings.HasSuffix(domain, api.Group) && !strings.HasSuffix(domain, api.AWSGroup):
 	case !slices.Contains(ownLabels(), key):
-		hint := nearest.Hint(key, ownLabels())
+		hint := phrase.DidYouMean(key, ownLabels())
 		if hint == "" {
 			hint = "; use a domain of your own"
 		}

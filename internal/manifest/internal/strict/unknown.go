@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
-	"github.com/karp-sh/karp/internal/nearest"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 // unknownKey reports a key that its struct lacks. For a misspelling it returns the field that was meant.
@@ -34,7 +34,7 @@ func (d *decoder) unknownKey(mapping, key, value *yaml.Node, s *shape) (structFi
 		d.adviseWithin(value, d.advice(key.Value))
 		return structField{}, false
 	default:
-		meant, _ = nearest.Match(name, fields.names)
+		meant, _ = phrase.Nearest(name, fields.names)
 	}
 	switch {
 	case meant == "" && d.Stored:

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/karp-sh/karp/internal/phrase"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 // reportSyntax words an error of the YAML parser, which says what it expected and not what is wrong.

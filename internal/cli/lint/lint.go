@@ -1,0 +1,124 @@
+// Package lint finds every mistake in some manifests that can be found without a cluster: those
+// of form that the reader reports, and those of meaning.
+package lint
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/cloud/catalog"
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/cli/plan"
+	"github.com/karp-sh/karp/internal/engine/poolcheck"
+	"github.com/karp-sh/karp/internal/engine/projection"
+	"github.com/karp-sh/karp/internal/manifest"
+	"github.com/karp-sh/karp/internal/settings"
+	"github.com/karp-sh/karp/internal/text/phrase"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Check returns the findings by file and line. It is never nil.
+func Check(cluster *plan.Cluster, types *catalog.Catalog) (manifest.Findings, error) {
+	l := linter{supply: cluster.Supply(types), found: append(manifest.Findings{}, cluster.Findings...)}
+	l.found = append(l.found, l.supply.Findings...)
+	l.vocabulary = poolcheck.VocabularyOf(l.supply.Catalog)
+	l.hasProvisioner = slices.ContainsFunc(cluster.Objects, (*manifest.Object).WasProvisioner)
+	pools, whole := 0, true
+	for _, object := range cluster.Objects {
+		switch value := object.Value.(type) {
+		case *api.NodePool:
+			pools, whole = pools+1, whole && !object.Faulty
+			l.pool(object, value)
+		case *api.EC2NodeClass:
+			whole = whole && !object.Faulty
+			l.oldAPI(object)
+			l.flaws(object, projection.NodeClass(value).Object.GetNodeClass().Flaws)
+		default:
+			l.workload(object)
+		}
+	}
+	// With a pool in doubt, so is where a pod can go.
+	if pools > 0 && whole {
+		homeless, err := cluster.FindHomeless(l.supply, settings.Default())
+		if err != nil {
+			return nil, err
+		}
+		for _, h := range homeless {
+			l.warn(h.Source, specPath(h.Source), "no pool in the input can host this pod. "+h.Reason)
+		}
+	}
+	l.found.Sort()
+	return l.found, nil
+}
+
+type linter struct {
+	supply         *plan.Supply
+	vocabulary     poolcheck.Vocabulary
+	hasProvisioner bool
+	found          manifest.Findings
+}
+
+func (l *linter) warn(object *manifest.Object, field, message string) {
+	l.found = append(l.found, object.Finding(manifest.Warning, field, message))
+}
+
+func (l *linter) oldAPI(object *manifest.Object) {
+	if object.OldAPI != "" {
+		l.warn(object, "apiVersion", "a cluster that runs karp does not serve "+object.OldAPI+"; karp convert writes this as v1")
+	}
+}
+
+func (l *linter) pool(object *manifest.Object, value *api.NodePool) {
+	l.oldAPI(object)
+	pool := projection.Pool(value).Object.GetPool()
+	l.flaws(object, pool.Flaws)
+	for _, label := range projection.Labels(value.Annotations) {
+		l.annotation(object, label.Key)
+	}
+	for _, problem := range poolcheck.Check(pool, l.supply.Catalog, l.supply.Sizes[pool.NodeClass]) {
+		severity := manifest.Warning
+		if problem.Fatal {
+			severity = manifest.Error
+		}
+		l.addUnlessExplained(object, object.Finding(severity, problem.Field, problem.Message))
+	}
+}
+
+// annotation checks a key that looks like one of karp's: a mistyped one is silently without effect.
+func (l *linter) annotation(pool *manifest.Object, key string) {
+	own := []string{
+		api.AnnotationBudgetTimeZone, api.AnnotationGracefulExpiry, api.AnnotationClearGuard,
+		api.AnnotationGuardMeasures, api.AnnotationGuardCleared, api.AnnotationPoolHashes,
+	}
+	if hint := phrase.DidYouMean(key, own); hint != "" && !slices.Contains(own, key) {
+		l.warn(pool, "metadata.annotations["+key+"]", "karp has no such annotation"+hint)
+	}
+}
+
+// flaws reports what the controller would put in a condition.
+func (l *linter) flaws(object *manifest.Object, flaws []*pb.Flaw) {
+	for _, flaw := range flaws {
+		finding := object.Finding(manifest.Error, flaw.Field, flaw.Message)
+		switch flaw.Kind {
+		case pb.Flaw_KIND_UNSUPPORTED:
+			finding.Severity = manifest.Warning
+			finding.Message += ", and does not use this " + object.Kind + " until that is removed"
+		case pb.Flaw_KIND_DROPPED_KEY:
+			finding.Severity = manifest.Warning
+			finding.Message = "by the last-applied annotation, " + finding.Message
+		case pb.Flaw_KIND_SUSPECT:
+			finding.Severity = manifest.Warning
+		default:
+		}
+		// The reader's rules cover all that is invalid, and say it at the very field.
+		if !object.Faulty || flaw.Kind != pb.Flaw_KIND_INVALID {
+			l.addUnlessExplained(object, finding)
+		}
+	}
+}
+
+// addUnlessExplained leaves out what may only follow from an error of form in the same part of the object.
+func (l *linter) addUnlessExplained(object *manifest.Object, finding manifest.Finding) {
+	if !object.Faulty || !object.ErrorNear(finding.Field) {
+		l.found = append(l.found, finding)
+	}
+}

@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/karp-sh/karp/cloud/catalog"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/core/step"
+	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/text/describe"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/reducer"
+	"github.com/karp-sh/karp/scheduler"
+)
+
+// The clock and the epoch are fixed, so that the same input always gives the same plan.
+const (
+	startMs = 1_767_225_600_000 // 2026-01-01 UTC
+	epochID = 0x706c616e
+)
+
+// Plan makes one provisioning pass. It refuses a cluster with errors among its Findings.
+func (c *Cluster) Plan(from *catalog.Catalog, settings *pb.Settings) (*Result, error) {
+	if err := c.Findings.Err(); err != nil {
+		return nil, err
+	}
+	supply := c.Supply(from)
+	if err := supply.Findings.Err(); err != nil {
+		return nil, err
+	}
+	return c.plan(supply, settings)
+}
+
+func (c *Cluster) plan(supply *Supply, settings *pb.Settings) (*Result, error) {
+	result := &Result{ModelledSpot: supply.Catalog.ModelledSpot}
+	for _, finding := range supply.Findings {
+		result.Assumptions = append(result.Assumptions, finding.String())
+	}
+	s := step.New(reducer.New(), scheduler.New(), func(event *pb.Event) {
+		if decision := event.GetDecision(); decision != nil {
+			result.Decisions = append(result.Decisions, decision)
+		}
+	})
+	err := step.Contain(func() error {
+		if err := c.observe(s, supply, settings, result); err != nil {
+			return err
+		}
+		wall, cpu := time.Now(), cpuTime()
+		defer func() { result.Solve = Timing{time.Since(wall).Seconds(), (cpuTime() - cpu).Seconds()} }()
+		return provision(s)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the planner failed, which is a bug in karp: %w", err)
+	}
+	after := state.Open(s.State())
+	result.fill(c.pods, after)
+	result.noteMissingNodes(c.pods, after)
+	return result, nil
+}
+
+// observe gives the step what a controller's first listing of this cluster would.
+func (c *Cluster) observe(s *step.Step, supply *Supply, settings *pb.Settings, result *Result) error {
+	err := s.Apply(startMs,
+		&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Id: epochID, Role: pb.Epoch_ROLE_LEADER, Simulation: true}}},
+		&pb.Event{Kind: &pb.Event_Settings{Settings: settings}})
+	in := intake.New(nil)
+	var events []*pb.Event
+	take := func(input intake.Input) {
+		if err == nil {
+			events = in.Take(events[:0], startMs, input)
+			err = s.Apply(startMs, events...)
+		}
+	}
+	supply.observe(take)
+	c.observeObjects(take)
+	if c.observeVolumeClaims(take) {
+		result.Assumptions = append(result.Assumptions,
+			"warning: the input has no StorageClass, so new volumes are taken to be EBS volumes that are made in their pod's zone")
+	}
+	c.observeNamespaces(take)
+	if err == nil {
+		err = c.applyPods(s)
+	}
+	for kind := pb.ObjectKind_OBJECT_KIND_POD; kind < pb.ObjectKind_OBJECT_KIND_CLASS_SIZES; kind++ {
+		take(intake.ListEnd{Kind: kind})
+	}
+	return err
+}
+
+// provision runs the passes that are due when the batch closes, up to the one that provisions.
+func provision(s *step.Step) error {
+	dueMs := state.Open(s.State()).DueMs(pb.Pass_STAGE_PROVISION)
+	for dueMs != 0 {
+		pass, err := s.Pass(dueMs)
+		if err != nil || pass == nil || pass.Stage == pb.Pass_STAGE_PROVISION {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteMissingNodes warns of a dump that has pods and lacks their nodes, whose plan would look complete.
+func (r *Result) noteMissingNodes(pods []pod, after *state.State) {
+	count, nodes := 0, map[string]bool{}
+	for i := range pods {
+		if p := &pods[i]; p.node != "" && p.live() && after.HostOfNode(p.node) == nil {
+			count, nodes[p.node] = count+1, true
+		}
+	}
+	if count > 0 {
+		r.Assumptions = append(r.Assumptions, fmt.Sprintf(
+			"warning: the input lacks %s (%s) with %s bound there; such pods are taken to stay, and such nodes to have no room. Add the output of kubectl get nodes -o yaml",
+			describe.Count(len(nodes), "Node"), describe.List(slices.Sorted(maps.Keys(nodes))), describe.Count(count, "pod")))
+	}
+}

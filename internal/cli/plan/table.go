@@ -1,0 +1,158 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/karp-sh/karp/internal/cli"
+	"github.com/karp-sh/karp/internal/text/describe"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// A large plan is summed up; JSON has all of it.
+const (
+	mostExplained = 5
+	mostWorkloads = 2
+)
+
+// launchGroup is the new nodes of one pool and offering.
+type launchGroup struct {
+	first       *Node
+	nodes, pods int
+	workloads   map[string]int
+}
+
+func (g *launchGroup) planned() *pb.Offering { return g.first.decision.GetCreateClaim().Claim.Planned }
+
+// launchGroups puts the groups that cost most first.
+func (r *Result) launchGroups() []*launchGroup {
+	var groups []*launchGroup
+	byOffering := map[[4]string]*launchGroup{}
+	owners := map[*pb.PodTemplate]string{}
+	for i := range r.Nodes {
+		node := &r.Nodes[i]
+		key := [4]string{node.NodePool, node.InstanceType, node.Zone, node.CapacityType}
+		if byOffering[key] == nil {
+			byOffering[key] = &launchGroup{first: node, workloads: map[string]int{}}
+			groups = append(groups, byOffering[key])
+		}
+		group := byOffering[key]
+		group.nodes, group.pods = group.nodes+1, group.pods+len(node.Pods)
+		for p, template := range node.templates {
+			if owners[template] == "" {
+				owners[template] = workloadOf(node.Pods[p], template)
+			}
+			group.workloads[owners[template]]++
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b *launchGroup) int {
+		return cmp.Compare(b.planned().PriceMicros*int64(b.nodes), a.planned().PriceMicros*int64(a.nodes))
+	})
+	return groups
+}
+
+func workloadOf(pod string, template *pb.PodTemplate) string {
+	if template.Owner == nil {
+		return "Pod " + pod
+	}
+	return describe.Owner(template)
+}
+
+// largest names the workloads with the most pods, and counts the rest.
+func largest(pods map[string]int) string {
+	names := slices.SortedFunc(maps.Keys(pods), func(a, b string) int { return cmp.Or(cmp.Compare(pods[b], pods[a]), cmp.Compare(a, b)) })
+	if len(names) <= mostWorkloads {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:mostWorkloads], ", "), len(names)-mostWorkloads)
+}
+
+// WriteTable writes the plan for people: what is launched and why, and what gets no node and why.
+func (r *Result) WriteTable(w io.Writer) error {
+	var out bytes.Buffer
+	if groups := r.launchGroups(); len(groups) > 0 {
+		table := cli.NewTable(&out, "NODES", "POOL", "TYPE", "ZONE", "CAPACITY", "PRICE EACH", "PODS", "FOR")
+		for _, g := range groups {
+			table.Row(strconv.Itoa(g.nodes), g.first.NodePool, g.first.InstanceType, g.first.Zone, g.first.CapacityType,
+				describe.Price(g.planned().PriceMicros), strconv.Itoa(g.pods), largest(g.workloads))
+		}
+		if err := table.Flush(); err != nil {
+			return err
+		}
+		explain(&out, groups)
+	}
+	r.writeUnplaced(&out)
+	r.writeTotals(&out)
+	_, err := out.WriteTo(w)
+	return err
+}
+
+// explain gives the recorded reasons for one node of each of the costliest types.
+func explain(out *bytes.Buffer, groups []*launchGroup) {
+	seen := map[[2]string]bool{}
+	for _, g := range groups {
+		key := [2]string{g.first.NodePool, g.first.InstanceType}
+		if seen[key] || len(seen) == mostExplained {
+			continue
+		}
+		seen[key] = true
+		create := g.first.decision.GetCreateClaim()
+		fmt.Fprintf(out, "\nWhy %s: the cheapest choice in pool %s for %s; the node needs %s\n", describe.Clean(key[1]), describe.Clean(key[0]),
+			describe.Count(len(g.first.Pods), "pod"), describe.Resources(create.Claim.Requests))
+		for _, reason := range g.first.decision.Reasons {
+			fmt.Fprintf(out, "  - %s\n", describe.Reasons([]*pb.Reason{reason}))
+		}
+		if create.RunnerUp != nil {
+			fmt.Fprintf(out, "  - the next cheapest is %s\n", describe.Offering(create.RunnerUp))
+		}
+	}
+	out.WriteString("\n")
+}
+
+func (r *Result) writeUnplaced(out *bytes.Buffer) {
+	var reasons []string
+	pods, workloads := map[string]int{}, map[string]map[string]int{}
+	for _, unplaced := range r.Unschedulable {
+		if pods[unplaced.Reason]++; pods[unplaced.Reason] == 1 {
+			reasons, workloads[unplaced.Reason] = append(reasons, unplaced.Reason), map[string]int{}
+		}
+		workloads[unplaced.Reason][workloadOf(unplaced.Pod, unplaced.template)]++
+	}
+	for _, reason := range reasons {
+		fmt.Fprintf(out, "No node for %s of %s\n  %s\n\n", describe.Count(pods[reason], "pod"), describe.Clean(largest(workloads[reason])), reason)
+	}
+}
+
+func (r *Result) writeTotals(out *bytes.Buffer) {
+	onNew, onExisting := 0, 0
+	for _, node := range r.Nodes {
+		onNew += len(node.Pods)
+	}
+	for _, node := range r.Existing {
+		onExisting += len(node.Pods)
+	}
+	switch {
+	case len(r.Nodes) > 0:
+		fmt.Fprintf(out, "%s for %s at %s.", describe.Count(len(r.Nodes), "new node"), describe.Count(onNew, "pod"), describe.Price(r.priceMicros))
+	case onExisting == 0 && len(r.Unschedulable) == 0:
+		out.WriteString("No new nodes: no pod is waiting.")
+	default:
+		out.WriteString("No new nodes.")
+	}
+	if onExisting > 0 {
+		fmt.Fprintf(out, " Room for %s on %s.", describe.Count(onExisting, "pod"), describe.Count(len(r.Existing), "existing node"))
+	}
+	if len(r.Unschedulable) > 0 {
+		fmt.Fprintf(out, " %s left without a node.", describe.Count(len(r.Unschedulable), "pod"))
+	}
+	if r.ModelledSpot {
+		out.WriteString(" Spot prices are modelled, not quoted.")
+	}
+	out.WriteString("\n")
+}

@@ -1,0 +1,94 @@
+package actuator
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/karp-sh/karp/internal/engine/intake"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// A lane has a queue and workers of its own, so that a backlog of one kind of work, such as a
+// large drain or a throttled cloud, does not hold up the others.
+type lane int
+
+const (
+	laneCreate lane = iota
+	laneLaunch
+	laneUpdate
+	laneEvict
+	laneTerminate
+	laneCount
+)
+
+const (
+	workersPerLane = 16
+	// shutdownGrace lets a launch that is under way report its instances.
+	shutdownGrace = 10 * time.Second
+)
+
+func laneOf(decision *pb.Decision) lane {
+	switch decision.GetKind().(type) {
+	case *pb.Decision_CreateClaim:
+		return laneCreate
+	case *pb.Decision_Launch:
+		return laneLaunch
+	case *pb.Decision_Evict:
+		return laneEvict
+	case *pb.Decision_Terminate:
+		return laneTerminate
+	default:
+		return laneUpdate
+	}
+}
+
+// Runner performs intents concurrently. Those that are open together may end in any order.
+type Runner struct {
+	actuator *Actuator
+	queues   [laneCount]*workqueue.Typed[*pb.Intent]
+}
+
+// NewRunner returns a runner with nothing to do yet.
+func NewRunner(actuator *Actuator) *Runner {
+	r := &Runner{actuator: actuator}
+	for i := range r.queues {
+		r.queues[i] = workqueue.NewTyped[*pb.Intent]()
+	}
+	return r
+}
+
+// Add queues intents and never blocks. The scheduler bounds how many are open.
+func (r *Runner) Add(intents []*pb.Intent) {
+	for _, intent := range intents {
+		r.queues[laneOf(intent.GetDecision())].Add(intent)
+	}
+}
+
+// Run works until ctx ends, and returns once nothing is under way. Intents still queued are
+// dropped: the next epoch rebuilds them from the cluster.
+func (r *Runner) Run(ctx context.Context, report func(context.Context, ...intake.Input) error) {
+	working, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	var workers sync.WaitGroup
+	for _, queue := range r.queues {
+		for range workersPerLane {
+			workers.Go(func() {
+				for intent, closed := queue.Get(); !closed && ctx.Err() == nil; intent, closed = queue.Get() {
+					if report(working, r.actuator.Perform(working, intent)...) != nil {
+						return
+					}
+					queue.Done(intent)
+				}
+			})
+		}
+	}
+	<-ctx.Done()
+	for _, queue := range r.queues {
+		queue.ShutDown()
+	}
+	defer time.AfterFunc(shutdownGrace, abort).Stop()
+	workers.Wait()
+}

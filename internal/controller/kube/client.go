@@ -1,0 +1,143 @@
+// Package kube connects karp to a real Kubernetes API server.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/flowcontrol"
+)
+
+// The resources of Karpenter's kinds.
+var (
+	Pools   = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
+	Claims  = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
+	Classes = schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
+)
+
+// Server says where an API server is and how to sign in to it.
+type Server struct {
+	Config *rest.Config
+	// Namespace is that of the kubeconfig's context, or of karp's own pod.
+	Namespace string
+}
+
+// Locate reads a kubeconfig. With no path it looks where kubectl does, and then for a pod's account.
+func Locate(kubeconfig string) (Server, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return Server{}, errors.New("no cluster is configured: pass --kubeconfig a file with a current context, or run karp in a pod")
+	}
+	if err != nil {
+		return Server{}, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return Server{}, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	return Server{Config: config, Namespace: namespace}, nil
+}
+
+// Access is what a part that runs beside karp, in its process, needs to reach the cluster.
+type Access struct {
+	Server Server
+	// Namespace is the one that holds karp's lease.
+	Namespace string
+	// ReadOnly means that Fence lets no write through, ever.
+	ReadOnly bool
+	Fence    func() error
+	Logger   *slog.Logger
+}
+
+// Options describe one client.
+type Options struct {
+	// Agent is the user agent. Its part before the slash becomes the field manager.
+	Agent      string
+	QPS, Burst int
+	// Timeout bounds each request. A client that watches leaves it zero.
+	Timeout time.Duration
+	// Fence is asked before each write is sent, after any wait for the rate limit. An error stops the write.
+	Fence func() error
+}
+
+// Client reaches built-in kinds in protobuf and custom ones in JSON, under one rate limit.
+type Client struct {
+	Typed   kubernetes.Interface
+	Dynamic dynamic.Interface
+	host    string
+}
+
+// Connect makes a client. It sends nothing.
+func (s Server) Connect(options Options) (*Client, error) {
+	config := rest.CopyConfig(s.Config)
+	config.UserAgent, config.Timeout = options.Agent, options.Timeout
+	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(options.QPS), options.Burst)
+	config.WarningHandler = rest.NoWarnings{}
+	if options.Fence != nil {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fenced{next, options.Fence} })
+	}
+	custom, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("using the kubeconfig: %w", err)
+	}
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	typed, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("using the kubeconfig: %w", err)
+	}
+	return &Client{Typed: typed, Dynamic: custom, host: config.Host}, nil
+}
+
+type fenced struct {
+	next  http.RoundTripper
+	fence func() error
+}
+
+func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet {
+		if err := f.fence(); err != nil {
+			if request.Body != nil {
+				err = errors.Join(err, request.Body.Close())
+			}
+			return nil, err
+		}
+	}
+	return f.next.RoundTrip(request)
+}
+
+// Check fails unless the server answers and serves Karpenter's kinds.
+func (c *Client) Check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	for _, resource := range []schema.GroupVersionResource{Pools, Claims, Classes} {
+		var served metav1.APIResourceList
+		err := c.Typed.Discovery().RESTClient().Get().AbsPath("/apis", resource.Group, resource.Version).Do(ctx).Into(&served)
+		switch {
+		case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
+			return fmt.Errorf("the API server at %s refuses karp's credentials: %w", c.host, err)
+		case err != nil && !apierrors.IsNotFound(err):
+			return fmt.Errorf("cannot reach the API server at %s: %w", c.host, err)
+		case !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }):
+			return fmt.Errorf("the cluster does not serve %s/%s: install the CRDs with `kubectl apply --server-side -f deploy/crds`",
+				resource.GroupResource(), resource.Version)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/karp-sh/karp/internal/core/budget"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/text/units"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+var (
+	responsive     = gauge{"karp_engine_responsive", "1 if the engine answered this scrape in time."}
+	role           = gauge{"karp_role", "1 for the replica's role."}
+	inSync         = gauge{"karp_synced", "1 if this replica has listed everything and no watch has a gap."}
+	logDown        = gauge{"karp_log_down", "1 while the log cannot be written."}
+	quarantined    = gauge{"karp_quarantined_objects", "Objects that are ignored because they made karp fail."}
+	openIntents    = gauge{"karp_open_intents", "Actions that have been decided and have not ended."}
+	cloudFailing   = gauge{"karp_cloud_failing", "1 for each background call to the cloud that is failing."}
+	pendingPods    = gauge{"karp_pending_pods", "Pods that wait for a node, by what they wait for."}
+	activeMeasures = gauge{"karp_guard_active_measures", "Measures of the churn guard that are in force."}
+	cost           = gauge{"karp_cost_dollars_per_hour", "The price of the instances of claims."}
+
+	synced        = gauge{"karpenter_cluster_state_synced", "1 if everything has been listed and no watch has a gap."}
+	unsyncedTime  = gauge{"karpenter_cluster_state_unsynced_time_seconds", "How long the state has been out of sync."}
+	nodeCount     = gauge{"karpenter_cluster_state_node_count", "Nodes, and claims that have no node yet."}
+	queueDepth    = gauge{"karpenter_scheduler_queue_depth", "Pods that wait for the next pass."}
+	unschedulable = gauge{"karpenter_scheduler_unschedulable_pods_count", "Pods that karp can launch no node for."}
+	eligibleNodes = gauge{"karpenter_voluntary_disruption_eligible_nodes", "Nodes that are drifted or may be consolidated."}
+	poolLimit     = gauge{"karpenter_nodepools_limit", "A pool's limits."}
+	poolAllowance = gauge{"karpenter_nodepools_allowed_disruptions", "How many more of a pool's nodes its budgets let go."}
+	poolUsage     = gauge{"karpenter_nodepools_usage", "What a pool's claims count for against its limits."}
+)
+
+// A sample is taken on the engine's goroutine. What has a series for each object is only copied
+// there, and turned into series afterwards.
+type sample struct {
+	*families
+	nodes []nodeSample
+	pods  []podSample
+}
+
+func (m *Metrics) sample(s *state.State) *sample {
+	out, now := &sample{families: newFamilies()}, time.Now()
+	out.add(responsive, 1)
+	out.add(role, 1, "role", word(s.Epoch.GetRole()))
+	out.add(inSync, oneIf(s.Synced()), "role", word(s.Epoch.GetRole()))
+	out.add(logDown, oneIf(s.Memory.LogDown))
+	out.add(quarantined, float64(len(s.Quarantined)))
+	out.add(openIntents, float64(s.Intents.Len()))
+	for _, failure := range s.Memory.CloudFailures {
+		out.add(cloudFailing, 1, "operation", failure.Operation)
+	}
+	// Sums over replicas must count the cluster once: a standby is silent, and a shadow leaves
+	// Karpenter's names to Karpenter.
+	if s.Epoch.GetRole() == pb.Epoch_ROLE_STANDBY {
+		return out
+	}
+	unplanned, refused := out.addPending(s)
+	out.addCost(s)
+	out.addMeasures(s, now.UnixMilli())
+	if s.Epoch.GetRole() != pb.Epoch_ROLE_LEADER {
+		return out
+	}
+	out.add(synced, oneIf(s.Synced()))
+	out.add(unsyncedTime, oneIf(!s.Synced())*secondsBetween(m.unsyncedSinceMs, now.UnixMilli()))
+	out.add(nodeCount, float64(s.Hosts.Len()))
+	out.add(queueDepth, float64(unplanned), "controller", provisioner)
+	out.add(unschedulable, float64(refused), "controller", provisioner)
+	out.addEligible(s)
+	out.addPools(s, now.UnixMilli())
+	if m.config.PerObject {
+		out.copyObjects(s)
+	}
+	return out
+}
+
+func (f *families) addPending(s *state.State) (unplanned, refused int) {
+	byReason := map[string]int{}
+	reserved := 0
+	for id, class := range s.Demand.All() {
+		waiting := class.Waiting()
+		held := min(waiting, s.Reservation(id).Count)
+		left := s.Refused(id)
+		if left > 0 {
+			byReason[decidingRule(s.Refusals.Get(id).Reasons)] += left
+		}
+		reserved, refused, unplanned = reserved+held, refused+left, unplanned+waiting-held-left
+	}
+	byReason["node_on_its_way"], byReason["next_pass"] = reserved, unplanned
+	for reason, pods := range byReason {
+		f.add(pendingPods, float64(pods), "reason", reason)
+	}
+	return unplanned, refused
+}
+
+// decidingRule names the rule that left nothing in the first pool that was tried.
+func decidingRule(reasons []*pb.Reason) string {
+	code := pb.Reason_CODE_UNSPECIFIED
+	for _, reason := range reasons {
+		if reason.Pool == reasons[0].Pool {
+			code = reason.Code
+		}
+	}
+	return word(code)
+}
+
+func (f *families) addCost(s *state.State) {
+	micros := map[[2]string]int64{}
+	for _, h := range s.Hosts.All() {
+		if h.Spec() != nil && h.Launched() && !h.Memory.InstanceGone && h.Offering != nil {
+			micros[[2]string{h.Pool, capacityType(h)}] += s.Price(h.Offering)
+		}
+	}
+	for key, sum := range micros {
+		f.add(cost, units.Dollars(sum), "nodepool", key[0], "capacity_type", key[1])
+	}
+}
+
+func (f *families) addMeasures(s *state.State, nowMs int64) {
+	counts := map[[2]string]int{}
+	for _, measure := range s.Memory.Measures {
+		if measure.UntilMs > nowMs {
+			counts[[2]string{measure.Pool, word(measure.Kind)}]++
+		}
+	}
+	for key, n := range counts {
+		f.add(activeMeasures, float64(n), "nodepool", key[0], "kind", key[1])
+	}
+}
+
+func (f *families) addEligible(s *state.State) {
+	var drifted, empty, underutilized float64
+	for _, h := range s.Hosts.All() {
+		if h.Claim == nil || h.Leaving() {
+			continue
+		}
+		consolidatable := model.IsTrue(h.Claim.Conditions, model.ConditionConsolidatable)
+		drifted += oneIf(model.IsTrue(h.Claim.Conditions, model.ConditionDrifted))
+		empty += oneIf(consolidatable && h.Workloads() == 0)
+		underutilized += oneIf(consolidatable && h.Workloads() > 0)
+	}
+	f.add(eligibleNodes, drifted, "reason", "drifted")
+	f.add(eligibleNodes, empty, "reason", "empty")
+	f.add(eligibleNodes, underutilized, "reason", "underutilized")
+}
+
+func (f *families) addPools(s *state.State, nowMs int64) {
+	ledger := budget.NewLedger(s, nowMs)
+	for name, pool := range s.Pools.All() {
+		for why := pb.RemovalReason_REMOVAL_REASON_EMPTY; why <= pb.RemovalReason_REMOVAL_REASON_DRIFTED; why++ {
+			f.add(poolAllowance, float64(ledger.Allowed(name, why)), "nodepool", name, "reason", budget.ReasonName(why))
+		}
+		for _, limit := range pool.Limits {
+			f.addAmount(poolLimit, limit.Name, limit.Value, "nodepool", name)
+		}
+		usage := s.PoolUsage(name)
+		for _, resource := range []string{model.ResourceNodes, model.ResourceCPU, model.ResourceMemory, model.ResourcePods, model.ResourceStorage} {
+			f.addAmount(poolUsage, resource, usage.Get(resource), "nodepool", name)
+		}
+		for _, amount := range usage.Capacity.Extended {
+			f.addAmount(poolUsage, amount.Name, amount.Value, "nodepool", name)
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package observer
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/karp-sh/karp/cloud"
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/controller/kube"
+	"github.com/karp-sh/karp/reducer"
+)
+
+// Config is what Run observes, and whom it tells.
+type Config struct {
+	// Watcher must have no request time-out.
+	Watcher  *kube.Client
+	Provider cloud.Provider
+	// OnNodeClass is told of every node class that the watch sees.
+	OnNodeClass func(*api.EC2NodeClass)
+	// Leader allows taking notices from the cloud.
+	Leader bool
+	Submit Submit
+	// SubmitDurable fails unless the inputs are on disk.
+	SubmitDurable Submit
+	// Ready fails while the engine is out of sync.
+	Ready func() error
+	// Inspect reads the engine's state. If it fails, the function may still run.
+	Inspect func(context.Context, func(reducer.State)) error
+	Logger  *slog.Logger
+}
+
+// Run lists everything and then follows it until ctx ends. No failure of the cluster or the cloud
+// ends it, and nothing is submitted after it returns.
+func Run(ctx context.Context, config Config) {
+	poller := NewCloud(config.Provider)
+	var parts sync.WaitGroup
+	for _, kind := range sources(config.Watcher, config.OnNodeClass) {
+		parts.Go(func() { (&follower{source: kind, submit: config.Submit, logger: config.Logger}).run(ctx) })
+	}
+	for _, poll := range poller.Polls() {
+		parts.Go(func() { repeat(ctx, poll, config.Submit) })
+	}
+	if config.Leader {
+		parts.Go(func() { relayNotices(ctx, &config, poller) })
+	}
+	parts.Wait()
+}
+
+func repeat(ctx context.Context, poll Poll, submit Submit) {
+	for {
+		inputs, again := poll(ctx)
+		if ctx.Err() != nil || submit(ctx, inputs...) != nil || !Sleep(ctx, again) {
+			return
+		}
+	}
+}

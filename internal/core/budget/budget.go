@@ -1,0 +1,140 @@
+// Package budget applies a pool's disruption budgets.
+package budget
+
+import (
+	"math"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Unlimited is the allowance where no budget is in force.
+const Unlimited = math.MaxInt32
+
+// Ledger counts each pool's nodes, and those of them that use up its budgets.
+type Ledger struct {
+	s     *state.State
+	nowMs int64
+	pools map[string]*tally
+}
+
+// tally counts initialized nodes. One is down if it is leaving or not Ready.
+type tally struct{ nodes, down int }
+
+// NewLedger takes the count.
+func NewLedger(s *state.State, nowMs int64) *Ledger {
+	l := &Ledger{s: s, nowMs: nowMs, pools: map[string]*tally{}}
+	for _, h := range s.Hosts.All() {
+		if h.Claim == nil || h.Node == nil || !h.Initialized() || h.Memory.TerminatedMs != 0 {
+			continue
+		}
+		t := l.tally(h.Pool)
+		t.nodes++
+		if h.Leaving() || !h.Ready() {
+			t.down++
+		}
+	}
+	return l
+}
+
+func (l *Ledger) tally(pool string) *tally {
+	if l.pools[pool] == nil {
+		l.pools[pool] = &tally{}
+	}
+	return l.pools[pool]
+}
+
+// size is the least that a budget in force allows for a reason. Graceful expiry counts as drift.
+func (l *Ledger) size(pool string, why pb.RemovalReason) int {
+	if why == pb.RemovalReason_REMOVAL_REASON_EXPIRED {
+		why = pb.RemovalReason_REMOVAL_REASON_DRIFTED
+	}
+	spec, size := l.s.Pools.Get(pool), Unlimited
+	for _, b := range spec.GetBudgets() {
+		switch {
+		case len(b.Reasons) > 0 && !slices.Contains(b.Reasons, why):
+		case b.Schedule != "" && b.Cron == nil:
+			size = 0
+		case b.Schedule != "" && windowEndMs(b, spec.TimeZone, l.nowMs) == 0:
+		case b.Percent:
+			size = min(size, (l.tally(pool).nodes*int(b.Nodes)+99)/100)
+		default:
+			size = min(size, int(b.Nodes))
+		}
+	}
+	return size
+}
+
+// Allowed returns how many more of a pool's nodes may be removed for a reason.
+func (l *Ledger) Allowed(pool string, why pb.RemovalReason) int {
+	size := l.size(pool, why)
+	if size == Unlimited {
+		return size
+	}
+	return max(0, size-l.tally(pool).down)
+}
+
+// Spend counts a host that this pass has decided to remove.
+func (l *Ledger) Spend(h *state.Host) {
+	if h.Ready() {
+		l.tally(h.Pool).down++
+	}
+}
+
+// Refund undoes Spend for a host whose move is called off.
+func (l *Ledger) Refund(h *state.Host) {
+	if h.Ready() && !h.Doomed() {
+		l.tally(h.Pool).down--
+	}
+}
+
+// Refusal returns why no more of a pool's nodes may be removed for a reason, or nil.
+func (l *Ledger) Refusal(pool string, why pb.RemovalReason) *pb.Reason {
+	if l.Allowed(pool, why) > 0 {
+		return nil
+	}
+	return l.reason(pool, why)
+}
+
+// Exceeded returns a reason if more of a pool's nodes are down than its budgets now allow, or nil.
+func (l *Ledger) Exceeded(pool string, why pb.RemovalReason) *pb.Reason {
+	if l.tally(pool).down <= l.size(pool, why) {
+		return nil
+	}
+	return l.reason(pool, why)
+}
+
+func (l *Ledger) reason(pool string, why pb.RemovalReason) *pb.Reason {
+	return &pb.Reason{
+		Code: pb.Reason_CODE_POOL_BUDGET, Pool: pool, Subject: ReasonName(why),
+		Amount: int64(l.tally(pool).down), Limit: int64(l.size(pool, why)),
+	}
+}
+
+// NextChangeMs returns when one of a pool's scheduled budgets next ends, or 0 if none is in force.
+func (l *Ledger) NextChangeMs(pool string) int64 {
+	spec := l.s.Pools.Get(pool)
+	var next int64
+	for _, b := range spec.GetBudgets() {
+		if b.Cron != nil {
+			next = model.Earliest(next, windowEndMs(b, spec.TimeZone, l.nowMs))
+		}
+	}
+	return next
+}
+
+// ReasonName gives a voluntary reason as budgets spell it, and any other as "".
+func ReasonName(why pb.RemovalReason) string {
+	switch why {
+	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
+		return "Empty"
+	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
+		return "Underutilized"
+	case pb.RemovalReason_REMOVAL_REASON_DRIFTED, pb.RemovalReason_REMOVAL_REASON_EXPIRED:
+		return "Drifted"
+	default:
+		return ""
+	}
+}

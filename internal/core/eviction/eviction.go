@@ -1,0 +1,133 @@
+// Package eviction knows what stands between a pod and its eviction.
+package eviction
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Shields answers for one pass.
+type Shields struct {
+	s           *state.State
+	nowMs       int64
+	byNamespace map[string][]*pb.PodBudget
+	byClass     map[*state.Class][]*pb.PodBudget
+}
+
+// New returns the shields at a time.
+func New(s *state.State, nowMs int64) *Shields { return &Shields{s: s, nowMs: nowMs} }
+
+// Budgets returns the PodDisruptionBudgets that select a class.
+func (sh *Shields) Budgets(class *state.Class) []*pb.PodBudget {
+	if sh.s.PodBudgets.Len() == 0 {
+		return nil
+	}
+	if sh.byClass == nil {
+		sh.byNamespace, sh.byClass = map[string][]*pb.PodBudget{}, map[*state.Class][]*pb.PodBudget{}
+		for name, budget := range sh.s.PodBudgets.All() {
+			namespace, _ := state.SplitName(name)
+			sh.byNamespace[namespace] = append(sh.byNamespace[namespace], budget)
+		}
+	}
+	budgets, known := sh.byClass[class]
+	if !known {
+		for _, budget := range sh.byNamespace[class.Template.Namespace] {
+			if model.Selects(budget.Selector, class.Template.Labels) {
+				budgets = append(budgets, budget)
+			}
+		}
+		sh.byClass[class] = budgets
+	}
+	return budgets
+}
+
+// DoNotDisrupt returns the pod's own protection, or nil.
+func (sh *Shields) DoNotDisrupt(p *state.Pod) *pb.Reason {
+	t := p.Class.Template
+	if !t.DoNotDisrupt || p.DeadlineMs != 0 {
+		return nil
+	}
+	var until int64
+	if t.DoNotDisruptForMs != 0 && p.StartedMs != 0 {
+		if until = p.StartedMs + t.DoNotDisruptForMs; until <= sh.nowMs {
+			return nil
+		}
+	}
+	return &pb.Reason{Code: pb.Reason_CODE_DO_NOT_DISRUPT, Subject: p.QualifiedName(), UntilMs: until}
+}
+
+// Budgeted returns why PodDisruptionBudgets would now refuse the pod's eviction, or nil.
+func (sh *Shields) Budgeted(p *state.Pod) *pb.Reason {
+	budgets := sh.Budgets(p.Class)
+	switch {
+	case len(budgets) == 0 || !Evictable(p) || p.Phase == pb.PodPhase_POD_PHASE_STARTING:
+		return nil
+	case len(budgets) > 1:
+		return &pb.Reason{Code: pb.Reason_CODE_SEVERAL_POD_BUDGETS, Subject: p.QualifiedName()}
+	case budgets[0].Allowed > 0 || (budgets[0].AllowsUnready && p.Phase != pb.PodPhase_POD_PHASE_READY):
+		return nil
+	default:
+		return &pb.Reason{Code: pb.Reason_CODE_POD_BUDGET, Subject: budgets[0].Name, Detail: p.QualifiedName()}
+	}
+}
+
+// Stuck reports whether a class's pods will not be evicted in the ordinary course of a drain, so
+// that a spare node for them would stand idle.
+func (sh *Shields) Stuck(class *state.Class) bool {
+	budgets := sh.Budgets(class)
+	return class.Template.DoNotDisrupt && class.Template.DoNotDisruptForMs == 0 ||
+		len(budgets) > 1 || slices.ContainsFunc(budgets, func(b *pb.PodBudget) bool { return b.NeverAllows })
+}
+
+// Drained reports whether a drain removes the pod at all. One that tolerates the disruption taint
+// would only come back, and a mirror pod is its kubelet's.
+func Drained(p *state.Pod) bool {
+	t := p.Class.Template
+	return t.GetOwner().GetKind() != model.KindNode && !model.Tolerates(t.Tolerations, model.DisruptedTaint())
+}
+
+// Evictable reports whether a drain has yet to ask the pod to leave.
+func Evictable(p *state.Pod) bool { return p.DeadlineMs == 0 && Drained(p) }
+
+// maxReasons bounds the pods and budgets that are named for one node.
+const maxReasons = 10
+
+// Of returns what protects a node from a voluntary removal. A claim with a termination grace
+// period may be replaced in spite of its pods: they are then protected until that period ends.
+func (sh *Shields) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
+	var reasons []*pb.Reason
+	if h.Node.GetDoNotDisrupt() || h.Claim.GetDoNotDisrupt() {
+		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_DO_NOT_DISRUPT})
+	}
+	if Eventual(why) && h.Claim.GracePeriodMs != nil {
+		return reasons
+	}
+	for _, p := range h.Pods() {
+		for _, reason := range [...]*pb.Reason{sh.DoNotDisrupt(p), sh.Budgeted(p)} {
+			if reason != nil && len(reasons) < maxReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
+				reasons = append(reasons, reason)
+			}
+		}
+	}
+	return reasons
+}
+
+// Eventual reports whether a removal has to happen some time, unlike one that only saves money.
+func Eventual(why pb.RemovalReason) bool {
+	return why == pb.RemovalReason_REMOVAL_REASON_DRIFTED || why == pb.RemovalReason_REMOVAL_REASON_EXPIRED
+}
+
+// CostUnit is the cost of evicting an ordinary pod.
+const CostUnit = 1 << 27
+
+// Cost weighs a pod's eviction by its deletion cost and its priority, within ten ordinary pods either way.
+func Cost(class *state.Class) int64 {
+	t := class.Template
+	return min(max(CostUnit+int64(t.DeletionCost)+4*int64(t.Priority), -10*CostUnit), 10*CostUnit)
+}
+
+// Weightless pods, such as placeholders of very low priority, do not keep a node from being empty under WhenEmpty.
+func Weightless(class *state.Class) bool { return Cost(class) <= 0 }

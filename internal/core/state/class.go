@@ -1,0 +1,198 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Class is the pods that share a template.
+type Class struct {
+	Template *pb.PodTemplate
+	// Order rises with first appearance.
+	Order    uint64
+	Requests model.Resources
+	// Resident pods, of a DaemonSet or mirrors of static pods, never move to another node.
+	Resident bool
+
+	// Unbound and Bound hold the pods that have not finished, in an order that depends on history.
+	Unbound, Bound []*Pod
+	// Unschedulable counts the pods that kube-scheduler found no node for.
+	Unschedulable int
+	// Displaced counts the pods that will need a new place because their host is leaving. Of those,
+	// Tentative are on hosts whose move can still be called off.
+	Displaced, Tentative int
+
+	pods int
+}
+
+// Owner names the class's controller as `Kind namespace/name`, or a bare pod as `Pod namespace/name`.
+func (c *Class) Owner() string {
+	t := c.Template
+	if t.Owner != nil {
+		return t.Owner.Kind + " " + t.Namespace + "/" + t.Owner.Name
+	}
+	if pods := slices.Concat(c.Unbound, c.Bound); len(pods) > 0 {
+		return "Pod " + slices.MinFunc(pods, ByID).QualifiedName()
+	}
+	return "Pod " + t.Namespace + "/"
+}
+
+// Waiting counts the pods that need a place.
+func (c *Class) Waiting() int { return c.Unschedulable + c.Displaced }
+
+// ByOrder sorts classes by first appearance.
+func ByOrder(a, b *Class) int { return cmp.Compare(a.Order, b.Order) }
+
+type labelKey struct{ key, value string }
+
+type podIndex struct {
+	// Demand holds the classes that have waiting pods, in an order that depends on history.
+	Demand model.Table[uint64, *Class]
+
+	lastClass uint64
+	loads     map[string]*load
+	byLabel   map[labelKey][]*Class
+	// shunning files each class with required anti-affinity under a label that its targets must have.
+	shunning map[labelKey][]*Class
+	daemons  map[string][]*Class
+}
+
+// PutClass adds a template, unless it is known.
+func (s *State) PutClass(t *pb.PodTemplate) {
+	if s.Classes.Has(t.Id) {
+		return
+	}
+	s.lastClass++
+	c := &Class{Template: t, Order: s.lastClass, Requests: model.ResourcesOf(t.Requests), Resident: model.IsResident(t)}
+	s.Classes.Put(t.Id, c)
+	s.fileClass(c, func(classes []*Class) []*Class { return append(classes, c) })
+}
+
+func (s *State) dropClass(c *Class) {
+	s.Classes.Delete(c.Template.Id)
+	s.Refusals.Delete(c.Template.Id)
+	s.fileClass(c, func(classes []*Class) []*Class {
+		if i, found := slices.BinarySearchFunc(classes, c, ByOrder); found {
+			return slices.Delete(classes, i, i+1)
+		}
+		return classes
+	})
+}
+
+func (s *State) fileClass(c *Class, change func([]*Class) []*Class) {
+	t := c.Template
+	for _, label := range t.Labels {
+		refile(s.byLabel, labelKey{label.Key, label.Value}, change)
+	}
+	for _, term := range t.AntiAffinities {
+		if term.Weight != 0 {
+			continue
+		}
+		anchor := anchorOf(term.Selector)
+		if anchor == nil {
+			refile(s.shunning, labelKey{}, change)
+		}
+		for _, value := range anchor.GetValues() {
+			refile(s.shunning, labelKey{anchor.Key, value}, change)
+		}
+	}
+	if t.GetOwner().GetKind() == model.KindDaemonSet {
+		refile(s.daemons, t.Namespace+"/"+t.Owner.Name, change)
+	}
+}
+
+func refile[K comparable](index map[K][]*Class, key K, change func([]*Class) []*Class) {
+	if classes := change(index[key]); len(classes) > 0 {
+		index[key] = classes
+	} else {
+		delete(index, key)
+	}
+}
+
+// anchorOf returns a requirement that names the values that every match must have one of, or nil.
+func anchorOf(selector *pb.Selector) *pb.Requirement {
+	for _, r := range selector.GetRequirements() {
+		if r.Operator == pb.Operator_OPERATOR_IN {
+			return r
+		}
+	}
+	return nil
+}
+
+// ClassesMatching returns the classes, of any namespace, whose labels a selector matches, by Order.
+func (s *State) ClassesMatching(selector *pb.Selector) []*Class {
+	if selector == nil {
+		return nil
+	}
+	var fewest []*Class
+	anchored := false
+	for _, r := range selector.Requirements {
+		if r.Operator != pb.Operator_OPERATOR_IN || len(r.Values) != 1 {
+			continue
+		}
+		if classes := s.byLabel[labelKey{r.Key, r.Values[0]}]; !anchored || len(classes) < len(fewest) {
+			fewest, anchored = classes, true
+		}
+	}
+	if !anchored {
+		fewest = s.Classes.Values()
+	}
+	var matches []*Class
+	for _, c := range fewest {
+		if model.Selects(selector, c.Template.Labels) {
+			matches = append(matches, c)
+		}
+	}
+	return matches
+}
+
+// MayShun returns, by Order, at least the classes whose required anti-affinity selects these labels.
+func (s *State) MayShun(labels model.Labels) []*Class {
+	classes := slices.Clone(s.shunning[labelKey{}])
+	for _, label := range labels {
+		classes = append(classes, s.shunning[labelKey{label.Key, label.Value}]...)
+	}
+	slices.SortFunc(classes, ByOrder)
+	return slices.Compact(classes)
+}
+
+// NewestDaemon returns the newest class of a DaemonSet's live pods, or nil.
+func (s *State) NewestDaemon(daemonSet string) *Class {
+	if classes := s.daemons[daemonSet]; len(classes) > 0 {
+		return classes[len(classes)-1]
+	}
+	return nil
+}
+
+// WaitingPods returns a class's unschedulable pods and then its displaced ones, each oldest first.
+func (c *Class) WaitingPods() []*Pod {
+	pods := make([]*Pod, 0, c.Waiting())
+	for _, p := range c.Unbound {
+		if p.need == needsNode {
+			pods = append(pods, p)
+		}
+	}
+	slices.SortFunc(pods, ByID)
+	unschedulable := len(pods)
+	if c.Displaced > 0 {
+		for _, p := range c.Bound {
+			if p.need != needsNothing {
+				pods = append(pods, p)
+			}
+		}
+		slices.SortFunc(pods[unschedulable:], ByID)
+	}
+	return pods
+}
+
+// Refused returns how many of a class's pods karp has no node for now. A refusal's own count is as old as its reasons.
+func (s *State) Refused(template uint64) int {
+	class := s.Classes.Get(template)
+	if class == nil || !s.Refusals.Has(template) {
+		return 0
+	}
+	return max(0, class.Waiting()-s.Reservation(template).Count)
+}

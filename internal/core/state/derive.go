@@ -1,0 +1,105 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+var readyLabels = model.Labels{{Key: model.LabelInitialized, Value: "true"}, {Key: model.LabelRegistered, Value: "true"}}
+
+// derive works out what a host is, or will be, from its claim, its instance and its node.
+func (s *State) derive(h *Host) (capacity model.Resources) {
+	spec := h.Spec()
+	h.Pool = spec.GetPool()
+	h.Offering = s.offeringOf(h)
+	h.Labels, h.Taints = s.labelsOf(h), taintsOf(h)
+	capacity, h.Allocatable = s.sizeOf(h)
+	h.Free = h.Allocatable.Plus(h.Used(), -1)
+	h.Open = !h.Leaving() && h.Allocatable.Pods > 0 && (h.Node != nil || !h.Memory.HadNode)
+	return capacity
+}
+
+func (s *State) offeringOf(h *Host) *pb.Offering {
+	for _, labels := range []model.Labels{h.Node.GetLabels(), h.Claim.GetLabels()} {
+		offering := &pb.Offering{
+			InstanceType: labels.Value(model.LabelInstanceType),
+			Zone:         labels.Value(model.LabelZone),
+			CapacityType: model.ParseCapacityType(labels.Value(model.LabelCapacityType)),
+		}
+		if offering.InstanceType != "" && offering.Zone != "" && offering.CapacityType != pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED {
+			return offering
+		}
+	}
+	return cmp.Or(h.Memory.Instance.GetOffering(), h.Spec().GetPlanned())
+}
+
+func (s *State) labelsOf(h *Host) model.Labels {
+	if h.Initialized() && h.Node != nil {
+		return h.Node.Labels
+	}
+	var labels model.Labels
+	if h.Offering != nil {
+		labels = s.OfferingLabels(h.Offering)
+	}
+	return labels.Merge(h.Spec().GetLabels()).Merge(h.Node.GetLabels()).Merge(readyLabels)
+}
+
+// taintsOf leaves out the taints that go away by themselves.
+func taintsOf(h *Host) []*pb.Taint {
+	starting := !h.Initialized()
+	var taints []*pb.Taint
+	for _, taint := range h.Node.GetTaints() {
+		passing := starting && (model.IsBootTaint(taint) || model.HasTaint(h.Spec().StartupTaints, taint))
+		if !passing && taint.Key != model.TaintReserved {
+			taints = append(taints, taint)
+		}
+	}
+	var implied []*pb.Taint
+	if starting {
+		implied = slices.Clone(h.Spec().Taints)
+	}
+	if h.Node.GetCordoned() {
+		implied = append(implied, &pb.Taint{Key: model.TaintCordoned, Effect: pb.TaintEffect_TAINT_EFFECT_NO_SCHEDULE})
+	}
+	for _, taint := range implied {
+		if !model.HasTaint(taints, taint) {
+			taints = append(taints, taint)
+		}
+	}
+	return taints
+}
+
+func (s *State) sizeOf(h *Host) (capacity, allocatable model.Resources) {
+	if h.Initialized() && h.Node != nil {
+		return model.ResourcesOf(h.Node.Capacity), model.ResourcesOf(h.Node.Allocatable)
+	}
+	spec := h.Spec()
+	capacity, allocatable = model.ResourcesOf(spec.GetCapacity()), model.ResourcesOf(spec.GetAllocatable())
+	if size := s.Size(spec.GetNodeClass(), h.Offering.GetInstanceType()); size != nil {
+		capacity, allocatable = model.ResourcesOf(size.Capacity), s.Allocatable(spec.NodeClass, size)
+	}
+	if h.Node.GetAllocatable().GetPods() > 0 {
+		reported := model.ResourcesOf(h.Node.Allocatable)
+		allocatable = reported.Max(model.Resources{Extended: allocatable.Extended})
+		capacity = capacity.Max(model.ResourcesOf(h.Node.Capacity))
+	}
+	if !h.Launched() {
+		for _, name := range InstanceTypesOf(spec) {
+			capacity = capacity.Max(model.ResourcesOf(s.Size(spec.NodeClass, name).GetCapacity()))
+		}
+	}
+	return capacity, allocatable
+}
+
+// InstanceTypesOf returns the types that a claim lists, or nil if it lists none.
+func InstanceTypesOf(claim *pb.Claim) []string {
+	for _, r := range claim.GetRequirements() {
+		if r.Key == model.LabelInstanceType && r.Operator == pb.Operator_OPERATOR_IN {
+			return r.Values
+		}
+	}
+	return nil
+}

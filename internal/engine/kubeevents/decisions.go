@@ -1,0 +1,180 @@
+package kubeevents
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/text/describe"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// refusedPodsPerClass leaves room for the other classes that a pass refuses.
+const refusedPodsPerClass = 20
+
+func (a author) decision(d *pb.Decision) {
+	switch kind := d.Kind.(type) {
+	case *pb.Decision_CreateClaim:
+		a.nominate("nodeclaim/"+kind.CreateClaim.Claim.GetName(), kind.CreateClaim.Pods)
+	case *pb.Decision_Reserve:
+		if host := kind.Reserve.Host; host.GetNode() != "" {
+			a.nominate("node/"+host.Node, kind.Reserve.Pods)
+		} else {
+			a.nominate("nodeclaim/"+host.GetClaim(), kind.Reserve.Pods)
+		}
+	case *pb.Decision_Refuse:
+		a.refuse(kind.Refuse, d.Reasons)
+	case *pb.Decision_DeleteClaim:
+		a.post(removalTopic(d), "", a.describeEvent, a.hosts(kind.DeleteClaim.Claim)...)
+	case *pb.Decision_UpdateClaim:
+		if atMs := kind.UpdateClaim.TerminateAtMs; atMs != 0 {
+			word := func() string { return "all pods will be deleted by " + describe.Time(atMs) }
+			a.post(warning("TerminationGracePeriodExpiring"), "", word, a.hosts(kind.UpdateClaim.Claim)...)
+		}
+	case *pb.Decision_EndMove:
+		a.post(normal("DisruptionCalledOff"), "", a.describeEvent, a.hosts(a.Moves.Get(kind.EndMove.Move).GetPlan().GetClaims()...)...)
+	case *pb.Decision_Keep:
+		a.byTopic(d.Reasons, keepTopic, a.hosts(kind.Keep.Claim))
+	case *pb.Decision_Wait:
+		a.byTopic(d.Reasons, waitTopic, a.hosts(kind.Wait.Claim))
+	case *pb.Decision_Warn:
+		a.warn(d.Reasons, append(a.pool(kind.Warn.Pool), a.hosts(kind.Warn.Claim)...))
+	case *pb.Decision_UpdatePool:
+		for _, condition := range kind.UpdatePool.Conditions {
+			if condition.Status == pb.Truth_TRUTH_FALSE && condition.Type != model.ConditionChurnGuardActive {
+				a.warn(condition.Reasons, a.pool(kind.UpdatePool.Pool))
+			}
+		}
+	case *pb.Decision_TakeMeasure:
+		a.post(warning("ChurnGuard"), describe.Measure(kind.TakeMeasure), a.describeEvent, a.pool(kind.TakeMeasure.Pool)...)
+	case *pb.Decision_LiftMeasure:
+		a.post(normal("ChurnGuardLifted"), describe.Measure(kind.LiftMeasure), a.describeEvent, a.pool(kind.LiftMeasure.Pool)...)
+	case *pb.Decision_LearnSize:
+		a.post(warning("SmallerThanListed"), kind.LearnSize.InstanceType, a.describeEvent, a.nodeClass(kind.LearnSize.NodeClass)...)
+	}
+}
+
+func (a author) nominate(host string, pods []uint64) {
+	a.post(normal("Nominated"), "", func() string { return "the pod should schedule on " + describe.Clean(host) }, a.pods(pods)...)
+}
+
+func (a author) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
+	class := a.Classes.Get(refuse.Template)
+	if class == nil || refuse.Count == 0 {
+		return
+	}
+	for i, reason := range reasons {
+		lastOfPool := i+1 == len(reasons) || reasons[i+1].Pool != reason.Pool
+		if lastOfPool && reason.Code == pb.Reason_CODE_POOL_REQUIREMENT {
+			word := func() string { return "no instance type is left: " + describe.Reason(reason) }
+			a.post(warning("NoCompatibleInstanceTypes").every(model.Minute), "", word, a.pool(reason.Pool)...)
+		}
+	}
+	if a.board.full(lane{pb.ObjectKind_OBJECT_KIND_POD, true}) {
+		return
+	}
+	// Room goes to the oldest pods, so the refused ones are the last.
+	waiting := class.WaitingPods()
+	var pods []Object
+	for _, p := range waiting[len(waiting)-min(len(waiting), int(refuse.Count), refusedPodsPerClass):] {
+		pods = append(pods, podObject(p.Ref()))
+	}
+	word := func() string { return "karp can launch no node for the pod: " + describe.Refusal(reasons) }
+	a.post(warning("FailedScheduling").every(5*model.Minute), codes(reasons), word, pods...)
+}
+
+// codes tells one list of reasons from another, whatever their amounts and times.
+func codes(reasons []*pb.Reason) string {
+	var text []byte
+	for _, reason := range reasons {
+		text = fmt.Appendf(text, "%d ", reason.Code)
+	}
+	return string(text)
+}
+
+func removalTopic(d *pb.Decision) topic {
+	because := func(code pb.Reason_Code) bool {
+		return slices.ContainsFunc(d.Reasons, func(reason *pb.Reason) bool { return reason.Code == code })
+	}
+	switch reason := d.GetDeleteClaim().Reason; {
+	case reason == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED:
+		return warning("TerminatingOnInterruption")
+	case reason == pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED && because(pb.Reason_CODE_UNAVAILABLE):
+		return warning("InsufficientCapacityError")
+	case reason == pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED && because(pb.Reason_CODE_POOL_NOT_READY):
+		return warning("NodeClassNotReady")
+	case reason <= pb.RemovalReason_REMOVAL_REASON_EXPIRED || reason == pb.RemovalReason_REMOVAL_REASON_ROLLED_BACK:
+		return normal("DisruptionTerminating")
+	default:
+		return warning("Terminating")
+	}
+}
+
+// byTopic posts one notice for each topic that some of the reasons belong to.
+func (a author) byTopic(reasons []*pb.Reason, topicOf func(pb.Reason_Code) topic, objects []Object) {
+	for i, first := range reasons {
+		t := topicOf(first.Code)
+		same := func(reason *pb.Reason) bool { return topicOf(reason.Code) == t }
+		if t == (topic{}) || slices.ContainsFunc(reasons[:i], same) {
+			continue
+		}
+		group := slices.DeleteFunc(slices.Clone(reasons), func(reason *pb.Reason) bool { return !same(reason) })
+		a.post(t, codes(group), func() string { return describe.Reasons(group) }, objects...)
+	}
+}
+
+func keepTopic(code pb.Reason_Code) topic {
+	switch code {
+	case pb.Reason_CODE_POOL_UNSETTLED, pb.Reason_CODE_RESERVED, pb.Reason_CODE_TOO_RECENT:
+		return topic{} // Every node passes through these.
+	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS, pb.Reason_CODE_POOL_BUDGET,
+		pb.Reason_CODE_LOG_DOWN, pb.Reason_CODE_POOL_GONE, pb.Reason_CODE_QUARANTINED:
+		return normal("DisruptionBlocked")
+	case pb.Reason_CODE_BORN_DRIFTED:
+		return warning("DisruptionBlocked")
+	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
+		return waitTopic(code)
+	default:
+		return normal("Unconsolidatable").every(15 * model.Minute)
+	}
+}
+
+func waitTopic(code pb.Reason_Code) topic {
+	switch code {
+	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS:
+		return warning("FailedDraining")
+	case pb.Reason_CODE_VOLUME_ATTACHED:
+		return normal("AwaitingVolumeDetachment")
+	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
+		return warning("NodeRepairBlocked").every(15 * model.Minute)
+	default:
+		return topic{}
+	}
+}
+
+// warn repeats a lasting warning about as often as Kubernetes forgets Events.
+func (a author) warn(reasons []*pb.Reason, objects []Object) {
+	for _, reason := range reasons {
+		word := func() string { return describe.Reason(reason) }
+		a.post(warning(warningReason(reason.Code)).every(model.Hour), reason.Code.String()+reason.Subject, word, objects...)
+	}
+}
+
+func warningReason(code pb.Reason_Code) string {
+	switch code {
+	case pb.Reason_CODE_DROPPED_KEY:
+		return "DroppedKey"
+	case pb.Reason_CODE_POOL_NOT_READY:
+		return "NodeClassNotReady"
+	case pb.Reason_CODE_POOL_REQUIREMENT:
+		return "NoCompatibleInstanceTypes"
+	case pb.Reason_CODE_SMALLER_THAN_LISTED:
+		return "FailedConsistencyCheck"
+	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
+		return "NodeRepairBlocked"
+	case pb.Reason_CODE_CLOUD_FAILING:
+		return "CloudFailing"
+	default:
+		return "ConfigurationWarning"
+	}
+}

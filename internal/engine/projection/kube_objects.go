@@ -1,0 +1,195 @@
+package projection
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// The functions of this file undo a projection, as far as the log allows. They set no TypeMeta and no UID.
+
+// KubeTime converts a time from the log's form.
+func KubeTime(ms int64) metav1.Time {
+	if ms == 0 {
+		return metav1.Time{}
+	}
+	return metav1.NewTime(time.UnixMilli(ms).UTC().Truncate(time.Second))
+}
+
+func kubeMeta(qualified string) metav1.ObjectMeta {
+	if namespace, name, found := strings.Cut(qualified, "/"); found {
+		return metav1.ObjectMeta{Namespace: namespace, Name: name}
+	}
+	return metav1.ObjectMeta{Name: qualified}
+}
+
+// KubePool gives a NodePool. The annotations of its template are not recorded.
+func KubePool(p *pb.Pool) *api.NodePool {
+	pool := &api.NodePool{ObjectMeta: kubeMeta(p.Name)}
+	pool.Spec.Template.Metadata.Labels = labelMap(p.Labels)
+	delete(pool.Spec.Template.Metadata.Labels, model.LabelNodeClass)
+	like := &pb.Claim{
+		NodeClass: p.NodeClass, Requirements: p.Requirements, Taints: p.Taints, StartupTaints: p.StartupTaints,
+		ExpireAfterMs: p.ExpireAfterMs, GracePeriodMs: p.GracePeriodMs,
+	}
+	pool.Spec.Template.Spec = NewClaim(like, pool).Spec.NodeSpec
+	disruption := &pool.Spec.Disruption
+	disruption.ConsolidateAfter, disruption.Budgets = api.Never, append([]api.Budget{}, kubeEach(p.Budgets, kubeBudget)...)
+	if p.ConsolidateAfterMs != nil {
+		disruption.ConsolidateAfter = durationText(p.GetConsolidateAfterMs())
+	}
+	for _, policy := range []api.ConsolidationPolicy{api.WhenEmptyOrUnderutilized, api.WhenEmpty, api.Balanced} {
+		if consolidationPolicy(policy) == p.ConsolidationPolicy {
+			disruption.ConsolidationPolicy = policy
+		}
+	}
+	pool.Spec.Limits = corev1.ResourceList{}
+	for _, limit := range p.Limits {
+		pool.Spec.Limits[corev1.ResourceName(limit.Name)] = KubeQuantity(corev1.ResourceName(limit.Name), limit.Value)
+	}
+	if p.Weight != 0 {
+		pool.Spec.Weight = new(p.Weight)
+	}
+	if p.GracefulExpiry {
+		annotate(pool, api.AnnotationGracefulExpiry, "true")
+	}
+	annotate(pool, api.AnnotationBudgetTimeZone, p.TimeZone.GetName())
+	return pool
+}
+
+func kubeBudget(b *pb.Budget) api.Budget {
+	budget := api.Budget{Nodes: strconv.Itoa(int(b.Nodes)), Schedule: b.Schedule}
+	if b.Percent {
+		budget.Nodes += "%"
+	}
+	if b.Schedule != "" {
+		budget.Duration = api.Duration(strconv.FormatInt(b.DurationMs/model.Minute, 10) + "m")
+	}
+	for _, reason := range b.Reasons {
+		for _, name := range []api.DisruptionReason{api.ReasonEmpty, api.ReasonUnderutilized, api.ReasonDrifted} {
+			if removalReason(name) == reason {
+				budget.Reasons = append(budget.Reasons, name)
+			}
+		}
+	}
+	return budget
+}
+
+// KubeClaim gives a NodeClaim with its status. It leaves out its owner, its deletion and its launch's stamp.
+func KubeClaim(c *pb.Claim) *api.NodeClaim {
+	claim := NewClaim(c, &api.NodePool{ObjectMeta: kubeMeta(c.Pool)})
+	SetLaunch(claim, nil, "")
+	claim.OwnerReferences, claim.CreationTimestamp = nil, KubeTime(c.CreatedMs)
+	claim.Status = api.NodeClaimStatus{
+		NodeName: c.Node, ProviderID: c.ProviderId, ImageID: c.Image, Capacity: KubeResources(c.Capacity), Allocatable: KubeResources(c.Allocatable),
+		Conditions: kubeEach(c.Conditions, func(c *pb.Condition) metav1.Condition {
+			return metav1.Condition{Type: c.Type, Status: KubeStatus(c.Status), Reason: c.Reason, LastTransitionTime: KubeTime(c.SinceMs)}
+		}),
+	}
+	return claim
+}
+
+// KubeNode gives a Node with its status. It leaves out its deletion.
+func KubeNode(n *pb.Node) *corev1.Node {
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labelMap(n.Labels), CreationTimestamp: KubeTime(n.CreatedMs)},
+		Spec:       corev1.NodeSpec{ProviderID: n.ProviderId, Unschedulable: n.Cordoned, Taints: kubeEach(n.Taints, KubeTaint)},
+		Status: corev1.NodeStatus{
+			Capacity: KubeResources(n.Capacity), Allocatable: KubeResources(n.Allocatable),
+			Conditions: kubeEach(n.Conditions, func(c *pb.Condition) corev1.NodeCondition {
+				return corev1.NodeCondition{
+					Type: corev1.NodeConditionType(c.Type), Status: corev1.ConditionStatus(KubeStatus(c.Status)), Reason: c.Reason, LastTransitionTime: KubeTime(c.SinceMs),
+				}
+			}),
+		},
+	}
+	if n.DoNotDisrupt {
+		annotate(node, api.AnnotationDoNotDisrupt, "true")
+	}
+	if n.Finalizer {
+		node.Finalizers = []string{api.Finalizer}
+	}
+	return node
+}
+
+// KubeDaemonSet gives a DaemonSet that selects all of its template's labels.
+func KubeDaemonSet(d *pb.DaemonSet) *appsv1.DaemonSet {
+	template := KubePodTemplate(d.Template)
+	return &appsv1.DaemonSet{ObjectMeta: kubeMeta(d.Name), Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template}}
+}
+
+// KubePodBudget gives a PodDisruptionBudget. Only its effect is recorded, so the caller says how many pods may be away.
+func KubePodBudget(b *pb.PodBudget, maxUnavailable int32) *policyv1.PodDisruptionBudget {
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: kubeMeta(b.Name), Spec: policyv1.PodDisruptionBudgetSpec{
+		Selector: kubeSelector(b.Selector), MaxUnavailable: new(intstr.FromInt32(maxUnavailable)),
+	}}
+	if b.AllowsUnready {
+		budget.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
+	}
+	return budget
+}
+
+// KubeNamespace gives a Namespace.
+func KubeNamespace(n *pb.Namespace) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labelMap(n.Labels)}}
+}
+
+// Neither the size nor the access mode of a volume is recorded.
+func anySize() corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+}
+
+// KubeVolumeClaim gives a PersistentVolumeClaim.
+func KubeVolumeClaim(c *pb.VolumeClaim) *corev1.PersistentVolumeClaim {
+	return &corev1.PersistentVolumeClaim{ObjectMeta: kubeMeta(c.Name), Spec: corev1.PersistentVolumeClaimSpec{
+		VolumeName: c.Volume, StorageClassName: new(c.StorageClass),
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, Resources: corev1.VolumeResourceRequirements{Requests: anySize()},
+	}}
+}
+
+// KubeVolume gives a PersistentVolume.
+func KubeVolume(v *pb.Volume) *corev1.PersistentVolume {
+	volume := &corev1.PersistentVolume{ObjectMeta: kubeMeta(v.Name), Spec: corev1.PersistentVolumeSpec{
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, Capacity: anySize(),
+	}}
+	if v.Driver != "" {
+		volume.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: v.Driver, VolumeHandle: v.Name}
+	}
+	if len(v.NodeTerms) > 0 {
+		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: kubeNodeSelector(v.NodeTerms)}
+	}
+	return volume
+}
+
+// KubeStorageClass gives a StorageClass.
+func KubeStorageClass(c *pb.StorageClass) *storagev1.StorageClass {
+	class := &storagev1.StorageClass{ObjectMeta: kubeMeta(c.Name), Provisioner: c.Driver}
+	if c.WaitsForConsumer {
+		class.VolumeBindingMode = new(storagev1.VolumeBindingWaitForFirstConsumer)
+	}
+	class.AllowedTopologies = kubeEach(c.NodeTerms, func(term *pb.Selector) corev1.TopologySelectorTerm {
+		return corev1.TopologySelectorTerm{MatchLabelExpressions: kubeEach(term.Requirements, func(r *pb.Requirement) corev1.TopologySelectorLabelRequirement {
+			return corev1.TopologySelectorLabelRequirement{Key: r.Key, Values: r.Values}
+		})}
+	})
+	return class
+}
+
+// KubeCSINode gives a CSINode.
+func KubeCSINode(n *pb.CSINode) *storagev1.CSINode {
+	return &storagev1.CSINode{ObjectMeta: kubeMeta(n.Name), Spec: storagev1.CSINodeSpec{Drivers: kubeEach(n.Limits, func(limit *pb.Amount) storagev1.CSINodeDriver {
+		return storagev1.CSINodeDriver{Name: limit.Name, NodeID: n.Name, Allocatable: &storagev1.VolumeNodeResources{Count: new(clampInt32(limit.Value))}}
+	})}}
+}
