@@ -134,7 +134,7 @@ func newLargeCluster(b *testing.B, nodes int) *largeCluster {
 		c.account.Add(instance)
 		claim := karpenterClaim(&instance, &pool)
 		claim.UID, claim.CreationTimestamp = types.UID("claim-"+instance.ID), metav1.NewTime(time.Now().Add(-time.Hour))
-		projection.StampClaim(claim, projection.Pool(&pool).Object.GetPool().GetHashes(), projection.NodeClass(&class).Object.GetNodeClass().GetHashes())
+		projection.SetClaimDriftHashes(claim, projection.Pool(&pool).Object.GetPool().GetHashes(), projection.NodeClass(&class).Object.GetNodeClass().GetHashes())
 		c.must(c.server.Add("nodeclaims", claim))
 		c.must(c.server.Add("nodes", runningNode(claim)))
 	}

@@ -91,7 +91,7 @@ func (r reduction) planClaim(create *pb.CreateClaim) error {
 	r.EditHost(h, func() { h.Memory.Planned = claim })
 	r.reserve(h, claim.Reserved)
 	for _, count := range claim.Reserved {
-		class := r.Classes.Get(count.Template)
+		class := r.PodClasses.Get(count.Template)
 		if class == nil || len(h.Memory.Trials) == maxTrials {
 			continue
 		}
@@ -126,9 +126,9 @@ func (r reduction) release(release *pb.Release) {
 		return
 	}
 	for _, c := range release.Counts {
-		r.Reserve(h, c.Template, -int(c.Count))
+		r.Nominate(h, c.Template, -int(c.Count))
 		// Provisioning that has just freed room goes on at once, without a new batch.
-		if class := r.Classes.Get(c.Template); class != nil && r.DueMs(pb.Pass_STAGE_PROVISION) != r.NowMs {
+		if class := r.PodClasses.Get(c.Template); class != nil && r.DueMs(pb.Pass_STAGE_PROVISION) != r.NowMs {
 			r.demandRose(class)
 		}
 	}
@@ -137,7 +137,7 @@ func (r reduction) release(release *pb.Release) {
 }
 
 func (r reduction) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
-	if refuse.Count == 0 || !r.Classes.Has(refuse.Template) {
+	if refuse.Count == 0 || !r.PodClasses.Has(refuse.Template) {
 		r.Refusals.Delete(refuse.Template)
 		return
 	}

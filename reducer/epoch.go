@@ -65,7 +65,7 @@ func (r reduction) forgetUndone() {
 		return
 	}
 	for _, h := range r.Hosts.Values() {
-		if m := h.Memory; h.Claim.GetDeletedMs() == 0 && (m.Planned != nil || h.Leaving()) {
+		if m := h.Memory; h.Claim.GetDeletedMs() == 0 && (m.Planned != nil || h.MarkedForDeletion()) {
 			r.EditHost(h, func() {
 				m.Planned, m.Move, m.Removal, m.InstanceGone = nil, 0, pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED, false
 			})
@@ -74,7 +74,7 @@ func (r reduction) forgetUndone() {
 	for id, move := range r.Moves.All() {
 		underWay := slices.ContainsFunc(move.Plan.Claims, func(claim string) bool {
 			h := r.HostOfClaim(claim)
-			return h == nil || h.Doomed()
+			return h == nil || h.Deleting()
 		})
 		if move.CommittedMs == 0 || !underWay {
 			r.Moves.Delete(id)

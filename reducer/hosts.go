@@ -117,16 +117,16 @@ func (r reduction) removeClaim(name string) {
 
 // editHost changes a host and wakes the stages that the change can concern.
 func (r reduction) editHost(h *state.Host, change func()) {
-	managed, doomed, reserving := h.Spec() != nil, h.Doomed(), len(h.Memory.Reserved) > 0
+	managed, deleting, nominating := h.Spec() != nil, h.Deleting(), len(h.Memory.Reserved) > 0
 	r.EditHost(h, change)
-	if h.Leaving() {
+	if h.MarkedForDeletion() {
 		r.ReleaseAll(h)
 	}
-	if managed || reserving || h.Spec() != nil || h.Node.GetFinalizer() {
+	if managed || nominating || h.Spec() != nil || h.Node.GetFinalizer() {
 		r.visit(h, 0)
 		r.Schedule(pb.Pass_STAGE_POOLS, poolSettleMs)
 	}
-	if (reserving && len(h.Memory.Reserved) == 0) || (h.Doomed() && !doomed) {
+	if (nominating && len(h.Memory.Reserved) == 0) || (h.Deleting() && !deleting) {
 		r.replanSoon()
 	}
 	if r.Refusals.Len() > 0 {
@@ -137,7 +137,7 @@ func (r reduction) editHost(h *state.Host, change func()) {
 
 func (r reduction) reserve(h *state.Host, counts []*pb.PodCount) {
 	for _, c := range counts {
-		r.Reserve(h, c.Template, int(c.Count))
+		r.Nominate(h, c.Template, int(c.Count))
 	}
 	h.Memory.ReservedMs = r.NowMs
 }

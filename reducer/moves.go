@@ -35,7 +35,7 @@ func (r reduction) endMove(end *pb.EndMove) {
 		m.FailedMoves++
 	}
 	// The room held for its pods elsewhere can now lapse.
-	for _, h := range r.Reserving.All() {
+	for _, h := range r.Nominating.All() {
 		r.visit(h, 0)
 	}
 }

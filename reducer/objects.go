@@ -31,7 +31,7 @@ func (r reduction) observe(event *pb.Event) error {
 		r.Catalog = kind.Catalog
 		r.supplyChanged()
 	case *pb.Event_ClassSizes:
-		r.ClassSizes.Put(kind.ClassSizes.NodeClass, kind.ClassSizes)
+		r.NodeClassSizes.Put(kind.ClassSizes.NodeClass, kind.ClassSizes)
 		r.forgetSizes(kind.ClassSizes.NodeClass)
 	case *pb.Event_Prices:
 		r.reprice(kind.Prices)
@@ -87,13 +87,13 @@ func (r reduction) remove(ref *pb.ObjectRef) error {
 		r.NodeClasses.Delete(name)
 		r.reconsiderAll()
 	case pb.ObjectKind_OBJECT_KIND_CLASS_SIZES:
-		r.ClassSizes.Delete(name)
+		r.NodeClassSizes.Delete(name)
 		r.forgetSizes(name)
 	case pb.ObjectKind_OBJECT_KIND_POD_BUDGET:
 		r.PodBudgets.Delete(name)
 		r.podBudgetsChanged()
 	case pb.ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT:
-		if h := r.HostOfNode(r.Attachments.Get(name).GetNode()); h != nil && h.Doomed() {
+		if h := r.HostOfNode(r.Attachments.Get(name).GetNode()); h != nil && h.Deleting() {
 			r.visit(h, 0)
 		}
 		r.Attachments.Delete(name)
@@ -135,7 +135,7 @@ func (r reduction) constraintChanged() {
 
 func (r reduction) podBudgetsChanged() {
 	for _, h := range r.Hosts.All() {
-		if h.Leaving() && (len(h.Memory.Waiting) > 0 || h.Claim == nil || !h.Doomed()) {
+		if h.MarkedForDeletion() && (len(h.Memory.Waiting) > 0 || h.Claim == nil || !h.Deleting()) {
 			r.visit(h, podSettleMs)
 			r.replan(r.Settings.GetBatchMaxMs())
 		}

@@ -10,10 +10,10 @@ import (
 
 func (r reduction) observePod(event *pb.Pod) error {
 	p := r.Pods.Get(event.Id)
-	var class *state.Class
+	var class *state.PodClass
 	if p != nil && event.Template == 0 {
 		class = p.Class
-	} else if class = r.Classes.Get(event.Template); class == nil {
+	} else if class = r.PodClasses.Get(event.Template); class == nil {
 		return fmt.Errorf("pod %d refers to template %x, which was not logged", event.Id, event.Template)
 	}
 
@@ -32,7 +32,7 @@ func (r reduction) observePod(event *pb.Pod) error {
 		r.podArrived(p, to)
 	case to != from:
 		r.podLeft(p, from)
-	case to != nil && to.Leaving():
+	case to != nil && to.MarkedForDeletion():
 		r.visit(to, podSettleMs)
 	}
 	if p.Finished() && !wasFinished && p.DeadlineMs == 0 {
@@ -60,13 +60,13 @@ func (r reduction) removePod(id uint64) error {
 	return nil
 }
 
-func (r reduction) demandRose(class *state.Class) {
-	if class.Waiting() > r.Reservation(class.Template.Id).Count {
+func (r reduction) demandRose(class *state.PodClass) {
+	if class.Waiting() > r.Nomination(class.Template.Id).Count {
 		r.extendBatch()
 	}
 }
 
-func (r reduction) demandFell(class *state.Class) {
+func (r reduction) demandFell(class *state.PodClass) {
 	if class.Waiting() == 0 {
 		r.Refusals.Delete(class.Template.Id)
 	}
@@ -74,12 +74,12 @@ func (r reduction) demandFell(class *state.Class) {
 
 func (r reduction) podArrived(p *state.Pod, h *state.Host) {
 	m := h.Memory
-	if len(m.Reserved) > 0 || h.Leaving() {
+	if len(m.Reserved) > 0 || h.MarkedForDeletion() {
 		r.visit(h, podSettleMs)
 	}
-	r.Reserve(h, p.Class.Template.Id, -1)
+	r.Nominate(h, p.Class.Template.Id, -1)
 	r.replanRefused()
-	if p.Class.Resident {
+	if p.Class.DaemonOrMirror {
 		return
 	}
 	m.PodEventMs = r.NowMs
@@ -87,7 +87,7 @@ func (r reduction) podArrived(p *state.Pod, h *state.Host) {
 		trial.Bound++
 	}
 	// The pod may have used room that was held for a waiting sibling.
-	if p.Class.Waiting() > r.Reservation(p.Class.Template.Id).Count && !r.Refusals.Has(p.Class.Template.Id) {
+	if p.Class.Waiting() > r.Nomination(p.Class.Template.Id).Count && !r.Refusals.Has(p.Class.Template.Id) {
 		r.replanSoon()
 	}
 	r.resweep()
@@ -97,11 +97,11 @@ func (r reduction) podLeft(p *state.Pod, h *state.Host) {
 	m := h.Memory
 	m.Evicted = slices.DeleteFunc(m.Evicted, func(id uint64) bool { return id == p.ID })
 	// The guard and the time-outs want to know when a node that is new, or never started, is empty.
-	if h.Leaving() || (h.Workloads() == 0 && (!h.Initialized() || slices.ContainsFunc(m.Trials, unproven))) {
+	if h.MarkedForDeletion() || (h.NonDaemonPods() == 0 && (!h.Initialized() || slices.ContainsFunc(m.Trials, unproven))) {
 		r.visit(h, podSettleMs)
 	}
 	r.replanRefused()
-	if !p.Class.Resident {
+	if !p.Class.DaemonOrMirror {
 		m.PodEventMs, m.FrozenUntilMs = r.NowMs, 0
 		r.resweep()
 	}

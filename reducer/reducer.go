@@ -50,7 +50,7 @@ func (r reduction) apply(event *pb.Event) error {
 	case *pb.Event_PodRemoved:
 		return r.removePod(kind.PodRemoved)
 	case *pb.Event_Template:
-		r.PutClass(kind.Template)
+		r.PutPodClass(kind.Template)
 	case *pb.Event_Pass:
 		return r.beginPass(kind.Pass)
 	case *pb.Event_Decision:

@@ -73,11 +73,11 @@ func TestAClaimItsNodeAndItsPodMeetInAnyOrder(t *testing.T) {
 func TestAClaimBringsItsReservationAndBindingUsesItUp(t *testing.T) {
 	h := newHistory(t)
 	h.add(pod(1, pb.PodPhase_POD_PHASE_UNSCHEDULABLE, ""), claim(""))
-	if got := h.Reservation(template).Count; got != 2 {
+	if got := h.Nomination(template).Count; got != 2 {
 		t.Fatalf("reserved %d, want 2", got)
 	}
 	h.add(node(), claim("aws:///a/i-1"), pod(1, pb.PodPhase_POD_PHASE_STARTING, "node"))
-	if got := h.Reservation(template).Count; got != 1 || h.Demand.Len() != 0 {
+	if got := h.Nomination(template).Count; got != 1 || h.Demand.Len() != 0 {
 		t.Errorf("reserved %d with %d classes waiting, want 1 and 0", got, h.Demand.Len())
 	}
 }
@@ -87,11 +87,11 @@ func TestANewEpochForgetsWhatWasDecidedAndNeverDone(t *testing.T) {
 	h.add(claim("aws:///a/i-1"), node(), pod(1, pb.PodPhase_POD_PHASE_READY, "node"),
 		decision(&pb.Decision{Kind: &pb.Decision_CreateClaim{CreateClaim: &pb.CreateClaim{Claim: &pb.Claim{Name: "planned", Pool: "pool"}}}}),
 		decision(&pb.Decision{Kind: &pb.Decision_DeleteClaim{DeleteClaim: &pb.DeleteClaim{Claim: "claim", Reason: pb.RemovalReason_REMOVAL_REASON_DRIFTED}}}))
-	if h.Intents.Len() != 2 || h.Classes.Get(template).Displaced != 1 {
-		t.Fatalf("%d intents and %d displaced pods, want 2 and 1", h.Intents.Len(), h.Classes.Get(template).Displaced)
+	if h.Intents.Len() != 2 || h.PodClasses.Get(template).Displaced != 1 {
+		t.Fatalf("%d intents and %d displaced pods, want 2 and 1", h.Intents.Len(), h.PodClasses.Get(template).Displaced)
 	}
 	h.add(&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Id: 2}}}, &pb.Event{Kind: &pb.Event_Sync{Sync: &pb.Sync{Kind: pb.ObjectKind_OBJECT_KIND_CLAIM}}})
-	if h.Intents.Len() != 0 || h.HostOfClaim("planned") != nil || h.HostOfClaim("claim").Leaving() || h.Demand.Len() != 0 {
+	if h.Intents.Len() != 0 || h.HostOfClaim("planned") != nil || h.HostOfClaim("claim").MarkedForDeletion() || h.Demand.Len() != 0 {
 		t.Errorf("the new epoch still holds the old one's plans: %v", reducer.Snapshot(h.handle))
 	}
 }

@@ -45,13 +45,13 @@ func withoutPods(s *state.State) *pb.Snapshot {
 	memory.Moves, memory.Strays = clones(s.Moves.Values()), clones(s.Strays.Values())
 	snapshot := &pb.Snapshot{
 		Seq: s.Seq, TimeMs: s.NowMs, Epoch: s.Epoch, Settings: s.Settings, Catalog: s.Catalog,
-		ClassSizes: s.ClassSizes.Values(), Pools: s.Pools.Values(), NodeClasses: s.NodeClasses.Values(),
+		ClassSizes: s.NodeClassSizes.Values(), Pools: s.Pools.Values(), NodeClasses: s.NodeClasses.Values(),
 		DaemonSets: s.DaemonSets.Values(), PodBudgets: s.PodBudgets.Values(), Namespaces: s.Namespaces.Values(),
 		LimitRanges: s.LimitRanges.Values(), VolumeClaims: s.VolumeClaims.Values(), Volumes: s.Volumes.Values(),
 		StorageClasses: s.StorageClasses.Values(), CsiNodes: s.CSINodes.Values(), VolumeAttachments: s.Attachments.Values(),
 		Instances: s.Instances.Values(), LastPod: s.LastPod, Quarantined: slices.Clone(s.Quarantined), Memory: memory,
 	}
-	for _, c := range s.Classes.All() {
+	for _, c := range s.PodClasses.All() {
 		snapshot.Templates = append(snapshot.Templates, c.Template)
 	}
 	for _, h := range s.Hosts.All() {
@@ -72,7 +72,7 @@ func Restore(snapshot *pb.Snapshot) (State, error) {
 	s := state.New()
 	s.Seq, s.NowMs, s.Epoch, s.Settings, s.Catalog = snapshot.Seq, snapshot.TimeMs, snapshot.Epoch, snapshot.Settings, snapshot.Catalog
 	s.LastPod, s.Quarantined = snapshot.LastPod, slices.Clone(snapshot.Quarantined)
-	fill(&s.ClassSizes, snapshot.ClassSizes, (*pb.ClassSizes).GetNodeClass)
+	fill(&s.NodeClassSizes, snapshot.ClassSizes, (*pb.ClassSizes).GetNodeClass)
 	fill(&s.Pools, snapshot.Pools, (*pb.Pool).GetName)
 	fill(&s.NodeClasses, snapshot.NodeClasses, (*pb.NodeClass).GetName)
 	fill(&s.DaemonSets, snapshot.DaemonSets, (*pb.DaemonSet).GetName)
@@ -138,10 +138,10 @@ func restoreHosts(s *state.State, hosts []*pb.Host) error {
 
 func restorePods(s *state.State, snapshot *pb.Snapshot) error {
 	for _, template := range snapshot.Templates {
-		s.PutClass(template)
+		s.PutPodClass(template)
 	}
 	for _, pod := range snapshot.Pods {
-		class := s.Classes.Get(pod.Template)
+		class := s.PodClasses.Get(pod.Template)
 		if class == nil || s.Pods.Has(pod.Id) {
 			return fmt.Errorf("pod %d is listed twice, or without its template", pod.Id)
 		}

@@ -106,7 +106,7 @@ func (s *script) decide(d *pb.Decision) uint64 {
 
 // pod adds shop/web-ID.
 func (s *script) pod(id uint64, node string) *pb.PodRef {
-	if !state.Open(s.state).Classes.Has(7) {
+	if !state.Open(s.state).PodClasses.Has(7) {
 		s.add(&pb.Event{Kind: &pb.Event_Template{Template: &pb.PodTemplate{Id: 7, Namespace: "shop", Owner: &pb.Owner{Kind: "Job", Name: "web"}}}})
 	}
 	pod := &pb.Pod{Id: id, Name: fmt.Sprint("web-", id), Template: 7, Node: node, Phase: pb.PodPhase_POD_PHASE_READY}

@@ -121,7 +121,7 @@ func StateAt(ctx context.Context, source Source, at string) (*State, error) {
 		}
 		result.NodePools = append(result.NodePools, PoolState{name, usage.Nodes, units.Dollars(byPool[name]), quantities(usage.Capacity), limits})
 	}
-	for _, class := range s.Classes.All() {
+	for _, class := range s.PodClasses.All() {
 		if result.Pods += len(class.Bound) + len(class.Unbound); class.Unschedulable > 0 {
 			names := phrase.Each(class.WaitingPods()[:class.Unschedulable], (*state.Pod).QualifiedName)
 			result.Pending = append(result.Pending, PendingPods{class.Owner(), names, pendingReason(s, class)})
@@ -160,15 +160,15 @@ func nodeState(s *state.State, h *state.Host) NodeState {
 		InstanceType: cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType)),
 		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: units.Dollars(s.Price(h.Offering)),
 		Status: hostStatus(h), Requested: quantities(h.Used()), Allocatable: quantities(h.Allocatable),
-		Reason: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.Leaving(), describe.Reasons(h.Memory.Kept))),
+		Reason: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.MarkedForDeletion(), describe.Reasons(h.Memory.Kept))),
 	}
 }
 
 func hostStatus(h *state.Host) NodeStatus {
 	switch {
-	case h.Doomed():
+	case h.Deleting():
 		return NodeDeleting
-	case h.Leaving():
+	case h.MarkedForDeletion():
 		return NodeMoving
 	case !h.Launched():
 		return NodePlanned
@@ -186,8 +186,8 @@ func hostStatus(h *state.Host) NodeStatus {
 
 func quantities(r model.Resources) corev1.ResourceList { return projection.KubeResources(r.Proto()) }
 
-func pendingReason(s *state.State, class *state.Class) string {
-	refusal, reserved := s.Refusals.Get(class.Template.Id), s.Reservation(class.Template.Id)
+func pendingReason(s *state.State, class *state.PodClass) string {
+	refusal, reserved := s.Refusals.Get(class.Template.Id), s.Nomination(class.Template.Id)
 	room := phrase.When(reserved.Count > 0, "room is reserved for "+describe.Count(reserved.Count, "pod")+" on "+describe.Count(len(reserved.Hosts), "node"))
 	switch {
 	case refusal != nil:

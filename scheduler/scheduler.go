@@ -10,10 +10,10 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/disrupt"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 	"github.com/karp-sh/karp/scheduler/internal/lifecycle"
+	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/poolstatus"
 	"github.com/karp-sh/karp/scheduler/internal/provision"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 // Version rises whenever the same state would give other decisions.
@@ -29,7 +29,7 @@ func New() *Scheduler { return &Scheduler{} }
 
 type stage struct {
 	id     pb.Pass_Stage
-	decide func(*turn.Turn)
+	decide func(*pass.Pass)
 	// inShadow stages only propose. The others need their actions carried out to make sense.
 	inShadow bool
 }
@@ -67,9 +67,9 @@ func (sc *Scheduler) Decide(handle reducer.State, nowMs int64) (*pb.Pass, []*pb.
 	s := state.Open(handle)
 	for _, st := range stages {
 		if due := st.dueMs(s); due != 0 && due <= nowMs {
-			t := turn.New(s, nowMs, st.id, &sc.supply)
-			st.decide(t)
-			return t.Pass, t.Decisions
+			ps := pass.New(s, nowMs, st.id, &sc.supply)
+			st.decide(ps)
+			return ps.Event, ps.Decisions
 		}
 	}
 	return nil, nil

@@ -23,6 +23,6 @@ func (c *controller) openCloud(ctx context.Context) (opened backend, err error) 
 	case AWS:
 		opened.provider, err = aws.New(ctx, c.Run, c.server.Config, c.fence)
 	}
-	opened.provider = guardedCloud{inner: opened.provider, name: c.Cloud, fence: c.fence, metrics: c.metrics, logger: c.logger}
+	opened.provider = fencedCloud{inner: opened.provider, name: c.Cloud, fence: c.fence, metrics: c.metrics, logger: c.logger}
 	return opened, err
 }

@@ -152,7 +152,7 @@ func (c *controller) openEngine(ctx context.Context) error {
 	writeEvents := c.eventWriter.EventWriter(ctx)
 	c.loop = engine.NewLoop(core, engine.LoopConfig{
 		Now: time.Now, Intents: c.runner.Add,
-		Notices: func(notices []kubeevents.Notice) {
+		KubeEvents: func(notices []kubeevents.Event) {
 			if c.fence() == nil {
 				writeEvents(notices)
 			}

@@ -92,7 +92,7 @@ func TestABadStartNamesItsCauseAndWritesNothing(t *testing.T) {
 // The provider behind the fence is nil, so a call that got through would panic.
 func TestShadowModeReachesNoCloudCallThatChangesAnything(t *testing.T) {
 	c := &controller{Config: Config{Shadow: true}}
-	provider, ctx := guardedCloud{fence: c.fence}, t.Context()
+	provider, ctx := fencedCloud{fence: c.fence}, t.Context()
 	_, _, resolve := provider.ResolveClass(ctx, nil, false)
 	_, prepare := provider.Prepare(ctx, nil, nil)
 	_, launch := provider.Launch(ctx, "")

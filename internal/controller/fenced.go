@@ -17,8 +17,8 @@ const (
 	surveyTimeout = 5 * time.Minute
 )
 
-// guardedCloud gives every call a time-out and a metric, and puts the fence before those that change anything.
-type guardedCloud struct {
+// fencedCloud gives every call a time-out and a metric, and puts the fence before those that change anything.
+type fencedCloud struct {
 	inner   cloud.Provider
 	name    CloudName
 	fence   func() error
@@ -26,7 +26,7 @@ type guardedCloud struct {
 	logger  *slog.Logger
 }
 
-func (g guardedCloud) read(ctx context.Context, method string, limit time.Duration, call func(context.Context) error) error {
+func (f fencedCloud) read(ctx context.Context, method string, limit time.Duration, call func(context.Context) error) error {
 	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	began := time.Now()
@@ -34,103 +34,103 @@ func (g guardedCloud) read(ctx context.Context, method string, limit time.Durati
 	if ctx.Err() != nil {
 		return err
 	}
-	g.metrics.CloudCall(method, string(g.name), time.Since(began), err)
+	f.metrics.CloudCall(method, string(f.name), time.Since(began), err)
 	if err != nil {
-		g.logger.WarnContext(ctx, "cloud call failed", "method", method, "error", err)
+		f.logger.WarnContext(ctx, "cloud call failed", "method", method, "error", err)
 	}
 	return err
 }
 
-func (g guardedCloud) write(ctx context.Context, method string, call func(context.Context) error) error {
-	if err := g.fence(); err != nil {
+func (f fencedCloud) write(ctx context.Context, method string, call func(context.Context) error) error {
+	if err := f.fence(); err != nil {
 		return err
 	}
-	return g.read(ctx, method, callTimeout, call)
+	return f.read(ctx, method, callTimeout, call)
 }
 
-func (g guardedCloud) Catalog(ctx context.Context) (catalog *pb.Catalog, err error) {
-	err = g.read(ctx, "Catalog", surveyTimeout, func(ctx context.Context) (err error) {
-		catalog, err = g.inner.Catalog(ctx)
+func (f fencedCloud) Catalog(ctx context.Context) (catalog *pb.Catalog, err error) {
+	err = f.read(ctx, "Catalog", surveyTimeout, func(ctx context.Context) (err error) {
+		catalog, err = f.inner.Catalog(ctx)
 		return err
 	})
 	return catalog, err
 }
 
-func (g guardedCloud) ResolveClass(ctx context.Context, class *api.EC2NodeClass, readOnly bool) (status api.EC2NodeClassStatus, sizes *pb.ClassSizes, err error) {
+func (f fencedCloud) ResolveClass(ctx context.Context, class *api.EC2NodeClass, readOnly bool) (status api.EC2NodeClassStatus, sizes *pb.ClassSizes, err error) {
 	if !readOnly {
-		if err := g.fence(); err != nil {
+		if err := f.fence(); err != nil {
 			return status, nil, err
 		}
 	}
-	err = g.read(ctx, "ResolveClass", surveyTimeout, func(ctx context.Context) (err error) {
-		status, sizes, err = g.inner.ResolveClass(ctx, class, readOnly)
+	err = f.read(ctx, "ResolveClass", surveyTimeout, func(ctx context.Context) (err error) {
+		status, sizes, err = f.inner.ResolveClass(ctx, class, readOnly)
 		return err
 	})
 	return status, sizes, err
 }
 
-func (g guardedCloud) ReleaseClass(ctx context.Context, class *api.EC2NodeClass) error {
-	return g.write(ctx, "ReleaseClass", func(ctx context.Context) error { return g.inner.ReleaseClass(ctx, class) })
+func (f fencedCloud) ReleaseClass(ctx context.Context, class *api.EC2NodeClass) error {
+	return f.write(ctx, "ReleaseClass", func(ctx context.Context) error { return f.inner.ReleaseClass(ctx, class) })
 }
 
 // Prepare is a write because it may create a launch template.
-func (g guardedCloud) Prepare(ctx context.Context, launch *pb.Launch, class *api.EC2NodeClass) (request string, err error) {
-	err = g.write(ctx, "Prepare", func(ctx context.Context) (err error) {
-		request, err = g.inner.Prepare(ctx, launch, class)
+func (f fencedCloud) Prepare(ctx context.Context, launch *pb.Launch, class *api.EC2NodeClass) (request string, err error) {
+	err = f.write(ctx, "Prepare", func(ctx context.Context) (err error) {
+		request, err = f.inner.Prepare(ctx, launch, class)
 		return err
 	})
 	return request, err
 }
 
-func (g guardedCloud) Launch(ctx context.Context, request string) (result cloud.LaunchResult, err error) {
-	err = g.write(ctx, "Launch", func(ctx context.Context) (err error) {
-		result, err = g.inner.Launch(ctx, request)
+func (f fencedCloud) Launch(ctx context.Context, request string) (result cloud.LaunchResult, err error) {
+	err = f.write(ctx, "Launch", func(ctx context.Context) (err error) {
+		result, err = f.inner.Launch(ctx, request)
 		return err
 	})
 	return result, err
 }
 
-func (g guardedCloud) FindLaunch(ctx context.Context, stamp *pb.LaunchStamp) (found []*pb.Instance, err error) {
-	err = g.read(ctx, "FindLaunch", callTimeout, func(ctx context.Context) (err error) {
-		found, err = g.inner.FindLaunch(ctx, stamp)
+func (f fencedCloud) FindLaunch(ctx context.Context, stamp *pb.LaunchStamp) (found []*pb.Instance, err error) {
+	err = f.read(ctx, "FindLaunch", callTimeout, func(ctx context.Context) (err error) {
+		found, err = f.inner.FindLaunch(ctx, stamp)
 		return err
 	})
 	return found, err
 }
 
-func (g guardedCloud) TagInstance(ctx context.Context, providerID, claim, node string) error {
-	return g.write(ctx, "TagInstance", func(ctx context.Context) error { return g.inner.TagInstance(ctx, providerID, claim, node) })
+func (f fencedCloud) TagInstance(ctx context.Context, providerID, claim, node string) error {
+	return f.write(ctx, "TagInstance", func(ctx context.Context) error { return f.inner.TagInstance(ctx, providerID, claim, node) })
 }
 
-func (g guardedCloud) Terminate(ctx context.Context, providerID string) (gone bool, err error) {
-	err = g.write(ctx, "Terminate", func(ctx context.Context) (err error) {
-		gone, err = g.inner.Terminate(ctx, providerID)
+func (f fencedCloud) Terminate(ctx context.Context, providerID string) (gone bool, err error) {
+	err = f.write(ctx, "Terminate", func(ctx context.Context) (err error) {
+		gone, err = f.inner.Terminate(ctx, providerID)
 		return err
 	})
 	return gone, err
 }
 
-func (g guardedCloud) Instances(ctx context.Context) (instances []*pb.Instance, err error) {
-	err = g.read(ctx, "Instances", surveyTimeout, func(ctx context.Context) (err error) {
-		instances, err = g.inner.Instances(ctx)
+func (f fencedCloud) Instances(ctx context.Context) (instances []*pb.Instance, err error) {
+	err = f.read(ctx, "Instances", surveyTimeout, func(ctx context.Context) (err error) {
+		instances, err = f.inner.Instances(ctx)
 		return err
 	})
 	return instances, err
 }
 
 // Notices is a write because it hides the messages from other readers.
-func (g guardedCloud) Notices(ctx context.Context) (notices []cloud.Notice, err error) {
-	err = g.write(ctx, "Notices", func(ctx context.Context) (err error) {
-		notices, err = g.inner.Notices(ctx)
+func (f fencedCloud) Notices(ctx context.Context) (notices []cloud.Notice, err error) {
+	err = f.write(ctx, "Notices", func(ctx context.Context) (err error) {
+		notices, err = f.inner.Notices(ctx)
 		return err
 	})
 	return notices, err
 }
 
-func (g guardedCloud) Acknowledge(ctx context.Context, notice cloud.Notice) error {
-	err := g.write(ctx, "Acknowledge", func(ctx context.Context) error { return g.inner.Acknowledge(ctx, notice) })
+func (f fencedCloud) Acknowledge(ctx context.Context, notice cloud.Notice) error {
+	err := f.write(ctx, "Acknowledge", func(ctx context.Context) error { return f.inner.Acknowledge(ctx, notice) })
 	if err == nil {
-		g.metrics.NoticesAcknowledged(1)
+		f.metrics.NoticesAcknowledged(1)
 	}
 	return err
 }

@@ -74,21 +74,21 @@ type Result struct {
 	// Events are all those since the last step. They must not be changed.
 	Events []*pb.Event
 	// Intents were opened by this step. They are durable, unless the disk has failed.
-	Intents []*pb.Intent
-	Notices []kubeevents.Notice
+	Intents    []*pb.Intent
+	KubeEvents []kubeevents.Event
 	// WakeMs is when to step again even without input, which may be at once. Zero means never.
 	WakeMs int64
 }
 
 // Engine owns the state and the log. It is not safe for concurrent use.
 type Engine struct {
-	config  Config
-	log     *recorder
-	history history
-	intake  *intake.Intake
-	policy  policy
-	step    *step.Step
-	notices *kubeevents.Board
+	config     Config
+	log        *recorder
+	history    history
+	intake     *intake.Intake
+	policy     policy
+	step       *step.Step
+	kubeEvents *kubeevents.Board
 	// reviewer adds flaws of meaning to pools.
 	reviewer poolcheck.Reviewer
 	// nowMs never goes back.
@@ -121,7 +121,7 @@ func (e *Engine) Step(nowMs int64, inputs []intake.Input) (Result, error) {
 	if e.failure = e.advance(inputs); e.failure != nil {
 		return Result{}, e.failure
 	}
-	result := Result{Events: e.fresh, Notices: e.notices.Take(), WakeMs: e.wakeMs()}
+	result := Result{Events: e.fresh, KubeEvents: e.kubeEvents.Take(), WakeMs: e.wakeMs()}
 	e.fresh = nil
 	for _, event := range result.Events {
 		if event.GetDecision() != nil {
@@ -222,7 +222,7 @@ func (e *Engine) emit(event *pb.Event) {
 	e.history.tail = append(e.history.tail, event)
 	e.fresh = append(e.fresh, event)
 	e.log.add(event)
-	e.notices.Event(e.State(), event)
+	e.kubeEvents.Observe(e.State(), event)
 	e.config.Monitor.Event(e.State(), event)
 }
 

@@ -77,7 +77,7 @@ func (e *Engine) rollBack(seq uint64, cause error) error {
 	e.config.Monitor.Fault()
 	e.config.Logger.Error("a bug in karp: please report it, with a capture of the log", "seq", seq, "cause", cause.Error(), "stack", string(stack))
 	e.fresh, e.log.pending = upTo(e.fresh, seq), upTo(e.log.pending, seq)
-	e.notices.Retract(seq)
+	e.kubeEvents.Retract(seq)
 	rebuilt, err := e.history.stateAt(seq)
 	if err != nil {
 		return e.startOver(seq, fmt.Errorf("%w; rebuilding the state: %w", cause, err))

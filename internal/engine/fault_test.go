@@ -40,8 +40,8 @@ func TestAnObjectThatBreaksTheReducerIsQuarantined(t *testing.T) {
 
 func TestTheSearchFindsWhatBreaksTheScheduler(t *testing.T) {
 	for want, breaks := range map[string]func(*state.State) bool{
-		"ns/p7":       func(s *state.State) bool { return s.Classes.Has(7) && s.Pools.Len() > 0 },
-		"ns/p9 ns/p1": func(s *state.State) bool { return s.Classes.Has(1) || s.Classes.Has(9) },
+		"ns/p7":       func(s *state.State) bool { return s.PodClasses.Has(7) && s.Pools.Len() > 0 },
+		"ns/p9 ns/p1": func(s *state.State) bool { return s.PodClasses.Has(1) || s.PodClasses.Has(9) },
 		"n4":          func(s *state.State) bool { return s.HostOfNode("n4") != nil && s.Demand.Len() > 0 },
 		"second":      func(s *state.State) bool { return s.Pools.Has("second") && s.Demand.Len() > 0 },
 	} {
@@ -80,7 +80,7 @@ func TestTheSearchFindsWhatBreaksTheScheduler(t *testing.T) {
 
 func TestAPassThatIsHalfAppliedOpensNoIntent(t *testing.T) {
 	e := open(t, scripted("", func(s *state.State) []*pb.Decision {
-		if s.Classes.Has(1) {
+		if s.PodClasses.Has(1) {
 			return append(oneAction(s), &pb.Decision{})
 		}
 		return nil

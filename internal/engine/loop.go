@@ -35,8 +35,8 @@ const (
 type LoopConfig struct {
 	Now func() time.Time
 	// Intents and Notices are called on the loop's goroutine, and must not block.
-	Intents func([]*pb.Intent)
-	Notices func([]kubeevents.Notice)
+	Intents    func([]*pb.Intent)
+	KubeEvents func([]kubeevents.Event)
 }
 
 // Loop runs an engine in real time, on one goroutine. Its methods are safe for concurrent use.
@@ -98,7 +98,7 @@ func (l *Loop) serve(ctx context.Context) error {
 		}
 		began := l.config.Now()
 		l.busySince.Store(&began)
-		wakeMs, err := l.turn(l.gather(batch))
+		wakeMs, err := l.serveBatch(l.gather(batch))
 		if err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func (l *Loop) gather(batch request) request {
 	return batch
 }
 
-func (l *Loop) turn(batch request) (wakeMs int64, err error) {
+func (l *Loop) serveBatch(batch request) (wakeMs int64, err error) {
 	result, err := l.engine.Step(l.clock.nowMs(), batch.inputs)
 	if err != nil {
 		return 0, err
@@ -132,8 +132,8 @@ func (l *Loop) turn(batch request) (wakeMs int64, err error) {
 	if len(result.Intents) > 0 && l.config.Intents != nil {
 		l.config.Intents(result.Intents)
 	}
-	if len(result.Notices) > 0 && l.config.Notices != nil {
-		l.config.Notices(result.Notices)
+	if len(result.KubeEvents) > 0 && l.config.KubeEvents != nil {
+		l.config.KubeEvents(result.KubeEvents)
 	}
 	l.synced.Store(l.engine.view().Synced())
 	if batch.then == nil {
@@ -141,7 +141,7 @@ func (l *Loop) turn(batch request) (wakeMs int64, err error) {
 	}
 	batch.then()
 	// The work may have added events, or made the engine fail.
-	return l.turn(request{})
+	return l.serveBatch(request{})
 }
 
 // Submit queues inputs in order. It blocks while the queue is full.

@@ -37,7 +37,7 @@ func (schedulerPolicy) NextDue(s reducer.State) int64 { return scheduler.NextDue
 // Nothing is decided until every kind has been listed.
 func Open(config Config, nowMs int64) (*Engine, error) {
 	config.fillDefaults()
-	e := &Engine{config: config, log: &recorder{noWake: config.NoSync, disk: config.Disk}, notices: kubeevents.NewBoard(), nowMs: nowMs}
+	e := &Engine{config: config, log: &recorder{noWake: config.NoSync, disk: config.Disk}, kubeEvents: kubeevents.NewBoard(), nowMs: nowMs}
 	recovered, err := e.openLog()
 	if err != nil {
 		return nil, err

@@ -40,9 +40,9 @@ type search struct {
 // a fault in a pod as well, so it tries first the kinds whose loss does the least harm.
 func (s search) culprits(in *state.State) []suspect {
 	lineups := [][]suspect{
-		classes(in, func(c *state.Class) bool { return len(c.Bound) == 0 }),
+		classes(in, func(c *state.PodClass) bool { return len(c.Bound) == 0 }),
 		hosts(in),
-		classes(in, func(c *state.Class) bool { return len(c.Bound) > 0 }),
+		classes(in, func(c *state.PodClass) bool { return len(c.Bound) > 0 }),
 		named(pb.ObjectKind_OBJECT_KIND_DAEMON_SET, s.from.DaemonSets),
 		named(pb.ObjectKind_OBJECT_KIND_POD_BUDGET, s.from.PodBudgets),
 		named(pb.ObjectKind_OBJECT_KIND_POOL, s.from.Pools),
@@ -102,9 +102,9 @@ func (s search) failsWithout(suspects []suspect) bool {
 	})
 }
 
-func classes(in *state.State, wanted func(*state.Class) bool) []suspect {
+func classes(in *state.State, wanted func(*state.PodClass) bool) []suspect {
 	var lineup []suspect
-	place := map[*state.Class]int{}
+	place := map[*state.PodClass]int{}
 	for _, p := range in.Pods.All() {
 		if !wanted(p.Class) {
 			continue

@@ -31,7 +31,7 @@ func (s *Simulation) adoptInstances(objects []metav1.Object) error {
 	}
 	statuses := map[string]api.EC2NodeClassStatus{}
 	if len(nodes)+len(claims) > 0 {
-		for _, class := range s.Cluster.Classes.List() {
+		for _, class := range s.Cluster.NodeClasses.List() {
 			status, _, err := s.Cloud.ResolveClass(s.ctx, class, true)
 			if err != nil {
 				return err

@@ -81,7 +81,7 @@ func (s *Simulation) applyOne(object metav1.Object, families podFamilies) error 
 		return c.CreateVolumeClaim(o)
 	case *api.EC2NodeClass:
 		s.CloudWorld.Resolved[o.Name] = o.Status
-		return put(s, c.Classes, o)
+		return put(s, c.NodeClasses, o)
 	case *batchv1.CronJob:
 		if _, err := workload.ScheduleOf(o); err != nil {
 			return err

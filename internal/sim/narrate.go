@@ -58,7 +58,7 @@ func (p *process) names() describe.Names {
 			return ""
 		},
 		Template: func(id uint64) *pb.PodTemplate {
-			if class := view.Classes.Get(id); class != nil {
+			if class := view.PodClasses.Get(id); class != nil {
 				return class.Template
 			}
 			return nil

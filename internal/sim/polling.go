@@ -15,7 +15,7 @@ func (p *process) startPolling() {
 		p.repeat(poll)
 	}
 	p.classes = clock.NewQueue(p.Clock, callLatency, p.reconcileClass)
-	for _, class := range p.Cluster.Classes.List() {
+	for _, class := range p.Cluster.NodeClasses.List() {
 		p.classes.Add(class.Name)
 	}
 	// A real process waits on the queue all the time. This one is told when there is something in it.

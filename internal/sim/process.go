@@ -69,7 +69,7 @@ func (p *process) step() {
 		return
 	}
 	if !p.leads() {
-		result.Events, result.Notices = nil, nil
+		result.Events, result.KubeEvents = nil, nil
 	}
 	for _, event := range result.Events {
 		if hook := p.options.Hooks.Event; hook != nil {
@@ -80,7 +80,7 @@ func (p *process) step() {
 		}
 	}
 	if !p.scenario.Shadow {
-		p.record.notices(result.Notices)
+		p.record.kubeEvents(result.KubeEvents)
 	}
 	for _, intent := range result.Intents {
 		p.perform(intent)

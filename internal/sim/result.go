@@ -62,7 +62,7 @@ type Eviction struct {
 // Event is a Kubernetes Event.
 type Event struct {
 	At time.Duration
-	kubeevents.Notice
+	kubeevents.Event
 }
 
 // Wait is one pod's time without a node.
@@ -196,8 +196,8 @@ func (r *recorder) reprice(machines []cloudworld.Machine) {
 	}
 }
 
-func (r *recorder) notices(notices []kubeevents.Notice) {
-	for _, n := range notices {
+func (r *recorder) kubeEvents(kubeEvents []kubeevents.Event) {
+	for _, n := range kubeEvents {
 		r.Events = append(r.Events, Event{r.now(), n})
 	}
 }

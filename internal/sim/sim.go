@@ -118,7 +118,7 @@ func New(ctx context.Context, given *scenario.Scenario, options Options) (*Simul
 	s.fleet = kubelet.Start(s.Cluster, &given.World, stream(3))
 	s.record.start(s.Cluster)
 	s.startWatches(stream(4), &s.karp)
-	s.Cluster.Classes.Watch(s.classChanged)
+	s.Cluster.NodeClasses.Watch(s.classChanged)
 
 	if err := errors.Join(s.changeSettings(given.Settings), s.apply(given.Manifests.List(), false)); err != nil {
 		return nil, err

@@ -145,7 +145,7 @@ func TestHooksDisturbARunThatStillEndsWell(t *testing.T) {
 func TestAScenarioCanStartFromARunningCluster(t *testing.T) {
 	s := load(t, withPool+app("Deployment", "web", "replicas: 6")+"duration: 10m\n")
 	first := must(sim.Run(t.Context(), s, sim.Options{}))(t)
-	objects := []metav1.Object{first.Cluster.Pools.List()[0], first.Cluster.Classes.List()[0], first.Cluster.Deployments.List()[0]}
+	objects := []metav1.Object{first.Cluster.Pools.List()[0], first.Cluster.NodeClasses.List()[0], first.Cluster.Deployments.List()[0]}
 	for _, claim := range first.Cluster.Claims.List() {
 		objects = append(objects, claim, first.Cluster.Nodes.Named(claim.Status.NodeName))
 	}

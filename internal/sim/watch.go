@@ -41,7 +41,7 @@ func (s *Simulation) startWatches(random *rand.Rand, role **process) {
 	c, first := s.Cluster, len(s.watches)
 	follow(s, pb.ObjectKind_OBJECT_KIND_NAMESPACE, c.Namespaces, projection.Namespace)
 	follow(s, pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE, c.LimitRanges, projection.LimitRange)
-	follow(s, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, c.Classes, projection.NodeClass)
+	follow(s, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, c.NodeClasses, projection.NodeClass)
 	follow(s, pb.ObjectKind_OBJECT_KIND_POOL, c.Pools, projection.Pool)
 	follow(s, pb.ObjectKind_OBJECT_KIND_CLAIM, c.Claims, projection.Claim)
 	follow(s, pb.ObjectKind_OBJECT_KIND_NODE, c.Nodes, projection.Node)

@@ -99,7 +99,7 @@ func swap[T comparable](table *model.Table[string, T], substitutes []*substitute
 // mergePool keeps what kubectl apply would keep, and judges the pool as the engine would.
 func (o *overlay) mergePool(s *state.State, given, recorded *pb.Pool) *pb.Pool {
 	pool := proto.CloneOf(given)
-	for _, problem := range poolcheck.Check(pool, s.Catalog, s.ClassSizes.Get(pool.NodeClass)) {
+	for _, problem := range poolcheck.Check(pool, s.Catalog, s.NodeClassSizes.Get(pool.NodeClass)) {
 		pool.Flaws = append(pool.Flaws, &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Field: problem.Field, Message: problem.Message})
 	}
 	if recorded == nil {

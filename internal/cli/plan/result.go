@@ -148,7 +148,7 @@ func whyUnplaced(p *pod, refusals map[uint64]string, after *state.State) string 
 		return cmp.Or(refusals[p.template.Id], "the scheduler left the pod for a later pass")
 	case p.live() && p.node != "":
 		// A pod of a node that is being deleted needs another.
-		if host := after.HostOfNode(p.node); host != nil && host.Doomed() {
+		if host := after.HostOfNode(p.node); host != nil && host.Deleting() {
 			return refusals[p.template.Id]
 		}
 	}

@@ -66,7 +66,7 @@ func (t *task) updateClaim(ctx context.Context, update *pb.UpdateClaim) error {
 		updateClaimStatus(claim, update, t.now())
 		ensureFinalizer(&claim.ObjectMeta)
 		projection.SetLabels(claim, update.GetLabels())
-		projection.StampClaim(claim, update.GetPoolHashes(), update.GetClassHashes())
+		projection.SetClaimDriftHashes(claim, update.GetPoolHashes(), update.GetClassHashes())
 		if at := update.GetTerminateAtMs(); at != 0 {
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, api.AnnotationTerminationTimestamp, time.UnixMilli(at).UTC().Format(time.RFC3339))
 		}

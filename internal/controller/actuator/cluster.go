@@ -26,9 +26,9 @@ type Cluster interface {
 	// EditPool writes metadata, and then status.
 	EditPool(ctx context.Context, ref Ref, change func(*api.NodePool) error) (*api.NodePool, error)
 
-	GetClass(ctx context.Context, ref Ref) (*api.EC2NodeClass, error)
-	// EditClass writes metadata, and then status.
-	EditClass(ctx context.Context, ref Ref, change func(*api.EC2NodeClass) error) (*api.EC2NodeClass, error)
+	GetNodeClass(ctx context.Context, ref Ref) (*api.EC2NodeClass, error)
+	// EditNodeClass writes metadata, and then status.
+	EditNodeClass(ctx context.Context, ref Ref, change func(*api.EC2NodeClass) error) (*api.EC2NodeClass, error)
 
 	GetClaim(ctx context.Context, ref Ref) (*api.NodeClaim, error)
 	CreateClaim(ctx context.Context, claim *api.NodeClaim) (*api.NodeClaim, error)

@@ -65,7 +65,7 @@ func answered(result cloud.LaunchResult) bool { return len(result.Instances)+len
 
 func (t *task) prepare(ctx context.Context, launch *pb.Launch) (string, error) {
 	ref := Ref{Name: launch.GetNodeClass()}
-	class, err := t.Cluster.GetClass(ctx, ref)
+	class, err := t.Cluster.GetNodeClass(ctx, ref)
 	note(t, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, ref, class, err, projection.NodeClass)
 	if err != nil {
 		return "", err

@@ -46,7 +46,7 @@ func repeat(attempt int32) *pb.Decision {
 func TestLaunchStampsTheFirstClaimLastAndOnlyThenCallsTheCloud(t *testing.T) {
 	w := launchWorld(t)
 	r := w.perform(launch(1))
-	want := []string{"GetClaim a", "GetClass class", "Prepare", "EditClaim b", "EditClaim c", "EditClaim a", "Launch request-1"}
+	want := []string{"GetClaim a", "GetNodeClass class", "Prepare", "EditClaim b", "EditClaim c", "EditClaim a", "Launch request-1"}
 	if !slices.Equal(w.calls, want) || r.Error != "" || len(r.Instances) != 2 {
 		t.Fatalf("calls %q, outcome %v", w.calls, r.Outcome)
 	}
@@ -74,7 +74,7 @@ func TestLaunchSaysWhetherItMayHaveHappened(t *testing.T) {
 		arrange       func(*world)
 		sent, unknown bool
 	}{
-		"class gone":             {arrange: func(w *world) { w.Classes.Delete(apiserver.Key{Name: "class"}) }},
+		"class gone":             {arrange: func(w *world) { w.NodeClasses.Delete(apiserver.Key{Name: "class"}) }},
 		"prepare times out":      {arrange: func(w *world) { w.refuse["Prepare"] = context.DeadlineExceeded }},
 		"other claim deleting":   {arrange: func(w *world) { w.Claims.Delete(apiserver.Key{Name: "b"}) }},
 		"other stamp reply lost": {arrange: func(w *world) { w.lose["EditClaim c"] = context.DeadlineExceeded }},

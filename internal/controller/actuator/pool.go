@@ -18,7 +18,7 @@ func (t *task) updatePool(ctx context.Context, update *pb.UpdatePool) error {
 	change := func(pool *api.NodePool) error {
 		projection.SetGuard(pool, update.GetMeasures(), update.GetGuardCleared())
 		if len(update.GetHashes()) > 0 {
-			projection.StampPool(pool, update.GetHashes())
+			projection.SetPoolDriftHashes(pool, update.GetHashes())
 		}
 		status := &pool.Status
 		// Zeros are written out, since dashboards and kubectl's columns read them.

@@ -43,7 +43,7 @@ func newWorld(t *testing.T, claims ...string) *world {
 		return w.send(call.Method+" "+call.Ref.Name, deliver)
 	}}
 	w.actuator = actuator.New(actuator.Config{Cluster: cluster, Cloud: w, Now: w.Clock.Now})
-	w.must(w.Classes.Create(&api.EC2NodeClass{ObjectMeta: metav1.ObjectMeta{Name: "class"}}))
+	w.must(w.NodeClasses.Create(&api.EC2NodeClass{ObjectMeta: metav1.ObjectMeta{Name: "class"}}))
 	for _, name := range claims {
 		w.must(w.Claims.Create(&api.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, Finalizers: []string{api.Finalizer}}}))
 	}

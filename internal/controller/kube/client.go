@@ -23,9 +23,9 @@ import (
 
 // The resources of Karpenter's kinds.
 var (
-	Pools   = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
-	Claims  = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
-	Classes = schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
+	Pools       = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
+	Claims      = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
+	NodeClasses = schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
 )
 
 // Server says where an API server is and how to sign in to it.
@@ -126,7 +126,7 @@ func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
 func (c *Client) Check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	for _, resource := range []schema.GroupVersionResource{Pools, Claims, Classes} {
+	for _, resource := range []schema.GroupVersionResource{Pools, Claims, NodeClasses} {
 		var served metav1.APIResourceList
 		err := c.Typed.Discovery().RESTClient().Get().AbsPath("/apis", resource.Group, resource.Version).Do(ctx).Into(&served)
 		switch {

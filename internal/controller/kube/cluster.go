@@ -34,12 +34,12 @@ func (c cluster) EditPool(ctx context.Context, ref actuator.Ref, change func(*ap
 	return handleOf[api.NodePool](c.Client, Pools, ref).edit(ctx, change)
 }
 
-func (c cluster) GetClass(ctx context.Context, ref actuator.Ref) (*api.EC2NodeClass, error) {
-	return handleOf[api.EC2NodeClass](c.Client, Classes, ref).get(ctx)
+func (c cluster) GetNodeClass(ctx context.Context, ref actuator.Ref) (*api.EC2NodeClass, error) {
+	return handleOf[api.EC2NodeClass](c.Client, NodeClasses, ref).get(ctx)
 }
 
-func (c cluster) EditClass(ctx context.Context, ref actuator.Ref, change func(*api.EC2NodeClass) error) (*api.EC2NodeClass, error) {
-	return handleOf[api.EC2NodeClass](c.Client, Classes, ref).edit(ctx, change)
+func (c cluster) EditNodeClass(ctx context.Context, ref actuator.Ref, change func(*api.EC2NodeClass) error) (*api.EC2NodeClass, error) {
+	return handleOf[api.EC2NodeClass](c.Client, NodeClasses, ref).edit(ctx, change)
 }
 
 func (c cluster) GetClaim(ctx context.Context, ref actuator.Ref) (*api.NodeClaim, error) {

@@ -16,12 +16,12 @@ import (
 
 // EventWriter returns a function that turns notices into Kubernetes Events until ctx ends. It never
 // blocks: Events that cannot be sent in time are dropped, and the log still holds their decisions.
-func (c *Client) EventWriter(ctx context.Context) func([]kubeevents.Notice) {
+func (c *Client) EventWriter(ctx context.Context) func([]kubeevents.Event) {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.Typed.CoreV1().Events(metav1.NamespaceAll)})
 	// Dashboards and queries select Events by this source.
 	recorder := broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "karpenter"})
-	return func(notices []kubeevents.Notice) {
+	return func(notices []kubeevents.Event) {
 		for _, n := range notices {
 			severity := corev1.EventTypeNormal
 			if n.Warning {
@@ -44,7 +44,7 @@ func reference(object kubeevents.Object) *corev1.ObjectReference {
 	case pb.ObjectKind_OBJECT_KIND_POOL:
 		ref.APIVersion, ref.Kind = Pools.GroupVersion().String(), "NodePool"
 	default:
-		ref.APIVersion, ref.Kind = Classes.GroupVersion().String(), "EC2NodeClass"
+		ref.APIVersion, ref.Kind = NodeClasses.GroupVersion().String(), "EC2NodeClass"
 	}
 	return ref
 }

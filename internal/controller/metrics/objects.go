@@ -43,7 +43,7 @@ func (out *sample) copyObjects(s *state.State) {
 		n := nodeSample{node: h.Node, managed: h.Claim != nil, used: h.Used()}
 		for _, p := range h.Pods() {
 			limits := model.ResourcesOf(p.Class.Template.Limits)
-			if n.limits = n.limits.Plus(limits, 1); p.Class.Resident {
+			if n.limits = n.limits.Plus(limits, 1); p.Class.DaemonOrMirror {
 				n.daemons, n.daemonLimits = n.daemons.Plus(p.Class.Requests, 1), n.daemonLimits.Plus(limits, 1)
 			}
 		}

@@ -81,7 +81,7 @@ func (f *families) addPending(s *state.State) (unplanned, refused int) {
 	reserved := 0
 	for id, class := range s.Demand.All() {
 		waiting := class.Waiting()
-		held := min(waiting, s.Reservation(id).Count)
+		held := min(waiting, s.Nomination(id).Count)
 		left := s.Refused(id)
 		if left > 0 {
 			byReason[decidingRule(s.Refusals.Get(id).Reasons)] += left
@@ -133,13 +133,13 @@ func (f *families) addMeasures(s *state.State, nowMs int64) {
 func (f *families) addEligible(s *state.State) {
 	var drifted, empty, underutilized float64
 	for _, h := range s.Hosts.All() {
-		if h.Claim == nil || h.Leaving() {
+		if h.Claim == nil || h.MarkedForDeletion() {
 			continue
 		}
 		consolidatable := model.IsTrue(h.Claim.Conditions, model.ConditionConsolidatable)
 		drifted += oneIf(model.IsTrue(h.Claim.Conditions, model.ConditionDrifted))
-		empty += oneIf(consolidatable && h.Workloads() == 0)
-		underutilized += oneIf(consolidatable && h.Workloads() > 0)
+		empty += oneIf(consolidatable && h.NonDaemonPods() == 0)
+		underutilized += oneIf(consolidatable && h.NonDaemonPods() > 0)
 	}
 	f.add(eligibleNodes, drifted, "reason", "drifted")
 	f.add(eligibleNodes, empty, "reason", "empty")

@@ -69,7 +69,7 @@ func NewReconciler(config Config) *Reconciler {
 // finalizer and hash annotations current, and releases a class that is being deleted. Without, it
 // warns of a status that it would change. It says when to look again: 0, for a class that is gone, means never.
 func (c *Reconciler) Reconcile(ctx context.Context, name string) (inputs []intake.Input, again time.Duration) {
-	class, err := c.config.Cluster.GetClass(ctx, actuator.Ref{Name: name})
+	class, err := c.config.Cluster.GetNodeClass(ctx, actuator.Ref{Name: name})
 	if apierrors.IsNotFound(err) {
 		return c.forgetClass(name), 0
 	}
@@ -128,7 +128,7 @@ func (c *Reconciler) resolve(ctx context.Context, class *api.EC2NodeClass) (inpu
 		if current.Generation != class.Generation {
 			return errClassChanged
 		}
-		projection.StampClass(current)
+		projection.SetNodeClassDriftHashes(current)
 		resolved := status.DeepCopy()
 		if earlier := meta.FindStatusCondition(current.Status.Conditions, model.ConditionCloudReachable); earlier != nil && failure != nil {
 			resolved.Conditions = append(resolved.Conditions, *earlier)
@@ -172,7 +172,7 @@ func (c *Reconciler) release(ctx context.Context, class *api.EC2NodeClass) ([]in
 }
 
 func (c *Reconciler) editClass(ctx context.Context, class *api.EC2NodeClass, change func(*api.EC2NodeClass) error) ([]intake.Input, error) {
-	written, err := c.config.Cluster.EditClass(ctx, actuator.Ref{Name: class.Name, UID: string(class.UID)}, change)
+	written, err := c.config.Cluster.EditNodeClass(ctx, actuator.Ref{Name: class.Name, UID: string(class.UID)}, change)
 	switch {
 	case err == nil && written != nil:
 		return []intake.Input{projection.NodeClass(written)}, nil

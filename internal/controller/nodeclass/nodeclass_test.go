@@ -31,7 +31,7 @@ type oneClass struct {
 	resolved api.EC2NodeClassStatus
 }
 
-func (o *oneClass) GetClass(context.Context, actuator.Ref) (*api.EC2NodeClass, error) {
+func (o *oneClass) GetNodeClass(context.Context, actuator.Ref) (*api.EC2NodeClass, error) {
 	return &o.class, nil
 }
 
@@ -107,14 +107,14 @@ func (s *scriptedCloud) ReleaseClass(context.Context, *api.EC2NodeClass) error {
 
 func TestClassFromCreationToRelease(t *testing.T) {
 	server := apiserver.New(clock.New(time.Unix(1_800_000_000, 0)), rand.New(rand.NewPCG(1, 2)))
-	if err := server.Classes.Create(&api.EC2NodeClass{ObjectMeta: metav1.ObjectMeta{Name: "class"}}); err != nil {
+	if err := server.NodeClasses.Create(&api.EC2NodeClass{ObjectMeta: metav1.ObjectMeta{Name: "class"}}); err != nil {
 		t.Fatal(err)
 	}
 	provider := &scriptedCloud{}
 	reconciler := NewReconciler(Config{Provider: provider, Now: server.Clock.Now, Cluster: apiserver.Client{
 		Server: server, Send: func(_ apiserver.Call, deliver func() error) error { return deliver() },
 	}})
-	class := func() *api.EC2NodeClass { return server.Classes.Named("class") }
+	class := func() *api.EC2NodeClass { return server.NodeClasses.Named("class") }
 	type use struct{ write, claimed bool }
 	poll := func(as use) (inputs []intake.Input, wrote bool) {
 		server.Clock.Advance(time.Minute)
@@ -143,7 +143,7 @@ func TestClassFromCreationToRelease(t *testing.T) {
 		t.Errorf("a failure must show, and leave the class ready: %v", class().Status)
 	}
 
-	server.Classes.Delete(apiserver.Key{Name: "class"})
+	server.NodeClasses.Delete(apiserver.Key{Name: "class"})
 	if poll(leader); class() == nil {
 		t.Fatal("the class went although its release failed")
 	}

@@ -39,7 +39,7 @@ func sources(client *kube.Client, onClass func(*api.EC2NodeClass)) []source {
 		builtin(pb.ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT, storage, "volumeattachments", projection.VolumeAttachment),
 		custom(pb.ObjectKind_OBJECT_KIND_POOL, client.Dynamic.Resource(kube.Pools), projection.Pool),
 		custom(pb.ObjectKind_OBJECT_KIND_CLAIM, client.Dynamic.Resource(kube.Claims), projection.Claim),
-		custom(pb.ObjectKind_OBJECT_KIND_NODE_CLASS, client.Dynamic.Resource(kube.Classes), func(class *api.EC2NodeClass) intake.Observation {
+		custom(pb.ObjectKind_OBJECT_KIND_NODE_CLASS, client.Dynamic.Resource(kube.NodeClasses), func(class *api.EC2NodeClass) intake.Observation {
 			onClass(class)
 			return projection.NodeClass(class)
 		}),

@@ -32,7 +32,7 @@ func NewLedger(s *state.State, nowMs int64) *Ledger {
 		}
 		t := l.tally(h.Pool)
 		t.nodes++
-		if h.Leaving() || !h.Ready() {
+		if h.MarkedForDeletion() || !h.Ready() {
 			t.down++
 		}
 	}
@@ -85,7 +85,7 @@ func (l *Ledger) Spend(h *state.Host) {
 
 // Refund undoes Spend for a host whose move is called off.
 func (l *Ledger) Refund(h *state.Host) {
-	if h.Ready() && !h.Doomed() {
+	if h.Ready() && !h.Deleting() {
 		l.tally(h.Pool).down--
 	}
 }

@@ -9,50 +9,50 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Shields answers for one pass.
-type Shields struct {
+// Blockers answers for one pass.
+type Blockers struct {
 	s           *state.State
 	nowMs       int64
 	byNamespace map[string][]*pb.PodBudget
-	byClass     map[*state.Class][]*pb.PodBudget
+	byClass     map[*state.PodClass][]*pb.PodBudget
 }
 
-// New returns the shields at a time.
-func New(s *state.State, nowMs int64) *Shields { return &Shields{s: s, nowMs: nowMs} }
+// New returns the blockers at a time.
+func New(s *state.State, nowMs int64) *Blockers { return &Blockers{s: s, nowMs: nowMs} }
 
 // Budgets returns the PodDisruptionBudgets that select a class.
-func (sh *Shields) Budgets(class *state.Class) []*pb.PodBudget {
-	if sh.s.PodBudgets.Len() == 0 {
+func (b *Blockers) Budgets(class *state.PodClass) []*pb.PodBudget {
+	if b.s.PodBudgets.Len() == 0 {
 		return nil
 	}
-	if sh.byClass == nil {
-		sh.byNamespace, sh.byClass = map[string][]*pb.PodBudget{}, map[*state.Class][]*pb.PodBudget{}
-		for name, budget := range sh.s.PodBudgets.All() {
+	if b.byClass == nil {
+		b.byNamespace, b.byClass = map[string][]*pb.PodBudget{}, map[*state.PodClass][]*pb.PodBudget{}
+		for name, budget := range b.s.PodBudgets.All() {
 			namespace, _ := state.SplitName(name)
-			sh.byNamespace[namespace] = append(sh.byNamespace[namespace], budget)
+			b.byNamespace[namespace] = append(b.byNamespace[namespace], budget)
 		}
 	}
-	budgets, known := sh.byClass[class]
+	budgets, known := b.byClass[class]
 	if !known {
-		for _, budget := range sh.byNamespace[class.Template.Namespace] {
+		for _, budget := range b.byNamespace[class.Template.Namespace] {
 			if model.Selects(budget.Selector, class.Template.Labels) {
 				budgets = append(budgets, budget)
 			}
 		}
-		sh.byClass[class] = budgets
+		b.byClass[class] = budgets
 	}
 	return budgets
 }
 
 // DoNotDisrupt returns the pod's own protection, or nil.
-func (sh *Shields) DoNotDisrupt(p *state.Pod) *pb.Reason {
+func (b *Blockers) DoNotDisrupt(p *state.Pod) *pb.Reason {
 	t := p.Class.Template
 	if !t.DoNotDisrupt || p.DeadlineMs != 0 {
 		return nil
 	}
 	var until int64
 	if t.DoNotDisruptForMs != 0 && p.StartedMs != 0 {
-		if until = p.StartedMs + t.DoNotDisruptForMs; until <= sh.nowMs {
+		if until = p.StartedMs + t.DoNotDisruptForMs; until <= b.nowMs {
 			return nil
 		}
 	}
@@ -60,8 +60,8 @@ func (sh *Shields) DoNotDisrupt(p *state.Pod) *pb.Reason {
 }
 
 // Budgeted returns why PodDisruptionBudgets would now refuse the pod's eviction, or nil.
-func (sh *Shields) Budgeted(p *state.Pod) *pb.Reason {
-	budgets := sh.Budgets(p.Class)
+func (b *Blockers) Budgeted(p *state.Pod) *pb.Reason {
+	budgets := b.Budgets(p.Class)
 	switch {
 	case len(budgets) == 0 || !Evictable(p) || p.Phase == pb.PodPhase_POD_PHASE_STARTING:
 		return nil
@@ -76,8 +76,8 @@ func (sh *Shields) Budgeted(p *state.Pod) *pb.Reason {
 
 // Stuck reports whether a class's pods will not be evicted in the ordinary course of a drain, so
 // that a spare node for them would stand idle.
-func (sh *Shields) Stuck(class *state.Class) bool {
-	budgets := sh.Budgets(class)
+func (b *Blockers) Stuck(class *state.PodClass) bool {
+	budgets := b.Budgets(class)
 	return class.Template.DoNotDisrupt && class.Template.DoNotDisruptForMs == 0 ||
 		len(budgets) > 1 || slices.ContainsFunc(budgets, func(b *pb.PodBudget) bool { return b.NeverAllows })
 }
@@ -97,7 +97,7 @@ const maxReasons = 10
 
 // Of returns what protects a node from a voluntary removal. A claim with a termination grace
 // period may be replaced in spite of its pods: they are then protected until that period ends.
-func (sh *Shields) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
+func (b *Blockers) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	var reasons []*pb.Reason
 	if h.Node.GetDoNotDisrupt() || h.Claim.GetDoNotDisrupt() {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_DO_NOT_DISRUPT})
@@ -106,7 +106,7 @@ func (sh *Shields) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 		return reasons
 	}
 	for _, p := range h.Pods() {
-		for _, reason := range [...]*pb.Reason{sh.DoNotDisrupt(p), sh.Budgeted(p)} {
+		for _, reason := range [...]*pb.Reason{b.DoNotDisrupt(p), b.Budgeted(p)} {
 			if reason != nil && len(reasons) < maxReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
 				reasons = append(reasons, reason)
 			}
@@ -124,10 +124,10 @@ func Eventual(why pb.RemovalReason) bool {
 const CostUnit = 1 << 27
 
 // Cost weighs a pod's eviction by its deletion cost and its priority, within ten ordinary pods either way.
-func Cost(class *state.Class) int64 {
+func Cost(class *state.PodClass) int64 {
 	t := class.Template
 	return min(max(CostUnit+int64(t.DeletionCost)+4*int64(t.Priority), -10*CostUnit), 10*CostUnit)
 }
 
 // Weightless pods, such as placeholders of very low priority, do not keep a node from being empty under WhenEmpty.
-func Weightless(class *state.Class) bool { return Cost(class) <= 0 }
+func Weightless(class *state.PodClass) bool { return Cost(class) <= 0 }

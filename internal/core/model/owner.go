@@ -2,8 +2,8 @@ package model
 
 import pb "github.com/karp-sh/karp/proto"
 
-// IsResident reports whether a template's pods belong to one node: a DaemonSet's, or mirrors of static pods.
-func IsResident(t *pb.PodTemplate) bool {
+// IsDaemonOrMirror reports whether a template's pods belong to one node: a DaemonSet's, or mirrors of static pods.
+func IsDaemonOrMirror(t *pb.PodTemplate) bool {
 	kind := t.GetOwner().GetKind()
 	return kind == KindDaemonSet || kind == KindNode
 }

@@ -18,7 +18,7 @@ func (s *State) derive(h *Host) (capacity model.Resources) {
 	h.Labels, h.Taints = s.labelsOf(h), taintsOf(h)
 	capacity, h.Allocatable = s.sizeOf(h)
 	h.Free = h.Allocatable.Plus(h.Used(), -1)
-	h.Open = !h.Leaving() && h.Allocatable.Pods > 0 && (h.Node != nil || !h.Memory.HadNode)
+	h.Open = !h.MarkedForDeletion() && h.Allocatable.Pods > 0 && (h.Node != nil || !h.Memory.HadNode)
 	return capacity
 }
 

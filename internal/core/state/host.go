@@ -77,13 +77,13 @@ func (h *Host) InitializedMs() int64 {
 // Ready reports whether the host has a node that is Ready.
 func (h *Host) Ready() bool { return model.IsTrue(h.Node.GetConditions(), model.ConditionReady) }
 
-// Doomed reports whether the host's removal can no longer be called off.
-func (h *Host) Doomed() bool {
+// Deleting reports whether the host's removal can no longer be called off.
+func (h *Host) Deleting() bool {
 	return h.Claim.GetDeletedMs() != 0 || h.Node.GetDeletedMs() != 0 || h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED
 }
 
-// Leaving reports whether the host is doomed, or a move is to remove it.
-func (h *Host) Leaving() bool { return h.Doomed() || h.Memory.Move != 0 }
+// MarkedForDeletion reports whether the host is being deleted, or a move is to remove it.
+func (h *Host) MarkedForDeletion() bool { return h.Deleting() || h.Memory.Move != 0 }
 
 // Busy reports whether an open intent concerns the host.
 func (h *Host) Busy() bool { return len(h.Memory.Intents) > 0 }
@@ -96,12 +96,12 @@ func (h *Host) Pods() []*Pod {
 	return h.load.pods
 }
 
-// Workloads counts the unfinished pods that are not resident.
-func (h *Host) Workloads() int {
+// NonDaemonPods counts the unfinished pods that are neither daemons nor mirrors.
+func (h *Host) NonDaemonPods() int {
 	if h.load == nil {
 		return 0
 	}
-	return h.load.workloads
+	return h.load.nonDaemons
 }
 
 // Used sums the requests of the host's pods.
@@ -116,8 +116,8 @@ func (h *Host) Used() model.Resources {
 // that any of its instance types has.
 func (h *Host) Capacity() model.Resources { return h.filed.capacity }
 
-// Reserved returns how many pods of a class have room reserved on the host.
-func (h *Host) Reserved(template uint64) int {
+// Nominated returns how many pods of a class have room reserved on the host.
+func (h *Host) Nominated(template uint64) int {
 	for _, r := range h.Memory.Reserved {
 		if r.Template == template {
 			return int(r.Count)

@@ -29,8 +29,8 @@ type Profile struct {
 	hosts  int
 }
 
-// Reservation is the room held for one class. Hosts is by Order.
-type Reservation struct {
+// Nomination is the room held for one class. Hosts is by Order.
+type Nomination struct {
 	Count int
 	Hosts []*Host
 }
@@ -39,7 +39,7 @@ type hostIndex struct {
 	// These three tables are in an order that depends on history.
 	Profiles   model.Table[string, *Profile]
 	Unlaunched model.Table[uint64, *Host]
-	Reserving  model.Table[uint64, *Host]
+	Nominating model.Table[uint64, *Host]
 	// ClusterUsage sums all pools.
 	ClusterUsage Usage
 
@@ -47,7 +47,7 @@ type hostIndex struct {
 	// claimOf and nodeOf find the holder of a claim and of a node by instance ID.
 	claimOf, nodeOf map[string]*Host
 	usage           map[string]*Usage
-	reservations    map[uint64]*Reservation
+	nominations     map[uint64]*Nomination
 }
 
 // filing is what a host is listed under in the indexes.
@@ -84,12 +84,12 @@ func (s *State) PoolUsage(pool string) Usage {
 	return Usage{}
 }
 
-// Reservation returns the room held for a class.
-func (s *State) Reservation(template uint64) Reservation {
-	if r := s.reservations[template]; r != nil {
+// Nomination returns the room held for a class.
+func (s *State) Nomination(template uint64) Nomination {
+	if r := s.nominations[template]; r != nil {
 		return *r
 	}
-	return Reservation{}
+	return Nomination{}
 }
 
 // AddHost adds a host with the given memory. The caller sets its objects with EditHost.
@@ -99,7 +99,7 @@ func (s *State) AddHost(memory *pb.HostMemory) *Host {
 	h := &Host{Memory: memory}
 	s.Hosts.Put(memory.Order, h)
 	for _, r := range reserved {
-		s.Reserve(h, r.Template, int(r.Count))
+		s.Nominate(h, r.Template, int(r.Count))
 	}
 	s.Remind(h, reminder)
 	if dirty {
@@ -221,16 +221,16 @@ func profileKey(h *Host) string {
 	return key.String()
 }
 
-// Reserve changes the room held on a host for a class by n pods, to no less than none.
-func (s *State) Reserve(h *Host, template uint64, n int) {
-	held := h.Reserved(template)
+// Nominate changes the room held on a host for a class by n pods, to no less than none.
+func (s *State) Nominate(h *Host, template uint64, n int) {
+	held := h.Nominated(template)
 	if n = max(n, -held); n == 0 {
 		return
 	}
-	r := s.reservations[template]
+	r := s.nominations[template]
 	if r == nil {
-		r = &Reservation{}
-		s.reservations[template] = r
+		r = &Nomination{}
+		s.nominations[template] = r
 	}
 	r.Count += n
 	m := h.Memory
@@ -240,17 +240,17 @@ func (s *State) Reserve(h *Host, template uint64, n int) {
 	case held == 0:
 		r.Hosts = slices.Insert(r.Hosts, place, h)
 		m.Reserved = append(m.Reserved, &pb.PodCount{Template: template, Count: int32(n)})
-		s.Reserving.Put(m.Order, h)
+		s.Nominating.Put(m.Order, h)
 	case held+n > 0:
 		m.Reserved[i].Count += int32(n)
 	default:
 		r.Hosts = slices.Delete(r.Hosts, place, place+1)
 		m.Reserved = slices.Delete(m.Reserved, i, i+1)
 		if r.Count == 0 {
-			delete(s.reservations, template)
+			delete(s.nominations, template)
 		}
 		if len(m.Reserved) == 0 {
-			s.Reserving.Delete(m.Order)
+			s.Nominating.Delete(m.Order)
 		}
 	}
 }
@@ -258,6 +258,6 @@ func (s *State) Reserve(h *Host, template uint64, n int) {
 // ReleaseAll gives up all the room held on a host.
 func (s *State) ReleaseAll(h *Host) {
 	for _, r := range slices.Clone(h.Memory.Reserved) {
-		s.Reserve(h, r.Template, -int(r.Count))
+		s.Nominate(h, r.Template, -int(r.Count))
 	}
 }

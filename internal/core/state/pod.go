@@ -12,7 +12,7 @@ import (
 type Pod struct {
 	ID                               uint64
 	UID, Name, Node                  string
-	Class                            *Class
+	Class                            *PodClass
 	CreatedMs, StartedMs, DeadlineMs int64
 	Exit                             *pb.ContainerExit
 	Phase                            pb.PodPhase
@@ -35,10 +35,10 @@ const (
 // load is the unfinished pods on one node name. It stands apart from Host because pods can be
 // observed before their node, and after it.
 type load struct {
-	pods      []*Pod
-	used      model.Resources
-	workloads int
-	host      *Host
+	pods       []*Pod
+	used       model.Resources
+	nonDaemons int
+	host       *Host
 }
 
 // ByID sorts pods by first appearance.
@@ -63,7 +63,7 @@ func (p *Pod) Host() *Host {
 // Movable reports whether the pod would need a place elsewhere if its node went away. A stopping
 // pod's successor exists already, except in a StatefulSet.
 func (p *Pod) Movable() bool {
-	return !p.Class.Resident && (p.DeadlineMs == 0 || p.Class.Template.GetOwner().GetKind() == model.KindStatefulSet)
+	return !p.Class.DaemonOrMirror && (p.DeadlineMs == 0 || p.Class.Template.GetOwner().GetKind() == model.KindStatefulSet)
 }
 
 // Proto returns the pod whole.
@@ -80,7 +80,7 @@ func (p *Pod) Ref() *pb.PodRef {
 }
 
 // AddPod adds a pod of a known class.
-func (s *State) AddPod(event *pb.Pod, class *Class) *Pod {
+func (s *State) AddPod(event *pb.Pod, class *PodClass) *Pod {
 	p := &Pod{ID: event.Id, UID: event.Uid, Name: event.Name, CreatedMs: event.CreatedMs, Class: class}
 	class.pods++
 	s.Pods.Put(p.ID, p)
@@ -91,7 +91,7 @@ func (s *State) AddPod(event *pb.Pod, class *Class) *Pod {
 }
 
 // UpdatePod gives a pod a new status, and perhaps a new class.
-func (s *State) UpdatePod(p *Pod, event *pb.Pod, class *Class) {
+func (s *State) UpdatePod(p *Pod, event *pb.Pod, class *PodClass) {
 	finishes := event.Phase == pb.PodPhase_POD_PHASE_SUCCEEDED || event.Phase == pb.PodPhase_POD_PHASE_FAILED
 	if class == p.Class && event.Node == p.Node && finishes == p.Finished() && (event.DeadlineMs == 0) == (p.DeadlineMs == 0) {
 		p.setStatus(event)
@@ -113,7 +113,7 @@ func (s *State) RemovePod(p *Pod) {
 	s.leaveClass(p.Class)
 }
 
-func (s *State) leaveClass(c *Class) {
+func (s *State) leaveClass(c *PodClass) {
 	if c.pods--; c.pods == 0 {
 		s.dropClass(c)
 	}
@@ -166,8 +166,8 @@ func (s *State) displace(p *Pod) {
 
 func (l *load) add(p *Pod, sign int) {
 	l.used = l.used.Plus(p.Class.Requests, sign)
-	if !p.Class.Resident {
-		l.workloads += sign
+	if !p.Class.DaemonOrMirror {
+		l.nonDaemons += sign
 	}
 	if l.host != nil {
 		l.host.Free = l.host.Free.Plus(p.Class.Requests, -sign)
@@ -196,9 +196,9 @@ func needOf(p *Pod) need {
 		return needsNothing
 	case p.Node == "" && p.Phase == pb.PodPhase_POD_PHASE_UNSCHEDULABLE && p.DeadlineMs == 0:
 		return needsNode
-	case h == nil || !h.Leaving():
+	case h == nil || !h.MarkedForDeletion():
 		return needsNothing
-	case h.Doomed():
+	case h.Deleting():
 		return needsOtherNode
 	default:
 		return mayNeedOtherNode
@@ -222,7 +222,7 @@ func (s *State) setNeed(p *Pod, n need) {
 	}
 }
 
-func (c *Class) count(n need, sign int) {
+func (c *PodClass) count(n need, sign int) {
 	switch n {
 	case needsNothing:
 	case needsNode:

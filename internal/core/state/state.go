@@ -33,7 +33,7 @@ type State struct {
 	Settings *pb.Settings
 	Catalog  *pb.Catalog
 
-	ClassSizes     model.Table[string, *pb.ClassSizes]
+	NodeClassSizes model.Table[string, *pb.ClassSizes]
 	Pools          model.Table[string, *pb.Pool]
 	NodeClasses    model.Table[string, *pb.NodeClass]
 	DaemonSets     model.Table[string, *pb.DaemonSet]
@@ -46,7 +46,7 @@ type State struct {
 	CSINodes       model.Table[string, *pb.CSINode]
 	Attachments    model.Table[string, *pb.VolumeAttachment]
 	Instances      model.Table[string, *pb.Instance]
-	Classes        model.Table[uint64, *Class]
+	PodClasses     model.Table[uint64, *PodClass]
 	Pods           model.Table[uint64, *Pod]
 	Hosts          model.Table[uint64, *Host]
 	LastPod        uint64
@@ -69,11 +69,11 @@ func New() *State {
 	return &State{
 		Memory: &pb.Memory{DueMs: make([]int64, len(pb.Pass_Stage_name))},
 		podIndex: podIndex{
-			loads: map[string]*load{}, byLabel: map[labelKey][]*Class{}, shunning: map[labelKey][]*Class{}, daemons: map[string][]*Class{},
+			loads: map[string]*load{}, byLabel: map[labelKey][]*PodClass{}, shunning: map[labelKey][]*PodClass{}, daemons: map[string][]*PodClass{},
 		},
 		hostIndex: hostIndex{
 			byClaim: map[string]*Host{}, byNode: map[string]*Host{}, claimOf: map[string]*Host{}, nodeOf: map[string]*Host{},
-			usage: map[string]*Usage{}, reservations: map[uint64]*Reservation{},
+			usage: map[string]*Usage{}, nominations: map[uint64]*Nomination{},
 		},
 	}
 }
@@ -103,7 +103,7 @@ func (s *State) InstanceType(name string) *pb.InstanceType {
 
 // Size returns a type's listed size in a node class, or nil.
 func (s *State) Size(nodeClass, instanceType string) *pb.Size {
-	sizes := s.ClassSizes.Get(nodeClass).GetSizes()
+	sizes := s.NodeClassSizes.Get(nodeClass).GetSizes()
 	i, found := slices.BinarySearchFunc(sizes, instanceType, func(size *pb.Size, name string) int { return strings.Compare(size.InstanceType, name) })
 	if !found {
 		return nil

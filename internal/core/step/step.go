@@ -102,7 +102,7 @@ func (s *Step) Checkpoint() error {
 // Objects counts the kinds of objects that grow with a cluster.
 func Objects(in reducer.State) int {
 	s := state.Open(in)
-	return s.Pods.Len() + s.Classes.Len() + s.Hosts.Len() + s.Instances.Len() + s.VolumeClaims.Len() + s.Volumes.Len()
+	return s.Pods.Len() + s.PodClasses.Len() + s.Hosts.Len() + s.Instances.Len() + s.VolumeClaims.Len() + s.Volumes.Len()
 }
 
 // Decide returns the events that a due pass would add to a state: the Pass, and then its decisions

@@ -15,7 +15,7 @@ type Intake struct {
 	pods        *index
 	lastPod     uint64
 	lastObject  uint64
-	classes     map[uint64]*class
+	classes     map[uint64]*podClass
 	catalog     *pb.Catalog
 	gone        tombstones
 	quarantined quarantine
@@ -45,7 +45,7 @@ type entry struct {
 
 // New returns an intake that knows what a snapshot holds. With nil it knows nothing.
 func New(from *pb.Snapshot) *Intake {
-	in := &Intake{kinds: map[pb.ObjectKind]*index{}, classes: map[uint64]*class{}}
+	in := &Intake{kinds: map[pb.ObjectKind]*index{}, classes: map[uint64]*podClass{}}
 	in.pods = in.index(pb.ObjectKind_OBJECT_KIND_POD)
 	if from != nil {
 		in.seed(from)

@@ -6,7 +6,7 @@ import pb "github.com/karp-sh/karp/proto"
 const messagePeriodMs = 60_000
 
 // A class is a template that the reducer holds: one that at least one pod refers to.
-type class struct {
+type podClass struct {
 	pods          int
 	message       string
 	nextMessageMs int64
@@ -64,7 +64,7 @@ func (in *Intake) hold(events []*pb.Event, template *pb.PodTemplate) []*pb.Event
 		c.pods++
 		return events
 	}
-	in.classes[template.Id] = &class{pods: 1}
+	in.classes[template.Id] = &podClass{pods: 1}
 	return append(events, &pb.Event{Kind: &pb.Event_Template{Template: template}})
 }
 

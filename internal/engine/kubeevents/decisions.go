@@ -59,7 +59,7 @@ func (a author) nominate(host string, pods []uint64) {
 }
 
 func (a author) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
-	class := a.Classes.Get(refuse.Template)
+	class := a.PodClasses.Get(refuse.Template)
 	if class == nil || refuse.Count == 0 {
 		return
 	}

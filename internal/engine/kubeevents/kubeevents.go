@@ -24,8 +24,8 @@ const (
 	leastSwept     = 1 << 10
 )
 
-// Notice is one Kubernetes Event.
-type Notice struct {
+// Event is one Kubernetes Event.
+type Event struct {
 	Object          Object
 	Warning         bool
 	Reason, Message string
@@ -56,7 +56,7 @@ type key struct {
 }
 
 type posting struct {
-	Notice
+	Event
 	seq uint64
 	key key
 }
@@ -75,8 +75,8 @@ func NewBoard() *Board {
 	return &Board{counts: map[lane]int{}, quietUntil: map[key]int64{}}
 }
 
-// Event posts what an event gives, from the state before it. Only a leader posts.
-func (b *Board) Event(before reducer.State, event *pb.Event) {
+// Observe posts what an event gives, from the state before it. Only a leader posts.
+func (b *Board) Observe(before reducer.State, event *pb.Event) {
 	a := author{State: state.Open(before), board: b, event: event}
 	if a.Epoch.GetRole() != pb.Epoch_ROLE_LEADER {
 		return
@@ -112,10 +112,10 @@ func (b *Board) Retract(seq uint64) {
 }
 
 // Take returns the notices posted since it was last called.
-func (b *Board) Take() []Notice {
-	var notices []Notice
+func (b *Board) Take() []Event {
+	var notices []Event
 	for _, p := range b.posted {
-		notices = append(notices, p.Notice)
+		notices = append(notices, p.Event)
 	}
 	b.posted = nil
 	clear(b.counts)
@@ -161,7 +161,7 @@ func (a author) post(t topic, detail string, word func() string, objects ...Obje
 		}
 		b.remember(k, a.event.TimeMs, t.windowMs)
 		b.counts[lane{object.Kind, t.warning}]++
-		b.posted = append(b.posted, posting{Notice{object, t.warning, t.reason, message}, a.event.Seq, k})
+		b.posted = append(b.posted, posting{Event{object, t.warning, t.reason, message}, a.event.Seq, k})
 	}
 }
 
@@ -184,7 +184,7 @@ func Names(s *state.State) describe.Names {
 			return ""
 		},
 		Template: func(id uint64) *pb.PodTemplate {
-			if c := s.Classes.Get(id); c != nil {
+			if c := s.PodClasses.Get(id); c != nil {
 				return c.Template
 			}
 			return nil

@@ -23,7 +23,7 @@ type world struct {
 
 func newWorld(t *testing.T, role pb.Epoch_Role, pods uint64) *world {
 	w := &world{t: t, board: NewBoard(), nowMs: 1}
-	w.step = step.New(reducer.New(), nil, func(event *pb.Event) { w.board.Event(w.step.State(), event) })
+	w.step = step.New(reducer.New(), nil, func(event *pb.Event) { w.board.Observe(w.step.State(), event) })
 	w.apply(
 		&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Role: role}}},
 		&pb.Event{Kind: &pb.Event_Pool{Pool: &pb.Pool{Name: "pool", Uid: "pool-uid"}}},

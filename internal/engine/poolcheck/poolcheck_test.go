@@ -122,7 +122,7 @@ func TestReviewerJudgesAgainWhenTheCatalogComes(t *testing.T) {
 	}
 
 	reviewer.Review(intake.ListBegin{Kind: pb.ObjectKind_OBJECT_KIND_POOL}, now)
-	now.ClassSizes.Put("default", defaultSizes(t))
+	now.NodeClassSizes.Put("default", defaultSizes(t))
 	if stale := reviewer.Stale(now); stale != nil {
 		t.Errorf("a pool that the listing has not shown was repeated: %v", stale)
 	}

@@ -74,11 +74,11 @@ func (r *Reviewer) Stale(now *state.State) []intake.Input {
 }
 
 func (r *review) current(now *state.State) bool {
-	return r.catalog == now.Catalog && r.sizes == now.ClassSizes.Get(r.pool.NodeClass)
+	return r.catalog == now.Catalog && r.sizes == now.NodeClassSizes.Get(r.pool.NodeClass)
 }
 
 func (r *review) judge(now *state.State) {
-	r.catalog, r.sizes = now.Catalog, now.ClassSizes.Get(r.pool.NodeClass)
+	r.catalog, r.sizes = now.Catalog, now.NodeClassSizes.Get(r.pool.NodeClass)
 	for _, problem := range Check(r.pool, r.catalog, r.sizes) {
 		// None stops the pool from being used, since the catalog may change.
 		flaw := &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Field: problem.Field, Message: problem.Message}

@@ -98,7 +98,7 @@ func NewClaim(planned *pb.Claim, pool *api.NodePool) *api.NodeClaim {
 	annotate(claim, api.AnnotationPlanned, encode(planned.Planned))
 	annotate(claim, api.AnnotationReserved, encodeList(planned.Reserved))
 	SetLaunch(claim, planned.Launch, "")
-	StampClaim(claim, planned.PoolHashes, planned.ClassHashes)
+	SetClaimDriftHashes(claim, planned.PoolHashes, planned.ClassHashes)
 	return claim
 }
 

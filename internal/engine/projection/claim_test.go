@@ -96,8 +96,8 @@ func TestDamagedAnnotationsCountAsAbsent(t *testing.T) {
 
 func TestHandingOverDriftsNothing(t *testing.T) {
 	claim, pool, class := newClaim(t, plannedClaim), &api.NodePool{}, &api.EC2NodeClass{}
-	StampPool(pool, Claim(claim).Object.GetClaim().PoolHashes)
-	StampClass(class)
+	SetPoolDriftHashes(pool, Claim(claim).Object.GetClaim().PoolHashes)
+	SetNodeClassDriftHashes(class)
 	for _, version := range []string{
 		claim.Annotations[api.AnnotationPoolHashVersion], claim.Annotations[api.AnnotationClassHashVersion],
 		pool.Annotations[api.AnnotationPoolHashVersion], class.Annotations[api.AnnotationClassHashVersion],

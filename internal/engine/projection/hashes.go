@@ -15,30 +15,30 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// StampClaim records the pool's template and the class that a claim was made from or adopted under.
+// SetClaimDriftHashes records the pool's template and the class that a claim was made from or adopted under.
 // An empty list leaves its annotations alone.
-func StampClaim(claim *api.NodeClaim, poolHashes, classHashes []*pb.FieldHash) {
+func SetClaimDriftHashes(claim *api.NodeClaim, poolHashes, classHashes []*pb.FieldHash) {
 	if len(poolHashes) > 0 {
 		annotate(claim, api.AnnotationPoolHashes, encodeHashes(poolHashes))
-		stamp(claim, api.AnnotationPoolHash, api.AnnotationPoolHashVersion, poolHashes)
+		setKarpenterHash(claim, api.AnnotationPoolHash, api.AnnotationPoolHashVersion, poolHashes)
 	}
 	if len(classHashes) > 0 {
 		annotate(claim, api.AnnotationClassHashes, encodeHashes(classHashes))
-		stamp(claim, api.AnnotationClassHash, api.AnnotationClassHashVersion, classHashes)
+		setKarpenterHash(claim, api.AnnotationClassHash, api.AnnotationClassHashVersion, classHashes)
 	}
 }
 
-// StampPool writes Karpenter's hash annotations on a pool, under karp's own version.
-func StampPool(pool *api.NodePool, hashes []*pb.FieldHash) {
-	stamp(pool, api.AnnotationPoolHash, api.AnnotationPoolHashVersion, hashes)
+// SetPoolDriftHashes writes Karpenter's hash annotations on a pool, under karp's own version.
+func SetPoolDriftHashes(pool *api.NodePool, hashes []*pb.FieldHash) {
+	setKarpenterHash(pool, api.AnnotationPoolHash, api.AnnotationPoolHashVersion, hashes)
 }
 
-// StampClass writes Karpenter's hash annotations on a class, under karp's own version.
-func StampClass(class *api.EC2NodeClass) {
-	stamp(class, api.AnnotationClassHash, api.AnnotationClassHashVersion, classHashes(&class.Spec))
+// SetNodeClassDriftHashes writes Karpenter's hash annotations on a class, under karp's own version.
+func SetNodeClassDriftHashes(class *api.EC2NodeClass) {
+	setKarpenterHash(class, api.AnnotationClassHash, api.AnnotationClassHashVersion, classHashes(&class.Spec))
 }
 
-func stamp(object metav1.Object, hashKey, versionKey string, hashes []*pb.FieldHash) {
+func setKarpenterHash(object metav1.Object, hashKey, versionKey string, hashes []*pb.FieldHash) {
 	annotate(object, hashKey, strconv.FormatUint(sum64([]byte(encodeHashes(hashes))), 10))
 	annotate(object, versionKey, api.HashVersion)
 }

@@ -184,12 +184,12 @@ func TestOnlyTheChangedFieldDrifts(t *testing.T) {
 func TestHashesAreStable(t *testing.T) {
 	pool := poolOf(t, "taints: [{key: a, value: b, effect: NoSchedule}], startupTaints: [{key: c, effect: NoExecute}], terminationGracePeriod: 1h", "")
 	pool.Spec.Template.Metadata = api.TemplateMetadata{Labels: api.Labels{"a": "b"}, Annotations: map[string]string{"c": "d"}}
-	StampPool(pool, Pool(pool).Object.GetPool().Hashes)
+	SetPoolDriftHashes(pool, Pool(pool).Object.GetPool().Hashes)
 	class := parse[api.EC2NodeClass](t, `spec: {amiFamily: AL2, role: r, userData: u, tags: {a: b}, instanceStorePolicy: RAID0,
 		kubelet: {maxPods: 9, clusterDNS: [a], kubeReserved: {cpu: "1"}, evictionHard: {memory.available: 5%}},
 		blockDeviceMappings: [{deviceName: d, rootVolume: true, ebs: {volumeSize: 20Gi, volumeType: gp3, encrypted: true, iops: 3000}}],
 		connectionTracking: {udpTimeout: 30}, cpuOptions: {nestedVirtualization: enabled}}`)
-	StampClass(class)
+	SetNodeClassDriftHashes(class)
 	got := []string{api.HashVersion, pool.Annotations[api.AnnotationPoolHash], class.Annotations[api.AnnotationClassHash]}
 	if want := []string{"karp-1", "16569052868285903442", "12858999199641450947"}; !slices.Equal(got, want) {
 		t.Error(cmp.Diff(want, got))

@@ -100,14 +100,14 @@ func (c Client) EditPool(_ context.Context, ref actuator.Ref, change func(*api.N
 	})
 }
 
-// GetClass implements actuator.Cluster.
-func (c Client) GetClass(_ context.Context, ref actuator.Ref) (*api.EC2NodeClass, error) {
-	return get(c, c.Server.Classes, Call{"GetClass", ref})
+// GetNodeClass implements actuator.Cluster.
+func (c Client) GetNodeClass(_ context.Context, ref actuator.Ref) (*api.EC2NodeClass, error) {
+	return get(c, c.Server.NodeClasses, Call{"GetNodeClass", ref})
 }
 
-// EditClass implements actuator.Cluster.
-func (c Client) EditClass(_ context.Context, ref actuator.Ref, change func(*api.EC2NodeClass) error) (*api.EC2NodeClass, error) {
-	return edit(c, c.Server.Classes, Call{"EditClass", ref}, change, func(before, after *api.EC2NodeClass) {
+// EditNodeClass implements actuator.Cluster.
+func (c Client) EditNodeClass(_ context.Context, ref actuator.Ref, change func(*api.EC2NodeClass) error) (*api.EC2NodeClass, error) {
+	return edit(c, c.Server.NodeClasses, Call{"EditNodeClass", ref}, change, func(before, after *api.EC2NodeClass) {
 		after.Spec = before.Spec
 		truncateTimes(after.Status.Conditions)
 	})

@@ -33,7 +33,7 @@ type Server struct {
 	Nodes             *Table[corev1.Node, *corev1.Node]
 	Claims            *Table[api.NodeClaim, *api.NodeClaim]
 	Pools             *Table[api.NodePool, *api.NodePool]
-	Classes           *Table[api.EC2NodeClass, *api.EC2NodeClass]
+	NodeClasses       *Table[api.EC2NodeClass, *api.EC2NodeClass]
 	Deployments       *Table[appsv1.Deployment, *appsv1.Deployment]
 	ReplicaSets       *Table[appsv1.ReplicaSet, *appsv1.ReplicaSet]
 	StatefulSets      *Table[appsv1.StatefulSet, *appsv1.StatefulSet]
@@ -72,7 +72,7 @@ func New(c *clock.Clock, random *rand.Rand) *Server {
 	s.Nodes = newTable[corev1.Node](s, "Node")
 	s.Claims = newTable[api.NodeClaim](s, "NodeClaim")
 	s.Pools = newTable[api.NodePool](s, "NodePool")
-	s.Classes = newTable[api.EC2NodeClass](s, "EC2NodeClass")
+	s.NodeClasses = newTable[api.EC2NodeClass](s, "EC2NodeClass")
 	s.Deployments = newTable[appsv1.Deployment](s, "Deployment")
 	s.ReplicaSets = newTable[appsv1.ReplicaSet](s, "ReplicaSet")
 	s.StatefulSets = newTable[appsv1.StatefulSet](s, "StatefulSet")

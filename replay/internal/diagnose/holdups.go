@@ -114,7 +114,7 @@ func (d *doctor) checkDrain(l *life, h *state.Host) {
 		return
 	}
 	drain := &l.drain
-	if pods := h.Workloads(); drain.progressMs == 0 || pods < drain.pods {
+	if pods := h.NonDaemonPods(); drain.progressMs == 0 || pods < drain.pods {
 		drain.pods, drain.progressMs = pods, d.now.TimeMs
 	}
 	drain.hold(d.now.TimeMs, h.Memory.Waiting)
@@ -130,7 +130,7 @@ func (d *doctor) checkDrain(l *life, h *state.Host) {
 	}
 	drain.stuck, drain.reason = true, cmp.Or(drain.reason, reason)
 	if h.Node != nil && l.unready.Set() && drain.notReady.Text == "" {
-		drain.notReady = l.unready.Say("Node %s is NotReady, with %s still on it", l.node, describe.Count(h.Workloads(), "pod"))
+		drain.notReady = l.unready.Say("Node %s is NotReady, with %s still on it", l.node, describe.Count(h.NonDaemonPods(), "pod"))
 	}
 }
 

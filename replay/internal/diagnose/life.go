@@ -25,7 +25,7 @@ type workload struct {
 	owner        string
 }
 
-func workloadOf(c *state.Class) workload {
+func workloadOf(c *state.PodClass) workload {
 	return workload{c.Template.Workload, c.Template.Id, c.Owner()}
 }
 
@@ -50,7 +50,7 @@ type life struct {
 	leftBusy                    bool
 	launchFailure               string
 
-	// These count the pods that are not resident.
+	// These count the pods that are neither daemons nor mirrors.
 	bound, succeeded, failed int
 	firstBoundMs, lastEndMs  int64
 	waitedMs                 int64
@@ -115,17 +115,17 @@ func (d *doctor) findLives() {
 func (d *doctor) begin(h *state.Host, decision *pb.CreateClaim) {
 	spec := h.Spec()
 	l := &life{
-		claim: spec.Name, pool: spec.Pool, born: d.now, whole: h.Workloads() == 0 && (!d.catchingUp || !h.Initialized()), bound: h.Workloads(),
+		claim: spec.Name, pool: spec.Pool, born: d.now, whole: h.NonDaemonPods() == 0 && (!d.catchingUp || !h.Initialized()), bound: h.NonDaemonPods(),
 		foreign: decision == nil && d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW, replacement: decision.GetMove() != 0,
 	}
 	d.lives.Put(l.claim, l)
 	for _, reserved := range spec.Reserved {
-		if class := d.s.Classes.Get(reserved.Template); class != nil && len(l.demand) < workloadsKept {
+		if class := d.s.PodClasses.Get(reserved.Template); class != nil && len(l.demand) < workloadsKept {
 			l.demand = append(l.demand, workloadOf(class))
 		}
 	}
 	if l.whole && len(l.demand) == 0 {
-		classes := slices.DeleteFunc(d.s.Demand.Values(), func(c *state.Class) bool { return !d.mayUse(c, h) })
+		classes := slices.DeleteFunc(d.s.Demand.Values(), func(c *state.PodClass) bool { return !d.mayUse(c, h) })
 		slices.SortFunc(classes, state.ByOrder)
 		for _, class := range classes[:min(len(classes), workloadsKept)] {
 			l.demand = append(l.demand, workloadOf(class))
@@ -139,7 +139,7 @@ func (d *doctor) begin(h *state.Host, decision *pb.CreateClaim) {
 }
 
 // mayUse is false for pods that a host is plainly not meant for.
-func (d *doctor) mayUse(c *state.Class, h *state.Host) bool {
+func (d *doctor) mayUse(c *state.PodClass, h *state.Host) bool {
 	if model.Repels(h.Spec().Taints, c.Template.Tolerations, false) != nil {
 		return false
 	}
@@ -204,15 +204,15 @@ func (d *doctor) observeCordon(l *life, h *state.Host) {
 }
 
 func (d *doctor) observeLeaving(l *life, h *state.Host) {
-	if !h.Leaving() && !model.HasTaint(h.Node.GetTaints(), model.DisruptedTaint()) {
+	if !h.MarkedForDeletion() && !model.HasTaint(h.Node.GetTaints(), model.DisruptedTaint()) {
 		l.leaving = tell.Mark{}
 		return
 	}
 	if !l.leaving.Set() {
 		d.checkUse(l)
-		l.leaving, l.leftBusy = d.now, h.Workloads() > 0
+		l.leaving, l.leftBusy = d.now, h.NonDaemonPods() > 0
 	}
-	if h.Doomed() && !l.deleted.Set() {
+	if h.Deleting() && !l.deleted.Set() {
 		l.deleted = d.now
 	}
 	before := l.removal
@@ -223,7 +223,7 @@ func (d *doctor) observeLeaving(l *life, h *state.Host) {
 
 // statedRemoval reads why another autoscaler removes a claim.
 func statedRemoval(h *state.Host) pb.RemovalReason {
-	if !h.Doomed() {
+	if !h.Deleting() {
 		return pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED
 	}
 	switch model.FindCondition(h.Claim.GetConditions(), model.ConditionDisruptionReason).GetReason() {
@@ -240,7 +240,7 @@ func statedRemoval(h *state.Host) pb.RemovalReason {
 
 // podChanges takes a pod as it was, and the event that changes it.
 func (d *doctor) podChanges(p *state.Pod, next *pb.Pod) {
-	if p.Class.Resident || p.Finished() {
+	if p.Class.DaemonOrMirror || p.Finished() {
 		return
 	}
 	ends := next.Phase == pb.PodPhase_POD_PHASE_SUCCEEDED || next.Phase == pb.PodPhase_POD_PHASE_FAILED

@@ -115,7 +115,7 @@ func (d *doctor) foreignMove(l *life, h *state.Host) {
 	m.lastMs = d.now.TimeMs
 	m.removedMicros += l.priceMicros
 	for _, p := range h.Pods() {
-		if !p.Class.Resident {
+		if !p.Class.DaemonOrMirror {
 			m.pods++
 			m.workloads = append(m.workloads, p.Class.Template.Workload)
 		}

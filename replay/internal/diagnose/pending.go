@@ -22,16 +22,16 @@ const (
 type queue struct {
 	// pods is by UID, since replicas number their pods differently.
 	pods    model.Table[string, waiter]
-	classes model.Table[uint64, *waitingClass]
+	classes model.Table[uint64, *waitingPodClass]
 }
 
 type waiter struct {
 	name  string
 	since tell.Mark
-	class *waitingClass
+	class *waitingPodClass
 }
 
-type waitingClass struct {
+type waitingPodClass struct {
 	workload
 	pods int
 	// since is when the class last had no waiting pod.
@@ -63,12 +63,12 @@ func (d *doctor) findPending() {
 }
 
 func (d *doctor) beginWait(p *state.Pod) {
-	if p.Phase != pb.PodPhase_POD_PHASE_UNSCHEDULABLE || p.Class.Resident || p.DeadlineMs != 0 || d.queue.pods.Has(p.UID) {
+	if p.Phase != pb.PodPhase_POD_PHASE_UNSCHEDULABLE || p.Class.DaemonOrMirror || p.DeadlineMs != 0 || d.queue.pods.Has(p.UID) {
 		return
 	}
 	class := d.queue.classes.Get(p.Class.Template.Id)
 	if class == nil {
-		class = &waitingClass{workload: workloadOf(p.Class), since: d.now}
+		class = &waitingPodClass{workload: workloadOf(p.Class), since: d.now}
 		d.queue.classes.Put(class.template, class)
 	}
 	class.pods++
@@ -176,7 +176,7 @@ func (d *doctor) limitReached(r *pb.Reason) *incident {
 	return found
 }
 
-func (d *doctor) longPending(class *waitingClass, reasons []*pb.Reason) *incident {
+func (d *doctor) longPending(class *waitingPodClass, reasons []*pb.Reason) *incident {
 	// Classes of one workload can wait for different reasons.
 	key := fmt.Sprint(class.id)
 	for _, reason := range reasons {

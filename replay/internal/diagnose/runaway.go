@@ -68,8 +68,8 @@ func (d *doctor) waitingFor(h *state.Host, enough int) int {
 		if n >= enough {
 			break
 		}
-		if !other.Leaving() && model.HasTaint(other.Node.GetTaints(), model.DisruptedTaint()) {
-			n += other.Workloads()
+		if !other.MarkedForDeletion() && model.HasTaint(other.Node.GetTaints(), model.DisruptedTaint()) {
+			n += other.NonDaemonPods()
 		}
 	}
 	return n

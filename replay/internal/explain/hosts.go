@@ -96,7 +96,7 @@ func (h *hosts) found(snapshot *pb.Snapshot) {
 		}
 	}
 	for _, p := range h.pods {
-		if s := h.byNode[p.node]; s != nil && !p.finished() && !p.class.resident() {
+		if s := h.byNode[p.node]; s != nil && !p.finished() && !p.class.daemonOrMirror() {
 			s.pods++
 		}
 	}
@@ -308,7 +308,7 @@ func (h *hosts) podChanged(p *pod, was podStatus, raw *walk.Raw) error {
 		delete(h.causes, p.id)
 	}
 	s := h.byNode[p.node]
-	if s == nil || was.finished() || p.class.resident() {
+	if s == nil || was.finished() || p.class.daemonOrMirror() {
 		return nil
 	}
 	if was.node == "" {
@@ -342,7 +342,7 @@ func (h *hosts) podChanged(p *pod, was podStatus, raw *walk.Raw) error {
 func (h *hosts) pendingLines() []tell.Line {
 	var waiting []string
 	for _, c := range h.classes {
-		if c.pending > 0 && !c.resident() {
+		if c.pending > 0 && !c.daemonOrMirror() {
 			waiting = append(waiting, describe.Count(c.pending, "pod")+" of "+describe.Owner(c.template))
 		}
 	}

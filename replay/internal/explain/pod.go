@@ -260,7 +260,7 @@ func (l *pods) whyPending(s *state.State) []tell.Line {
 	}
 	var lines []tell.Line
 	template := p.class.template.Id
-	refusal, reservation := s.Refusals.Get(template), s.Reservation(template)
+	refusal, reservation := s.Refusals.Get(template), s.Nomination(template)
 	if refusal != nil {
 		lines = append(lines, l.refused.since.Say("karp has no node for %s like it, since %s", describe.Count(s.Refused(template), "pod"), describe.Time(refusal.SinceMs)))
 		lines = append(lines, refusalLines(refusal.Reasons)...)
@@ -275,7 +275,7 @@ func (l *pods) whyPending(s *state.State) []tell.Line {
 	case s.Epoch.GetRole() != pb.Epoch_ROLE_LEADER:
 		lines = append(lines, tell.Say("This karp is a %s, and launches nothing", describe.Word(s.Epoch.GetRole())))
 	case len(lines) == 0:
-		lines = append(lines, tell.Say("%s", phrase.Either(p.class.resident(), "It belongs on one node, and karp launches no node for such a pod",
+		lines = append(lines, tell.Say("%s", phrase.Either(p.class.daemonOrMirror(), "It belongs on one node, and karp launches no node for such a pod",
 			"karp is gathering a batch of pending pods, and has not planned for it yet")))
 	}
 	if p.class.message != "" {

@@ -107,7 +107,7 @@ func refusedBy(s *state.State, pool string) []tell.Line {
 	for template, refusal := range s.Refusals.All() {
 		for _, r := range tell.Decisive(refusal.Reasons) {
 			if r.Pool == pool {
-				lines = append(lines, tell.Mark{TimeMs: refusal.SinceMs}.Say("%s of %s: %s", describe.Count(s.Refused(template), "pod"), s.Classes.Get(template).Owner(), describe.Reason(r)))
+				lines = append(lines, tell.Mark{TimeMs: refusal.SinceMs}.Say("%s of %s: %s", describe.Count(s.Refused(template), "pod"), s.PodClasses.Get(template).Owner(), describe.Reason(r)))
 			}
 		}
 	}
@@ -162,7 +162,7 @@ func budgetLines(s *state.State, pool string, nowMs int64) []tell.Line {
 
 // usesBudget is true of the nodes that a budget.Ledger counts as down.
 func usesBudget(h *state.Host) bool {
-	return h.Claim != nil && h.Node != nil && h.Initialized() && h.Memory.TerminatedMs == 0 && (h.Leaving() || !h.Ready())
+	return h.Claim != nil && h.Node != nil && h.Initialized() && h.Memory.TerminatedMs == 0 && (h.MarkedForDeletion() || !h.Ready())
 }
 
 func budgetUse(s *state.State, h *state.Host) tell.Line {
@@ -170,7 +170,7 @@ func budgetUse(s *state.State, h *state.Host) tell.Line {
 	if move := s.Moves.Get(h.Memory.Move); move != nil {
 		return tell.Mark{Seq: move.Id, TimeMs: move.StartedMs}.Say("Node %s is being removed as %s%s", name, describe.Word(move.Plan.Reason), held)
 	}
-	if h.Leaving() {
+	if h.MarkedForDeletion() {
 		why := phrase.When(h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED, " because "+describe.Removal(h.Memory.Removal))
 		return tell.Mark{TimeMs: cmp.Or(h.Claim.DeletedMs, h.Node.DeletedMs)}.Say("Node %s is being deleted%s%s", name, why, held)
 	}

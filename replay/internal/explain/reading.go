@@ -34,7 +34,7 @@ type reading struct {
 	// ignorePods saves the work of keeping pods and classes up to date.
 	ignorePods bool
 	pods       map[uint64]*pod
-	classes    map[uint64]*class
+	classes    map[uint64]*podClass
 
 	epoch       *pb.Epoch
 	epochMs     int64
@@ -58,7 +58,7 @@ type offeringKey struct {
 type pod struct {
 	id    uint64
 	name  string
-	class *class
+	class *podClass
 	podStatus
 }
 
@@ -78,7 +78,7 @@ func (s podStatus) finished() bool {
 
 func (p *pod) qualifiedName() string { return p.class.template.GetNamespace() + "/" + p.name }
 
-type class struct {
+type podClass struct {
 	template      *pb.PodTemplate
 	pods, pending int
 	// What karp and kube-scheduler last said of its pending pods.
@@ -86,7 +86,7 @@ type class struct {
 	message string
 }
 
-func (c *class) resident() bool { return model.IsResident(c.template) }
+func (c *podClass) daemonOrMirror() bool { return model.IsDaemonOrMirror(c.template) }
 
 const changesKept = 50
 
@@ -135,9 +135,9 @@ func (r *reading) read(ctx context.Context, from walk.From, l listener) error {
 }
 
 func (r *reading) found(s *pb.Snapshot) {
-	r.pods, r.classes = make(map[uint64]*pod, len(s.Pods)), make(map[uint64]*class, len(s.Templates))
+	r.pods, r.classes = make(map[uint64]*pod, len(s.Pods)), make(map[uint64]*podClass, len(s.Templates))
 	for _, t := range s.Templates {
-		r.classes[t.Id] = &class{template: t}
+		r.classes[t.Id] = &podClass{template: t}
 	}
 	for _, p := range s.Pods {
 		r.pods[p.Id] = &pod{id: p.Id, name: p.Name}
@@ -158,11 +158,11 @@ func (r *reading) found(s *pb.Snapshot) {
 }
 
 // class never gives nil, so that a log that is wrong about a template still reads.
-func (r *reading) class(id uint64) *class {
+func (r *reading) class(id uint64) *podClass {
 	if c := r.classes[id]; c != nil {
 		return c
 	}
-	return &class{template: &pb.PodTemplate{Id: id}}
+	return &podClass{template: &pb.PodTemplate{Id: id}}
 }
 
 func (r *reading) podEvent(raw *walk.Raw, l listener) error {
@@ -212,7 +212,7 @@ func (r *reading) note(event *pb.Event) {
 	switch k := event.Kind.(type) {
 	case *pb.Event_Template:
 		if r.classes[k.Template.Id] == nil {
-			r.classes[k.Template.Id] = &class{template: k.Template}
+			r.classes[k.Template.Id] = &podClass{template: k.Template}
 		}
 	case *pb.Event_SchedulerMessage:
 		r.class(k.SchedulerMessage.Template).message = k.SchedulerMessage.Message

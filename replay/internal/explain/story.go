@@ -32,7 +32,7 @@ type story struct {
 	// is a node whose claim's story has taken over.
 	old, watched, merged bool
 	wasReady             bool
-	// These count the pods that are not resident: those on it, and all that came.
+	// These count the pods that are neither daemons nor mirrors: those on it, and all that came.
 	pods, served int
 
 	// As they were when it first appeared.
@@ -155,7 +155,7 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 	}
 	e.answer("Who cordoned or removed it?", s.removal...)
 	held := s.held.digest(endMs, model.Second)
-	if h != nil && h.Doomed() && len(s.held.reasons) == 0 {
+	if h != nil && h.Deleting() && len(s.held.reasons) == 0 {
 		if reason := tell.DrainObstacle(now, h); reason != nil {
 			held = append(held, s.deleted.Say("The drain has lasted %s, and %s", describe.Duration(endMs-cmp.Or(s.deleted.TimeMs, endMs)), describe.Reason(reason)))
 		}

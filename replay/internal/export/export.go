@@ -110,7 +110,7 @@ func nodeClass(s *state.State, name string) *api.EC2NodeClass {
 		Role: notRecorded, AMISelectorTerms: []api.AMISelectorTerm{{Alias: "al2023@latest"}},
 		SubnetSelectorTerms: []api.SubnetSelectorTerm{{Tags: tags}}, SecurityGroupSelectorTerms: []api.SecurityGroupSelectorTerm{{Tags: tags}},
 	}}
-	for i, zone := range s.ClassSizes.Get(name).GetZones() {
+	for i, zone := range s.NodeClassSizes.Get(name).GetZones() {
 		class.Status.Subnets = append(class.Status.Subnets, api.Subnet{ID: fmt.Sprintf("subnet-%d", i), Zone: zone})
 	}
 	return class

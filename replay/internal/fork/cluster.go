@@ -260,7 +260,7 @@ func (b *builder) addHost(h *state.Host) {
 		node.Taints = slices.DeleteFunc(node.Taints, func(t *pb.Taint) bool { return t.Key == model.TaintDisrupted || t.Key == model.TaintReserved })
 		b.add(0, projection.KubeNode(node))
 	}
-	if h.Doomed() {
+	if h.Deleting() {
 		b.step(0, scenario.Step{Delete: refOf(targetOf(claim))})
 	}
 }

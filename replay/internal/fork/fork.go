@@ -75,7 +75,7 @@ func (f *Fork) branch(log *walk.Log, nextMs int64) error {
 		return err
 	}
 	f.at, f.Span.StartMs = state.Open(copied), max(s.NowMs, f.Span.StartMs)
-	maps.Insert(f.sizes, f.at.ClassSizes.All())
+	maps.Insert(f.sizes, f.at.NodeClassSizes.All())
 	return nil
 }
 

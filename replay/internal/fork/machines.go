@@ -66,7 +66,7 @@ func (w *world) observe(s *state.State, h *state.Host) {
 	first(&m.joinedMs, h.Node != nil)
 	first(&m.readyMs, h.Ready())
 	first(&m.initializedMs, h.Initialized())
-	first(&m.doomedMs, h.Doomed())
+	first(&m.doomedMs, h.Deleting())
 	if h.Node != nil && m.doomedMs == 0 {
 		m.observeNode(s, h)
 	}
@@ -95,7 +95,7 @@ func (m *machine) observeNode(s *state.State, h *state.Host) {
 
 // observePod notes that whoever cordoned a node also drains it.
 func (w *world) observePod(s *state.State, p *state.Pod) {
-	if h := s.HostOfNode(p.Node); p.DeadlineMs != 0 && h != nil && h.Node.Cordoned && !h.Doomed() {
+	if h := s.HostOfNode(p.Node); p.DeadlineMs != 0 && h != nil && h.Node.Cordoned && !h.Deleting() {
 		if m := w.machines.Get(h.ProviderID()); m != nil && m.cordon != nil {
 			m.cordon.Drain = true
 		}

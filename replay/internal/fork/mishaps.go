@@ -53,7 +53,7 @@ func (f *Fork) noteMishap(s *state.State, event *pb.Event) {
 	}
 	// In a shadow's log, deletions are the other autoscaler's decisions.
 	unasked := func(h *state.Host) bool {
-		return h != nil && h.Claim != nil && !h.Doomed() && s.Epoch.GetRole() == pb.Epoch_ROLE_LEADER
+		return h != nil && h.Claim != nil && !h.Deleting() && s.Epoch.GetRole() == pb.Epoch_ROLE_LEADER
 	}
 	switch k := event.Kind.(type) {
 	case *pb.Event_Outcome:
@@ -61,7 +61,7 @@ func (f *Fork) noteMishap(s *state.State, event *pb.Event) {
 	case *pb.Event_Interruption:
 		notices := []scenario.Notice{scenario.SpotWarning, scenario.ScheduledChange, scenario.Stopping, scenario.Terminating}
 		i := slices.IndexFunc(notices, func(n scenario.Notice) bool { return n.Kind() == k.Interruption.Kind })
-		if h := s.ClaimOfInstance(k.Interruption.InstanceId); i >= 0 && h != nil && !h.Doomed() {
+		if h := s.ClaimOfInstance(k.Interruption.InstanceId); i >= 0 && h != nil && !h.Deleting() {
 			befall(interruption, h, notices[i])
 		}
 	case *pb.Event_Claim:
@@ -73,7 +73,7 @@ func (f *Fork) noteMishap(s *state.State, event *pb.Event) {
 		case h == nil || h.Claim == nil:
 		case k.Node.DeletedMs != 0 && unasked(h):
 			befall(nodeDeleted, h, "")
-		case h.Ready() && !ready && h.Memory.TerminatedMs == 0 && h.Memory.Interruption == nil && (!h.Doomed() || h.Workloads() > 0):
+		case h.Ready() && !ready && h.Memory.TerminatedMs == 0 && h.Memory.Interruption == nil && (!h.Deleting() || h.NonDaemonPods() > 0):
 			befall(nodeSilent, h, "")
 		case !h.Ready() && ready && h.Initialized():
 			f.endMishaps(event.TimeMs, func(m *mishap) bool { return m.kind == nodeSilent && m.node == k.Node.Name })

@@ -76,7 +76,7 @@ func groupOf(p *state.Pod) (groupKey, shape) {
 	t := p.Class.Template
 	key := groupKey{kind: t.GetOwner().GetKind(), namespace: t.Namespace, name: t.GetOwner().GetName()}
 	switch {
-	case p.Class.Resident:
+	case p.Class.DaemonOrMirror:
 		return key, residents
 	case key.kind == "ReplicaSet" || key.kind == "ReplicationController":
 		return key, replicas

@@ -80,7 +80,7 @@ func (f *fleet) before(s *state.State, event *pb.Event) {
 		}
 	case pb.ObjectKind_OBJECT_KIND_INSTANCE:
 		// A listing may miss an instance that was just launched, so one with a claim goes with the claim.
-		if host := s.ClaimOfInstance(ref.Name); host == nil || host.Doomed() {
+		if host := s.ClaimOfInstance(ref.Name); host == nil || host.Deleting() {
 			f.remove(s, ref.Name, host)
 		}
 	default:

@@ -184,10 +184,10 @@ func (p *plotter) observe(s *state.State, h *state.Host) {
 	if o := h.Offering; o != nil && n.ReadyMs == 0 {
 		n.Offering = describe.Offering(&pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, PriceMicros: s.Price(o)})
 	}
-	if n.ReadyMs == 0 && h.Node != nil && (h.Initialized() || h.Workloads() > 0) {
+	if n.ReadyMs == 0 && h.Node != nil && (h.Initialized() || h.NonDaemonPods() > 0) {
 		n.ReadyMs = p.nowMs
 	}
-	if n.LeavingMs == 0 && h.Doomed() {
+	if n.LeavingMs == 0 && h.Deleting() {
 		n.LeavingMs = p.nowMs
 	}
 	if h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {

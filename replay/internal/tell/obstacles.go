@@ -25,12 +25,12 @@ func ForeignTaint(node *pb.Node, claim *pb.Claim) *pb.Taint {
 // DrainObstacle works out from observations alone what keeps a pod on a host, or returns nil.
 func DrainObstacle(s *state.State, h *state.Host) *pb.Reason {
 	var stopping *pb.Reason
-	shields := eviction.New(s, s.NowMs)
+	blockers := eviction.New(s, s.NowMs)
 	for _, p := range h.Pods() {
-		if p.Class.Resident || !eviction.Drained(p) {
+		if p.Class.DaemonOrMirror || !eviction.Drained(p) {
 			continue
 		}
-		if reason := cmp.Or(shields.DoNotDisrupt(p), shields.Budgeted(p)); reason != nil {
+		if reason := cmp.Or(blockers.DoNotDisrupt(p), blockers.Budgeted(p)); reason != nil {
 			return reason
 		}
 		if p.DeadlineMs != 0 {

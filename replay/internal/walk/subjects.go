@@ -84,7 +84,7 @@ func (c *collector) podRefs(refs []*pb.PodRef) {
 }
 
 func (c *collector) waitingPods(template uint64) {
-	if class := c.state.Classes.Get(template); class != nil {
+	if class := c.state.PodClasses.Get(template); class != nil {
 		c.owner(class.Template)
 		for _, pod := range class.Unbound {
 			c.name(pod.QualifiedName())
@@ -94,7 +94,7 @@ func (c *collector) waitingPods(template uint64) {
 
 func (c *collector) counts(counts []*pb.PodCount) {
 	for _, count := range counts {
-		if class := c.state.Classes.Get(count.Template); class != nil {
+		if class := c.state.PodClasses.Get(count.Template); class != nil {
 			c.owner(class.Template)
 		}
 	}
@@ -105,7 +105,7 @@ func (c *collector) event(event *pb.Event) {
 	case *pb.Event_Pod:
 		c.pods(k.Pod.Id)
 		c.node(k.Pod.Node)
-		if class := c.state.Classes.Get(k.Pod.Template); class != nil && k.Pod.Name != "" {
+		if class := c.state.PodClasses.Get(k.Pod.Template); class != nil && k.Pod.Name != "" {
 			c.name(class.Template.Namespace + "/" + k.Pod.Name)
 			c.owner(class.Template)
 		}

@@ -99,7 +99,7 @@ func (l *Log) Path() string { return l.path }
 // removes or closes is still there.
 func (l *Log) Names() describe.Names {
 	template := func(id uint64) *pb.PodTemplate {
-		if class := l.State().Classes.Get(id); class != nil {
+		if class := l.State().PodClasses.Get(id); class != nil {
 			return class.Template
 		}
 		return nil

@@ -116,9 +116,9 @@ func (r *review) merge(hosts []*state.Host) *move {
 			return nil
 		}
 		others := slices.Clone(hosts)
-		for _, offer := range m.purchases() {
+		for _, offering := range m.purchases() {
 			for i, h := range slices.Backward(others) {
-				if o := h.Offering; o.InstanceType == offer.Type.Name && o.CapacityType == offer.CapacityType && (o.Zone == offer.Zone.Name || !place.Pins(h.Claim, model.LabelZone)) {
+				if o := h.Offering; o.InstanceType == offering.Type.Name && o.CapacityType == offering.CapacityType && (o.Zone == offering.Zone.Name || !place.Pins(h.Claim, model.LabelZone)) {
 					others = slices.Delete(others, i, i+1)
 					break
 				}
@@ -162,8 +162,8 @@ func (r *review) groups() [][]*state.Host {
 func appendRuns(groups [][]*state.Host, hosts []*state.Host, size int) [][]*state.Host {
 	for len(hosts) >= 2 {
 		n, pods := 0, 0
-		for n < min(size, len(hosts)) && (n < 2 || pods+hosts[n].Workloads() <= maxGroupPods) {
-			n, pods = n+1, pods+hosts[n].Workloads()
+		for n < min(size, len(hosts)) && (n < 2 || pods+hosts[n].NonDaemonPods() <= maxGroupPods) {
+			n, pods = n+1, pods+hosts[n].NonDaemonPods()
 		}
 		groups, hosts = append(groups, hosts[:n]), hosts[n:]
 	}
@@ -172,13 +172,13 @@ func appendRuns(groups [][]*state.Host, hosts []*state.Host, size int) [][]*stat
 
 func (r *review) saving(m *move) int64 {
 	saving := r.priceOf(m.hosts)
-	for _, offer := range m.purchases() {
-		saving -= offer.PriceMicros
+	for _, offering := range m.purchases() {
+		saving -= offering.PriceMicros
 	}
 	return saving
 }
 
-func (m *move) purchases() []*supply.Offer {
+func (m *move) purchases() []*supply.Offering {
 	if m.plan == nil {
 		return nil
 	}
@@ -195,7 +195,7 @@ func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, 
 	removed, saving, purchases := r.priceOf(hosts), r.saving(m), m.purchases()
 	least := r.LeastSaving(removed)
 	spotToSpot := !slices.ContainsFunc(hosts, func(h *state.Host) bool { return h.Offering.GetCapacityType() != pb.CapacityType_CAPACITY_TYPE_SPOT }) &&
-		slices.ContainsFunc(purchases, func(o *supply.Offer) bool { return o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT })
+		slices.ContainsFunc(purchases, func(o *supply.Offering) bool { return o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT })
 	refuse := func(reason *pb.Reason) (*move, []*pb.Reason) { return nil, []*pb.Reason{reason} }
 	switch {
 	case why == pb.RemovalReason_REMOVAL_REASON_EMPTY && len(purchases) > 0:

@@ -13,8 +13,8 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 const (
@@ -41,12 +41,12 @@ type review struct {
 }
 
 // Decide removes empty nodes or, if there are none to remove, takes a slice of the sweep if one is due.
-func Decide(t *turn.Turn) {
-	r := &review{View: place.NewView(t), ledger: budget.NewLedger(t.S, t.NowMs)}
-	last := t.S.Memory.Sweep
+func Decide(ps *pass.Pass) {
+	r := &review{View: place.NewView(ps), ledger: budget.NewLedger(ps.S, ps.NowMs)}
+	last := ps.S.Memory.Sweep
 	underWay := last.GetPhase() != pb.Sweep_PHASE_UNSPECIFIED
-	nextMs := nextSweepMs(last, t.S.Memory.SweepStale)
-	starting := !underWay && nextMs != 0 && nextMs <= t.NowMs
+	nextMs := nextSweepMs(last, ps.S.Memory.SweepStale)
+	starting := !underWay && nextMs != 0 && nextMs <= ps.NowMs
 
 	// A proposal changes nothing, so in shadow mode it is made once a sweep and not at every pass.
 	if !r.shadow() || starting {
@@ -54,13 +54,13 @@ func Decide(t *turn.Turn) {
 	}
 	switch {
 	case r.moved && !r.shadow():
-		t.Again(t.NowMs + sliceGapMs)
+		ps.Again(ps.NowMs + sliceGapMs)
 	case underWay:
-		r.slice(&pb.Sweep{Phase: last.Phase, After: last.After, Work: last.Work, Moved: last.Moved, RecheckMs: last.RecheckMs}, t.S.Memory.SweepStale)
+		r.slice(&pb.Sweep{Phase: last.Phase, After: last.After, Work: last.Work, Moved: last.Moved, RecheckMs: last.RecheckMs}, ps.S.Memory.SweepStale)
 	case starting:
 		r.slice(&pb.Sweep{Phase: pb.Sweep_PHASE_DRIFTED}, false)
 	default:
-		t.Again(nextMs)
+		ps.Again(nextMs)
 	}
 }
 
@@ -79,7 +79,7 @@ func nextSweepMs(last *pb.Sweep, stale bool) int64 {
 
 // slice goes on with a sweep until it has started a move or done its share of work.
 func (r *review) slice(sweep *pb.Sweep, stale bool) {
-	r.sweep, r.Pass.Sweep, r.moved = sweep, sweep, false
+	r.sweep, r.Event.Sweep, r.moved = sweep, sweep, false
 	phases := [...]func() bool{pb.Sweep_PHASE_DRIFTED: r.replaceDrifted, pb.Sweep_PHASE_GROUPS: r.mergeGroups, pb.Sweep_PHASE_SINGLES: r.shrinkSingles}
 	for sweep.Phase > pb.Sweep_PHASE_UNSPECIFIED && int(sweep.Phase) < len(phases) && phases[sweep.Phase]() {
 		sweep.Phase, sweep.After = sweep.Phase+1, 0
@@ -118,7 +118,7 @@ func (r *review) eachHost(visit func(*state.Host)) bool {
 
 // candidate leaves out the hosts whose stay the lifecycle stage explains.
 func candidate(h *state.Host) bool {
-	return h.Claim != nil && h.Node != nil && h.Initialized() && !h.Leaving()
+	return h.Claim != nil && h.Node != nil && h.Initialized() && !h.MarkedForDeletion()
 }
 
 func (r *review) removeEmpty() {
@@ -140,7 +140,7 @@ func (r *review) removeEmpty() {
 }
 
 func empty(h *state.Host) bool {
-	return h.Workloads() == 0 || !slices.ContainsFunc(h.Pods(), (*state.Pod).Movable)
+	return h.NonDaemonPods() == 0 || !slices.ContainsFunc(h.Pods(), (*state.Pod).Movable)
 }
 
 // fullestFirst returns the hosts that a move's pods may go to. Filling the fullest leaves the others free to go.

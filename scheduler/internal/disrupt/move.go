@@ -23,10 +23,10 @@ type move struct {
 // try plans a move's pods onto the destinations and new nodes. If some have no place, it says why.
 func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*move, []*pb.Reason) {
 	m := &move{why: why, hosts: hosts}
-	var counts model.Table[*state.Class, int]
+	var counts model.Table[*state.PodClass, int]
 	for _, h := range hosts {
 		for _, p := range h.Pods() {
-			if p.Movable() && (!eviction.Eventual(why) || !r.Shields.Stuck(p.Class)) {
+			if p.Movable() && (!eviction.Eventual(why) || !r.Blockers.Stuck(p.Class)) {
 				counts.Put(p.Class, counts.Get(p.Class)+1)
 			}
 		}

@@ -24,14 +24,14 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	if pool == nil {
 		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_GONE, Subject: h.Pool}}
 	}
-	reasons := append(r.Shields.Of(h, why), r.Suspended(), r.ledger.Refusal(h.Pool, why))
+	reasons := append(r.Blockers.Of(h, why), r.Suspended(), r.ledger.Refusal(h.Pool, why))
 	if len(h.Memory.Reserved) > 0 {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_RESERVED})
 	}
 	until := h.Memory.ConsolidateFromMs
 	switch why {
 	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
-		reasons = append(reasons, r.tooSoon(h, pool, leastEmptyMs), guard.Hold(r.Turn, h))
+		reasons = append(reasons, r.tooSoon(h, pool, leastEmptyMs), guard.Hold(r.Pass, h))
 		// Whatever stopped the last move had to do with pods, and there are none now.
 		until = min(until, quietSinceMs(h)+model.Minute)
 	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
@@ -43,7 +43,7 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 		}
 		until = max(until, h.Memory.FrozenUntilMs)
 	case pb.RemovalReason_REMOVAL_REASON_DRIFTED:
-		reasons = append(reasons, guard.BornDrifted(r.Turn, h, r.gracefulExpiryMs(h)))
+		reasons = append(reasons, guard.BornDrifted(r.Pass, h, r.gracefulExpiryMs(h)))
 	default:
 	}
 	if until > r.NowMs {

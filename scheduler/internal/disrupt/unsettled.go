@@ -41,7 +41,7 @@ func (r *review) noteMoves() {
 			until = move.CommittedMs + slowDrainMs
 		}
 		for _, claim := range move.Plan.Claims {
-			if h := r.S.HostOfClaim(claim); h != nil && h.Workloads() > 0 {
+			if h := r.S.HostOfClaim(claim); h != nil && h.NonDaemonPods() > 0 {
 				r.unsettledUntil[h.Pool] = max(r.unsettledUntil[h.Pool], until)
 			}
 		}
@@ -50,7 +50,7 @@ func (r *review) noteMoves() {
 
 func (r *review) noteScaleUps() {
 	starting := map[string]int64{}
-	for _, h := range r.S.Reserving.All() {
+	for _, h := range r.S.Nominating.All() {
 		if !h.Initialized() {
 			if starting[h.Pool]++; starting[h.Pool]*scaleUpShare >= r.S.PoolUsage(h.Pool).Nodes {
 				r.unsettledUntil[h.Pool] = untilEvent

@@ -6,8 +6,8 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 const (
@@ -25,16 +25,16 @@ const (
 )
 
 // Decide lifts the measures that are over and takes those that the strikes call for.
-func Decide(t *turn.Turn) {
-	if lift(t) {
-		t.Again(t.NowMs)
+func Decide(ps *pass.Pass) {
+	if lift(ps) {
+		ps.Again(ps.NowMs)
 		return
 	}
-	if !t.S.Settings.Guard {
+	if !ps.S.Settings.Guard {
 		return
 	}
 	var dossiers model.Table[dossierKey, *dossier]
-	for _, record := range t.S.Memory.Strikes {
+	for _, record := range ps.S.Memory.Strikes {
 		key := dossierKey{record.Strike.Pool, record.Strike.Workload}
 		if !dossiers.Has(key) {
 			dossiers.Put(key, &dossier{dossierKey: key})
@@ -45,15 +45,15 @@ func Decide(t *turn.Turn) {
 	if dossiers.Len() == 0 {
 		return
 	}
-	view, classes := place.NewView(t), map[uint64][]*state.Class{}
-	for _, class := range t.S.Classes.All() {
+	view, classes := place.NewView(ps), map[uint64][]*state.PodClass{}
+	for _, class := range ps.S.PodClasses.All() {
 		classes[class.Template.Workload] = append(classes[class.Template.Workload], class)
 	}
 	for _, d := range dossiers.All() {
 		d.View, d.classes = view, classes[d.workload]
-		if len(t.S.Memory.Measures)+len(t.Decisions) < maxMeasures && d.judge() {
+		if len(ps.S.Memory.Measures)+len(ps.Decisions) < maxMeasures && d.judge() {
 			// A workload's next measure must see this one, or two together could bar the last type.
-			t.Again(t.NowMs)
+			ps.Again(ps.NowMs)
 		}
 	}
 }
@@ -68,7 +68,7 @@ type dossier struct {
 	*place.View
 	dossierKey
 	strikes []*pb.StrikeRecord
-	classes []*state.Class
+	classes []*state.PodClass
 }
 
 // judge takes one measure if the strikes warrant any, and reports whether it did.
@@ -89,18 +89,18 @@ func (d *dossier) judge() bool {
 	return false
 }
 
-func lift(t *turn.Turn) bool {
-	for _, m := range t.S.Memory.Measures {
+func lift(ps *pass.Pass) bool {
+	for _, m := range ps.S.Memory.Measures {
 		d := &pb.Decision{Kind: &pb.Decision_LiftMeasure{LiftMeasure: m}}
-		if request := ClearRequest(t.S, t.S.Pools.Get(m.Pool)); request != "" {
+		if request := ClearRequest(ps.S, ps.S.Pools.Get(m.Pool)); request != "" {
 			d.Reasons = []*pb.Reason{{Code: pb.Reason_CODE_OPERATOR, Pool: m.Pool, Subject: request}}
-		} else if m.UntilMs > t.NowMs && t.S.Settings.Guard {
-			t.Again(m.UntilMs)
+		} else if m.UntilMs > ps.NowMs && ps.S.Settings.Guard {
+			ps.Again(m.UntilMs)
 			continue
 		}
-		t.Add(d)
+		ps.Add(d)
 	}
-	return len(t.Decisions) > 0
+	return len(ps.Decisions) > 0
 }
 
 // ClearRequest returns an operator's request to clear a pool's guard that has not been acted on, or "".

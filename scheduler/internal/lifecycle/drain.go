@@ -22,7 +22,7 @@ func tier(p *state.Pod) int {
 	if p.Class.Template.Critical {
 		n = 2
 	}
-	if p.Class.Resident {
+	if p.Class.DaemonOrMirror {
 		n++
 	}
 	return n
@@ -106,15 +106,15 @@ func (v *visit) evict(pods []*state.Pod, deadlineMs int64) {
 }
 
 func (v *visit) obstacle(p *state.Pod) (reason *pb.Reason, worthAsking bool) {
-	if reason = v.Shields.DoNotDisrupt(p); reason != nil {
+	if reason = v.Blockers.DoNotDisrupt(p); reason != nil {
 		v.reached(reason.UntilMs)
 		return reason, false
 	}
-	if reason = v.Shields.Budgeted(p); reason != nil {
+	if reason = v.Blockers.Budgeted(p); reason != nil {
 		// The server lets an unready pod go while the rest of its budget is healthy.
 		return reason, reason.Code == pb.Reason_CODE_POD_BUDGET && p.Phase != pb.PodPhase_POD_PHASE_READY
 	}
-	if budgets := v.Shields.Budgets(p.Class); len(budgets) == 1 && p.Phase == pb.PodPhase_POD_PHASE_READY {
+	if budgets := v.Blockers.Budgets(p.Class); len(budgets) == 1 && p.Phase == pb.PodPhase_POD_PHASE_READY {
 		if v.evictions[budgets[0]]++; v.evictions[budgets[0]] > budgets[0].Allowed {
 			return &pb.Reason{Code: pb.Reason_CODE_POD_BUDGET, Subject: budgets[0].Name, Detail: p.QualifiedName()}, false
 		}

@@ -51,7 +51,7 @@ func (c *cycle) launch() {
 		case c.inDoubt(h):
 			key := stampKey{h.Claim.Launch.Id, h.Claim.Launch.Attempt}
 			doubtful.Put(key, append(doubtful.Get(key), h))
-		case c.idle(h) && !h.Doomed():
+		case c.idle(h) && !h.Deleting():
 			ready = append(ready, h)
 			gatherUntil = model.Earliest(gatherUntil, h.Memory.SeenMs+gatherMs)
 		}
@@ -113,7 +113,7 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zona
 	case c.NowMs >= deadline && (h.Memory.Failures > 0 || pool.Unready != nil):
 		fail(append(callFailure(h), &pb.Reason{Code: pb.Reason_CODE_TIMED_OUT, Limit: c.S.Settings.LaunchTimeoutMs})...)
 		return
-	case pool.Unready != nil && pool.Class != nil && !c.S.ClassSizes.Has(claim.NodeClass):
+	case pool.Unready != nil && pool.NodeClass != nil && !c.S.NodeClassSizes.Has(claim.NodeClass):
 		// The class is resolved afresh after a start.
 		c.Again(deadline)
 		return
@@ -126,13 +126,13 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zona
 		fail(reason)
 		return
 	}
-	offers, reasons := c.launchOffers(pool, claim)
-	if offers.Empty() {
+	offerings, reasons := c.launchOfferings(pool, claim)
+	if offerings.Empty() {
 		fail(reasons...)
 		return
 	}
 	if zonal {
-		keepToPlannedZone(pool, claim.Planned, offers)
+		keepToPlannedZone(pool, claim.Planned, offerings)
 	}
 	c.wait(h, callFailure(h)...)
 	taints := slices.Concat(claim.Taints, claim.StartupTaints)
@@ -140,14 +140,14 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zona
 	for _, taint := range taints {
 		key = model.AppendTexts(key, model.TaintText(taint))
 	}
-	for _, word := range offers {
+	for _, word := range offerings {
 		key = binary.LittleEndian.AppendUint64(key, word)
 	}
 	b := batches.Get(string(key))
 	if b == nil {
 		b = &batch{launch: &pb.Launch{Pool: claim.Pool, NodeClass: claim.NodeClass, Labels: claim.Labels, Taints: taints}}
-		for i := range offers.All() {
-			b.launch.Options = append(b.launch.Options, pool.Offers[i].Proto())
+		for i := range offerings.All() {
+			b.launch.Options = append(b.launch.Options, pool.Offerings[i].Proto())
 		}
 		batches.Put(string(key), b)
 	}
@@ -178,27 +178,27 @@ func (c *cycle) overLimit(pool *supply.Pool, h *state.Host) *pb.Reason {
 		passed(pb.Reason_CODE_CLUSTER_LIMIT, c.S.Settings.ClusterLimits, c.S.ClusterUsage))
 }
 
-// launchOffers returns what a claim allows and the cloud has: the spot offers that beat every
+// launchOfferings returns what a claim allows and the cloud has: the spot offerings that beat every
 // on-demand one if there are any, else the on-demand ones. With none, it says why.
-func (c *cycle) launchOffers(pool *supply.Pool, claim *pb.Claim) (model.Bitset, []*pb.Reason) {
-	offers := pool.All()
+func (c *cycle) launchOfferings(pool *supply.Pool, claim *pb.Claim) (model.Bitset, []*pb.Reason) {
+	offerings := pool.All()
 	for _, r := range claim.Requirements {
 		if _, own := model.Labels(claim.Labels).Get(r.Key); !own || len(pool.Domains(r.Key)) > 1 {
-			if offers.Intersect(pool.Meeting(r)); offers.Empty() {
-				return offers, []*pb.Reason{{Code: pb.Reason_CODE_POOL_REQUIREMENT, Pool: claim.Pool, Subject: r.Key}}
+			if offerings.Intersect(pool.Meeting(r)); offerings.Empty() {
+				return offerings, []*pb.Reason{{Code: pb.Reason_CODE_POOL_REQUIREMENT, Pool: claim.Pool, Subject: r.Key}}
 			}
 		}
 	}
-	reasons := c.DropUnavailable(pool, offers)
+	reasons := c.DropUnavailable(pool, offerings)
 	requests := model.ResourcesOf(claim.Requests)
 	var types []*supply.Type
-	var first *supply.Offer
+	var first *supply.Offering
 	onDemandSeen := false
-	for i := range offers.All() {
-		o := &pool.Offers[i]
+	for i := range offerings.All() {
+		o := &pool.Offerings[i]
 		// Another autoscaler's claim has no plan, and may list types that are too small.
 		if claim.Planned == nil && !o.Type.Allocatable.Holds(requests) {
-			offers.Remove(i)
+			offerings.Remove(i)
 			continue
 		}
 		if first == nil {
@@ -208,21 +208,21 @@ func (c *cycle) launchOffers(pool *supply.Pool, claim *pb.Claim) (model.Bitset, 
 		onDemandSeen = onDemandSeen || !spot
 		listed := slices.Contains(types, o.Type)
 		if o.CapacityType != first.CapacityType || (spot && onDemandSeen) || (!listed && len(types) == place.MaxTypes) {
-			offers.Remove(i)
+			offerings.Remove(i)
 		} else if !listed {
 			types = append(types, o.Type)
 		}
 	}
-	return offers, reasons
+	return offerings, reasons
 }
 
 // keepToPlannedZone is for a scale-up in which some pods need a zone. The others will bind all over,
 // so the zones must come out as even as the plan made them. Spot is left to go where it lasts, and
 // a shortage frees the next attempt.
-func keepToPlannedZone(pool *supply.Pool, planned *pb.Offering, offers model.Bitset) {
-	for i := range offers.All() {
-		if o := &pool.Offers[i]; o.CapacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND && o.Type.Name == planned.GetInstanceType() && o.Zone.Name == planned.Zone {
-			offers.Intersect(pool.Meeting(model.In(model.LabelZone, planned.Zone)))
+func keepToPlannedZone(pool *supply.Pool, planned *pb.Offering, offerings model.Bitset) {
+	for i := range offerings.All() {
+		if o := &pool.Offerings[i]; o.CapacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND && o.Type.Name == planned.GetInstanceType() && o.Zone.Name == planned.Zone {
+			offerings.Intersect(pool.Meeting(model.In(model.LabelZone, planned.Zone)))
 			return
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
+	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 // cycle is one lifecycle pass.
@@ -38,33 +38,33 @@ type visit struct {
 }
 
 // Decide looks at the hosts that are due, and then at launches, moves and stray instances.
-func Decide(t *turn.Turn) {
+func Decide(ps *pass.Pass) {
 	c := &cycle{
-		View: place.NewView(t), acted: map[*state.Host]bool{},
+		View: place.NewView(ps), acted: map[*state.Host]bool{},
 		evictions: map[*pb.PodBudget]int32{}, learned: map[*pb.Size]bool{}, repairs: map[string]health{},
 	}
-	hosts := append(t.S.DueHosts(t.NowMs), c.openable()...)
+	hosts := append(ps.S.DueHosts(ps.NowMs), c.openable()...)
 	slices.SortFunc(hosts, state.HostsByOrder)
 	for _, h := range slices.Compact(hosts) {
 		(&visit{cycle: c, h: h}).run()
 	}
 	c.launch()
-	for _, move := range t.S.Moves.All() {
+	for _, move := range ps.S.Moves.All() {
 		c.followMove(move)
 	}
-	c.collectStrays()
+	c.collectLeaked()
 }
 
 func (v *visit) run() {
 	h := v.h
-	guard.Judge(v.Turn, h)
-	v.checkReservations()
+	guard.Judge(v.Pass, h)
+	v.checkNominations()
 	if !h.Busy() && v.reached(h.Memory.RetryMs) {
 		v.step()
 	}
 	// An earlier reminder that still stands will lead to this one.
 	if standing := h.Memory.ReminderMs; v.remindMs != 0 && (standing <= v.NowMs || v.remindMs < standing) {
-		v.Pass.Reminders = append(v.Pass.Reminders, &pb.Reminder{Host: h.Memory.Order, AtMs: v.remindMs})
+		v.Event.Reminders = append(v.Event.Reminders, &pb.Reminder{Host: h.Memory.Order, AtMs: v.remindMs})
 	}
 }
 

@@ -28,8 +28,8 @@ func (v *visit) stepMove() {
 	switch move := v.S.Moves.Get(v.h.Memory.Move); {
 	case move.GetCommittedMs() != 0:
 		v.deleteClaim(v.h, move.Plan.Reason)
-	case v.h.Node != nil && !cordoned(v.h):
-		v.cordon(false)
+	case v.h.Node != nil && !taintedDisrupted(v.h):
+		v.taintDisrupted(false)
 	}
 }
 
@@ -55,7 +55,7 @@ func (c *cycle) followMove(move *pb.Move) {
 		c.callOff(move, hosts, firstFailedRetryMs, longestFailedRetryMs, failure)
 		return
 	}
-	if !ready || slices.ContainsFunc(hosts, func(h *state.Host) bool { return !h.Doomed() && !cordoned(h) }) {
+	if !ready || slices.ContainsFunc(hosts, func(h *state.Host) bool { return !h.Deleting() && !taintedDisrupted(h) }) {
 		c.Again(move.StartedMs + moveTimeoutMs)
 		return
 	}
@@ -74,7 +74,7 @@ func (c *cycle) replacementsReady(move *pb.Move) (ready bool, failure *pb.Reason
 	ready = true
 	for _, claim := range move.Plan.Replacements {
 		h := c.S.HostOfClaim(claim)
-		if h == nil || h.Doomed() {
+		if h == nil || h.Deleting() {
 			return false, &pb.Reason{Code: pb.Reason_CODE_REPLACEMENT_FAILED, Subject: claim}
 		}
 		ready = ready && c.usable(h)
@@ -91,7 +91,7 @@ func (c *cycle) usable(h *state.Host) bool {
 		return false
 	}
 	return !slices.ContainsFunc(h.Claim.Reserved, func(r *pb.PodCount) bool {
-		class := c.S.Classes.Get(r.Template)
+		class := c.S.PodClasses.Get(r.Template)
 		return class != nil && !place.Suits(h, class.Template)
 	})
 }
@@ -103,10 +103,10 @@ func (c *cycle) secondLook(move *pb.Move, hosts []*state.Host) *pb.Reason {
 	}
 	why := move.Plan.Reason
 	for _, h := range hosts {
-		if h.Doomed() {
+		if h.Deleting() {
 			continue
 		}
-		if reasons := c.Shields.Of(h, why); len(reasons) > 0 {
+		if reasons := c.Blockers.Of(h, why); len(reasons) > 0 {
 			return reasons[0]
 		}
 		if reason := c.overBudget(h.Pool, why); reason != nil {
@@ -130,12 +130,12 @@ func (c *cycle) overBudget(pool string, why pb.RemovalReason) *pb.Reason {
 }
 
 // covered reports whether the class's pods on a move's nodes still have places to go to.
-func (c *cycle) covered(class *state.Class, move *pb.Move) bool {
+func (c *cycle) covered(class *state.PodClass, move *pb.Move) bool {
 	if !slices.ContainsFunc(move.Plan.Pods, func(planned *pb.PodCount) bool { return planned.Template == class.Template.Id }) {
-		return eviction.Eventual(move.Plan.Reason) && c.Shields.Stuck(class)
+		return eviction.Eventual(move.Plan.Reason) && c.Blockers.Stuck(class)
 	}
 	// A node that must be replaced cannot wait for a moment when the cluster stands still.
-	return move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || c.S.Reservation(class.Template.Id).Count >= class.Displaced
+	return move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || c.S.Nomination(class.Template.Id).Count >= class.Displaced
 }
 
 // callOff keeps a move's nodes, and removes the replacements that nothing else has come to rely on.
@@ -151,7 +151,7 @@ func (c *cycle) callOff(move *pb.Move, hosts []*state.Host, firstRetryMs, longes
 	}}})
 	for _, claim := range move.Plan.Replacements {
 		// One that pods can already bind to is left to emptiness, which takes a second look.
-		if h := c.S.HostOfClaim(claim); h != nil && h.Claim != nil && !h.Registered() && !h.Doomed() && c.idle(h) {
+		if h := c.S.HostOfClaim(claim); h != nil && h.Claim != nil && !h.Registered() && !h.Deleting() && c.idle(h) {
 			c.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_ROLLED_BACK, reason)
 		}
 	}

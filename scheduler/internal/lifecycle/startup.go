@@ -13,7 +13,7 @@ const learnedSizeLifeMs = 60 * model.Day
 func (v *visit) startUp() {
 	h, settings := v.h, v.S.Settings
 	switch {
-	case h.Node == nil || (!h.Registered() && h.Memory.Failures > 0 && h.Workloads() == 0 && len(v.S.Quarantined) == 0 &&
+	case h.Node == nil || (!h.Registered() && h.Memory.Failures > 0 && h.NonDaemonPods() == 0 && len(v.S.Quarantined) == 0 &&
 		v.NowMs >= sinceMs(h.Claim, model.ConditionLaunched)+settings.RegistrationTimeoutMs):
 		v.timeOut(model.ConditionLaunched, settings.RegistrationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED, callFailure(h)...)
 	case !h.Registered():
@@ -31,7 +31,7 @@ func (v *visit) timeOut(since string, limitMs int64, why pb.RemovalReason, reaso
 	if limitMs == 0 || unsure || !v.reached(sinceMs(v.h.Claim, since)+limitMs) {
 		return
 	}
-	guard.NeverJoined(v.Turn, v.h)
+	guard.NeverJoined(v.Pass, v.h)
 	v.deleteClaim(v.h, why, append(reasons, &pb.Reason{Code: pb.Reason_CODE_TIMED_OUT, Limit: limitMs})...)
 }
 
@@ -90,10 +90,10 @@ func (v *visit) initialize() {
 	switch {
 	case len(reasons) > 0:
 		// A node that already runs pods is of some use, whatever it lacks.
-		if h.Workloads() == 0 || !h.Ready() {
+		if h.NonDaemonPods() == 0 || !h.Ready() {
 			v.timeOut(model.ConditionRegistered, v.S.Settings.InitializationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_INITIALIZED, v.uninitialized()...)
 		} else if at := v.StallMs(h); at != 0 && v.reached(at) && len(h.Memory.Reserved) > 0 {
-			guard.NeverJoined(v.Turn, h)
+			guard.NeverJoined(v.Pass, h)
 			v.release(cloneCounts(h.Memory.Reserved), pb.Reason_CODE_ROOM_GONE)
 		}
 	case model.Labels(h.Node.Labels).Value(model.LabelInitialized) != "true":

@@ -29,9 +29,9 @@ func (v *visit) tearDown() {
 		}
 	case h.Node == nil || h.Memory.TerminatedMs != 0 || v.instanceGone():
 		v.terminate()
-	case !cordoned(h) || model.Labels(h.Node.Labels).Value(model.LabelNoBalancers) == "":
+	case !taintedDisrupted(h) || model.Labels(h.Node.Labels).Value(model.LabelNoBalancers) == "":
 		v.markDraining()
-		v.cordon(true)
+		v.taintDisrupted(true)
 	case v.drain() && v.reached(h.Memory.CordonedMs+minDrainMs) && v.volumesDetached():
 		v.terminate()
 	}
@@ -110,8 +110,8 @@ func (v *visit) finalize() {
 	}}})
 }
 
-// cordon taints a node and has its pods read again. A node that is going for good also leaves its load balancers.
-func (v *visit) cordon(forGood bool) {
+// taintDisrupted taints a node and has its pods read again. A node that is going for good also leaves its load balancers.
+func (v *visit) taintDisrupted(forGood bool) {
 	update := &pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_CORDON, AddTaints: []*pb.Taint{model.DisruptedTaint()}}
 	if forGood {
 		update.Labels = model.Labels{{Key: model.LabelNoBalancers, Value: "karpenter"}}
@@ -119,6 +119,6 @@ func (v *visit) cordon(forGood bool) {
 	v.updateNode(update)
 }
 
-func cordoned(h *state.Host) bool {
+func taintedDisrupted(h *state.Host) bool {
 	return h.Memory.CordonedMs != 0 && model.HasTaint(h.Node.GetTaints(), model.DisruptedTaint())
 }

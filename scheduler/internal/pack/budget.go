@@ -9,10 +9,10 @@ import (
 )
 
 // withinBudgets first solves for price alone, which is enough unless a budget binds. Then it solves
-// again with ever more of each kind's price replaced by its share of the budgets that ran out, and
+// again with ever more of each bin type's price replaced by its share of the budgets that ran out, and
 // keeps the plan that places the most pods for the least.
 func withinBudgets(p *Problem) []Bin {
-	if !slices.ContainsFunc(p.Kinds, func(kind Kind) bool { return affordable(&kind, p.Budgets) }) {
+	if !slices.ContainsFunc(p.BinTypes, func(binType BinType) bool { return affordable(&binType, p.Budgets) }) {
 		return nil
 	}
 	short := make([]bool, len(p.Budgets))
@@ -25,7 +25,7 @@ func withinBudgets(p *Problem) []Bin {
 		var bins []Bin
 		bins, bound = ration(q, short)
 		for b := range bins {
-			bins[b].Kind = source[bins[b].Kind]
+			bins[b].BinType = source[bins[b].BinType]
 		}
 		if betterPlan(p, bins, best) {
 			best = bins
@@ -40,7 +40,7 @@ func markOverspent(p *Problem, bins []Bin, short []bool) bool {
 	for b, budget := range p.Budgets {
 		var sum int64
 		for _, bin := range bins {
-			sum = addTimes(sum, p.Kinds[bin.Kind].Charges[b], 1)
+			sum = addTimes(sum, p.BinTypes[bin.BinType].Charges[b], 1)
 		}
 		if sum > max(budget, 0) {
 			short[b], overspent = true, true
@@ -49,8 +49,8 @@ func markOverspent(p *Problem, bins []Bin, short []bool) bool {
 	return overspent
 }
 
-func affordable(kind *Kind, budgets []int64) bool {
-	for b, charge := range kind.Charges {
+func affordable(binType *BinType, budgets []int64) bool {
+	for b, charge := range binType.Charges {
 		if charge > max(budgets[b], 0) {
 			return false
 		}
@@ -58,10 +58,10 @@ func affordable(kind *Kind, budgets []int64) bool {
 	return true
 }
 
-// share returns the sum of a kind's charges as fractions of the budgets that are short.
-func share(p *Problem, kind *Kind, short []bool) int64 {
+// share returns the sum of a bin type's charges as fractions of the budgets that are short.
+func share(p *Problem, binType *BinType, short []bool) int64 {
 	var sum int64
-	for b, charge := range kind.Charges {
+	for b, charge := range binType.Charges {
 		if short[b] && charge > 0 {
 			sum += min(mulDiv(charge, one<<8, max(p.Budgets[b], 1)), one<<8)
 		}
@@ -69,28 +69,28 @@ func share(p *Problem, kind *Kind, short []bool) int64 {
 	return sum
 }
 
-// reprice returns p with only the affordable kinds, at prices that are in part their share of the
-// short budgets, and for each of those kinds its index in p.
+// reprice returns p with only the affordable bin types, at prices that are in part their share of the
+// short budgets, and for each of those bin types its index in p.
 func reprice(p *Problem, short []bool, sixtyFourths int64) (*Problem, []int) {
 	var source []int
 	var prices, shares int64
-	for k := range p.Kinds {
-		if kind := &p.Kinds[k]; affordable(kind, p.Budgets) {
+	for k := range p.BinTypes {
+		if binType := &p.BinTypes[k]; affordable(binType, p.Budgets) {
 			source = append(source, k)
-			prices, shares = addTimes(prices, kind.PriceMicros, 1), addTimes(shares, share(p, kind, short), 1)
+			prices, shares = addTimes(prices, binType.PriceMicros, 1), addTimes(shares, share(p, binType, short), 1)
 		}
 	}
-	blended := make([]int64, len(p.Kinds))
+	blended := make([]int64, len(p.BinTypes))
 	for _, k := range source {
-		kind := &p.Kinds[k]
-		asPrice := mulDiv(share(p, kind, short), max(prices, 1<<20), max(shares, 1))
-		blended[k] = addTimes(mulDiv(kind.PriceMicros, 64-sixtyFourths, 64), mulDiv(asPrice, sixtyFourths, 64), 1)
+		binType := &p.BinTypes[k]
+		asPrice := mulDiv(share(p, binType, short), max(prices, 1<<20), max(shares, 1))
+		blended[k] = addTimes(mulDiv(binType.PriceMicros, 64-sixtyFourths, 64), mulDiv(asPrice, sixtyFourths, 64), 1)
 	}
 	slices.SortFunc(source, func(a, b int) int { return cmp.Or(cmp.Compare(blended[a], blended[b]), a-b) })
-	q := &Problem{Kinds: make([]Kind, len(source)), Items: p.Items, Groups: p.Groups, Budgets: p.Budgets}
+	q := &Problem{BinTypes: make([]BinType, len(source)), Items: p.Items, Groups: p.Groups, Budgets: p.Budgets}
 	for k, from := range source {
-		q.Kinds[k] = p.Kinds[from]
-		q.Kinds[k].PriceMicros = blended[from]
+		q.BinTypes[k] = p.BinTypes[from]
+		q.BinTypes[k].PriceMicros = blended[from]
 	}
 	for _, set := range p.Sets {
 		members := model.NewBitset(len(source))
@@ -128,18 +128,18 @@ func ration(p *Problem, short []bool) (kept []Bin, bound bool) {
 // buy returns the problem that is left after buying bins up to the first that is not affordable,
 // and how many those are. A fresh solve uses the last of a budget better than later bins would.
 func buy(p *Problem, bins []Bin) (rest *Problem, n int) {
-	rest = &Problem{Kinds: p.Kinds, Items: slices.Clone(p.Items), Groups: p.Groups, Budgets: slices.Clone(p.Budgets)}
-	for ; n < len(bins) && affordable(&p.Kinds[bins[n].Kind], rest.Budgets); n++ {
-		for b, charge := range p.Kinds[bins[n].Kind].Charges {
+	rest = &Problem{BinTypes: p.BinTypes, Items: slices.Clone(p.Items), Groups: p.Groups, Budgets: slices.Clone(p.Budgets)}
+	for ; n < len(bins) && affordable(&p.BinTypes[bins[n].BinType], rest.Budgets); n++ {
+		for b, charge := range p.BinTypes[bins[n].BinType].Charges {
 			rest.Budgets[b] -= charge
 		}
 		for _, load := range bins[n].Loads {
 			rest.Items[load.Item].Count -= load.Count
 		}
 	}
-	open := model.NewBitset(len(p.Kinds))
-	for k := range p.Kinds {
-		if affordable(&p.Kinds[k], rest.Budgets) {
+	open := model.NewBitset(len(p.BinTypes))
+	for k := range p.BinTypes {
+		if affordable(&p.BinTypes[k], rest.Budgets) {
 			open.Add(k)
 		}
 	}
@@ -207,12 +207,12 @@ func scarcest(p *Problem) (dim int, room int64, ok bool) {
 // mostRoom returns an upper bound on the room in dimension d that budget b can buy.
 func mostRoom(p *Problem, b, d int) int64 {
 	var most int64
-	for k := range p.Kinds {
-		if kind := &p.Kinds[k]; kind.Room[d] > 0 && affordable(kind, p.Budgets) {
-			if kind.Charges[b] == 0 {
+	for k := range p.BinTypes {
+		if binType := &p.BinTypes[k]; binType.Room[d] > 0 && affordable(binType, p.Budgets) {
+			if binType.Charges[b] == 0 {
 				return math.MaxInt64
 			}
-			most = max(most, mulDiv(kind.Room[d], p.Budgets[b], kind.Charges[b]))
+			most = max(most, mulDiv(binType.Room[d], p.Budgets[b], binType.Charges[b]))
 		}
 	}
 	return most
@@ -225,7 +225,7 @@ func sortByUse(p *Problem, bins []Bin, short []bool) {
 	}
 	order := make([]ranked, len(bins))
 	for b, bin := range bins {
-		order[b] = ranked{bin, share(p, &p.Kinds[bin.Kind], short) / int64(podsIn(bins[b:b+1]))}
+		order[b] = ranked{bin, share(p, &p.BinTypes[bin.BinType], short) / int64(podsIn(bins[b:b+1]))}
 	}
 	slices.SortStableFunc(order, func(a, b ranked) int { return cmp.Compare(a.sharePerPod, b.sharePerPod) })
 	for b := range bins {
@@ -246,7 +246,7 @@ func podsIn(bins []Bin) int {
 func priceOf(p *Problem, bins []Bin) int64 {
 	var sum int64
 	for _, bin := range bins {
-		sum = addTimes(sum, p.Kinds[bin.Kind].PriceMicros, 1)
+		sum = addTimes(sum, p.BinTypes[bin.BinType].PriceMicros, 1)
 	}
 	return sum
 }

@@ -6,8 +6,8 @@ import (
 )
 
 // holds is the plain definition of a valid node.
-func holds(p *Problem, kind int, loads []Load) error {
-	for d, room := range p.Kinds[kind].Room {
+func holds(p *Problem, binType int, loads []Load) error {
+	for d, room := range p.BinTypes[binType].Room {
 		for _, load := range loads {
 			if demand := p.Items[load.Item].Demand[d]; demand > 0 && int64(load.Count) > room/demand {
 				return fmt.Errorf("dimension %d is over its room", d)
@@ -17,8 +17,8 @@ func holds(p *Problem, kind int, loads []Load) error {
 	}
 	counts := map[int]int{}
 	for _, load := range loads {
-		if !p.Sets[p.Items[load.Item].Set].Has(kind) {
-			return fmt.Errorf("item %d is not allowed on kind %d", load.Item, kind)
+		if !p.Sets[p.Items[load.Item].Set].Has(binType) {
+			return fmt.Errorf("item %d is not allowed on binType %d", load.Item, binType)
 		}
 		for _, group := range p.Items[load.Item].Joins {
 			counts[group] += load.Count
@@ -41,7 +41,7 @@ func check(p *Problem, bins []Bin) error {
 		if len(bin.Loads) == 0 {
 			return fmt.Errorf("bin %d is empty", b)
 		}
-		if err := holds(p, bin.Kind, bin.Loads); err != nil {
+		if err := holds(p, bin.BinType, bin.Loads); err != nil {
 			return fmt.Errorf("bin %d: %w", b, err)
 		}
 		seen := map[int]bool{}
@@ -57,7 +57,7 @@ func check(p *Problem, bins []Bin) error {
 	for b, budget := range p.Budgets {
 		rest := big.NewInt(max(budget, 0))
 		for _, bin := range bins {
-			rest.Sub(rest, big.NewInt(p.Kinds[bin.Kind].Charges[b]))
+			rest.Sub(rest, big.NewInt(p.BinTypes[bin.BinType].Charges[b]))
 		}
 		if rest.Sign() < 0 {
 			return fmt.Errorf("budget %d is overspent", b)
@@ -68,13 +68,13 @@ func check(p *Problem, bins []Bin) error {
 		if placed[i] > it.Count {
 			return fmt.Errorf("item %d is placed %d times, not %d", i, placed[i], it.Count)
 		}
-		for k := 0; placed[i] < it.Count && k < len(p.Kinds); k++ {
+		for k := 0; placed[i] < it.Count && k < len(p.BinTypes); k++ {
 			ok := holds(p, k, []Load{{Item: i, Count: 1}}) == nil
-			for b, charge := range p.Kinds[k].Charges {
+			for b, charge := range p.BinTypes[k].Charges {
 				ok = ok && charge <= left[b]
 			}
 			if ok {
-				return fmt.Errorf("item %d is left out, though kind %d would hold it", i, k)
+				return fmt.Errorf("item %d is left out, though binType %d would hold it", i, k)
 			}
 		}
 	}
@@ -84,9 +84,9 @@ func check(p *Problem, bins []Bin) error {
 // exhaustive returns the least price of any partition of the pods that fit somewhere.
 func exhaustive(p *Problem) int64 {
 	lowest := func(pods []Load) (int64, bool) {
-		for k, kind := range p.Kinds {
+		for k, binType := range p.BinTypes {
 			if holds(p, k, pods) == nil {
-				return kind.PriceMicros, true
+				return binType.PriceMicros, true
 			}
 		}
 		return 0, false

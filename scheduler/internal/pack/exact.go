@@ -142,7 +142,7 @@ func (s *subsets) split(subset, i, first, tries int) {
 }
 
 func (s *subsets) bin(subset int) Bin {
-	bin := Bin{Kind: s.holder[subset]}
+	bin := Bin{BinType: s.holder[subset]}
 	for i := range s.items {
 		if n := subset % s.stride[i+1] / s.stride[i]; n > 0 {
 			bin.Loads = append(bin.Loads, Load{Item: i, Count: n})

@@ -21,9 +21,9 @@ const (
 type filler struct {
 	node
 	quote *quote
-	// rates has for each class the value of a unit of size in each dimension.
+	// rates has for each cohort the value of a unit of size in each dimension.
 	rates [][]int64
-	// fronts has the lanes that the node may draw on, those of the deepest class first.
+	// fronts has the lanes that the node may draw on, those of the deepest cohort first.
 	fronts []front
 	// byDepth lists all lanes in that order.
 	byDepth []int
@@ -48,14 +48,14 @@ type front struct {
 func newFiller(s *stock, q *quote) *filler {
 	v := vectors(4, s.dims)
 	f := &filler{
-		node: newNode(s), quote: q, rates: vectors(len(s.classes), s.dims), shapes: vectors(len(s.lanes), s.dims),
+		node: newNode(s), quote: q, rates: vectors(len(s.cohorts), s.dims), shapes: vectors(len(s.lanes), s.dims),
 		goal: v[0], perGoal: v[1], gap: v[2], spare: v[3], byDepth: make([]int, len(s.lanes)),
 	}
 	for l := range f.byDepth {
 		f.byDepth[l] = l
 	}
 	slices.SortStableFunc(f.byDepth, func(a, b int) int {
-		return s.classes[s.lanes[b].class].depth - s.classes[s.lanes[a].class].depth
+		return s.cohorts[s.lanes[b].cohort].depth - s.cohorts[s.lanes[a].cohort].depth
 	})
 	return f
 }
@@ -63,22 +63,22 @@ func newFiller(s *stock, q *quote) *filler {
 // reprice follows a change of the quote. Every dimension gets a little value, so that room which
 // costs nothing is still used, and so does being hard to place.
 func (f *filler) reprice() {
-	for c := range f.classes {
-		class := &f.classes[c]
-		if class.pods == 0 {
+	for c := range f.cohorts {
+		cohort := &f.cohorts[c]
+		if cohort.pods == 0 {
 			continue
 		}
 		for d := range f.dims {
 			rate := mulDiv(f.quote.cost, one>>7, max(f.quote.totals[0][d], whole>>10)) + 1
-			for _, sc := range class.scopes {
+			for _, sc := range cohort.scopes {
 				rate += f.quote.rates[sc][d]
 			}
-			f.rates[c][d] = rate + rate/128*int64(class.depth-1)
+			f.rates[c][d] = rate + rate/128*int64(cohort.depth-1)
 		}
 	}
 }
 
-func (f *filler) value(i int) int64 { return dot(f.size[i], f.rates[f.places[i].class]) + 1 }
+func (f *filler) value(i int) int64 { return dot(f.size[i], f.rates[f.places[i].cohort]) + 1 }
 
 // fill returns the pods for a node of option k.
 func (f *filler) fill(k int) []Load {
@@ -88,8 +88,8 @@ func (f *filler) fill(k int) []Load {
 	f.aim()
 	f.findFronts()
 	for from := 0; from < len(f.fronts); {
-		to, depth := from, f.classes[f.fronts[from].lane.class].depth
-		for to < len(f.fronts) && f.classes[f.fronts[to].lane.class].depth == depth {
+		to, depth := from, f.cohorts[f.fronts[from].lane.cohort].depth
+		for to < len(f.fronts) && f.cohorts[f.fronts[to].lane.cohort].depth == depth {
 			to++
 		}
 		if from == 0 {
@@ -208,7 +208,7 @@ func (f *filler) findFronts() {
 	for _, l := range f.byDepth {
 		lane := &f.lanes[l]
 		f.skipSpent(lane.items, &lane.head)
-		if lane.head == len(lane.items) || !f.classes[lane.class].options.Has(f.option) {
+		if lane.head == len(lane.items) || !f.cohorts[lane.cohort].options.Has(f.option) {
 			continue
 		}
 		fr := front{lane: lane, position: lane.head, item: -1, shape: f.shapes[l]}

@@ -15,9 +15,9 @@ const (
 	zones = 3
 )
 
-// offering is a kind with what a pod could select it by.
+// offering is a bin type with what a pod could select it by.
 type offering struct {
-	Kind
+	BinType
 	zone      int
 	cpus      int64
 	arm, spot bool
@@ -43,7 +43,7 @@ func fleet(spot bool) []offering {
 				room[3] = cpus / shape.cpusPerGPU
 			}
 			for zone := range zones {
-				o := offering{Kind{PriceMicros: cpus * shape.microsPerCPU * markup / 1000, Room: room}, zone, cpus, arm, false}
+				o := offering{BinType{PriceMicros: cpus * shape.microsPerCPU * markup / 1000, Room: room}, zone, cpus, arm, false}
 				all = append(all, o)
 				if spot {
 					o.spot, o.PriceMicros = true, o.PriceMicros*(30+r.Int64N(30))/100
@@ -77,7 +77,7 @@ type batch struct {
 func generate(offerings []offering, m mix, pods int, seed uint64) *Problem {
 	b := batch{&Problem{}, rand.New(rand.NewPCG(seed, uint64(pods))), offerings, map[selector]int{}}
 	for _, o := range offerings {
-		b.Kinds = append(b.Kinds, o.Kind)
+		b.BinTypes = append(b.BinTypes, o.BinType)
 	}
 	for left := pods; left > 0; {
 		replicas := min(left, 60, 1+int(math.Cbrt(float64(pods))/3*b.ExpFloat64()*b.ExpFloat64()*2))
@@ -145,7 +145,7 @@ func (b *batch) set(s selector) int {
 	return b.sets[s]
 }
 
-// floor is a lower bound on any plan's price. For any rates for CPU and memory, no kind gives more
+// floor is a lower bound on any plan's price. For any rates for CPU and memory, no bin type gives more
 // value for money than the best one does; it tries a thousand ratios between the two rates.
 func floor(p *Problem) float64 {
 	var cpu, memory, best float64
@@ -154,9 +154,9 @@ func floor(p *Problem) float64 {
 	}
 	for step := range 1001 {
 		weight, lowest := float64(step)/1000, math.Inf(1)
-		for _, kind := range p.Kinds {
-			share := weight*float64(kind.Room[0])/cpu + (1-weight)*float64(kind.Room[1])/memory
-			lowest = min(lowest, float64(kind.PriceMicros)/share)
+		for _, binType := range p.BinTypes {
+			share := weight*float64(binType.Room[0])/cpu + (1-weight)*float64(binType.Room[1])/memory
+			lowest = min(lowest, float64(binType.PriceMicros)/share)
 		}
 		best = max(best, lowest)
 	}

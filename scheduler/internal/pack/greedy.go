@@ -82,26 +82,26 @@ func (p *packer) repeats(m move) int {
 		p.addAll(m.Loads, -times)
 		gain := (p.quote.cost - p.market.estimate()) / int64(times)
 		p.addAll(m.Loads, times)
-		if mulDiv(max(gain, 0), one, p.cost[m.Kind]) >= m.merit-2*tie {
+		if mulDiv(max(gain, 0), one, p.cost[m.BinType]) >= m.merit-2*tie {
 			return times
 		}
 	}
 	return 1
 }
 
-// focus returns the class to buy for next: of the deepest ones, that with the most left to place.
+// focus returns the cohort to buy for next: of the deepest ones, that with the most left to place.
 // Pods that can go anywhere then fill the gaps on those nodes.
-func (p *packer) focus() *class {
-	var best *class
+func (p *packer) focus() *cohort {
+	var best *cohort
 	var bestValue int64
-	for c := range p.classes {
-		class := &p.classes[c]
-		if class.pods == 0 {
+	for c := range p.cohorts {
+		cohort := &p.cohorts[c]
+		if cohort.pods == 0 {
 			continue
 		}
-		value := dot(class.total, p.filler.rates[c])
-		if best == nil || class.depth > best.depth || class.depth == best.depth && value > bestValue {
-			best, bestValue = class, value
+		value := dot(cohort.total, p.filler.rates[c])
+		if best == nil || cohort.depth > best.depth || cohort.depth == best.depth && value > bestValue {
+			best, bestValue = cohort, value
 		}
 	}
 	return best
@@ -122,7 +122,7 @@ func (p *packer) bestMove() move {
 		var m move
 		if loads := p.filler.fill(next.option); len(loads) > 0 {
 			m = p.judge(loads)
-			if score := m.merit - p.risk(m.Kind); best.Loads == nil || score > bestScore {
+			if score := m.merit - p.risk(m.BinType); best.Loads == nil || score > bestScore {
 				best, bestScore = m, score
 			}
 		}
@@ -161,11 +161,11 @@ func (p *packer) judge(loads []Load) move {
 	for d, room := range p.options[p.filler.option].room {
 		p.demand[d] = room - p.filler.free[d]
 	}
-	m := move{Bin: Bin{Kind: p.firstToHold(p.allowed, p.demand), Loads: loads}}
+	m := move{Bin: Bin{BinType: p.firstToHold(p.allowed, p.demand), Loads: loads}}
 	p.addAll(loads, -1)
 	rest := p.market.estimate()
 	p.addAll(loads, 1)
-	m.merit = mulDiv(max(0, p.quote.cost-rest), one, p.cost[m.Kind])
+	m.merit = mulDiv(max(0, p.quote.cost-rest), one, p.cost[m.BinType])
 	return m
 }
 

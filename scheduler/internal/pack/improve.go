@@ -51,7 +51,7 @@ func (t *task) choose(bins []Bin, n int, random *sequence) {
 // idle is the part of a bin's price that goes on unused CPU and memory, or whichever two
 // dimensions come first.
 func (t *task) idle(bin Bin) int64 {
-	o := &t.options[bin.Kind]
+	o := &t.options[bin.BinType]
 	var idle int64
 	for d := range min(t.dims, 2) {
 		free := o.room[d]
@@ -87,23 +87,23 @@ func (t *task) spreadOverTwins(bins []Bin) []Bin {
 		}
 	}
 	for _, bin := range bins {
-		account(bin.Kind, 1)
+		account(bin.BinType, 1)
 	}
 	for b := range bins {
 		bin := &bins[b]
-		account(bin.Kind, -1)
-		o := t.options[bin.Kind]
-		first := bin.Kind
+		account(bin.BinType, -1)
+		o := t.options[bin.BinType]
+		first := bin.BinType
 		for first > 0 && t.options[first-1].price == o.price {
 			first--
 		}
 		for k := first; k < len(t.options) && t.options[k].price == o.price; k++ {
-			if covers(t.options[k].room, o.room) && t.lessUsed(k, bin.Kind, spent) &&
+			if covers(t.options[k].room, o.room) && t.lessUsed(k, bin.BinType, spent) &&
 				!slices.ContainsFunc(bin.Loads, func(l Load) bool { return !t.sets[t.items[l.Item].set].Has(k) }) {
-				bin.Kind = k
+				bin.BinType = k
 			}
 		}
-		account(bin.Kind, 1)
+		account(bin.BinType, 1)
 	}
 	return bins
 }

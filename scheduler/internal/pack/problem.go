@@ -1,5 +1,5 @@
 // Package pack chooses the cheapest set of new nodes that it can find for a set of pods. It knows
-// nothing of Kubernetes: pods are items, offerings are kinds, and rules are sets and counters.
+// nothing of Kubernetes: pods are items, offerings are bin types, and rules are sets and counters.
 package pack
 
 import "github.com/karp-sh/karp/internal/core/model"
@@ -7,20 +7,20 @@ import "github.com/karp-sh/karp/internal/core/model"
 // Problem is never changed by Solve. Every Room and Demand has the same length: CPU in thousandths,
 // memory in bytes, pod slots, and then any other resources that an item asks for.
 type Problem struct {
-	// Kinds are sorted by price. Among equally good ones, the first is taken.
-	Kinds []Kind
-	// Sets holds the distinct sets of kinds that items are allowed on.
+	// BinTypes are sorted by price. Among equally good ones, the first is taken.
+	BinTypes []BinType
+	// Sets holds the distinct sets of bin types that items are allowed on.
 	Sets  []model.Bitset
 	Items []Item
 	// Groups is the number of per-node counters that items refer to.
 	Groups int
-	// Budgets bound the sums of the chosen kinds' charges.
+	// Budgets bound the sums of the chosen bin types' charges.
 	Budgets []int64
 }
 
-// Kind is a node that can be bought any number of times. Often several differ only in their zone,
+// BinType is a node that can be bought any number of times. Often several differ only in their zone,
 // which shows only in the sets that they belong to.
-type Kind struct {
+type BinType struct {
 	PriceMicros int64
 	// Room is what is left for items, and is never negative.
 	Room []int64
@@ -47,8 +47,8 @@ type Cap struct {
 
 // Bin is one node to buy.
 type Bin struct {
-	// Kind indexes Problem.Kinds.
-	Kind int
+	// BinType indexes Problem.BinTypes.
+	BinType int
 	// Loads names each item at most once. Like bins may share the slice.
 	Loads []Load
 }

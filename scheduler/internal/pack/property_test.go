@@ -10,7 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 )
 
-// oddProblem is unlike any real one: zeros, huge values, free kinds, arbitrary sets and rules.
+// oddProblem is unlike any real one: zeros, huge values, free bin types, arbitrary sets and rules.
 func oddProblem(seed uint64, items, replicas int, budgets bool) *Problem {
 	r := rand.New(rand.NewPCG(seed, 1))
 	scales := make([]int64, 3+r.IntN(3))
@@ -34,16 +34,16 @@ func oddProblem(seed uint64, items, replicas int, budgets bool) *Problem {
 	}
 	dearest := int64(1) << (1 + r.IntN(40))
 	for range r.IntN(1<<r.IntN(8)) + 1 {
-		kind := Kind{PriceMicros: r.Int64N(dearest), Room: vector(64, 12)}
+		binType := BinType{PriceMicros: r.Int64N(dearest), Room: vector(64, 12)}
 		for range p.Budgets {
-			kind.Charges = append(kind.Charges, r.Int64N(12))
+			binType.Charges = append(binType.Charges, r.Int64N(12))
 		}
-		p.Kinds = append(p.Kinds, kind)
+		p.BinTypes = append(p.BinTypes, binType)
 	}
-	slices.SortStableFunc(p.Kinds, func(a, b Kind) int { return cmp.Compare(a.PriceMicros, b.PriceMicros) })
+	slices.SortStableFunc(p.BinTypes, func(a, b BinType) int { return cmp.Compare(a.PriceMicros, b.PriceMicros) })
 	for range 1 + r.IntN(1<<r.IntN(8)) {
-		set, oneIn := model.NewBitset(len(p.Kinds)), 1+r.IntN(4)
-		for k := range p.Kinds {
+		set, oneIn := model.NewBitset(len(p.BinTypes)), 1+r.IntN(4)
+		for k := range p.BinTypes {
 			if r.IntN(oneIn) == 0 {
 				set.Add(k)
 			}

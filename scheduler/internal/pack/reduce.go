@@ -8,7 +8,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 )
 
-// task is a Problem cut down to what matters: items that can be placed, kinds that no other beats,
+// task is a Problem cut down to what matters: items that can be placed, bin types that no other beats,
 // and dimensions that can run out. Its bins index its own options and items.
 type task struct {
 	options []option
@@ -18,9 +18,9 @@ type task struct {
 	dims    int
 }
 
-// option is a kind worth buying.
+// option is a bin type worth buying.
 type option struct {
-	// source is the index in Problem.Kinds.
+	// source is the index in Problem.BinTypes.
 	source int
 	price  int64
 	// room is no more than the items could use.
@@ -61,7 +61,7 @@ func reduce(p *Problem) *task {
 		items[i].set = renumbered[set] - 1
 	}
 	least, most := t.demandRange()
-	t.options = frontier(p.Kinds, used, least, most)
+	t.options = frontier(p.BinTypes, used, least, most)
 	for _, set := range used {
 		members := model.NewBitset(len(t.options))
 		for k := range t.options {
@@ -94,9 +94,9 @@ func (t *task) demandRange() (least, most []int64) {
 	return least, most
 }
 
-// frontier returns the kinds for which no earlier one has as much usable room and is in all the
-// same sets. For a few pods it ends after the cheapest kinds.
-func frontier(kinds []Kind, sets []model.Bitset, least, most []int64) []option {
+// frontier returns the bin types for which no earlier one has as much usable room and is in all the
+// same sets. For a few pods it ends after the cheapest bin types.
+func frontier(binTypes []BinType, sets []model.Bitset, least, most []int64) []option {
 	open := sets[0].Clone()
 	for _, set := range sets[1:] {
 		open.Unite(set)
@@ -108,7 +108,7 @@ func frontier(kinds []Kind, sets []model.Bitset, least, most []int64) []option {
 		for open[w] != 0 {
 			k := w<<6 + bits.TrailingZeros64(open[w])
 			open.Remove(k)
-			price, full := kinds[k].PriceMicros, kinds[k].Room
+			price, full := binTypes[k].PriceMicros, binTypes[k].Room
 			if !covers(full, least) {
 				continue
 			}
@@ -141,7 +141,7 @@ func dominated(options []option, memberships []uint64, member model.Bitset, room
 	return false
 }
 
-// keepOtherSets leaves in open only the kinds that are in some set outside member.
+// keepOtherSets leaves in open only the bin types that are in some set outside member.
 func keepOtherSets(open model.Bitset, sets []model.Bitset, member model.Bitset) {
 	for w := range open {
 		var others uint64
@@ -205,7 +205,7 @@ func (t *task) firstToHold(allowed model.Bitset, demand []int64) int {
 func (t *task) restore(bins []Bin) []Bin {
 	out := make([]Bin, len(bins))
 	for b, bin := range bins {
-		out[b].Kind = t.options[bin.Kind].source
+		out[b].BinType = t.options[bin.BinType].source
 		if b > 0 && slices.Equal(bin.Loads, bins[b-1].Loads) {
 			out[b].Loads = out[b-1].Loads
 			continue
@@ -222,7 +222,7 @@ func (t *task) restore(bins []Bin) []Bin {
 func (t *task) price(bins []Bin) int64 {
 	var sum int64
 	for _, bin := range bins {
-		sum = addTimes(sum, t.options[bin.Kind].price, 1)
+		sum = addTimes(sum, t.options[bin.BinType].price, 1)
 	}
 	return sum
 }

@@ -74,7 +74,7 @@ func (s *shaker) start(bins []Bin) {
 		d := &drafts[b]
 		*d = draft{option: -1, demand: demands[b], allowed: masks[b*words : (b+1)*words]}
 		if b%n < len(bins) {
-			d.option, d.loads = bins[b%n].Kind, slices.Clone(bins[b%n].Loads)
+			d.option, d.loads = bins[b%n].BinType, slices.Clone(bins[b%n].Loads)
 		}
 		s.recount(d)
 	}
@@ -112,7 +112,7 @@ func binsOf(drafts []draft) []Bin {
 	var bins []Bin
 	for b := range drafts {
 		if d := &drafts[b]; d.option >= 0 {
-			bins = append(bins, Bin{Kind: d.option, Loads: slices.Clone(d.loads)})
+			bins = append(bins, Bin{BinType: d.option, Loads: slices.Clone(d.loads)})
 		}
 	}
 	return bins

@@ -3,7 +3,7 @@ package pack
 // minPodsForSecondPlan spares small batches a second plan: the repair rearranges them anyway.
 const minPodsForSecondPlan = 400
 
-// Solve places every pod that fits some allowed kind, as far as the budgets allow. The result
+// Solve places every pod that fits some allowed bin type, as far as the budgets allow. The result
 // depends on the problem alone. docs/packing.md describes the method.
 func Solve(p *Problem) []Bin {
 	if len(p.Budgets) == 0 {

@@ -90,15 +90,15 @@ func TestEveryMixIsValid(t *testing.T) {
 	}
 }
 
-// simple returns a problem with one set of all kinds.
-func simple(kinds []Kind, items ...Item) *Problem {
-	return &Problem{Kinds: kinds, Sets: []model.Bitset{model.FullBitset(len(kinds))}, Items: items, Groups: 1}
+// simple returns a problem with one set of all bin types.
+func simple(binTypes []BinType, items ...Item) *Problem {
+	return &Problem{BinTypes: binTypes, Sets: []model.Bitset{model.FullBitset(len(binTypes))}, Items: items, Groups: 1}
 }
 
 func TestKnownPlans(t *testing.T) {
-	small, large := Kind{PriceMicros: 10, Room: []int64{4, 4, 100, 0}}, Kind{PriceMicros: 19, Room: []int64{8, 8, 100, 0}}
-	gpu := Kind{PriceMicros: 50, Room: []int64{8, 8, 100, 1}}
-	kinds, pod := []Kind{small, small, large, gpu}, []int64{1, 1, 1, 0}
+	small, large := BinType{PriceMicros: 10, Room: []int64{4, 4, 100, 0}}, BinType{PriceMicros: 19, Room: []int64{8, 8, 100, 0}}
+	gpu := BinType{PriceMicros: 50, Room: []int64{8, 8, 100, 1}}
+	binTypes, pod := []BinType{small, small, large, gpu}, []int64{1, 1, 1, 0}
 	for _, c := range []struct {
 		name  string
 		items []Item
@@ -115,11 +115,11 @@ func TestKnownPlans(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got := map[int]int{}
-			for _, bin := range solveChecked(t, simple(kinds, c.items...)) {
-				got[bin.Kind]++
+			for _, bin := range solveChecked(t, simple(binTypes, c.items...)) {
+				got[bin.BinType]++
 			}
 			if fmt.Sprint(got) != fmt.Sprint(c.want) {
-				t.Errorf("nodes by kind = %v, want %v", got, c.want)
+				t.Errorf("nodes by binType = %v, want %v", got, c.want)
 			}
 		})
 	}
@@ -130,7 +130,7 @@ func TestZonesGetEvenShares(t *testing.T) {
 	p := generate(offerings, mix{rules: true}, 10_000, 1)
 	spent := make([]int64, zones)
 	for _, bin := range solveChecked(t, p) {
-		spent[offerings[bin.Kind].zone] += p.Kinds[bin.Kind].PriceMicros
+		spent[offerings[bin.BinType].zone] += p.BinTypes[bin.BinType].PriceMicros
 	}
 	if slices.Max(spent) > slices.Min(spent)*5/4 {
 		t.Errorf("spent by zone = %v, want within a quarter of each other", spent)

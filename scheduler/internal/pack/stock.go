@@ -27,21 +27,21 @@ type stock struct {
 	left     []int
 	podsLeft int
 	places   []place
-	classes  []class
+	cohorts  []cohort
 	scopes   []scope
 	lanes    []lane
 }
 
 // place says where an item is in the indexes.
 type place struct {
-	class, lane, position int
-	crowds                []*crowd
+	cohort, lane, position int
+	crowds                 []*crowd
 }
 
-// class is the items that can use the same options.
-type class struct {
+// cohort is the items that can use the same options.
+type cohort struct {
 	options model.Bitset
-	// scopes lists those that contain the class. The more there are, the earlier its pods go.
+	// scopes lists those that contain the cohort. The more there are, the earlier its pods go.
 	scopes []int
 	depth  int
 	pods   int
@@ -69,11 +69,11 @@ type crowd struct {
 // need is the number of nodes that the crowd takes.
 func (c *crowd) need() int { return (c.pods + c.perNode - 1) / c.perNode }
 
-// lane is a queue of items of one class and about one shape, hardest first. A fill looks only at
+// lane is a queue of items of one cohort and about one shape, hardest first. A fill looks only at
 // the front of each lane, so its work does not grow with the number of items.
 type lane struct {
-	class int
-	items []int
+	cohort int
+	items  []int
 	// No item before head has pods left, nor any from plain on rules.
 	head, plain int
 }
@@ -81,7 +81,7 @@ type lane struct {
 func newStock(t *task) *stock {
 	s := &stock{task: t, left: make([]int, len(t.items)), places: make([]place, len(t.items))}
 	s.scale()
-	s.findClasses()
+	s.findCohorts()
 	s.findScopes()
 	s.findCrowds()
 	s.findLanes()
@@ -121,8 +121,8 @@ func (s *stock) highestPrice() int64 { return max(1, s.options[len(s.options)-1]
 
 func (s *stock) toPrice(cost int64) int64 { return mulDiv(cost, s.highestPrice(), whole) }
 
-// findClasses tells items apart by their set, and by the resources that only some options have.
-func (s *stock) findClasses() {
+// findCohorts tells items apart by their set, and by the resources that only some options have.
+func (s *stock) findCohorts() {
 	var scarce []int
 	for d := range s.dims {
 		if slices.ContainsFunc(s.options, func(o option) bool { return o.room[d] == 0 }) {
@@ -136,7 +136,7 @@ func (s *stock) findClasses() {
 		it := &s.items[i]
 		key = binary.AppendUvarint(key[:0], uint64(it.set))
 		for _, d := range scarce {
-			// Rounding down to a power of two keeps the classes few.
+			// Rounding down to a power of two keeps the cohorts few.
 			length := bits.Len64(uint64(it.demand[d]))
 			key, wants[d] = append(key, byte(length)), int64(uint64(1)<<length>>1)
 		}
@@ -148,44 +148,44 @@ func (s *stock) findClasses() {
 					options.Remove(k)
 				}
 			}
-			c = slices.IndexFunc(s.classes, func(c class) bool { return slices.Equal(c.options, options) })
+			c = slices.IndexFunc(s.cohorts, func(c cohort) bool { return slices.Equal(c.options, options) })
 			if c < 0 {
-				c, s.classes = len(s.classes), append(s.classes, class{options: options, total: make([]int64, s.dims)})
+				c, s.cohorts = len(s.cohorts), append(s.cohorts, cohort{options: options, total: make([]int64, s.dims)})
 			}
 			known[string(key)] = c
 		}
-		s.places[i].class = c
+		s.places[i].cohort = c
 	}
 }
 
 // scopesFor keeps the linear program in proportion to the batch. Four scopes cover three zones.
 func scopesFor(pods int) int { return min(1+pods/8, 4+pods/150, 9) }
 
-// findScopes gives a scope to the classes that cost the most.
+// findScopes gives a scope to the cohorts that cost the most.
 func (s *stock) findScopes() {
-	weight, order := make([]int64, len(s.classes)), make([]int, len(s.classes))
+	weight, order := make([]int64, len(s.cohorts)), make([]int, len(s.cohorts))
 	for i := range s.items {
-		c := s.places[i].class
+		c := s.places[i].cohort
 		weight[c], order[c] = addTimes(weight[c], s.cost[s.items[i].lone], s.items[i].count), c
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(weight[b], weight[a]) })
 	s.scopes = []scope{{options: model.FullBitset(len(s.options)), total: make([]int64, s.dims)}}
 	limit := scopesFor(s.pods())
 	for _, c := range order {
-		switch class := &s.classes[c]; {
-		case within(s.scopes[0].options, class.options):
+		switch cohort := &s.cohorts[c]; {
+		case within(s.scopes[0].options, cohort.options):
 		case len(s.scopes) < limit:
-			s.scopes = append(s.scopes, scope{options: class.options, total: make([]int64, s.dims)})
+			s.scopes = append(s.scopes, scope{options: cohort.options, total: make([]int64, s.dims)})
 		default:
-			class.depth = 1
+			cohort.depth = 1
 		}
 	}
-	for c := range s.classes {
-		class := &s.classes[c]
+	for c := range s.cohorts {
+		cohort := &s.cohorts[c]
 		for sc := range s.scopes {
-			if within(class.options, s.scopes[sc].options) {
-				class.scopes = append(class.scopes, sc)
-				class.depth++
+			if within(cohort.options, s.scopes[sc].options) {
+				cohort.scopes = append(cohort.scopes, sc)
+				cohort.depth++
 			}
 		}
 	}
@@ -199,7 +199,7 @@ func (s *stock) findCrowds() {
 			if r.step == 0 || r.most == uncapped {
 				continue
 			}
-			for _, sc := range s.classes[s.places[i].class].scopes {
+			for _, sc := range s.cohorts[s.places[i].cohort].scopes {
 				c := known[key{sc, r.group}]
 				if c == nil {
 					c = &crowd{}
@@ -217,9 +217,9 @@ func (s *stock) findLanes() {
 	known := map[string]int{}
 	var key []byte
 	for i := range s.items {
-		l, class := len(s.lanes), s.places[i].class
+		l, cohort := len(s.lanes), s.places[i].cohort
 		if len(s.items) > maxOwnLanes {
-			key = binary.AppendUvarint(key[:0], uint64(class))
+			key = binary.AppendUvarint(key[:0], uint64(cohort))
 			for _, amount := range s.items[i].demand {
 				key = append(key, byte(bits.Len64(uint64(amount))))
 			}
@@ -230,7 +230,7 @@ func (s *stock) findLanes() {
 			}
 		}
 		if l == len(s.lanes) {
-			s.lanes = append(s.lanes, lane{class: class})
+			s.lanes = append(s.lanes, lane{cohort: cohort})
 		}
 		s.lanes[l].items = append(s.lanes[l].items, i)
 	}
@@ -257,10 +257,10 @@ func (s *stock) add(i, n int) {
 	s.left[i] += n
 	s.podsLeft += n
 	at, size := &s.places[i], s.size[i]
-	class := &s.classes[at.class]
-	class.pods += n
+	cohort := &s.cohorts[at.cohort]
+	cohort.pods += n
 	for d, amount := range size {
-		class.total[d] += amount * int64(n)
+		cohort.total[d] += amount * int64(n)
 	}
 	for _, c := range at.crowds {
 		c.pods += n
@@ -287,14 +287,14 @@ func (s *stock) sumScopes() {
 		s.scopes[sc].pods = 0
 		clear(s.scopes[sc].total)
 	}
-	for c := range s.classes {
-		class := &s.classes[c]
-		if class.pods == 0 {
+	for c := range s.cohorts {
+		cohort := &s.cohorts[c]
+		if cohort.pods == 0 {
 			continue
 		}
-		for _, sc := range class.scopes {
-			s.scopes[sc].pods += class.pods
-			for d, amount := range class.total {
+		for _, sc := range cohort.scopes {
+			s.scopes[sc].pods += cohort.pods
+			for d, amount := range cohort.total {
 				s.scopes[sc].total[d] += amount
 			}
 		}

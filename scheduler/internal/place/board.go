@@ -17,25 +17,25 @@ type board struct {
 	checks []check
 }
 
-// cell is the hosts, bins and new nodes that stand in the same spot.
+// cell is the hosts, bins and new nodes that stand in the same position.
 type cell struct {
-	spot
+	position
 	// domains indexes each axis's domains, or is -1 where a node lacks the key.
 	domains []int
 	// vacancies are used from the front.
 	vacancies []vacancy
 	// vacant is the room that was found on hosts.
 	vacant int
-	// opening is the first way to a new node here, and offer its cheapest that holds one pod.
-	opening *opening
-	offer   int
-	item    *item
+	// source is the first way to a new node here, and offering its cheapest that holds one pod.
+	source   *domainOfferings
+	offering int
+	item     *item
 }
 
 type vacancy struct {
-	slot    *slot
-	opening *opening
-	count   int
+	slot   *slot
+	source *domainOfferings
+	count  int
 }
 
 // check is a rule bound to a work's axis.
@@ -61,19 +61,19 @@ func (p *Plan) newBoard(w *work, l *level) *board {
 	enough := p.addHosts(b)
 	if !enough {
 		p.addBins(b, routes)
-		p.addOpenings(b, routes)
+		p.addSources(b, routes)
 	}
 	p.addChecks(b)
 	return b
 }
 
-func (b *board) cellAt(s spot) *cell {
+func (b *board) cellAt(s position) *cell {
 	for _, c := range b.cells {
-		if slices.Equal(c.spot, s) {
+		if slices.Equal(c.position, s) {
 			return c
 		}
 	}
-	c := &cell{spot: slices.Clone(s), domains: make([]int, len(s))}
+	c := &cell{position: slices.Clone(s), domains: make([]int, len(s))}
 	for i, at := range s {
 		if c.domains[i] = -1; at.present {
 			c.domains[i] = domainIndex(&b.work.axes[i].domains, at.value)
@@ -85,7 +85,7 @@ func (b *board) cellAt(s spot) *cell {
 
 // addHosts reports whether the hosts alone are sure to take all the pods.
 func (p *Plan) addHosts(b *board) bool {
-	w, at := b.work, make(spot, len(b.work.axes))
+	w, at := b.work, make(position, len(b.work.axes))
 	cpu, memory := w.requests.CPU, w.requests.Memory
 	for i, h := range p.hosts {
 		// Most hosts fail on CPU or memory, which is worth testing without a call.
@@ -119,49 +119,49 @@ func (p *Plan) addHosts(b *board) bool {
 func (p *Plan) addBins(b *board, routes []*route) {
 	for _, bin := range p.bins {
 		// Another pod could cost a claim the diversity that its pool demands; only grow checks that.
-		if p.strictMinValues(bin.variant.Pool) || !bin.variant.Rooms[bin.offer].Plus(bin.load.requests, -1).Holds(b.work.requests) {
+		if p.strictMinValues(bin.variant.Pool) || !bin.variant.Rooms[bin.offering].Plus(bin.load.requests, -1).Holds(b.work.requests) {
 			continue
 		}
-		o := openingOf(routes, func(o *opening) bool { return o.variant == bin.variant && o.offers.Has(bin.offer) })
+		o := findSource(routes, func(o *domainOfferings) bool { return o.variant == bin.variant && o.offerings.Has(bin.offering) })
 		if o == nil {
 			continue
 		}
 		if n := p.vacancies(bin, b.work, b.level); n > 0 {
-			c := b.cellAt(o.spot)
+			c := b.cellAt(o.position)
 			c.vacancies = append(c.vacancies, vacancy{bin, o, n})
 		}
 	}
 }
 
-func openingOf(routes []*route, suits func(*opening) bool) *opening {
+func findSource(routes []*route, suits func(*domainOfferings) bool) *domainOfferings {
 	for _, r := range routes {
-		if i := slices.IndexFunc(r.openings, suits); i >= 0 {
-			return r.openings[i]
+		if i := slices.IndexFunc(r.domains, suits); i >= 0 {
+			return r.domains[i]
 		}
 	}
 	return nil
 }
 
-func (p *Plan) addOpenings(b *board, routes []*route) {
+func (p *Plan) addSources(b *board, routes []*route) {
 	w := b.work
 	if p.tolerance(&slot{}, w, b.level) == 0 {
 		return
 	}
 	for _, r := range routes {
-		for _, o := range r.openings {
+		for _, o := range r.domains {
 			if !o.largest.Holds(w.requests) {
 				continue
 			}
-			c := b.cellAt(o.spot)
-			if c.opening != nil {
+			c := b.cellAt(o.position)
+			if c.source != nil {
 				continue
 			}
-			offers := p.affordable(o.pool, o.offers)
-			offer := w.cheapest(o.variant, offers)
-			if offer < 0 {
-				p.limited = p.limited || w.cheapest(o.variant, o.offers) >= 0
-			} else if !p.strictMinValues(o.pool) || o.pool.ShortOfValues(w.fitting(o.variant, offers)) == nil {
-				c.opening, c.offer, p.sawOpening = o, offer, true
+			offerings := p.affordable(o.pool, o.offerings)
+			offering := w.cheapest(o.variant, offerings)
+			if offering < 0 {
+				p.limited = p.limited || w.cheapest(o.variant, o.offerings) >= 0
+			} else if !p.strictMinValues(o.pool) || o.pool.ShortOfValues(w.fitting(o.variant, offerings)) == nil {
+				c.source, c.offering, p.sawSource = o, offering, true
 			}
 		}
 	}
@@ -175,7 +175,7 @@ func (p *Plan) addChecks(b *board) {
 		}
 		c := check{rule: r, counter: p.counters[r.group]}
 		c.axis = slices.Index(w.axes, c.counter)
-		if r.kind == spreadRule {
+		if r.of == spreadRule {
 			c.eligible = p.eligible(b, c)
 		}
 		b.checks = append(b.checks, c)
@@ -193,16 +193,16 @@ func (p *Plan) eligible(b *board, c check) []int {
 			eligible = append(eligible, i)
 		}
 	}
-	if p.mode == lastResort && slices.ContainsFunc(b.cells, func(c *cell) bool { return c.opening != nil }) {
+	if p.mode == lastResort && slices.ContainsFunc(b.cells, func(c *cell) bool { return c.source != nil }) {
 		return eligible
 	}
 	for _, r := range p.routesOf(w.need, w.hardest(), w.axisSpecs()) {
-		for _, o := range r.openings {
-			at := o.spot[c.axis]
+		for _, o := range r.domains {
+			at := o.position[c.axis]
 			if !at.counted {
 				continue
 			}
-			if i := domainIndex(&c.counter.domains, at.value); !slices.Contains(eligible, i) && o.largest.Holds(w.requests) && w.cheapest(o.variant, o.offers) >= 0 {
+			if i := domainIndex(&c.counter.domains, at.value); !slices.Contains(eligible, i) && o.largest.Holds(w.requests) && w.cheapest(o.variant, o.offerings) >= 0 {
 				eligible = append(eligible, i)
 			}
 		}
@@ -215,10 +215,10 @@ func (c *counter) noteBins(bins []*slot) {
 	for _, bin := range bins[min(c.seenBins, len(bins)):] {
 		value, present := bin.variant.Labels.Get(c.key)
 		if !present {
-			value, present = bin.variant.Offers[bin.offer].Label(c.key)
+			value, present = bin.variant.Offerings[bin.offering].Label(c.key)
 		}
 		if present && !findDomain(&c.domains, value).exists {
-			findDomain(&c.domains, value).exists = c.filter == nil || c.filter.offers(bin.variant).Has(bin.offer)
+			findDomain(&c.domains, value).exists = c.filter == nil || c.filter.offerings(bin.variant).Has(bin.offering)
 		}
 	}
 	c.seenBins = len(bins)
@@ -236,10 +236,10 @@ func (b *board) objection(c *cell) *check {
 
 func (c *check) allows(domain int) bool {
 	if domain < 0 {
-		return c.kind == antiAffinityRule
+		return c.of == antiAffinityRule
 	}
 	count := c.counter.domains[domain].count
-	switch c.kind {
+	switch c.of {
 	case antiAffinityRule:
 		return count == 0
 	case affinityRule:
@@ -266,7 +266,7 @@ func (b *board) count(c *cell, n int) {
 	for _, counter := range w.joins {
 		if counter.byHost() {
 			counter.total += n
-		} else if axis := slices.Index(w.axes, counter); c.spot[axis].counted {
+		} else if axis := slices.Index(w.axes, counter); c.position[axis].counted {
 			counter.domains[c.domains[axis]].count += n
 			counter.total += n
 		}
@@ -289,8 +289,8 @@ func (c *cell) rank() int {
 	switch {
 	case len(c.vacancies) > 0:
 		return 0
-	case c.opening != nil:
-		return c.opening.rank
+	case c.source != nil:
+		return c.source.rank
 	default:
 		return math.MaxInt
 	}

@@ -17,14 +17,14 @@ func (p *Plan) placeCarefully(w *work) bool {
 		c := p.choose(b)
 		if c != nil && len(c.vacancies) > 0 {
 			v := c.vacancies[0]
-			p.lodgeOne(step{b, c, v.slot, v.opening})
+			p.lodgeOne(step{b, c, v.slot, v.source})
 			return true
 		}
 		var best *growth
 		if c != nil {
-			best = p.tryGrowth(b, &slot{variant: c.opening.variant}, c.opening)
+			best = p.tryGrowth(b, &slot{variant: c.source.variant}, c.source)
 		}
-		if grown := p.bestGrowth(b); grown != nil && (best == nil || (grown.opening.rank <= best.opening.rank && grown.extraMicros <= best.extraMicros)) {
+		if grown := p.bestGrowth(b); grown != nil && (best == nil || (grown.source.rank <= best.source.rank && grown.extraMicros <= best.extraMicros)) {
 			best = grown
 		}
 		if best != nil {
@@ -36,7 +36,7 @@ func (p *Plan) placeCarefully(w *work) bool {
 }
 
 func (p *Plan) lodgeOne(s step) {
-	s.slot.lodge(tenant{s.board.work, s.board.level, s.opening, 1})
+	s.slot.lodge(placement{s.board.work, s.board.level, s.source, 1})
 	s.board.count(s.cell, 1)
 	if len(s.board.work.axes) > 0 {
 		p.trail = append(p.trail, s)
@@ -46,8 +46,8 @@ func (p *Plan) lodgeOne(s step) {
 // growth is a bin with one more pod.
 type growth struct {
 	bin         *slot
-	opening     *opening
-	offer       int
+	source      *domainOfferings
+	offering    int
 	charged     model.Resources
 	extraMicros int64
 }
@@ -64,8 +64,8 @@ func (p *Plan) bestGrowth(b *board) *growth {
 			break
 		}
 		for _, r := range routes {
-			for _, o := range r.openings {
-				if o.variant != bin.variant || b.objection(b.cellAt(o.spot)) != nil {
+			for _, o := range r.domains {
+				if o.variant != bin.variant || b.objection(b.cellAt(o.position)) != nil {
 					continue
 				}
 				if g := p.tryGrowth(b, bin, o); g != nil && (best == nil || g.extraMicros < best.extraMicros) {
@@ -77,60 +77,60 @@ func (p *Plan) bestGrowth(b *board) *growth {
 	return best
 }
 
-func (p *Plan) tryGrowth(b *board, bin *slot, o *opening) *growth {
+func (p *Plan) tryGrowth(b *board, bin *slot, o *domainOfferings) *growth {
 	choices := bin.choices()
-	choices.Intersect(o.offers)
-	g := &growth{bin: bin, opening: o}
+	choices.Intersect(o.offerings)
+	g := &growth{bin: bin, source: o}
 	var ok bool
-	if g.offer, g.charged, ok = p.size(bin, bin.load.plus(b.work.load, 1), choices); !ok {
+	if g.offering, g.charged, ok = p.size(bin, bin.load.plus(b.work.load, 1), choices); !ok {
 		return nil
 	}
-	if g.extraMicros = o.variant.Offers[g.offer].PriceMicros; len(bin.tenants) > 0 {
-		g.extraMicros -= o.variant.Offers[bin.offer].PriceMicros
+	if g.extraMicros = o.variant.Offerings[g.offering].PriceMicros; len(bin.placements) > 0 {
+		g.extraMicros -= o.variant.Offerings[bin.offering].PriceMicros
 	}
 	return g
 }
 
 func (p *Plan) grow(b *board, g *growth) {
-	if len(g.bin.tenants) == 0 {
+	if len(g.bin.placements) == 0 {
 		p.bins = append(p.bins, g.bin)
 	} else {
-		p.spend(g.opening.pool, g.bin.charged, -1)
+		p.spend(g.source.pool, g.bin.charged, -1)
 	}
-	g.bin.offer, g.bin.charged = g.offer, g.charged
-	p.spend(g.opening.pool, g.charged, 1)
-	p.lodgeOne(step{b, b.cellAt(g.opening.spot), g.bin, g.opening})
+	g.bin.offering, g.bin.charged = g.offering, g.charged
+	p.spend(g.source.pool, g.charged, 1)
+	p.lodgeOne(step{b, b.cellAt(g.source.position), g.bin, g.source})
 }
 
-// size picks a bin's cheapest offer for a load, within the limits. With strict minValues the bin
-// counts for the largest of the fewest offers that meet them. It changes choices.
-func (p *Plan) size(bin *slot, l load, choices model.Bitset) (offer int, charged model.Resources, ok bool) {
+// size picks a bin's cheapest offering for a load, within the limits. With strict minValues the bin
+// counts for the largest of the fewest offerings that meet them. It changes choices.
+func (p *Plan) size(bin *slot, l load, choices model.Bitset) (offering int, charged model.Resources, ok bool) {
 	pool := bin.variant.Pool
 	for _, limit := range p.limitsOf(pool) {
 		var refund int64
-		if len(bin.tenants) > 0 {
+		if len(bin.placements) > 0 {
 			refund = limit.charge(bin.charged)
 		}
 		choices.Intersect(limit.within(pool, refund))
 	}
 	plain := choices.Clone()
 	plain.Intersect(pool.Plain)
-	if offer = l.cheapest(bin.variant, plain); offer < 0 {
-		offer = l.cheapest(bin.variant, choices)
+	if offering = l.cheapest(bin.variant, plain); offering < 0 {
+		offering = l.cheapest(bin.variant, choices)
 	}
-	if offer < 0 {
+	if offering < 0 {
 		return 0, charged, false
 	}
-	charged = pool.Offers[offer].Type.Capacity
+	charged = pool.Offerings[offering].Type.Capacity
 	if !p.strictMinValues(pool) {
-		return offer, charged, true
+		return offering, charged, true
 	}
 	fitting := l.fitting(bin.variant, choices)
 	if pool.ShortOfValues(fitting) != nil {
 		return 0, charged, false
 	}
-	for _, i := range diverseOffers(pool, fitting) {
-		charged = charged.Max(pool.Offers[i].Type.Capacity)
+	for _, i := range diverseOfferings(pool, fitting) {
+		charged = charged.Max(pool.Offerings[i].Type.Capacity)
 	}
-	return offer, charged, true
+	return offering, charged, true
 }

@@ -40,11 +40,11 @@ func (p *Plan) NewNodes(latitude Latitude) []NewNode {
 	return nodes
 }
 
-// options returns the offers that a bin's claim allows. A claim lists types, zones and capacity
+// options returns the offerings that a bin's claim allows. A claim lists types, zones and capacity
 // types apart, so every combination of those that it lists must suit its pods.
 func (p *Plan) options(bin *slot, latitude Latitude) model.Bitset {
 	pool := bin.variant.Pool
-	planned := &pool.Offers[bin.offer]
+	planned := &pool.Offerings[bin.offering]
 	suitable := p.suitable(bin, latitude)
 	available := bin.choices()
 	available.Intersect(suitable)
@@ -56,9 +56,9 @@ func (p *Plan) options(bin *slot, latitude Latitude) model.Bitset {
 		}
 	}
 	available.Intersect(frame)
-	options := model.NewBitset(len(pool.Offers))
+	options := model.NewBitset(len(pool.Offerings))
 	add := func(t *supply.Type) {
-		for _, i := range t.Offers {
+		for _, i := range t.Offerings {
 			if available.Has(i) {
 				options.Add(i)
 			}
@@ -67,7 +67,7 @@ func (p *Plan) options(bin *slot, latitude Latitude) model.Bitset {
 	add(planned.Type)
 	types, charged := 1, bin.charged
 	for i := range available.All() {
-		t := pool.Offers[i].Type
+		t := pool.Offerings[i].Type
 		if types >= latitude.Types && (len(pool.MinValues) == 0 || pool.ShortOfValues(options) == nil) {
 			break
 		}
@@ -84,20 +84,20 @@ func (p *Plan) options(bin *slot, latitude Latitude) model.Bitset {
 	return options
 }
 
-// suitable returns the offers, available or not, that would serve a bin as well as its planned one.
+// suitable returns the offerings, available or not, that would serve a bin as well as its planned one.
 func (p *Plan) suitable(bin *slot, latitude Latitude) model.Bitset {
 	pool := bin.variant.Pool
-	planned := &pool.Offers[bin.offer]
+	planned := &pool.Offerings[bin.offering]
 	set := pool.All()
-	for _, o := range bin.openings() {
+	for _, o := range bin.sources() {
 		set.Intersect(o.allowed)
 	}
-	if pool.Plain.Has(bin.offer) && len(pool.MinValues) == 0 {
+	if pool.Plain.Has(bin.offering) && len(pool.MinValues) == 0 {
 		set.Intersect(pool.Plain)
 	}
 	limits := p.limitsOf(pool)
 	for i := range set.All() {
-		o := &pool.Offers[i]
+		o := &pool.Offerings[i]
 		overLimit := slices.ContainsFunc(limits, func(l *limit) bool {
 			return l.charge(o.Type.Capacity)-l.charge(bin.charged) > max(0, l.left())
 		})
@@ -109,7 +109,7 @@ func (p *Plan) suitable(bin *slot, latitude Latitude) model.Bitset {
 	return set
 }
 
-// frameOf returns the offers in any of the zones, and of any of the capacity types, of a set.
+// frameOf returns the offerings in any of the zones, and of any of the capacity types, of a set.
 func frameOf(pool *supply.Pool, set model.Bitset) model.Bitset {
 	frame := pool.All()
 	for _, key := range []string{model.LabelZone, model.LabelCapacityType} {
@@ -118,16 +118,16 @@ func frameOf(pool *supply.Pool, set model.Bitset) model.Bitset {
 	return frame
 }
 
-// closed reports whether all of a type's offers within the frame are suitable.
+// closed reports whether all of a type's offerings within the frame are suitable.
 func closed(t *supply.Type, frame, suitable model.Bitset) bool {
-	return !slices.ContainsFunc(t.Offers, func(i int) bool { return frame.Has(i) && !suitable.Has(i) })
+	return !slices.ContainsFunc(t.Offerings, func(i int) bool { return frame.Has(i) && !suitable.Has(i) })
 }
 
-// valuesOf lists a label's values in a set of offers, cheapest first.
+// valuesOf lists a label's values in a set of offerings, cheapest first.
 func valuesOf(pool *supply.Pool, set model.Bitset, key string) []string {
 	var values []string
 	for _, d := range pool.Domains(key) {
-		if d.Present && d.Offers.Meets(set) {
+		if d.Present && d.Offerings.Meets(set) {
 			values = append(values, d.Value)
 		}
 	}
@@ -137,36 +137,36 @@ func valuesOf(pool *supply.Pool, set model.Bitset, key string) []string {
 func typesOf(pool *supply.Pool, set model.Bitset) []string {
 	names := make([]string, 0, MaxTypes)
 	for i := range set.All() {
-		t := pool.Offers[i].Type
-		if first := slices.IndexFunc(t.Offers, set.Has); t.Offers[first] == i {
+		t := pool.Offerings[i].Type
+		if first := slices.IndexFunc(t.Offerings, set.Has); t.Offerings[first] == i {
 			names = append(names, t.Name)
 		}
 	}
 	return names
 }
 
-// diverseOffers returns the cheapest offers of a set that meet the pool's minValues.
-func diverseOffers(pool *supply.Pool, set model.Bitset) []int {
-	var offers []int
+// diverseOfferings returns the cheapest offerings of a set that meet the pool's minValues.
+func diverseOfferings(pool *supply.Pool, set model.Bitset) []int {
+	var offerings []int
 	for _, r := range pool.MinValues {
 		var values []string
 		for i := range set.All() {
 			if len(values) == int(r.MinValues) {
 				break
 			}
-			if value, present := pool.Offers[i].Label(r.Key); present && !slices.Contains(values, value) {
-				values, offers = append(values, value), append(offers, i)
+			if value, present := pool.Offerings[i].Label(r.Key); present && !slices.Contains(values, value) {
+				values, offerings = append(values, value), append(offerings, i)
 			}
 		}
 	}
-	return offers
+	return offerings
 }
 
 func runnerUp(bin *slot, options model.Bitset) *pb.Offering {
-	offers := bin.variant.Offers
+	offerings := bin.variant.Offerings
 	for i := range options.All() {
-		if offers[i].Type != offers[bin.offer].Type {
-			return offers[i].Proto()
+		if offerings[i].Type != offerings[bin.offering].Type {
+			return offerings[i].Proto()
 		}
 	}
 	return nil
@@ -174,13 +174,13 @@ func runnerUp(bin *slot, options model.Bitset) *pb.Offering {
 
 func (p *Plan) claimOf(bin *slot, options model.Bitset) *pb.Claim {
 	pool := bin.variant.Pool
-	spec, planned := pool.Spec, &pool.Offers[bin.offer]
-	daemons := planned.Type.Allocatable.Plus(bin.variant.Rooms[bin.offer], -1)
+	spec, planned := pool.Spec, &pool.Offerings[bin.offering]
+	daemons := planned.Type.Allocatable.Plus(bin.variant.Rooms[bin.offering], -1)
 	claim := &pb.Claim{
 		Pool: spec.Name, NodeClass: spec.NodeClass, Labels: model.Labels(spec.Labels).Merge(bin.variant.Labels),
 		Taints: spec.Taints, StartupTaints: spec.StartupTaints, Requests: bin.load.requests.Plus(daemons, 1).Proto(),
 		ExpireAfterMs: spec.ExpireAfterMs, GracePeriodMs: spec.GracePeriodMs,
-		PoolHashes: spec.Hashes, ClassHashes: pool.Class.Hashes, Planned: planned.Proto(),
+		PoolHashes: spec.Hashes, ClassHashes: pool.NodeClass.Hashes, Planned: planned.Proto(),
 	}
 	claim.Requirements = []*pb.Requirement{
 		model.In(model.LabelInstanceType, typesOf(pool, options)...),

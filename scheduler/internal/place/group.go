@@ -14,7 +14,7 @@ import (
 type group struct {
 	key string
 	// members is sorted by Order.
-	members []*state.Class
+	members []*state.PodClass
 	// filter is set for spread, which looks at some nodes only.
 	filter *filter
 
@@ -34,7 +34,7 @@ type domain struct {
 
 func (g *group) byHost() bool { return g.key == model.LabelHostname }
 
-func (g *group) has(class *state.Class) bool {
+func (g *group) has(class *state.PodClass) bool {
 	_, found := slices.BinarySearchFunc(g.members, class, state.ByOrder)
 	return found
 }
@@ -75,13 +75,13 @@ func (f *filter) passes(n node, taints []*pb.Taint) bool {
 		(!f.taints || model.Repels(taints, f.template.Tolerations, false) == nil))
 }
 
-// offers returns a new set of the offers that pass.
-func (f *filter) offers(variant *supply.Variant) model.Bitset {
+// offerings returns a new set of the offerings that pass.
+func (f *filter) offerings(variant *supply.Variant) model.Bitset {
 	switch {
 	case f == nil:
 		return variant.All()
 	case f.taints && model.Repels(variant.Spec.Taints, f.template.Tolerations, false) != nil:
-		return model.NewBitset(len(variant.Offers))
+		return model.NewBitset(len(variant.Offerings))
 	case f.honorAffinity:
 		return variant.Selected(slices.Concat(f.keys, model.SelectorOf(f.template.NodeSelector)), f.template.NodeTerms)
 	default:
@@ -118,7 +118,7 @@ func appendTolerations(id []byte, t *pb.PodTemplate) []byte {
 	return append(id, 0)
 }
 
-func (v *View) spreadRule(class *state.Class, spread *pb.Spread) rule {
+func (v *View) spreadRule(class *state.PodClass, spread *pb.Spread) rule {
 	t, f := class.Template, newFilter(class.Template, spread)
 	id := appendSelectors(model.AppendTexts([]byte{'s'}, spread.TopologyKey, t.Namespace), spread.Selector)
 	if f != nil {
@@ -126,40 +126,40 @@ func (v *View) spreadRule(class *state.Class, spread *pb.Spread) rule {
 	}
 	g := v.groups[string(id)]
 	if g == nil {
-		members := slices.DeleteFunc(v.S.ClassesMatching(spread.Selector), func(c *state.Class) bool { return c.Template.Namespace != t.Namespace })
+		members := slices.DeleteFunc(v.S.PodClassesMatching(spread.Selector), func(c *state.PodClass) bool { return c.Template.Namespace != t.Namespace })
 		g = v.addGroup(id, &group{key: spread.TopologyKey, members: members, filter: f}, false)
 		v.noteNodes(g)
 	}
-	return rule{kind: spreadRule, group: g, self: g.has(class), maxSkew: int(spread.MaxSkew), minDomains: int(spread.MinDomains)}
+	return rule{of: spreadRule, group: g, self: g.has(class), maxSkew: int(spread.MaxSkew), minDomains: int(spread.MinDomains)}
 }
 
 // termRule counts the pods that all the terms select.
-func (v *View) termRule(class *state.Class, kind ruleKind, key string, terms ...*pb.PodAffinity) rule {
+func (v *View) termRule(class *state.PodClass, kind ruleType, key string, terms ...*pb.PodAffinity) rule {
 	id := model.AppendTexts([]byte{'t'}, key)
 	for _, term := range terms {
 		id = appendSelectors(model.AppendTexts(id, term.Namespaces...), term.Selector, term.NamespaceSelector)
 	}
 	g := v.groups[string(id)]
 	if g == nil {
-		members := slices.DeleteFunc(v.S.ClassesMatching(terms[0].Selector), func(c *state.Class) bool {
+		members := slices.DeleteFunc(v.S.PodClassesMatching(terms[0].Selector), func(c *state.PodClass) bool {
 			return slices.ContainsFunc(terms, func(term *pb.PodAffinity) bool { return !v.termSelects(term, c) })
 		})
 		g = v.addGroup(id, &group{key: key, members: members}, true)
 	}
-	return rule{kind: kind, group: g, self: g.has(class)}
+	return rule{of: kind, group: g, self: g.has(class)}
 }
 
 // classGroup counts one class's pods by the key of one of its anti-affinity terms.
-func (v *View) classGroup(class *state.Class, term int) *group {
+func (v *View) classGroup(class *state.PodClass, term int) *group {
 	key := class.Template.AntiAffinities[term].TopologyKey
 	id := binary.AppendUvarint(model.AppendTexts([]byte{'c'}, key), class.Order)
 	if g := v.groups[string(id)]; g != nil {
 		return g
 	}
-	return v.addGroup(id, &group{key: key, members: []*state.Class{class}}, true)
+	return v.addGroup(id, &group{key: key, members: []*state.PodClass{class}}, true)
 }
 
-func (v *View) termSelects(term *pb.PodAffinity, class *state.Class) bool {
+func (v *View) termSelects(term *pb.PodAffinity, class *state.PodClass) bool {
 	t := class.Template
 	return model.Selects(term.Selector, t.Labels) &&
 		(slices.Contains(term.Namespaces, t.Namespace) || model.Selects(term.NamespaceSelector, v.namespaceLabels(t.Namespace)))
@@ -188,13 +188,13 @@ func (v *View) addGroup(id []byte, g *group, countStopping bool) *group {
 	for _, class := range g.members {
 		for _, p := range class.Bound {
 			// A pod that a drain cannot evict stays where it is, and kube-scheduler goes on counting it.
-			if h := p.Host(); h != nil && (countStopping || p.DeadlineMs == 0) && (!h.Leaving() || v.Shields.Stuck(class)) {
+			if h := p.Host(); h != nil && (countStopping || p.DeadlineMs == 0) && (!h.MarkedForDeletion() || v.Blockers.Stuck(class)) {
 				add(h, 1)
 			}
 		}
-		for _, h := range v.S.Reservation(class.Template.Id).Hosts {
-			if !h.Leaving() {
-				add(h, h.Reserved(class.Template.Id))
+		for _, h := range v.S.Nomination(class.Template.Id).Hosts {
+			if !h.MarkedForDeletion() {
+				add(h, h.Nominated(class.Template.Id))
 			}
 		}
 	}

@@ -42,15 +42,15 @@ func (p *Plan) limitsOf(pool *supply.Pool) []*limit {
 	return limits
 }
 
-// within returns the offers whose capacity fits in what a limit has left, once refund is given back.
+// within returns the offerings whose capacity fits in what a limit has left, once refund is given back.
 func (l *limit) within(pool *supply.Pool, refund int64) model.Bitset {
-	return pool.Where(func(o *supply.Offer) bool {
+	return pool.Where(func(o *supply.Offering) bool {
 		charge := l.charge(o.Type.Capacity)
 		return charge == 0 || charge <= l.left()+refund
 	})
 }
 
-// affordable narrows a set to the offers that the limits leave room for. It may return the set itself.
+// affordable narrows a set to the offerings that the limits leave room for. It may return the set itself.
 func (p *Plan) affordable(pool *supply.Pool, set model.Bitset) model.Bitset {
 	limits := p.limitsOf(pool)
 	if len(limits) == 0 {
@@ -79,7 +79,7 @@ func (p *Plan) spend(pool *supply.Pool, capacity model.Resources, sign int64) {
 
 // admit returns how many of n pods may join this round's items before the limits surely bind.
 // Admitting in order keeps spread workloads balanced when only some of their pods get nodes.
-func (p *Plan) admit(o *opening, requests model.Resources, n int) int {
+func (p *Plan) admit(o *domainOfferings, requests model.Resources, n int) int {
 	limits := p.limitsOf(o.pool)
 	for _, l := range limits {
 		if each := l.leastCharge(o, requests); each > 0 {
@@ -102,7 +102,7 @@ func (l *limit) scale() int64 {
 	return 1
 }
 
-func (l *limit) leastCharge(o *opening, requests model.Resources) int64 {
+func (l *limit) leastCharge(o *domainOfferings, requests model.Resources) int64 {
 	if l.resource != model.ResourceNodes {
 		return requests.Get(l.resource)
 	}

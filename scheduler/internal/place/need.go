@@ -12,7 +12,7 @@ import (
 
 // need is everything that one class asks of a node.
 type need struct {
-	class *state.Class
+	class *state.PodClass
 	load
 	volumeTerms []volumeTerms
 	// blocked is why no node would help.
@@ -40,17 +40,17 @@ type level struct {
 	dropped []*pb.Reason
 }
 
-type ruleKind uint8
+type ruleType uint8
 
 const (
-	spreadRule ruleKind = iota
+	spreadRule ruleType = iota
 	affinityRule
 	antiAffinityRule
 )
 
 // rule constrains the count of a group's pods in the domain that a pod goes to.
 type rule struct {
-	kind  ruleKind
+	of    ruleType
 	group *group
 	// self means that the pod is one of the group.
 	self                bool
@@ -59,10 +59,10 @@ type rule struct {
 
 func (r rule) reason(pool string) *pb.Reason {
 	codes := [...]pb.Reason_Code{pb.Reason_CODE_SPREAD, pb.Reason_CODE_AFFINITY, pb.Reason_CODE_ANTI_AFFINITY}
-	return &pb.Reason{Code: codes[r.kind], Pool: pool, Subject: r.group.key}
+	return &pb.Reason{Code: codes[r.of], Pool: pool, Subject: r.group.key}
 }
 
-func (v *View) needOf(class *state.Class) *need {
+func (v *View) needOf(class *state.PodClass) *need {
 	n := v.needs[class]
 	if n == nil {
 		n = &need{class: class, load: load{requests: class.Requests}}
@@ -80,7 +80,7 @@ func (n *need) hardest() *level { return n.levels[len(n.levels)-1] }
 
 // levelsOf drops one preference a level, in Karpenter's order: pod affinity, pod anti-affinity and
 // node affinity, each heaviest first; soft spread; PreferNoSchedule.
-func (v *View) levelsOf(class *state.Class) []*level {
+func (v *View) levelsOf(class *state.PodClass) []*level {
 	t, hard := class.Template, v.hardRules(class)
 	if v.S.Settings.IgnorePreferences {
 		return []*level{{rules: hard}}
@@ -107,7 +107,7 @@ func (v *View) levelsOf(class *state.Class) []*level {
 		reason := &pb.Reason{Code: pb.Reason_CODE_PREFERENCE_DROPPED}
 		switch {
 		case len(affinities) > 0:
-			reason.Subject, reason.Detail, affinities = affinities[0].group.key, ruleNames[affinities[0].kind], affinities[1:]
+			reason.Subject, reason.Detail, affinities = affinities[0].group.key, ruleNames[affinities[0].of], affinities[1:]
 		case len(nodes) > 0:
 			if nodes = nodes[1:]; len(l.preferred) > 0 {
 				reason.Subject, reason.Detail = l.preferred[0].Key, model.RequirementText(l.preferred[0])
@@ -137,7 +137,7 @@ func (v *View) avoidedTaint(t *pb.PodTemplate) *pb.Taint {
 	return nil
 }
 
-func (v *View) hardRules(class *state.Class) []rule {
+func (v *View) hardRules(class *state.PodClass) []rule {
 	t := class.Template
 	var rules []rule
 	for _, spread := range t.Spreads {
@@ -158,7 +158,7 @@ func (v *View) hardRules(class *state.Class) []rule {
 	return v.appendShunned(rules, class)
 }
 
-func (v *View) softRules(class *state.Class, kind ruleKind, terms []*pb.PodAffinity) []rule {
+func (v *View) softRules(class *state.PodClass, kind ruleType, terms []*pb.PodAffinity) []rule {
 	terms = slices.DeleteFunc(slices.Clone(terms), func(term *pb.PodAffinity) bool { return term.Weight == 0 })
 	slices.SortStableFunc(terms, func(a, b *pb.PodAffinity) int { return cmp.Compare(b.Weight, a.Weight) })
 	var rules []rule
@@ -169,7 +169,7 @@ func (v *View) softRules(class *state.Class, kind ruleKind, terms []*pb.PodAffin
 }
 
 // appendShunned keeps a class away from the pods whose anti-affinity selects it.
-func (v *View) appendShunned(rules []rule, class *state.Class) []rule {
+func (v *View) appendShunned(rules []rule, class *state.PodClass) []rule {
 	own := rules
 	for _, other := range v.S.MayShun(class.Template.Labels) {
 		for i, term := range other.Template.AntiAffinities {
@@ -177,30 +177,30 @@ func (v *View) appendShunned(rules []rule, class *state.Class) []rule {
 				continue
 			}
 			mutual := slices.ContainsFunc(own, func(r rule) bool {
-				return r.kind == antiAffinityRule && r.group.key == term.TopologyKey && r.group.has(other)
+				return r.of == antiAffinityRule && r.group.key == term.TopologyKey && r.group.has(other)
 			})
 			if !mutual {
-				rules = append(rules, rule{kind: antiAffinityRule, group: v.classGroup(other, i)})
+				rules = append(rules, rule{of: antiAffinityRule, group: v.classGroup(other, i)})
 			}
 		}
 	}
 	return rules
 }
 
-// fits reports whether an offer of a variant has room for a load.
-func (l *load) fits(variant *supply.Variant, offer int) bool {
-	if !variant.Rooms[offer].Holds(l.requests) {
+// fits reports whether an offering of a variant has room for a load.
+func (l *load) fits(variant *supply.Variant, offering int) bool {
+	if !variant.Rooms[offering].Holds(l.requests) {
 		return false
 	}
 	for _, volumes := range l.volumes.Extended {
-		if volumes.Value > attachLimit(variant.Offers[offer].Type.VolumeLimits, volumes.Name) {
+		if volumes.Value > attachLimit(variant.Offerings[offering].Type.VolumeLimits, volumes.Name) {
 			return false
 		}
 	}
 	return true
 }
 
-// cheapest returns the first offer of a set that has room for the load, or -1.
+// cheapest returns the first offering of a set that has room for the load, or -1.
 func (l *load) cheapest(variant *supply.Variant, set model.Bitset) int {
 	for i := range set.All() {
 		if l.fits(variant, i) {
@@ -210,7 +210,7 @@ func (l *load) cheapest(variant *supply.Variant, set model.Bitset) int {
 	return -1
 }
 
-// fitting returns a new set of those offers of a set that have room for the load.
+// fitting returns a new set of those offerings of a set that have room for the load.
 func (l *load) fitting(variant *supply.Variant, set model.Bitset) model.Bitset {
 	set = set.Clone()
 	for i := range set.All() {

@@ -9,11 +9,11 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
-// outagesOf returns one cut for each error code under which the cloud has lately refused a pool's offers.
-func (v *View) outagesOf(pool *supply.Pool) []cut {
-	cuts, known := v.outages[pool]
+// outagesOf returns one cut for each error code under which the cloud has lately refused a pool's offerings.
+func (v *View) outagesOf(pool *supply.Pool) []sieve {
+	sieves, known := v.outages[pool]
 	if known {
-		return cuts
+		return sieves
 	}
 	for _, outage := range v.S.Memory.Outages {
 		if outage.UntilMs <= v.NowMs {
@@ -27,15 +27,15 @@ func (v *View) outagesOf(pool *supply.Pool) []cut {
 			// An interruption only hints at a shortage. With nothing else in the zone, trying beats waiting.
 			continue
 		}
-		i := slices.IndexFunc(cuts, func(c cut) bool { return c.reason.Subject == code })
+		i := slices.IndexFunc(sieves, func(c sieve) bool { return c.reason.Subject == code })
 		if i < 0 {
-			i, cuts = len(cuts), append(cuts, cut{&pb.Reason{Code: pb.Reason_CODE_UNAVAILABLE, Subject: code}, pool.All()})
+			i, sieves = len(sieves), append(sieves, sieve{&pb.Reason{Code: pb.Reason_CODE_UNAVAILABLE, Subject: code}, pool.All()})
 		}
-		cuts[i].keeps.Subtract(barred)
-		cuts[i].reason.UntilMs = model.Earliest(cuts[i].reason.UntilMs, outage.UntilMs)
+		sieves[i].keeps.Subtract(barred)
+		sieves[i].reason.UntilMs = model.Earliest(sieves[i].reason.UntilMs, outage.UntilMs)
 	}
-	v.outages[pool] = cuts
-	return cuts
+	v.outages[pool] = sieves
+	return sieves
 }
 
 // scopeOf returns what a shortage bars. A vCPU quota is reported for the types that were asked for,
@@ -68,9 +68,9 @@ func (v *View) scopeOf(shortage *pb.Shortage) []*pb.Requirement {
 	return scope
 }
 
-// DropUnavailable removes from a set the offers that the cloud has lately refused, and says why.
-func (v *View) DropUnavailable(pool *supply.Pool, offers model.Bitset) []*pb.Reason {
-	f := &funnel{pool: pool, left: offers}
+// DropUnavailable removes from a set the offerings that the cloud has lately refused, and says why.
+func (v *View) DropUnavailable(pool *supply.Pool, offerings model.Bitset) []*pb.Reason {
+	f := &funnel{pool: pool, left: offerings}
 	f.apply(v.outagesOf(pool)...)
 	return f.reasons
 }

@@ -13,7 +13,7 @@ import (
 func (p *Plan) packItems() {
 	var byVariant model.Table[*supply.Variant, []*item]
 	for _, it := range p.items {
-		variant := it.cell.opening.variant
+		variant := it.cell.source.variant
 		byVariant.Put(variant, append(byVariant.Get(variant), it))
 	}
 	for _, pool := range p.Pools() {
@@ -28,10 +28,10 @@ func (p *Plan) packItems() {
 func (p *Plan) packVariant(variant *supply.Variant, items []*item) {
 	t := translation{Plan: p, variant: variant, items: items}
 	for _, packed := range pack.Solve(t.problem()) {
-		bin := &slot{variant: variant, offer: t.offers[packed.Kind], tenants: make([]tenant, len(packed.Loads))}
+		bin := &slot{variant: variant, offering: t.offerings[packed.BinType], placements: make([]placement, len(packed.Loads))}
 		for i, l := range packed.Loads {
-			bin.tenants[i] = items[l.Item].tenant(l.Count)
-			bin.load = bin.load.plus(bin.tenants[i].work.load, l.Count)
+			bin.placements[i] = items[l.Item].placement(l.Count)
+			bin.load = bin.load.plus(bin.placements[i].work.load, l.Count)
 		}
 		if !p.buy(bin) {
 			continue
@@ -50,10 +50,10 @@ func (p *Plan) packVariant(variant *supply.Variant, items []*item) {
 // buy adds a packed bin to the plan, unless its pool's minValues cannot be met with these pods.
 func (p *Plan) buy(bin *slot) bool {
 	pool := bin.variant.Pool
-	bin.charged = pool.Offers[bin.offer].Type.Capacity
+	bin.charged = pool.Offerings[bin.offering].Type.Capacity
 	if p.strictMinValues(pool) {
 		var ok bool
-		if bin.offer, bin.charged, ok = p.size(&slot{variant: bin.variant}, bin.load, bin.choices()); !ok {
+		if bin.offering, bin.charged, ok = p.size(&slot{variant: bin.variant}, bin.load, bin.choices()); !ok {
 			return false
 		}
 	}
@@ -62,13 +62,13 @@ func (p *Plan) buy(bin *slot) bool {
 	return true
 }
 
-// translation states items and offers in the packer's terms.
+// translation states items and offerings in the packer's terms.
 type translation struct {
 	*Plan
 	variant *supply.Variant
 	items   []*item
-	// offers maps kinds back; resources and drivers are the dimensions after CPU, memory and pods.
-	offers             []int
+	// offerings maps bin types back; resources and drivers are the dimensions after CPU, memory and pods.
+	offerings          []int
 	resources, drivers []string
 	groups             model.Table[groupKey, int]
 }
@@ -82,13 +82,13 @@ type groupKey struct {
 
 func (t *translation) problem() *pack.Problem {
 	problem := &pack.Problem{Items: make([]pack.Item, len(t.items))}
-	var openings model.Table[*opening, int]
+	var openings model.Table[*domainOfferings, int]
 	var extra load
 	for i, it := range t.items {
-		if o := it.cell.opening; !openings.Has(o) {
+		if o := it.cell.source; !openings.Has(o) {
 			openings.Put(o, openings.Len())
 		}
-		problem.Items[i] = pack.Item{Count: it.count, Set: openings.Get(it.cell.opening)}
+		problem.Items[i] = pack.Item{Count: it.count, Set: openings.Get(it.cell.source)}
 		extra.requests, extra.volumes = extra.requests.Max(it.board.work.requests), extra.volumes.Max(it.board.work.volumes)
 	}
 	extra.requests.CPU, extra.requests.Memory, extra.requests.Pods = 0, 0, 0
@@ -99,16 +99,16 @@ func (t *translation) problem() *pack.Problem {
 		t.drivers = append(t.drivers, a.Name)
 	}
 
-	wanted := model.NewBitset(len(t.variant.Offers))
+	wanted := model.NewBitset(len(t.variant.Offerings))
 	for o := range openings.All() {
-		wanted.Unite(o.offers)
+		wanted.Unite(o.offerings)
 	}
-	t.addKinds(problem, t.usable(wanted))
+	t.addBinTypes(problem, t.usable(wanted))
 	for o := range openings.All() {
-		set := model.NewBitset(len(t.offers))
-		for kind, offer := range t.offers {
-			if o.offers.Has(offer) {
-				set.Add(kind)
+		set := model.NewBitset(len(t.offerings))
+		for binType, offering := range t.offerings {
+			if o.offerings.Has(offering) {
+				set.Add(binType)
 			}
 		}
 		problem.Sets = append(problem.Sets, set)
@@ -117,18 +117,18 @@ func (t *translation) problem() *pack.Problem {
 	return problem
 }
 
-// usable narrows the offers to those worth packing onto.
-func (t *translation) usable(offers model.Bitset) model.Bitset {
+// usable narrows the offerings to those worth packing onto.
+func (t *translation) usable(offerings model.Bitset) model.Bitset {
 	pool := t.variant.Pool
-	offers = t.affordable(pool, offers)
+	offerings = t.affordable(pool, offerings)
 	for _, preferred := range []func() model.Bitset{func() model.Bitset { return pool.Plain }, t.diverse} {
-		narrower := offers.Clone()
+		narrower := offerings.Clone()
 		narrower.Intersect(preferred())
 		if !slices.ContainsFunc(t.items, func(it *item) bool { return !it.servedBy(narrower) }) {
-			offers = narrower
+			offerings = narrower
 		}
 	}
-	return offers
+	return offerings
 }
 
 func (t *translation) diverse() model.Bitset {
@@ -138,13 +138,13 @@ func (t *translation) diverse() model.Bitset {
 	return t.variant.Diverse()
 }
 
-func (it *item) servedBy(offers model.Bitset) bool {
-	if offers.Has(it.cell.offer) {
+func (it *item) servedBy(offerings model.Bitset) bool {
+	if offerings.Has(it.cell.offering) {
 		return true
 	}
-	both := offers.Clone()
-	both.Intersect(it.cell.opening.offers)
-	return it.board.work.cheapest(it.cell.opening.variant, both) >= 0
+	both := offerings.Clone()
+	both.Intersect(it.cell.source.offerings)
+	return it.board.work.cheapest(it.cell.source.variant, both) >= 0
 }
 
 func (t *translation) dimensions() int { return 3 + len(t.resources) + len(t.drivers) }
@@ -157,26 +157,26 @@ func (t *translation) appendResources(vector []int64, r model.Resources) []int64
 	return vector
 }
 
-func (t *translation) addKinds(problem *pack.Problem, offers model.Bitset) {
+func (t *translation) addBinTypes(problem *pack.Problem, offerings model.Bitset) {
 	limits := t.limitsOf(t.variant.Pool)
 	for _, l := range limits {
 		problem.Budgets = append(problem.Budgets, max(0, l.left()))
 	}
-	n := offers.Count()
+	n := offerings.Count()
 	numbers := make([]int64, 0, n*(t.dimensions()+len(limits)))
-	problem.Kinds, t.offers = make([]pack.Kind, 0, n), make([]int, 0, n)
-	for i := range offers.All() {
-		offer, start := &t.variant.Offers[i], len(numbers)
+	problem.BinTypes, t.offerings = make([]pack.BinType, 0, n), make([]int, 0, n)
+	for i := range offerings.All() {
+		offering, start := &t.variant.Offerings[i], len(numbers)
 		numbers = t.appendResources(numbers, t.variant.Rooms[i])
 		for _, driver := range t.drivers {
-			numbers = append(numbers, min(attachLimit(offer.Type.VolumeLimits, driver), 1<<16))
+			numbers = append(numbers, min(attachLimit(offering.Type.VolumeLimits, driver), 1<<16))
 		}
 		middle := len(numbers)
 		for _, l := range limits {
-			numbers = append(numbers, l.charge(offer.Type.Capacity))
+			numbers = append(numbers, l.charge(offering.Type.Capacity))
 		}
-		problem.Kinds = append(problem.Kinds, pack.Kind{PriceMicros: offer.PriceMicros, Room: numbers[start:middle:middle], Charges: slices.Clip(numbers[middle:])})
-		t.offers = append(t.offers, i)
+		problem.BinTypes = append(problem.BinTypes, pack.BinType{PriceMicros: offering.PriceMicros, Room: numbers[start:middle:middle], Charges: slices.Clip(numbers[middle:])})
+		t.offerings = append(t.offerings, i)
 	}
 }
 

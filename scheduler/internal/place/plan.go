@@ -15,7 +15,7 @@ const maxRounds = 64
 
 // Demand is a number of pods of one class.
 type Demand struct {
-	Class *state.Class
+	Class *state.PodClass
 	Count int
 }
 
@@ -27,7 +27,7 @@ type Plan struct {
 	without []*state.Host
 
 	works         []*work
-	byClass       map[*state.Class]*work
+	byClass       map[*state.PodClass]*work
 	counters      map[*group]*counter
 	slots         model.Table[*state.Host, *slot]
 	bins          []*slot
@@ -107,7 +107,7 @@ func (v *View) newPlan(level int, demands []Demand, hosts, without []*state.Host
 		counters: map[*group]*counter{}, limits: map[*supply.Pool][]*limit{}, within: map[*supply.Pool]model.Bitset{}, pinned: map[coordinate]bool{},
 		clusterLimits: newLimits(pb.Reason_CODE_CLUSTER_LIMIT, v.S.Settings.ClusterLimits, v.S.ClusterUsage),
 	}
-	p.byClass = make(map[*state.Class]*work, len(demands))
+	p.byClass = make(map[*state.PodClass]*work, len(demands))
 	for _, d := range demands {
 		w := &work{need: v.needOf(d.Class), left: d.Count}
 		w.tried = w.levels[min(level, len(w.levels)-1):]
@@ -121,7 +121,7 @@ func (v *View) newPlan(level int, demands []Demand, hosts, without []*state.Host
 		for _, r := range w.tried[0].rules {
 			c := p.counterOf(r.group)
 			w.addAxis(c)
-			if r.kind == affinityRule && c.byHost() {
+			if r.of == affinityRule && c.byHost() {
 				w.careful, c.coLocates = true, true
 			}
 		}
@@ -174,7 +174,7 @@ func (p *Plan) run(works []*work) {
 		if waiting(works) < before {
 			continue
 		}
-		if mode == lastResort || !p.sawOpening {
+		if mode == lastResort || !p.sawSource {
 			return
 		}
 		mode++
@@ -200,19 +200,19 @@ func (p *Plan) Unplaced() []Demand {
 	return unplaced
 }
 
-// Purchases returns the offers of the new nodes.
-func (p *Plan) Purchases() []*supply.Offer {
-	offers := make([]*supply.Offer, len(p.bins))
+// Purchases returns the offerings of the new nodes.
+func (p *Plan) Purchases() []*supply.Offering {
+	offerings := make([]*supply.Offering, len(p.bins))
 	for i, b := range p.bins {
-		offers[i] = &b.variant.Offers[b.offer]
+		offerings[i] = &b.variant.Offerings[b.offering]
 	}
-	return offers
+	return offerings
 }
 
 // Compromised reports whether a limit made some pod give up a preference.
 func (p *Plan) Compromised() bool {
 	return p.limited && slices.ContainsFunc(slices.Concat(p.bins, p.slots.Values()), func(s *slot) bool {
-		return slices.ContainsFunc(s.tenants, func(t tenant) bool { return len(t.level.dropped) > 0 })
+		return slices.ContainsFunc(s.placements, func(t placement) bool { return len(t.level.dropped) > 0 })
 	})
 }
 

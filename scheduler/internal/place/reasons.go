@@ -11,12 +11,12 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
-// funnel applies rules to a pool's offers in turn, and tallies what each removes.
+// funnel applies rules to a pool's offerings in turn, and tallies what each removes.
 type funnel struct {
 	pool    *supply.Pool
 	left    model.Bitset
 	reasons []*pb.Reason
-	// belowMicros is the price under which a removed offer counts as cheaper.
+	// belowMicros is the price under which a removed offering counts as cheaper.
 	belowMicros int64
 }
 
@@ -31,8 +31,8 @@ func newFunnel(pool *supply.Pool, belowMicros int64) *funnel {
 	return f
 }
 
-func (f *funnel) apply(cuts ...cut) {
-	for _, c := range cuts {
+func (f *funnel) apply(sieves ...sieve) {
+	for _, c := range sieves {
 		removed := f.left.Clone()
 		if removed.Subtract(c.keeps); removed.Empty() {
 			continue
@@ -41,7 +41,7 @@ func (f *funnel) apply(cuts ...cut) {
 		reason := proto.CloneOf(c.reason)
 		reason.Pool, reason.Count = f.pool.Spec.Name, int32(removed.Count())
 		for i := range removed.All() {
-			if f.pool.Offers[i].PriceMicros >= f.belowMicros {
+			if f.pool.Offerings[i].PriceMicros >= f.belowMicros {
 				break
 			}
 			reason.Cheaper++
@@ -50,44 +50,44 @@ func (f *funnel) apply(cuts ...cut) {
 	}
 }
 
-// applySize removes the offers that are too small, one resource at a time.
+// applySize removes the offerings that are too small, one resource at a time.
 func (f *funnel) applySize(variant *supply.Variant, l load) {
-	shrink := func(name string, amount int64, room func(offer int) int64) {
+	shrink := func(name string, amount int64, room func(offering int) int64) {
 		reason, keeps := &pb.Reason{Code: pb.Reason_CODE_TOO_SMALL, Subject: name, Amount: amount}, f.left.Clone()
 		for i := range keeps.All() {
 			if reason.Limit = max(reason.Limit, room(i)); room(i) < amount {
 				keeps.Remove(i)
 			}
 		}
-		f.apply(cut{reason, keeps})
+		f.apply(sieve{reason, keeps})
 	}
 	for _, a := range l.requests.Amounts() {
 		shrink(a.Name, a.Value, func(i int) int64 { return variant.Rooms[i].Get(a.Name) })
 	}
 	for _, a := range l.volumes.Extended {
-		shrink("volumes of "+a.Name, a.Value, func(i int) int64 { return attachLimit(variant.Offers[i].Type.VolumeLimits, a.Name) })
+		shrink("volumes of "+a.Name, a.Value, func(i int) int64 { return attachLimit(variant.Offerings[i].Type.VolumeLimits, a.Name) })
 	}
 }
 
 // whyThisType tallies the rules that kept a bin from being something else.
 func (p *Plan) whyThisType(bin *slot) []*pb.Reason {
 	pool := bin.variant.Pool
-	f := newFunnel(pool, pool.Offers[bin.offer].PriceMicros)
-	for _, o := range bin.openings() {
-		f.apply(o.cuts...)
+	f := newFunnel(pool, pool.Offerings[bin.offering].PriceMicros)
+	for _, o := range bin.sources() {
+		f.apply(o.sieves...)
 	}
-	for _, t := range bin.tenants {
-		if rules := t.level.rules; len(t.opening.spot) > 0 && !t.opening.allowed.Covers(f.left) {
+	for _, t := range bin.placements {
+		if rules := t.level.rules; len(t.source.position) > 0 && !t.source.allowed.Covers(f.left) {
 			reason := &pb.Reason{Code: pb.Reason_CODE_SPREAD, Subject: t.work.axes[0].key}
 			if i := slices.IndexFunc(rules, func(r rule) bool { return !r.group.byHost() }); i >= 0 {
 				reason = rules[i].reason("")
 			}
-			f.apply(cut{reason, t.opening.allowed})
+			f.apply(sieve{reason, t.source.allowed})
 		}
 	}
-	f.apply(cut{&pb.Reason{Code: pb.Reason_CODE_NO_ROOM_FOR_ALL}, bin.load.fitting(bin.variant, f.left)})
+	f.apply(sieve{&pb.Reason{Code: pb.Reason_CODE_NO_ROOM_FOR_ALL}, bin.load.fitting(bin.variant, f.left)})
 	f.apply(p.outagesOf(pool)...)
-	for _, t := range bin.tenants {
+	for _, t := range bin.placements {
 		f.reasons = appendNew(f.reasons, t.level.dropped...)
 	}
 	return f.reasons
@@ -103,8 +103,8 @@ func appendNew(reasons []*pb.Reason, more ...*pb.Reason) []*pb.Reason {
 }
 
 // WhyUnplaced returns, pool by pool, the rules that leave a class's pods without a node. Each
-// pool's last reason is the one that removed its last offers.
-func (p *Plan) WhyUnplaced(class *state.Class) []*pb.Reason {
+// pool's last reason is the one that removed its last offerings.
+func (p *Plan) WhyUnplaced(class *state.PodClass) []*pb.Reason {
 	w := p.byClass[class]
 	if w.blocked != nil {
 		return appendNew(nil, w.blocked)
@@ -143,16 +143,16 @@ func (p *Plan) whyNot(w *work, r *route) []*pb.Reason {
 	name := r.pool.Spec.Name
 	f := newFunnel(r.pool, 0)
 	ofPool := len(f.reasons)
-	f.apply(r.cuts...)
+	f.apply(r.sieves...)
 	f.applySize(r.variant, w.load)
 	f.apply(p.outagesOf(r.pool)...)
 	for _, l := range p.limitsOf(r.pool) {
-		f.apply(cut{&pb.Reason{Code: l.code, Subject: l.resource, Amount: l.used, Limit: l.max}, l.within(r.pool, 0)})
+		f.apply(sieve{&pb.Reason{Code: l.code, Subject: l.resource, Amount: l.used, Limit: l.max}, l.within(r.pool, 0)})
 	}
 	switch {
 	case len(f.reasons) == 0 && f.left.Empty():
 		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: name, Subject: r.pool.Spec.NodeClass, Detail: "NoInstanceTypes"}}
-	case f.left.Empty() && len(r.pool.Offers) > 0 && progress(f.reasons) >= pb.Reason_CODE_UNAVAILABLE:
+	case f.left.Empty() && len(r.pool.Offerings) > 0 && progress(f.reasons) >= pb.Reason_CODE_UNAVAILABLE:
 		// What the pool never allowed does not explain a shortage or a limit.
 		return f.reasons[ofPool:]
 	case f.left.Empty():
@@ -162,8 +162,8 @@ func (p *Plan) whyNot(w *work, r *route) []*pb.Reason {
 	}
 }
 
-// whyNotThere names the rule that keeps a pod off offers that would otherwise do.
-func (p *Plan) whyNotThere(w *work, r *route, offers model.Bitset) *pb.Reason {
+// whyNotThere names the rule that keeps a pod off offerings that would otherwise do.
+func (p *Plan) whyNotThere(w *work, r *route, offerings model.Bitset) *pb.Reason {
 	name, l := r.pool.Spec.Name, w.hardest()
 	for i, hostRule := range l.rules {
 		if hostRule.group.byHost() && p.tolerance(&slot{}, w, &level{rules: l.rules[i : i+1]}) == 0 {
@@ -173,12 +173,12 @@ func (p *Plan) whyNotThere(w *work, r *route, offers model.Bitset) *pb.Reason {
 	b := &board{work: w, level: l}
 	p.addChecks(b)
 	var reason *pb.Reason
-	for _, o := range r.openings {
-		here := o.offers.Clone()
-		if here.Intersect(offers); here.Empty() {
+	for _, o := range r.domains {
+		here := o.offerings.Clone()
+		if here.Intersect(offerings); here.Empty() {
 			continue
 		}
-		if check := b.objection(b.cellAt(o.spot)); check != nil {
+		if check := b.objection(b.cellAt(o.position)); check != nil {
 			reason = check.reason(name)
 		} else if short := r.pool.ShortOfValues(here); short != nil {
 			return short
@@ -190,7 +190,7 @@ func (p *Plan) whyNotThere(w *work, r *route, offers model.Bitset) *pb.Reason {
 	return reason
 }
 
-// Passing returns the outages and the guard's bars that ruled out offers cheaper than the plan's
+// Passing returns the outages and the guard's bars that ruled out offerings cheaper than the plan's
 // new nodes. They end by themselves, and the plan may then cost less.
 func (p *Plan) Passing() []*pb.Reason {
 	if len(p.S.Memory.Outages)+len(p.S.Memory.Measures) == 0 {

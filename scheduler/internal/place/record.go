@@ -6,7 +6,7 @@ import (
 )
 
 // PodQueues names the pods behind a plan's counts. Each class has at least as many as were planned.
-type PodQueues map[*state.Class][]*state.Pod
+type PodQueues map[*state.PodClass][]*state.Pod
 
 func (q PodQueues) take(demands []Demand) []uint64 {
 	var ids []uint64

@@ -25,8 +25,8 @@ type round struct {
 	mode  mode
 	items []*item
 	// trail lists, in order, the placements whose validity rests on those before them.
-	trail      []step
-	sawOpening bool
+	trail     []step
+	sawSource bool
 }
 
 // item is the pods of one cell that need new nodes.
@@ -41,14 +41,14 @@ type item struct {
 
 // step is one pod put in a cell: in a vacancy or, if that has no slot, in the cell's item.
 type step struct {
-	board   *board
-	cell    *cell
-	slot    *slot
-	opening *opening
+	board  *board
+	cell   *cell
+	slot   *slot
+	source *domainOfferings
 }
 
-func (it *item) tenant(n int) tenant {
-	return tenant{it.board.work, it.board.level, it.cell.opening, n}
+func (it *item) placement(n int) placement {
+	return placement{it.board.work, it.board.level, it.cell.source, n}
 }
 
 func (p *Plan) playRound(works []*work, mode mode) {
@@ -110,7 +110,7 @@ func (p *Plan) better(b *board, c, than *cell) bool {
 	return c.item == nil && than.item == nil && p.isPinned(c) && !p.isPinned(than)
 }
 
-func (p *Plan) isPinned(c *cell) bool { return len(c.spot) > 0 && p.pinned[c.spot[0]] }
+func (p *Plan) isPinned(c *cell) bool { return len(c.position) > 0 && p.pinned[c.position[0]] }
 
 // take puts as many pods in a cell as can go without another look at the rules. With several
 // boards, another may have used a vacancy since this one counted it.
@@ -126,14 +126,14 @@ func (p *Plan) take(b *board, c *cell, recount bool) bool {
 			v.count = p.vacancies(v.slot, w, b.level)
 		}
 		if n = min(n, v.count); n > 0 {
-			v.slot.lodge(tenant{w, b.level, v.opening, n})
+			v.slot.lodge(placement{w, b.level, v.source, n})
 		}
-		next.slot, next.opening = v.slot, v.opening
+		next.slot, next.source = v.slot, v.source
 		if v.count -= n; v.count == 0 {
 			c.vacancies = c.vacancies[1:]
 		}
 	} else {
-		if n = p.admit(c.opening, w.requests, n); n == 0 {
+		if n = p.admit(c.source, w.requests, n); n == 0 {
 			p.limited = true
 			return false
 		}
@@ -150,8 +150,8 @@ func (p *Plan) itemOf(b *board, c *cell) *item {
 	if c.item == nil {
 		c.item = &item{board: b, cell: c}
 		p.items = append(p.items, c.item)
-		if len(c.spot) > 0 {
-			p.pinned[c.spot[0]] = true
+		if len(c.position) > 0 {
+			p.pinned[c.position[0]] = true
 		}
 	}
 	return c.item
@@ -175,7 +175,7 @@ func (p *Plan) undoUnpacked() {
 		allowed := b.objection(s.cell) == nil
 		switch {
 		case s.slot != nil && !allowed:
-			s.slot.lodge(tenant{b.work, b.level, s.opening, -1})
+			s.slot.lodge(placement{b.work, b.level, s.source, -1})
 		case s.slot != nil:
 			b.count(s.cell, 1)
 		case allowed && it.packed > 0:
@@ -185,18 +185,18 @@ func (p *Plan) undoUnpacked() {
 	}
 	for _, it := range p.items {
 		if len(it.board.work.axes) > 0 {
-			it.evict(it.packed)
+			it.unpack(it.packed)
 		}
 	}
-	p.dropBins(func(bin *slot) bool { return len(bin.tenants) == 0 })
+	p.dropBins(func(bin *slot) bool { return len(bin.placements) == 0 })
 }
 
-// evict takes n of an item's pods out of its last bins.
-func (it *item) evict(n int) {
+// unpack takes n of an item's pods out of its last bins.
+func (it *item) unpack(n int) {
 	for _, bin := range slices.Backward(it.bins) {
-		if i := slices.IndexFunc(bin.tenants, it.tenant(0).sameAs); i >= 0 && n > 0 {
-			leaving := min(n, bin.tenants[i].count)
-			bin.lodge(it.tenant(-leaving))
+		if i := slices.IndexFunc(bin.placements, it.placement(0).sameAs); i >= 0 && n > 0 {
+			leaving := min(n, bin.placements[i].count)
+			bin.lodge(it.placement(-leaving))
 			n -= leaving
 		}
 	}

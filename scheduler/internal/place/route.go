@@ -20,30 +20,30 @@ type route struct {
 	// shut is why the pool is closed to the pods altogether.
 	shut    []*pb.Reason
 	variant *supply.Variant
-	// cuts are the rules that narrow the pool's offers; allowed is what those that last leave.
-	cuts     []cut
-	allowed  model.Bitset
-	openings []*opening
+	// sieves are the rules that narrow the pool's offerings; allowed is what those that last leave.
+	sieves  []sieve
+	allowed model.Bitset
+	domains []*domainOfferings
 }
 
-// cut is a rule and the offers that it lets through.
-type cut struct {
+// sieve is a rule and the offerings that it lets through.
+type sieve struct {
 	reason *pb.Reason
 	keeps  model.Bitset
 }
 
-// opening is the offers of a route that are alike to every topology rule that concerns the pods.
-type opening struct {
+// domainOfferings is the offerings of a route that are alike to every topology rule that concerns the pods.
+type domainOfferings struct {
 	*route
-	spot
-	// allowed ignores outages; offers does not.
-	allowed, offers model.Bitset
-	// largest bounds the room of any of the offers.
+	position
+	// allowed ignores outages; offerings does not.
+	allowed, offerings model.Bitset
+	// largest bounds the room of any of the offerings.
 	largest model.Resources
 }
 
-// spot is where a node stands in each of a class's axes.
-type spot []coordinate
+// position is where a node stands in each of a class's axes.
+type position []coordinate
 
 type coordinate struct {
 	value string
@@ -84,7 +84,7 @@ func (v *View) routesOf(n *need, l *level, axes []axis) []*route {
 			for _, variant := range pool.Variants(slices.Concat(required, l.preferred), keys) {
 				r := &route{pool: pool, rank: rank, variant: v.intern(variant)}
 				v.narrow(r, n, required, l.preferred)
-				v.open(r, axes)
+				v.splitByDomain(r, axes)
 				routes = append(routes, r)
 			}
 		}
@@ -144,7 +144,7 @@ func (v *View) measures(kind pb.Measure_Kind, pool *supply.Pool, t *pb.PodTempla
 func (v *View) shut(pool *supply.Pool, t *pb.PodTemplate, l *level) []*pb.Reason {
 	name := pool.Spec.Name
 	if taint := model.Repels(pool.Spec.Taints, t.Tolerations, l.strict); taint != nil {
-		return []*pb.Reason{{Code: pb.Reason_CODE_TAINT, Pool: name, Subject: model.TaintText(taint), Count: int32(len(pool.Offers))}}
+		return []*pb.Reason{{Code: pb.Reason_CODE_TAINT, Pool: name, Subject: model.TaintText(taint), Count: int32(len(pool.Offerings))}}
 	}
 	if backOffs := v.measures(pb.Measure_KIND_BACK_OFF, pool, t); len(backOffs) > 0 {
 		return []*pb.Reason{{Code: pb.Reason_CODE_GUARD_BACK_OFF, Pool: name, UntilMs: backOffs[0].UntilMs}}
@@ -156,10 +156,10 @@ func (v *View) narrow(r *route, n *need, required, preferred []*pb.Requirement) 
 	variant, t := r.variant, n.class.Template
 	r.allowed = variant.All()
 	add := func(reason *pb.Reason, keeps model.Bitset) {
-		r.cuts = append(r.cuts, cut{reason, keeps})
+		r.sieves = append(r.sieves, sieve{reason, keeps})
 		r.allowed.Intersect(keeps)
 	}
-	if variant.Roomy.Count() < len(variant.Offers) {
+	if variant.Roomy.Count() < len(variant.Offerings) {
 		add(&pb.Reason{Code: pb.Reason_CODE_TOO_SMALL_FOR_DAEMONS}, variant.Roomy)
 	}
 	for _, requirement := range required {
@@ -175,29 +175,29 @@ func (v *View) narrow(r *route, n *need, required, preferred []*pb.Requirement) 
 		for _, taken := range variant.Ports {
 			if portsClash(port, taken.Port) {
 				free := variant.All()
-				free.Subtract(taken.Offers)
+				free.Subtract(taken.Offerings)
 				add(&pb.Reason{Code: pb.Reason_CODE_HOST_PORT, Subject: portText(port), Detail: taken.Daemon}, free)
 			}
 		}
 	}
 	for _, bar := range v.measures(pb.Measure_KIND_BAR_TYPE, r.pool, t) {
 		add(&pb.Reason{Code: pb.Reason_CODE_GUARD_BARRED_TYPE, Subject: bar.InstanceType, UntilMs: bar.UntilMs},
-			variant.Where(func(o *supply.Offer) bool { return o.Type.Name != bar.InstanceType }))
+			variant.Where(func(o *supply.Offering) bool { return o.Type.Name != bar.InstanceType }))
 	}
 }
 
-// open splits a route's offers along the axes.
-func (v *View) open(r *route, axes []axis) {
-	parts := []*opening{{route: r, allowed: r.allowed}}
+// splitByDomain splits a route's offerings along the axes.
+func (v *View) splitByDomain(r *route, axes []axis) {
+	parts := []*domainOfferings{{route: r, allowed: r.allowed}}
 	for _, a := range axes {
-		passing := a.filter.offers(r.variant)
-		var next []*opening
+		passing := a.filter.offerings(r.variant)
+		var next []*domainOfferings
 		for _, part := range parts {
 			for _, d := range r.variant.Domains(a.key) {
 				counted, uncounted := part.allowed.Clone(), part.allowed.Clone()
-				counted.Intersect(d.Offers)
+				counted.Intersect(d.Offerings)
 				counted.Intersect(passing)
-				uncounted.Intersect(d.Offers)
+				uncounted.Intersect(d.Offerings)
 				uncounted.Subtract(passing)
 				next = part.appendPart(next, coordinate{d.Value, d.Present, d.Present}, counted)
 				next = part.appendPart(next, coordinate{d.Value, d.Present, false}, uncounted)
@@ -206,28 +206,28 @@ func (v *View) open(r *route, axes []axis) {
 		parts = next
 	}
 	for _, o := range parts {
-		o.offers = o.allowed.Clone()
+		o.offerings = o.allowed.Clone()
 		for _, outage := range v.outagesOf(r.pool) {
-			o.offers.Intersect(outage.keeps)
+			o.offerings.Intersect(outage.keeps)
 		}
-		for i := range o.offers.All() {
+		for i := range o.offerings.All() {
 			o.largest = o.largest.Max(r.variant.Rooms[i])
 		}
-		if !o.offers.Empty() {
-			r.openings = append(r.openings, o)
+		if !o.offerings.Empty() {
+			r.domains = append(r.domains, o)
 		}
 	}
 }
 
-func (o *opening) appendPart(parts []*opening, c coordinate, allowed model.Bitset) []*opening {
+func (o *domainOfferings) appendPart(parts []*domainOfferings, c coordinate, allowed model.Bitset) []*domainOfferings {
 	if allowed.Empty() {
 		return parts
 	}
-	return append(parts, &opening{route: o.route, spot: append(slices.Clone(o.spot), c), allowed: allowed})
+	return append(parts, &domainOfferings{route: o.route, position: append(slices.Clone(o.position), c), allowed: allowed})
 }
 
 // HasTypeBesides reports whether a pool could give one of a class's pods a node of some other type.
-func (v *View) HasTypeBesides(class *state.Class, pool, instanceType string) bool {
+func (v *View) HasTypeBesides(class *state.PodClass, pool, instanceType string) bool {
 	n := v.needOf(class)
 	return slices.ContainsFunc(v.routesOf(n, n.hardest(), nil), func(r *route) bool {
 		if r.shut != nil || r.pool.Spec.Name != pool {

@@ -12,22 +12,22 @@ import (
 
 // slot is a host, or a new node (a bin), with the pods that the plan puts there.
 type slot struct {
-	host    *state.Host
-	load    load
-	tenants []tenant
+	host       *state.Host
+	load       load
+	placements []placement
 
-	variant *supply.Variant
-	offer   int
+	variant  *supply.Variant
+	offering int
 	// charged is the capacity that the bin counts for against limits.
 	charged model.Resources
 }
 
-// tenant is some pods of one work in a slot. opening is nil on a host.
-type tenant struct {
-	work    *work
-	level   *level
-	opening *opening
-	count   int
+// placement is some pods of one work in a slot. source is nil on a host.
+type placement struct {
+	work   *work
+	level  *level
+	source *domainOfferings
+	count  int
 }
 
 func (p *Plan) slotOf(h *state.Host) *slot {
@@ -39,24 +39,24 @@ func (p *Plan) slotOf(h *state.Host) *slot {
 	return s
 }
 
-// lodge adds a tenant's pods or, if its count is negative, takes them out.
-func (s *slot) lodge(t tenant) {
+// lodge adds a placement's pods or, if its count is negative, takes them out.
+func (s *slot) lodge(t placement) {
 	s.load = s.load.plus(t.work.load, t.count)
-	i := slices.IndexFunc(s.tenants, func(other tenant) bool { return other.sameAs(t) })
+	i := slices.IndexFunc(s.placements, func(other placement) bool { return other.sameAs(t) })
 	if i < 0 {
-		s.tenants = append(s.tenants, t)
-	} else if s.tenants[i].count += t.count; s.tenants[i].count == 0 {
-		s.tenants = slices.Delete(s.tenants, i, i+1)
+		s.placements = append(s.placements, t)
+	} else if s.placements[i].count += t.count; s.placements[i].count == 0 {
+		s.placements = slices.Delete(s.placements, i, i+1)
 	}
 }
 
-func (t tenant) sameAs(other tenant) bool {
-	return t.work == other.work && t.level == other.level && t.opening == other.opening
+func (t placement) sameAs(other placement) bool {
+	return t.work == other.work && t.level == other.level && t.source == other.source
 }
 
 func (s *slot) demands() []Demand {
-	demands := make([]Demand, 0, len(s.tenants))
-	for _, t := range s.tenants {
+	demands := make([]Demand, 0, len(s.placements))
+	for _, t := range s.placements {
 		if i := slices.IndexFunc(demands, func(d Demand) bool { return d.Class == t.work.class }); i < 0 {
 			demands = append(demands, Demand{t.work.class, t.count})
 		} else {
@@ -69,7 +69,7 @@ func (s *slot) demands() []Demand {
 // count returns how many of a by-host counter's pods are in the slot.
 func (s *slot) count(c *counter) int {
 	n := c.perHost[s.host]
-	for _, t := range s.tenants {
+	for _, t := range s.placements {
 		if slices.Contains(t.work.joins, c) {
 			n += t.count
 		}
@@ -77,22 +77,22 @@ func (s *slot) count(c *counter) int {
 	return n
 }
 
-// openings returns the distinct openings of a bin's tenants.
-func (s *slot) openings() []*opening {
-	var openings []*opening
-	for _, t := range s.tenants {
-		if !slices.Contains(openings, t.opening) {
-			openings = append(openings, t.opening)
+// sources returns the distinct sources of a bin's placements.
+func (s *slot) sources() []*domainOfferings {
+	var sources []*domainOfferings
+	for _, t := range s.placements {
+		if !slices.Contains(sources, t.source) {
+			sources = append(sources, t.source)
 		}
 	}
-	return openings
+	return sources
 }
 
-// choices returns a new set of the offers that suit all of a bin's tenants, room aside.
+// choices returns a new set of the offerings that suit all of a bin's placements, room aside.
 func (s *slot) choices() model.Bitset {
 	set := s.variant.All()
-	for _, o := range s.openings() {
-		set.Intersect(o.offers)
+	for _, o := range s.sources() {
+		set.Intersect(o.offerings)
 	}
 	return set
 }
@@ -103,7 +103,7 @@ func (p *Plan) vacancies(s *slot, w *work, l *level) int {
 	if s.host != nil {
 		room = p.room(s.host)
 	} else {
-		room = s.variant.Rooms[s.offer]
+		room = s.variant.Rooms[s.offering]
 	}
 	n := room.Plus(s.load.requests, -1).Times(w.requests)
 	for _, volumes := range w.volumes.Extended {
@@ -114,7 +114,7 @@ func (p *Plan) vacancies(s *slot, w *work, l *level) int {
 		if s.host != nil {
 			left += p.attachRoom(s.host, volumes.Name)
 		} else {
-			left += attachLimit(s.variant.Offers[s.offer].Type.VolumeLimits, volumes.Name)
+			left += attachLimit(s.variant.Offerings[s.offering].Type.VolumeLimits, volumes.Name)
 		}
 		n = min(n, int(max(0, left)/volumes.Value))
 	}
@@ -133,7 +133,7 @@ func (p *Plan) tolerance(s *slot, w *work, l *level) int {
 		}
 		c := p.counters[r.group]
 		count := s.count(c)
-		if r.kind == affinityRule {
+		if r.of == affinityRule {
 			if count == 0 && !c.mayStart(r) {
 				return 0
 			}
@@ -161,7 +161,7 @@ func (c *counter) mayStart(r rule) bool { return r.self && c.total == 0 }
 // possible and starts empty, so the least count that spread is measured from is 0.
 func (r rule) hostCap() int {
 	switch {
-	case r.kind == spreadRule:
+	case r.of == spreadRule:
 		return r.maxSkew
 	case r.self:
 		return 1
@@ -171,11 +171,11 @@ func (r rule) hostCap() int {
 }
 
 func (p *Plan) portsTaken(s *slot, ports []*pb.HostPort) bool {
-	taken := slices.ContainsFunc(s.tenants, func(t tenant) bool { return anyPortsClash(ports, t.work.class.Template.HostPorts) })
+	taken := slices.ContainsFunc(s.placements, func(t placement) bool { return anyPortsClash(ports, t.work.class.Template.HostPorts) })
 	if s.host == nil {
 		return taken
 	}
-	p.occupants(s.host, func(class *state.Class) { taken = taken || anyPortsClash(ports, class.Template.HostPorts) })
+	p.occupants(s.host, func(class *state.PodClass) { taken = taken || anyPortsClash(ports, class.Template.HostPorts) })
 	return taken || slices.ContainsFunc(p.daemons, func(d supply.Daemon) bool {
 		return anyPortsClash(ports, d.Set.Template.HostPorts) && Suits(s.host, d.Set.Template)
 	})

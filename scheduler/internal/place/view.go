@@ -12,40 +12,40 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 // View holds what all the plans of one pass have in common. Plans never change the state.
 type View struct {
-	*turn.Turn
+	*pass.Pass
 	// Effort counts the glances at hosts that plans have taken. It does not depend on any cache.
 	Effort int64
 
 	daemons  []supply.Daemon
-	needs    map[*state.Class]*need
+	needs    map[*state.PodClass]*need
 	groups   map[string]*group
 	routes   map[string][]*route
 	rooms    map[*state.Host]model.Resources
-	outages  map[*supply.Pool][]cut
+	outages  map[*supply.Pool][]sieve
 	variants map[string]*supply.Variant
 }
 
 // NewView returns a view for a pass.
-func NewView(t *turn.Turn) *View {
+func NewView(ps *pass.Pass) *View {
 	return &View{
-		Turn: t, daemons: supply.Daemons(t.S),
-		needs: map[*state.Class]*need{}, groups: map[string]*group{}, routes: map[string][]*route{},
-		rooms: map[*state.Host]model.Resources{}, outages: map[*supply.Pool][]cut{}, variants: map[string]*supply.Variant{},
+		Pass: ps, daemons: supply.Daemons(ps.S),
+		needs: map[*state.PodClass]*need{}, groups: map[string]*group{}, routes: map[string][]*route{},
+		rooms: map[*state.Host]model.Resources{}, outages: map[*supply.Pool][]sieve{}, variants: map[string]*supply.Variant{},
 	}
 }
 
-// Unreserved returns the room that a host has left once its DaemonSets' pods have all arrived.
-func (v *View) Unreserved(h *state.Host) model.Resources {
+// Unnominated returns the room that a host has left once its DaemonSets' pods have all arrived.
+func (v *View) Unnominated(h *state.Host) model.Resources {
 	room := h.Free
 	var present []*pb.PodTemplate
 	for _, p := range h.Pods() {
-		if p.Class.Resident {
+		if p.Class.DaemonOrMirror {
 			present = append(present, p.Class.Template)
 		}
 	}
@@ -65,9 +65,9 @@ func (v *View) Unreserved(h *state.Host) model.Resources {
 func (v *View) room(h *state.Host) model.Resources {
 	room, known := v.rooms[h]
 	if !known {
-		room = v.Unreserved(h)
+		room = v.Unnominated(h)
 		for _, r := range h.Memory.Reserved {
-			if class := v.S.Classes.Get(r.Template); class != nil {
+			if class := v.S.PodClasses.Get(r.Template); class != nil {
 				room = room.Plus(class.Requests, -int(r.Count))
 			}
 		}
@@ -77,12 +77,12 @@ func (v *View) room(h *state.Host) model.Resources {
 }
 
 // occupants calls visit for each class that has pods or reserved room on a host, perhaps several times.
-func (v *View) occupants(h *state.Host, visit func(*state.Class)) {
+func (v *View) occupants(h *state.Host, visit func(*state.PodClass)) {
 	for _, p := range h.Pods() {
 		visit(p.Class)
 	}
 	for _, r := range h.Memory.Reserved {
-		if class := v.S.Classes.Get(r.Template); class != nil {
+		if class := v.S.PodClasses.Get(r.Template); class != nil {
 			visit(class)
 		}
 	}

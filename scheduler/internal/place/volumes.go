@@ -74,7 +74,7 @@ func (v *View) attachRoom(h *state.Host, driver string) int64 {
 		return room
 	}
 	var attached []string
-	v.occupants(h, func(class *state.Class) {
+	v.occupants(h, func(class *state.PodClass) {
 		for _, name := range class.Template.VolumeClaims {
 			claim := class.Template.Namespace + "/" + name
 			if its, _, _ := v.volumeOf(claim); its == driver && !slices.Contains(attached, claim) {

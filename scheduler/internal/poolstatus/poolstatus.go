@@ -9,8 +9,8 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 const (
@@ -20,33 +20,33 @@ const (
 )
 
 // Decide writes the status of each pool for which it has changed, and warns of new flaws.
-func Decide(t *turn.Turn) {
+func Decide(ps *pass.Pass) {
 	busy := map[string]bool{}
-	for _, intent := range t.S.Intents.All() {
+	for _, intent := range ps.S.Intents.All() {
 		busy[intent.Decision.GetUpdatePool().GetPool()] = true
 	}
-	for name, pool := range t.S.Pools.All() {
-		memory, update := t.S.PoolMemory(name), statusOf(t.S, pool)
+	for name, pool := range ps.S.Pools.All() {
+		memory, update := ps.S.PoolMemory(name), statusOf(ps.S, pool)
 		switch {
 		case proto.Equal(update, memory.GetWritten()):
-		case busy[name] || memory.GetRetryMs() > t.NowMs:
-			t.Again(max(memory.GetRetryMs(), t.NowMs+busyRetryMs))
+		case busy[name] || memory.GetRetryMs() > ps.NowMs:
+			ps.Again(max(memory.GetRetryMs(), ps.NowMs+busyRetryMs))
 		default:
 			if memory.GetWritten() != nil || memory.GetRetryMs() == 0 {
-				warnOfNews(t, update, memory.GetWritten())
+				warnOfNews(ps, update, memory.GetWritten())
 			}
-			t.Add(&pb.Decision{Kind: &pb.Decision_UpdatePool{UpdatePool: update}})
+			ps.Add(&pb.Decision{Kind: &pb.Decision_UpdatePool{UpdatePool: update}})
 		}
 	}
 }
 
-func warnOfNews(t *turn.Turn, update, written *pb.UpdatePool) {
+func warnOfNews(ps *pass.Pass, update, written *pb.UpdatePool) {
 	known := troubles(written)
 	news := slices.DeleteFunc(troubles(update), func(reason *pb.Reason) bool {
 		return slices.ContainsFunc(known, func(r *pb.Reason) bool { return model.SameCause(r, reason) })
 	})
 	if len(news) > 0 {
-		t.Add(&pb.Decision{Reasons: news, Kind: &pb.Decision_Warn{Warn: &pb.Warn{Pool: update.Pool}}})
+		ps.Add(&pb.Decision{Reasons: news, Kind: &pb.Decision_Warn{Warn: &pb.Warn{Pool: update.Pool}}})
 	}
 }
 
@@ -77,7 +77,7 @@ func statusOf(s *state.State, pool *pb.Pool) *pb.UpdatePool {
 	}
 	update.Conditions = []*pb.ConditionUpdate{
 		unless(model.ConditionValidation, "NodePoolValidationFailed", supply.FlawReasons(pool.Name, pool.Flaws, true)),
-		unless(model.ConditionNodeClassReady, "NodeClassNotReady", supply.ClassUnready(s, pool)),
+		unless(model.ConditionNodeClassReady, "NodeClassNotReady", supply.NodeClassUnready(s, pool)),
 		unless(model.ConditionReady, "UnhealthyDependents", supply.Unready(s, pool)),
 		unless(model.ConditionConfigurationSound, "ConfigurationInDoubt", doubts(s, pool, class)),
 		unless(model.ConditionCloudReachable, "CloudCallsFailing", failing),
@@ -98,7 +98,7 @@ func unless(condition, failure string, reasons []*pb.Reason) *pb.ConditionUpdate
 // doubts lists what does not stop a pool being used, but is probably not what was meant.
 func doubts(s *state.State, pool *pb.Pool, class *pb.NodeClass) []*pb.Reason {
 	reasons := supply.FlawReasons(pool.Name, slices.Concat(pool.Flaws, class.GetFlaws()), false)
-	zones := s.ClassSizes.Get(pool.NodeClass).GetZones()
+	zones := s.NodeClassSizes.Get(pool.NodeClass).GetZones()
 	for _, r := range pool.Requirements {
 		if r.Key != model.LabelZone || r.Operator != pb.Operator_OPERATOR_IN || len(zones) == 0 {
 			continue

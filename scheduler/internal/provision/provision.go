@@ -8,39 +8,39 @@ import (
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
+	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/turn"
 )
 
 // Decide plans the pods that no reservation covers.
-func Decide(t *turn.Turn) {
-	demands := uncovered(t)
+func Decide(ps *pass.Pass) {
+	demands := uncovered(ps)
 	if len(demands) == 0 {
-		recordRefusals(t, nil)
+		recordRefusals(ps, nil)
 		return
 	}
-	if releaseSurplus(t) || releaseOvertaken(t, demands) {
-		t.Again(t.NowMs)
+	if releaseSurplus(ps) || releaseOvertaken(ps, demands) {
+		ps.Again(ps.NowMs)
 		return
 	}
-	plan := place.NewView(t).Place(demands, hostsWithRoom(t, demands), nil)
+	plan := place.NewView(ps).Place(demands, hostsWithRoom(ps, demands), nil)
 	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes})
 	plan.Record(nodes, podsOf(demands))
-	guard.NoteReturns(t, nodes)
-	recordRefusals(t, plan)
+	guard.NoteReturns(ps, nodes)
+	recordRefusals(ps, plan)
 }
 
 // uncovered leaves out pods whose move may be called off, and those that a drain will not evict.
-func uncovered(t *turn.Turn) []place.Demand {
-	classes := t.S.Demand.Values()
+func uncovered(ps *pass.Pass) []place.Demand {
+	classes := ps.S.Demand.Values()
 	slices.SortFunc(classes, state.ByOrder)
 	var demands []place.Demand
 	for _, class := range classes {
 		waiting, tentative := class.Waiting(), class.Tentative
-		if class.Displaced > 0 && t.Shields.Stuck(class) {
+		if class.Displaced > 0 && ps.Blockers.Stuck(class) {
 			waiting, tentative = class.Unschedulable, 0
 		}
-		if n := waiting - max(tentative, t.S.Reservation(class.Template.Id).Count); n > 0 {
+		if n := waiting - max(tentative, ps.S.Nomination(class.Template.Id).Count); n > 0 {
 			demands = append(demands, place.Demand{Class: class, Count: n})
 		}
 	}
@@ -49,15 +49,15 @@ func uncovered(t *turn.Turn) []place.Demand {
 
 // releaseSurplus frees the room held for more pods than can still come. It is left until other
 // pods need room, so that a pod that is being recreated inherits its predecessor's.
-func releaseSurplus(t *turn.Turn) bool {
-	hosts := t.S.Reserving.Values()
+func releaseSurplus(ps *pass.Pass) bool {
+	hosts := ps.S.Nominating.Values()
 	slices.SortFunc(hosts, state.HostsByOrder)
 	released := map[uint64]int{}
 	for _, h := range slices.Backward(hosts) {
 		var counts []*pb.PodCount
 		for _, r := range h.Memory.Reserved {
-			surplus := t.S.Reservation(r.Template).Count - released[r.Template]
-			if class := t.S.Classes.Get(r.Template); class != nil {
+			surplus := ps.S.Nomination(r.Template).Count - released[r.Template]
+			if class := ps.S.PodClasses.Get(r.Template); class != nil {
 				surplus -= len(class.Unbound) + class.Displaced
 			}
 			if n := min(surplus, int(r.Count)); n > 0 {
@@ -66,7 +66,7 @@ func releaseSurplus(t *turn.Turn) bool {
 			}
 		}
 		if len(counts) > 0 {
-			release(t, h, counts, pb.Reason_CODE_RESERVATION_SURPLUS)
+			release(ps, h, counts, pb.Reason_CODE_RESERVATION_SURPLUS)
 		}
 	}
 	return len(released) > 0
@@ -75,44 +75,44 @@ func releaseSurplus(t *turn.Turn) bool {
 // releaseOvertaken frees the room that a class with topology rules has not used on running nodes,
 // once some of its pods need a new plan. They have bound elsewhere than planned, so the old plan's
 // counts by domain no longer hold.
-func releaseOvertaken(t *turn.Turn, demands []place.Demand) bool {
+func releaseOvertaken(ps *pass.Pass, demands []place.Demand) bool {
 	var overtaken model.Table[*state.Host, []*pb.PodCount]
 	for _, d := range demands {
 		template := d.Class.Template
-		if len(template.Spreads)+len(template.Affinities) == 0 || d.Class.Displaced > 0 || t.S.Refusals.Has(template.Id) {
+		if len(template.Spreads)+len(template.Affinities) == 0 || d.Class.Displaced > 0 || ps.S.Refusals.Has(template.Id) {
 			continue
 		}
-		for _, h := range t.S.Reservation(template.Id).Hosts {
-			if h.Initialized() && h.Memory.PodEventMs >= h.Memory.ReservedMs && h.Memory.ReservedMs < t.NowMs {
-				overtaken.Put(h, append(overtaken.Get(h), &pb.PodCount{Template: template.Id, Count: int32(h.Reserved(template.Id))}))
+		for _, h := range ps.S.Nomination(template.Id).Hosts {
+			if h.Initialized() && h.Memory.PodEventMs >= h.Memory.ReservedMs && h.Memory.ReservedMs < ps.NowMs {
+				overtaken.Put(h, append(overtaken.Get(h), &pb.PodCount{Template: template.Id, Count: int32(h.Nominated(template.Id))}))
 			}
 		}
 	}
 	for h, counts := range overtaken.All() {
-		release(t, h, counts, pb.Reason_CODE_ROOM_GONE)
+		release(ps, h, counts, pb.Reason_CODE_ROOM_GONE)
 	}
 	return overtaken.Len() > 0
 }
 
-func release(t *turn.Turn, h *state.Host, counts []*pb.PodCount, why pb.Reason_Code) {
-	t.Add(&pb.Decision{
+func release(ps *pass.Pass, h *state.Host, counts []*pb.PodCount, why pb.Reason_Code) {
+	ps.Add(&pb.Decision{
 		Reasons: []*pb.Reason{{Code: why}},
 		Kind:    &pb.Decision_Release{Release: &pb.Release{Host: h.Ref(), Counts: counts}},
 	})
 }
 
 // hostsWithRoom returns the hosts that could take the smallest pod, those that are running first.
-func hostsWithRoom(t *turn.Turn, demands []place.Demand) []*state.Host {
+func hostsWithRoom(ps *pass.Pass, demands []place.Demand) []*state.Host {
 	least := demands[0].Class.Requests.Standard()
 	for _, d := range demands {
 		least = least.Min(d.Class.Requests)
 	}
 	var running, starting []*state.Host
-	for _, h := range t.S.Hosts.All() {
+	for _, h := range ps.S.Hosts.All() {
 		switch {
 		case !h.Open || !h.Free.Holds(least):
 		case !h.Initialized():
-			if at := t.StallMs(h); at == 0 || t.NowMs < at {
+			if at := ps.StallMs(h); at == 0 || ps.NowMs < at {
 				starting = append(starting, h)
 			}
 		case h.Ready():
@@ -136,7 +136,7 @@ func podsOf(demands []place.Demand) place.PodQueues {
 }
 
 // recordRefusals logs a class's reasons when they change, and the end of each refusal.
-func recordRefusals(t *turn.Turn, plan *place.Plan) {
+func recordRefusals(ps *pass.Pass, plan *place.Plan) {
 	refused := map[uint64]bool{}
 	var unplaced []place.Demand
 	if plan != nil {
@@ -146,18 +146,18 @@ func recordRefusals(t *turn.Turn, plan *place.Plan) {
 		id, reasons := d.Class.Template.Id, plan.WhyUnplaced(d.Class)
 		refused[id] = true
 		for _, reason := range reasons {
-			t.Again(reason.UntilMs)
+			ps.Again(reason.UntilMs)
 			if reason.Code == pb.Reason_CODE_SEARCH_BOUND {
-				t.Again(t.NowMs + max(model.Second, t.S.Settings.BatchMaxMs))
+				ps.Again(ps.NowMs + max(model.Second, ps.S.Settings.BatchMaxMs))
 			}
 		}
-		if t.Changed(t.S.Refusals.Get(id).GetReasons(), reasons) {
-			t.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: id, Count: int32(d.Count)}}})
+		if ps.Changed(ps.S.Refusals.Get(id).GetReasons(), reasons) {
+			ps.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: id, Count: int32(d.Count)}}})
 		}
 	}
-	for id := range t.S.Refusals.All() {
+	for id := range ps.S.Refusals.All() {
 		if !refused[id] {
-			t.Add(&pb.Decision{Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: id}}})
+			ps.Add(&pb.Decision{Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: id}}})
 		}
 	}
 }

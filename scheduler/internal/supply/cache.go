@@ -35,7 +35,7 @@ func (c *Cache) Pools(s *state.State) []*Pool {
 	fresh := make(map[string]*Pool, s.Pools.Len())
 	var pools []*Pool
 	for name, spec := range s.Pools.All() {
-		in := inputs{spec, s.NodeClasses.Get(spec.NodeClass), s.Catalog, s.ClassSizes.Get(spec.NodeClass), s.Settings}
+		in := inputs{spec, s.NodeClasses.Get(spec.NodeClass), s.Catalog, s.NodeClassSizes.Get(spec.NodeClass), s.Settings}
 		pool := c.pools[name]
 		if pool == nil || pool.inputs != in || !slices.Equal(pool.learned, s.Memory.LearnedSizes) {
 			pool = compile(s, in, daemons)
@@ -91,11 +91,11 @@ func Unready(s *state.State, pool *pb.Pool) []*pb.Reason {
 	if pool.DeletedMs != 0 {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_POOL_GONE, Pool: pool.Name, Subject: pool.Name})
 	}
-	return append(reasons, ClassUnready(s, pool)...)
+	return append(reasons, NodeClassUnready(s, pool)...)
 }
 
-// ClassUnready returns why a pool's node class cannot be used, or nil.
-func ClassUnready(s *state.State, pool *pb.Pool) []*pb.Reason {
+// NodeClassUnready returns why a pool's node class cannot be used, or nil.
+func NodeClassUnready(s *state.State, pool *pb.Pool) []*pb.Reason {
 	class := s.NodeClasses.Get(pool.NodeClass)
 	because := func(detail string) []*pb.Reason {
 		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: pool.Name, Subject: pool.NodeClass, Detail: detail}}
@@ -108,7 +108,7 @@ func ClassUnready(s *state.State, pool *pb.Pool) []*pb.Reason {
 		return because("NodeClassNotFound")
 	case class.DeletedMs != 0:
 		return because("NodeClassTerminating")
-	case model.IsTrue(class.Conditions, model.ConditionReady) && s.ClassSizes.Has(class.Name):
+	case model.IsTrue(class.Conditions, model.ConditionReady) && s.NodeClassSizes.Has(class.Name):
 		return nil
 	}
 	for _, c := range class.Conditions {

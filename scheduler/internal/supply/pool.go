@@ -15,12 +15,12 @@ const maxCachedSets = 4096
 
 // Pool is a NodePool with the offerings that meet its requirements.
 type Pool struct {
-	Spec  *pb.Pool
-	Class *pb.NodeClass
-	// Unready is why the pool cannot be used. It then has no offers.
+	Spec      *pb.Pool
+	NodeClass *pb.NodeClass
+	// Unready is why the pool cannot be used. It then has no offerings.
 	Unready []*pb.Reason
-	// Offers are sorted by price. Every set of this pool is a set of their indexes.
-	Offers []Offer
+	// Offerings are sorted by price. Every set of this pool is a set of their indexes.
+	Offerings []Offering
 	// Excluded tallies the offerings that the pool's requirements and the cap on node size removed.
 	Excluded []Exclusion
 	// Plain leaves out the types that are not bought unless a pod needs them.
@@ -52,25 +52,25 @@ type Type struct {
 	Labels                model.Labels
 	Capacity, Allocatable model.Resources
 	VolumeLimits          []*pb.Amount
-	// Offers indexes the pool's offers of this type.
-	Offers []int
+	// Offerings indexes the pool's offerings of this type.
+	Offerings []int
 }
 
-// Offer is one type in one zone with one capacity type.
-type Offer struct {
+// Offering is one type in one zone with one capacity type.
+type Offering struct {
 	Type         *Type
 	Zone         *pb.Zone
 	CapacityType pb.CapacityType
 	PriceMicros  int64
 }
 
-// Proto returns the offer in the log's form.
-func (o *Offer) Proto() *pb.Offering {
+// Proto returns the offering in the log's form.
+func (o *Offering) Proto() *pb.Offering {
 	return &pb.Offering{InstanceType: o.Type.Name, Zone: o.Zone.Name, CapacityType: o.CapacityType, PriceMicros: o.PriceMicros}
 }
 
-// Label returns a label that the cloud gives the offer's nodes.
-func (o *Offer) Label(key string) (string, bool) {
+// Label returns a label that the cloud gives the offering's nodes.
+func (o *Offering) Label(key string) (string, bool) {
 	switch key {
 	case model.LabelInstanceType:
 		return o.Type.Name, true
@@ -85,34 +85,34 @@ func (o *Offer) Label(key string) (string, bool) {
 	return o.Type.Labels.Get(key)
 }
 
-// Meets reports whether the offer's own labels meet a requirement.
-func (o *Offer) Meets(r *pb.Requirement) bool {
+// Meets reports whether the offering's own labels meet a requirement.
+func (o *Offering) Meets(r *pb.Requirement) bool {
 	value, present := o.Label(r.Key)
 	return model.Admits(r, value, present)
 }
 
 func compile(s *state.State, in inputs, daemons []Daemon) *Pool {
 	p := &Pool{
-		Spec: in.spec, Class: in.class, Unready: Unready(s, in.spec),
+		Spec: in.spec, NodeClass: in.class, Unready: Unready(s, in.spec),
 		inputs: in, learned: s.Memory.LearnedSizes, daemons: daemons,
 		sets: map[string]model.Bitset{}, domains: map[string][]Domain{}, variants: map[string]*Variant{},
 	}
 	if p.Unready != nil {
 		return p
 	}
-	p.Offers = listOffers(s, in)
+	p.Offerings = listOfferings(s, in)
 	for _, r := range p.sortRequirements() {
-		p.exclude(Exclusion{Code: pb.Reason_CODE_POOL_REQUIREMENT, Subject: r.Key}, func(o *Offer) bool { return !o.Meets(r) })
+		p.exclude(Exclusion{Code: pb.Reason_CODE_POOL_REQUIREMENT, Subject: r.Key}, func(o *Offering) bool { return !o.Meets(r) })
 	}
 	for _, limit := range in.settings.GetMaxNodeSize() {
 		p.exclude(Exclusion{Code: pb.Reason_CODE_NODE_SIZE_CAP, Subject: limit.Name, Limit: limit.Value},
-			func(o *Offer) bool { return o.Type.Capacity.Get(limit.Name) > limit.Value })
+			func(o *Offering) bool { return o.Type.Capacity.Get(limit.Name) > limit.Value })
 	}
-	slices.SortStableFunc(p.Offers, func(a, b Offer) int { return cmp.Compare(a.PriceMicros, b.PriceMicros) })
-	p.Plain = model.NewBitset(len(p.Offers))
-	for i := range p.Offers {
-		t := p.Offers[i].Type
-		t.Offers = append(t.Offers, i)
+	slices.SortStableFunc(p.Offerings, func(a, b Offering) int { return cmp.Compare(a.PriceMicros, b.PriceMicros) })
+	p.Plain = model.NewBitset(len(p.Offerings))
+	for i := range p.Offerings {
+		t := p.Offerings[i].Type
+		t.Offerings = append(t.Offerings, i)
 		if !t.special() {
 			p.Plain.Add(i)
 		}
@@ -120,8 +120,8 @@ func compile(s *state.State, in inputs, daemons []Daemon) *Pool {
 	return p
 }
 
-func listOffers(s *state.State, in inputs) []Offer {
-	offers := make([]Offer, 0, 6*len(in.sizes.Sizes))
+func listOfferings(s *state.State, in inputs) []Offering {
+	offerings := make([]Offering, 0, 6*len(in.sizes.Sizes))
 	zones := slices.DeleteFunc(slices.Clone(in.catalog.GetZones()), func(z *pb.Zone) bool { return !slices.Contains(in.sizes.Zones, z.Name) })
 	for _, size := range in.sizes.Sizes {
 		listed := s.InstanceType(size.InstanceType)
@@ -131,11 +131,11 @@ func listOffers(s *state.State, in inputs) []Offer {
 		}
 		for _, o := range listed.GetOfferings() {
 			if i := slices.IndexFunc(zones, func(z *pb.Zone) bool { return z.Name == o.Zone }); i >= 0 && o.PriceMicros > 0 {
-				offers = append(offers, Offer{t, zones[i], o.CapacityType, o.PriceMicros})
+				offerings = append(offerings, Offering{t, zones[i], o.CapacityType, o.PriceMicros})
 			}
 		}
 	}
-	return offers
+	return offerings
 }
 
 // sortRequirements files the pool's own labels and custom keys, and returns what is asked of the cloud's labels.
@@ -170,22 +170,22 @@ func (p *Pool) cloudSets(key string) bool {
 	if strings.HasPrefix(key, "karpenter.k8s.aws/") {
 		return key != model.LabelNodeClass && key != "karpenter.k8s.aws/instance-tenancy"
 	}
-	return slices.ContainsFunc(p.Offers, func(o Offer) bool {
+	return slices.ContainsFunc(p.Offerings, func(o Offering) bool {
 		_, present := o.Label(key)
 		return present
 	})
 }
 
-func (p *Pool) exclude(rule Exclusion, excluded func(*Offer) bool) {
-	kept := p.Offers[:0]
-	for i := range p.Offers {
-		if o := &p.Offers[i]; excluded(o) {
+func (p *Pool) exclude(rule Exclusion, excluded func(*Offering) bool) {
+	kept := p.Offerings[:0]
+	for i := range p.Offerings {
+		if o := &p.Offerings[i]; excluded(o) {
 			rule.Prices = append(rule.Prices, o.PriceMicros)
 		} else {
 			kept = append(kept, *o)
 		}
 	}
-	if p.Offers = kept; len(rule.Prices) > 0 {
+	if p.Offerings = kept; len(rule.Prices) > 0 {
 		slices.Sort(rule.Prices)
 		p.Excluded = append(p.Excluded, rule)
 	}
@@ -198,26 +198,26 @@ func (t *Type) special() bool {
 		strings.HasPrefix(t.Labels.Value("karpenter.k8s.aws/instance-size"), "metal")
 }
 
-// All returns a new set of every offer.
-func (p *Pool) All() model.Bitset { return model.FullBitset(len(p.Offers)) }
+// All returns a new set of every offering.
+func (p *Pool) All() model.Bitset { return model.FullBitset(len(p.Offerings)) }
 
-// Where returns a new set of the offers that pass a test.
-func (p *Pool) Where(test func(*Offer) bool) model.Bitset {
-	set := model.NewBitset(len(p.Offers))
-	for i := range p.Offers {
-		if test(&p.Offers[i]) {
+// Where returns a new set of the offerings that pass a test.
+func (p *Pool) Where(test func(*Offering) bool) model.Bitset {
+	set := model.NewBitset(len(p.Offerings))
+	for i := range p.Offerings {
+		if test(&p.Offerings[i]) {
 			set.Add(i)
 		}
 	}
 	return set
 }
 
-// Meeting returns the offers whose own labels meet a requirement. The set must not be changed.
+// Meeting returns the offerings whose own labels meet a requirement. The set must not be changed.
 func (p *Pool) Meeting(r *pb.Requirement) model.Bitset {
 	key := string(model.AppendRequirements(nil, r))
 	set, cached := p.sets[key]
 	if !cached {
-		set = p.Where(func(o *Offer) bool { return o.Meets(r) })
+		set = p.Where(func(o *Offering) bool { return o.Meets(r) })
 		remember(p.sets, key, set)
 	}
 	return set
@@ -230,11 +230,11 @@ func remember[V any](cache map[string]V, key string, value V) {
 	cache[key] = value
 }
 
-// Values counts the values of a label among a set of offers, up to a limit.
+// Values counts the values of a label among a set of offerings, up to a limit.
 func (p *Pool) Values(set model.Bitset, key string, limit int) int {
 	var values []string
 	for i := range set.All() {
-		if value, present := p.Offers[i].Label(key); present && !slices.Contains(values, value) {
+		if value, present := p.Offerings[i].Label(key); present && !slices.Contains(values, value) {
 			if values = append(values, value); len(values) == limit {
 				break
 			}
@@ -243,7 +243,7 @@ func (p *Pool) Values(set model.Bitset, key string, limit int) int {
 	return len(values)
 }
 
-// ShortOfValues returns the first minValues that a set of offers does not meet, or nil.
+// ShortOfValues returns the first minValues that a set of offerings does not meet, or nil.
 func (p *Pool) ShortOfValues(set model.Bitset) *pb.Reason {
 	for _, r := range p.MinValues {
 		if n := p.Values(set, r.Key, int(r.MinValues)); n < int(r.MinValues) {

@@ -7,16 +7,16 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Variant is a pool with a value chosen for each custom label. With an offer, it is a whole node.
+// Variant is a pool with a value chosen for each custom label. With an offering, it is a whole node.
 type Variant struct {
 	*Pool
 	// Key is the same for equal variants of a pool.
 	Key string
 	// Labels are those that the claim carries.
 	Labels model.Labels
-	// Rooms holds, for each offer, what its DaemonSets leave for other pods.
+	// Rooms holds, for each offering, what its DaemonSets leave for other pods.
 	Rooms []model.Resources
-	// Roomy holds the offers that have room for all their DaemonSets.
+	// Roomy holds the offerings that have room for all their DaemonSets.
 	Roomy model.Bitset
 	// Ports lists the host ports that DaemonSets take.
 	Ports []DaemonPort
@@ -25,18 +25,18 @@ type Variant struct {
 	diverse model.Bitset
 }
 
-// DaemonPort is a host port and the offers on which a DaemonSet holds it.
+// DaemonPort is a host port and the offerings on which a DaemonSet holds it.
 type DaemonPort struct {
-	Port   *pb.HostPort
-	Daemon string
-	Offers model.Bitset
+	Port      *pb.HostPort
+	Daemon    string
+	Offerings model.Bitset
 }
 
-// Domain is the offers that share a value of a label, or that lack it.
+// Domain is the offerings that share a value of a label, or that lack it.
 type Domain struct {
-	Value   string
-	Present bool
-	Offers  model.Bitset
+	Value     string
+	Present   bool
+	Offerings model.Bitset
 }
 
 func (p *Pool) variant(custom model.Labels) *Variant {
@@ -44,10 +44,10 @@ func (p *Pool) variant(custom model.Labels) *Variant {
 	if v := p.variants[key]; v != nil {
 		return v
 	}
-	v := &Variant{Pool: p, Key: key, Labels: p.labels.Merge(custom), Rooms: make([]model.Resources, len(p.Offers))}
+	v := &Variant{Pool: p, Key: key, Labels: p.labels.Merge(custom), Rooms: make([]model.Resources, len(p.Offerings))}
 	v.ready = v.Labels.With(model.LabelRegistered, "true").With(model.LabelInitialized, "true")
-	for i := range p.Offers {
-		v.Rooms[i] = p.Offers[i].Type.Allocatable
+	for i := range p.Offerings {
+		v.Rooms[i] = p.Offerings[i].Type.Allocatable
 	}
 	v.Roomy = p.All()
 	for _, daemon := range p.daemons {
@@ -55,22 +55,22 @@ func (p *Pool) variant(custom model.Labels) *Variant {
 		if model.Repels(p.Spec.Taints, t.Tolerations, false) != nil {
 			continue
 		}
-		offers := v.Selected(model.SelectorOf(t.NodeSelector), t.NodeTerms)
-		for i := range offers.All() {
+		offerings := v.Selected(model.SelectorOf(t.NodeSelector), t.NodeTerms)
+		for i := range offerings.All() {
 			if !v.Rooms[i].Holds(daemon.Requests.Standard()) {
 				v.Roomy.Remove(i)
 			}
 			v.Rooms[i] = v.Rooms[i].Plus(daemon.Requests, -1)
 		}
 		for _, port := range t.HostPorts {
-			v.Ports = append(v.Ports, DaemonPort{port, daemon.Set.Name, offers})
+			v.Ports = append(v.Ports, DaemonPort{port, daemon.Set.Name, offerings})
 		}
 	}
 	remember(p.variants, key, v)
 	return v
 }
 
-// Meeting returns the offers whose nodes would meet a requirement. The set must not be changed.
+// Meeting returns the offerings whose nodes would meet a requirement. The set must not be changed.
 func (v *Variant) Meeting(r *pb.Requirement) model.Bitset {
 	value, present := v.ready.Get(r.Key)
 	if r.Key == model.LabelHostname || r.Key == model.FieldNodeName {
@@ -83,18 +83,18 @@ func (v *Variant) Meeting(r *pb.Requirement) model.Bitset {
 	case model.Admits(r, value, true):
 		return v.All()
 	default:
-		return model.NewBitset(len(v.Offers))
+		return model.NewBitset(len(v.Offerings))
 	}
 }
 
-// Selected returns a new set of the offers that meet all the requirements and, if there are terms, one of those.
+// Selected returns a new set of the offerings that meet all the requirements and, if there are terms, one of those.
 func (v *Variant) Selected(requirements []*pb.Requirement, terms []*pb.Selector) model.Bitset {
 	set := v.All()
 	for _, r := range requirements {
 		set.Intersect(v.Meeting(r))
 	}
 	if len(terms) > 0 {
-		either := model.NewBitset(len(v.Offers))
+		either := model.NewBitset(len(v.Offerings))
 		for _, term := range terms {
 			either.Unite(v.Selected(term.Requirements, nil))
 		}
@@ -103,7 +103,7 @@ func (v *Variant) Selected(requirements []*pb.Requirement, terms []*pb.Selector)
 	return set
 }
 
-// Domains splits the offers by a label, in order of each value's cheapest offer. The sets must not be changed.
+// Domains splits the offerings by a label, in order of each value's cheapest offering. The sets must not be changed.
 func (v *Variant) Domains(key string) []Domain {
 	if value, present := v.ready.Get(key); present {
 		return []Domain{{value, true, v.All()}}
@@ -111,44 +111,44 @@ func (v *Variant) Domains(key string) []Domain {
 	return v.Pool.Domains(key)
 }
 
-// Domains splits the offers by one of their own labels.
+// Domains splits the offerings by one of their own labels.
 func (p *Pool) Domains(key string) []Domain {
 	domains, cached := p.domains[key]
 	if cached {
 		return domains
 	}
-	for i := range p.Offers {
-		value, present := p.Offers[i].Label(key)
+	for i := range p.Offerings {
+		value, present := p.Offerings[i].Label(key)
 		d := slices.IndexFunc(domains, func(d Domain) bool { return d.Value == value && d.Present == present })
 		if d < 0 {
-			d, domains = len(domains), append(domains, Domain{value, present, model.NewBitset(len(p.Offers))})
+			d, domains = len(domains), append(domains, Domain{value, present, model.NewBitset(len(p.Offerings))})
 		}
-		domains[d].Offers.Add(i)
+		domains[d].Offerings.Add(i)
 	}
 	remember(p.domains, key, domains)
 	return domains
 }
 
-// Diverse returns the offers that could be filled to the brim and still leave the claim enough
+// Diverse returns the offerings that could be filled to the brim and still leave the claim enough
 // other choices for the pool's minValues. The set must not be changed.
 func (v *Variant) Diverse() model.Bitset {
 	if v.diverse != nil {
 		return v.diverse
 	}
-	v.diverse = model.NewBitset(len(v.Offers))
-	for i := range v.Offers {
-		offers := v.Offers[i].Type.Offers
-		if offers[0] != i {
+	v.diverse = model.NewBitset(len(v.Offerings))
+	for i := range v.Offerings {
+		offerings := v.Offerings[i].Type.Offerings
+		if offerings[0] != i {
 			continue
 		}
-		room, larger := v.Rooms[i].Standard(), model.NewBitset(len(v.Offers))
+		room, larger := v.Rooms[i].Standard(), model.NewBitset(len(v.Offerings))
 		for j := range v.Rooms {
 			if v.Rooms[j].Holds(room) {
 				larger.Add(j)
 			}
 		}
 		if v.ShortOfValues(larger) == nil {
-			for _, j := range offers {
+			for _, j := range offerings {
 				v.diverse.Add(j)
 			}
 		}

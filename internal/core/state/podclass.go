@@ -8,14 +8,14 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Class is the pods that share a template.
-type Class struct {
+// PodClass is the pods that share a template.
+type PodClass struct {
 	Template *pb.PodTemplate
 	// Order rises with first appearance.
 	Order    uint64
 	Requests model.Resources
-	// Resident pods, of a DaemonSet or mirrors of static pods, never move to another node.
-	Resident bool
+	// DaemonOrMirror is true of the pods of a DaemonSet and of mirrors of static pods, which never move to another node.
+	DaemonOrMirror bool
 
 	// Unbound and Bound hold the pods that have not finished, in an order that depends on history.
 	Unbound, Bound []*Pod
@@ -29,7 +29,7 @@ type Class struct {
 }
 
 // Owner names the class's controller as `Kind namespace/name`, or a bare pod as `Pod namespace/name`.
-func (c *Class) Owner() string {
+func (c *PodClass) Owner() string {
 	t := c.Template
 	if t.Owner != nil {
 		return t.Owner.Kind + " " + t.Namespace + "/" + t.Owner.Name
@@ -41,40 +41,40 @@ func (c *Class) Owner() string {
 }
 
 // Waiting counts the pods that need a place.
-func (c *Class) Waiting() int { return c.Unschedulable + c.Displaced }
+func (c *PodClass) Waiting() int { return c.Unschedulable + c.Displaced }
 
 // ByOrder sorts classes by first appearance.
-func ByOrder(a, b *Class) int { return cmp.Compare(a.Order, b.Order) }
+func ByOrder(a, b *PodClass) int { return cmp.Compare(a.Order, b.Order) }
 
 type labelKey struct{ key, value string }
 
 type podIndex struct {
 	// Demand holds the classes that have waiting pods, in an order that depends on history.
-	Demand model.Table[uint64, *Class]
+	Demand model.Table[uint64, *PodClass]
 
 	lastClass uint64
 	loads     map[string]*load
-	byLabel   map[labelKey][]*Class
+	byLabel   map[labelKey][]*PodClass
 	// shunning files each class with required anti-affinity under a label that its targets must have.
-	shunning map[labelKey][]*Class
-	daemons  map[string][]*Class
+	shunning map[labelKey][]*PodClass
+	daemons  map[string][]*PodClass
 }
 
-// PutClass adds a template, unless it is known.
-func (s *State) PutClass(t *pb.PodTemplate) {
-	if s.Classes.Has(t.Id) {
+// PutPodClass adds a template, unless it is known.
+func (s *State) PutPodClass(t *pb.PodTemplate) {
+	if s.PodClasses.Has(t.Id) {
 		return
 	}
 	s.lastClass++
-	c := &Class{Template: t, Order: s.lastClass, Requests: model.ResourcesOf(t.Requests), Resident: model.IsResident(t)}
-	s.Classes.Put(t.Id, c)
-	s.fileClass(c, func(classes []*Class) []*Class { return append(classes, c) })
+	c := &PodClass{Template: t, Order: s.lastClass, Requests: model.ResourcesOf(t.Requests), DaemonOrMirror: model.IsDaemonOrMirror(t)}
+	s.PodClasses.Put(t.Id, c)
+	s.fileClass(c, func(classes []*PodClass) []*PodClass { return append(classes, c) })
 }
 
-func (s *State) dropClass(c *Class) {
-	s.Classes.Delete(c.Template.Id)
+func (s *State) dropClass(c *PodClass) {
+	s.PodClasses.Delete(c.Template.Id)
 	s.Refusals.Delete(c.Template.Id)
-	s.fileClass(c, func(classes []*Class) []*Class {
+	s.fileClass(c, func(classes []*PodClass) []*PodClass {
 		if i, found := slices.BinarySearchFunc(classes, c, ByOrder); found {
 			return slices.Delete(classes, i, i+1)
 		}
@@ -82,7 +82,7 @@ func (s *State) dropClass(c *Class) {
 	})
 }
 
-func (s *State) fileClass(c *Class, change func([]*Class) []*Class) {
+func (s *State) fileClass(c *PodClass, change func([]*PodClass) []*PodClass) {
 	t := c.Template
 	for _, label := range t.Labels {
 		refile(s.byLabel, labelKey{label.Key, label.Value}, change)
@@ -104,7 +104,7 @@ func (s *State) fileClass(c *Class, change func([]*Class) []*Class) {
 	}
 }
 
-func refile[K comparable](index map[K][]*Class, key K, change func([]*Class) []*Class) {
+func refile[K comparable](index map[K][]*PodClass, key K, change func([]*PodClass) []*PodClass) {
 	if classes := change(index[key]); len(classes) > 0 {
 		index[key] = classes
 	} else {
@@ -122,12 +122,12 @@ func anchorOf(selector *pb.Selector) *pb.Requirement {
 	return nil
 }
 
-// ClassesMatching returns the classes, of any namespace, whose labels a selector matches, by Order.
-func (s *State) ClassesMatching(selector *pb.Selector) []*Class {
+// PodClassesMatching returns the classes, of any namespace, whose labels a selector matches, by Order.
+func (s *State) PodClassesMatching(selector *pb.Selector) []*PodClass {
 	if selector == nil {
 		return nil
 	}
-	var fewest []*Class
+	var fewest []*PodClass
 	anchored := false
 	for _, r := range selector.Requirements {
 		if r.Operator != pb.Operator_OPERATOR_IN || len(r.Values) != 1 {
@@ -138,9 +138,9 @@ func (s *State) ClassesMatching(selector *pb.Selector) []*Class {
 		}
 	}
 	if !anchored {
-		fewest = s.Classes.Values()
+		fewest = s.PodClasses.Values()
 	}
-	var matches []*Class
+	var matches []*PodClass
 	for _, c := range fewest {
 		if model.Selects(selector, c.Template.Labels) {
 			matches = append(matches, c)
@@ -150,7 +150,7 @@ func (s *State) ClassesMatching(selector *pb.Selector) []*Class {
 }
 
 // MayShun returns, by Order, at least the classes whose required anti-affinity selects these labels.
-func (s *State) MayShun(labels model.Labels) []*Class {
+func (s *State) MayShun(labels model.Labels) []*PodClass {
 	classes := slices.Clone(s.shunning[labelKey{}])
 	for _, label := range labels {
 		classes = append(classes, s.shunning[labelKey{label.Key, label.Value}]...)
@@ -160,7 +160,7 @@ func (s *State) MayShun(labels model.Labels) []*Class {
 }
 
 // NewestDaemon returns the newest class of a DaemonSet's live pods, or nil.
-func (s *State) NewestDaemon(daemonSet string) *Class {
+func (s *State) NewestDaemon(daemonSet string) *PodClass {
 	if classes := s.daemons[daemonSet]; len(classes) > 0 {
 		return classes[len(classes)-1]
 	}
@@ -168,7 +168,7 @@ func (s *State) NewestDaemon(daemonSet string) *Class {
 }
 
 // WaitingPods returns a class's unschedulable pods and then its displaced ones, each oldest first.
-func (c *Class) WaitingPods() []*Pod {
+func (c *PodClass) WaitingPods() []*Pod {
 	pods := make([]*Pod, 0, c.Waiting())
 	for _, p := range c.Unbound {
 		if p.need == needsNode {
@@ -190,9 +190,9 @@ func (c *Class) WaitingPods() []*Pod {
 
 // Refused returns how many of a class's pods karp has no node for now. A refusal's own count is as old as its reasons.
 func (s *State) Refused(template uint64) int {
-	class := s.Classes.Get(template)
+	class := s.PodClasses.Get(template)
 	if class == nil || !s.Refusals.Has(template) {
 		return 0
 	}
-	return max(0, class.Waiting()-s.Reservation(template).Count)
+	return max(0, class.Waiting()-s.Nomination(template).Count)
 }

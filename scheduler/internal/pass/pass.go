@@ -1,5 +1,5 @@
-// Package turn collects what one pass decides.
-package turn
+// Package pass collects what one pass decides.
+package pass
 
 import (
 	"slices"
@@ -12,46 +12,46 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
-// Turn is a pass under way. Its decisions take effect only once it is over.
-type Turn struct {
+// Pass is a pass under way. Its decisions take effect only once it is over.
+type Pass struct {
 	S         *state.State
 	NowMs     int64
-	Pass      *pb.Pass
+	Event     *pb.Pass
 	Decisions []*pb.Decision
-	Shields   *eviction.Shields
+	Blockers  *eviction.Blockers
 
 	cache *supply.Cache
 	pools []*supply.Pool
 }
 
 // New starts a pass.
-func New(s *state.State, nowMs int64, stage pb.Pass_Stage, cache *supply.Cache) *Turn {
-	return &Turn{S: s, NowMs: nowMs, Pass: &pb.Pass{Stage: stage}, Shields: eviction.New(s, nowMs), cache: cache}
+func New(s *state.State, nowMs int64, stage pb.Pass_Stage, cache *supply.Cache) *Pass {
+	return &Pass{S: s, NowMs: nowMs, Event: &pb.Pass{Stage: stage}, Blockers: eviction.New(s, nowMs), cache: cache}
 }
 
 // Add makes a decision.
-func (t *Turn) Add(d *pb.Decision) {
-	t.Decisions = append(t.Decisions, d)
-	t.Pass.Decisions++
+func (ps *Pass) Add(d *pb.Decision) {
+	ps.Decisions = append(ps.Decisions, d)
+	ps.Event.Decisions++
 }
 
 // Again has the stage run again no later than a time. Zero changes nothing.
-func (t *Turn) Again(atMs int64) { t.Pass.AgainMs = model.Earliest(t.Pass.AgainMs, atMs) }
+func (ps *Pass) Again(atMs int64) { ps.Event.AgainMs = model.Earliest(ps.Event.AgainMs, atMs) }
 
 // NextSeq returns the sequence number that the next decision will have.
-func (t *Turn) NextSeq() uint64 { return t.S.Seq + 2 + uint64(len(t.Decisions)) }
+func (ps *Pass) NextSeq() uint64 { return ps.S.Seq + 2 + uint64(len(ps.Decisions)) }
 
 // Pools returns the compiled pools in the order in which they are tried.
-func (t *Turn) Pools() []*supply.Pool {
-	if t.pools == nil {
-		t.pools = t.cache.Pools(t.S)
+func (ps *Pass) Pools() []*supply.Pool {
+	if ps.pools == nil {
+		ps.pools = ps.cache.Pools(ps.S)
 	}
-	return t.pools
+	return ps.pools
 }
 
 // Pool returns one compiled pool, or nil.
-func (t *Turn) Pool(name string) *supply.Pool {
-	for _, pool := range t.Pools() {
+func (ps *Pass) Pool(name string) *supply.Pool {
+	for _, pool := range ps.Pools() {
 		if pool.Spec.Name == name {
 			return pool
 		}
@@ -60,29 +60,29 @@ func (t *Turn) Pool(name string) *supply.Pool {
 }
 
 // Suspended returns why nothing may be removed that does not have to be, or nil.
-func (t *Turn) Suspended() *pb.Reason {
-	if t.S.Memory.LogDown {
+func (ps *Pass) Suspended() *pb.Reason {
+	if ps.S.Memory.LogDown {
 		return &pb.Reason{Code: pb.Reason_CODE_LOG_DOWN}
 	}
-	if len(t.S.Quarantined) > 0 {
-		first := t.S.Quarantined[0]
+	if len(ps.S.Quarantined) > 0 {
+		first := ps.S.Quarantined[0]
 		return &pb.Reason{Code: pb.Reason_CODE_QUARANTINED, Subject: first.GetObject().GetName(), Detail: first.Failure}
 	}
 	return nil
 }
 
 // ClaimName returns the name of the claim that the decision with a sequence number makes.
-func (t *Turn) ClaimName(pool string, seq uint64) string {
+func (ps *Pass) ClaimName(pool string, seq uint64) string {
 	// No vowels, so no words. 27^8 is large enough that a clash with a past claim is negligible.
 	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
 	const suffixLength, maxPrefix = 8, 54
-	n := mix(mix(t.S.Epoch.GetId()) ^ seq)
+	n := mix(mix(ps.S.Epoch.GetId()) ^ seq)
 	name := append([]byte(strings.TrimSuffix(pool[:min(len(pool), maxPrefix)], ".")), '-')
 	for range suffixLength {
 		name, n = append(name, alphabet[n%uint64(len(alphabet))]), n/uint64(len(alphabet))
 	}
-	if t.S.HostOfClaim(string(name)) != nil {
-		return t.ClaimName(pool, mix(seq))
+	if ps.S.HostOfClaim(string(name)) != nil {
+		return ps.ClaimName(pool, mix(seq))
 	}
 	return string(name)
 }
@@ -96,12 +96,12 @@ func mix(n uint64) uint64 {
 
 // Changed reports whether the causes differ from those on record. If so, it gives each reason the
 // time at which its cause began.
-func (t *Turn) Changed(recorded, reasons []*pb.Reason) bool {
+func (ps *Pass) Changed(recorded, reasons []*pb.Reason) bool {
 	if slices.EqualFunc(recorded, reasons, model.SameCause) {
 		return false
 	}
 	for _, reason := range reasons {
-		reason.SinceMs = t.NowMs
+		reason.SinceMs = ps.NowMs
 		if i := slices.IndexFunc(recorded, func(r *pb.Reason) bool { return model.SameCause(r, reason) }); i >= 0 {
 			reason.SinceMs = recorded[i].SinceMs
 		}
@@ -110,14 +110,14 @@ func (t *Turn) Changed(recorded, reasons []*pb.Reason) bool {
 }
 
 // LeastSaving returns what a move that evicts pods from nodes of some price must save.
-func (t *Turn) LeastSaving(removedMicros int64) int64 {
-	return max(1, removedMicros*int64(t.S.Settings.MinSavingPercent)/100)
+func (ps *Pass) LeastSaving(removedMicros int64) int64 {
+	return max(1, removedMicros*int64(ps.S.Settings.MinSavingPercent)/100)
 }
 
 // StallMs returns when a registered host that is still not initialized can no longer be counted on, or 0 for never.
-func (t *Turn) StallMs(h *state.Host) int64 {
-	if t.S.Settings.InitializationTimeoutMs == 0 || !h.Registered() {
+func (ps *Pass) StallMs(h *state.Host) int64 {
+	if ps.S.Settings.InitializationTimeoutMs == 0 || !h.Registered() {
 		return 0
 	}
-	return model.FindCondition(h.Claim.Conditions, model.ConditionRegistered).SinceMs + t.S.Settings.InitializationTimeoutMs
+	return model.FindCondition(h.Claim.Conditions, model.ConditionRegistered).SinceMs + ps.S.Settings.InitializationTimeoutMs
 }

@@ -17,8 +17,8 @@ const (
 	wavePollMs        = 5 * model.Second
 )
 
-// checkReservations releases the room that is gone, and the room that pods have not come for.
-func (v *visit) checkReservations() {
+// checkNominations releases the room that is gone, and the room that pods have not come for.
+func (v *visit) checkNominations() {
 	h := v.h
 	if len(h.Memory.Reserved) == 0 {
 		return
@@ -26,14 +26,14 @@ func (v *visit) checkReservations() {
 	// Room that no pod waits for is the first to give way.
 	reserved := slices.Clone(h.Memory.Reserved)
 	slices.SortStableFunc(reserved, func(a, b *pb.PodCount) int { return v.idleRank(a) - v.idleRank(b) })
-	room := v.Unreserved(h)
+	room := v.Unnominated(h)
 	// While a scale-up's nodes are opening, pods take each other's places. Only when all are open
 	// is it known how many are left over.
-	patient := h.Workloads() > 0 && v.awaitsWave(h) && v.NowMs < max(h.InitializedMs(), h.Memory.ReservedMs)+lapseMs
+	patient := h.NonDaemonPods() > 0 && v.awaitsWave(h) && v.NowMs < max(h.InitializedMs(), h.Memory.ReservedMs)+lapseMs
 	var gone, lapsed []*pb.PodCount
-	var passedOver []*state.Class
+	var passedOver []*state.PodClass
 	for _, r := range reserved {
-		class, kept := v.S.Classes.Get(r.Template), r.Count
+		class, kept := v.S.PodClasses.Get(r.Template), r.Count
 		if class != nil {
 			if !v.suits(class) {
 				kept = 0
@@ -47,25 +47,25 @@ func (v *visit) checkReservations() {
 		}
 		if kept > 0 && v.lapsed(class) {
 			lapsed = append(lapsed, &pb.PodCount{Template: r.Template, Count: kept})
-			if class != nil && class.Unschedulable >= v.S.Reservation(r.Template).Count {
+			if class != nil && class.Unschedulable >= v.S.Nomination(r.Template).Count {
 				passedOver = append(passedOver, class)
 			}
 		}
 	}
 	v.release(gone, pb.Reason_CODE_ROOM_GONE)
 	v.release(lapsed, pb.Reason_CODE_RESERVATION_LAPSED)
-	guard.Unused(v.Turn, h, passedOver)
+	guard.Unused(v.Pass, h, passedOver)
 }
 
 func (v *visit) idleRank(r *pb.PodCount) int {
-	if class := v.S.Classes.Get(r.Template); class != nil && class.Waiting() > 0 {
+	if class := v.S.PodClasses.Get(r.Template); class != nil && class.Waiting() > 0 {
 		return 0
 	}
 	return 1
 }
 
 // suits reports whether the host's labels and taints let a class's pods in, or soon will.
-func (v *visit) suits(class *state.Class) bool {
+func (v *visit) suits(class *state.PodClass) bool {
 	h, tolerations := v.h, class.Template.Tolerations
 	taints := h.Taints
 	if foreign := guard.ForeignTaint(h, tolerations); foreign != nil && h.Spec() != nil && v.NowMs < h.Node.CreatedMs+undeclaredTaintMs+lapseMs {
@@ -76,7 +76,7 @@ func (v *visit) suits(class *state.Class) bool {
 }
 
 // lapsed reports whether the class's pods have had their chance to bind. The class may be nil.
-func (v *visit) lapsed(class *state.Class) bool {
+func (v *visit) lapsed(class *state.PodClass) bool {
 	h := v.h
 	if !h.Initialized() || !v.reached(max(h.InitializedMs(), h.Memory.ReservedMs)+lapseMs) {
 		return false
@@ -89,10 +89,10 @@ func (v *visit) lapsed(class *state.Class) bool {
 		return v.reached(h.Node.CreatedMs + undeclaredTaintMs)
 	}
 	// Displaced pods cannot bind before they are evicted, nor spread ones before the other domains have nodes.
-	othersAwaited := len(t.Spreads)+len(t.Affinities) > 0 && slices.ContainsFunc(v.S.Reservation(t.Id).Hosts, func(other *state.Host) bool {
+	othersAwaited := len(t.Spreads)+len(t.Affinities) > 0 && slices.ContainsFunc(v.S.Nomination(t.Id).Hosts, func(other *state.Host) bool {
 		return !other.Initialized() || (other.Spec() != nil && v.NowMs < other.InitializedMs()+lapseMs)
 	})
-	evictionAwaited := class.Displaced > 0 && !v.Shields.Stuck(class)
+	evictionAwaited := class.Displaced > 0 && !v.Blockers.Stuck(class)
 	return (!evictionAwaited && !othersAwaited) || v.reached(v.NowMs+lapseMs)
 }
 

@@ -5,26 +5,26 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// strayMs is how long an instance must have had no claim, with a listing since, before it is ended.
-const strayMs = model.Minute
+// leakedMs is how long an instance must have had no claim, with a listing since, before it is ended.
+const leakedMs = model.Minute
 
-// collectStrays ends the cluster's instances that no claim owns. One that has a node is drained first.
-func (c *cycle) collectStrays() {
+// collectLeaked ends the cluster's instances that no claim owns. One that has a node is drained first.
+func (c *cycle) collectLeaked() {
 	for id, stray := range c.S.Strays.All() {
 		if !c.abandoned(stray) {
 			continue
 		}
 		if h := c.S.NodeOfInstance(id); h == nil {
 			c.Add(&pb.Decision{Kind: &pb.Decision_Terminate{Terminate: &pb.Terminate{ProviderId: id}}})
-		} else if h.Spec() == nil && !h.Doomed() && c.idle(h) {
-			(&visit{cycle: c, h: h}).cordon(true)
+		} else if h.Spec() == nil && !h.Deleting() && c.idle(h) {
+			(&visit{cycle: c, h: h}).taintDisrupted(true)
 		}
 	}
 }
 
 func (c *cycle) abandoned(stray *pb.Stray) bool {
 	instance := c.S.Instances.Get(stray.ProviderId)
-	if instance == nil || instance.Ending || !c.S.SeesAllMachines() || c.S.Memory.InstancesListedMs < stray.SinceMs+strayMs {
+	if instance == nil || instance.Ending || !c.S.SeesAllMachines() || c.S.Memory.InstancesListedMs < stray.SinceMs+leakedMs {
 		return false
 	}
 	for _, h := range c.S.Unlaunched.All() {
@@ -43,9 +43,9 @@ func (v *visit) stepOrphan() {
 	ours := (h.Node.Finalizer && launched) || h.Memory.Removal == pb.RemovalReason_REMOVAL_REASON_ORPHANED
 	switch {
 	case !ours || !v.S.SeesAllMachines():
-	case h.Doomed() && v.S.Instances.Has(h.ProviderID()):
+	case h.Deleting() && v.S.Instances.Has(h.ProviderID()):
 		v.tearDown()
-	case h.Doomed() && (h.Node.Finalizer || h.Node.DeletedMs == 0):
+	case h.Deleting() && (h.Node.Finalizer || h.Node.DeletedMs == 0):
 		v.finalize()
 	}
 }

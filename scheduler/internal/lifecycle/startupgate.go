@@ -33,7 +33,7 @@ func closed(h *state.Host) bool {
 func (c *cycle) starting(pool string) []int64 {
 	if c.startingMs == nil {
 		c.startingMs = map[string][]int64{}
-		for _, h := range c.S.Reserving.All() {
+		for _, h := range c.S.Nominating.All() {
 			if h.Claim != nil && !h.Initialized() {
 				c.startingMs[h.Pool] = append(c.startingMs[h.Pool], h.Claim.CreatedMs)
 			}
@@ -66,7 +66,7 @@ func (c *cycle) awaitsWave(h *state.Host) bool {
 func (v *visit) shouldClose() bool {
 	settings := v.S.Settings
 	awaited := slices.ContainsFunc(v.h.Memory.Reserved, func(r *pb.PodCount) bool {
-		class := v.S.Classes.Get(r.Template)
+		class := v.S.PodClasses.Get(r.Template)
 		return class != nil && class.Unschedulable > 0
 	})
 	return awaited && (settings.ReservationTaint || (settings.OpenTogetherMs > 0 && v.awaitsWave(v.h)))
@@ -75,7 +75,7 @@ func (v *visit) shouldClose() bool {
 // openable returns the closed hosts whose wave has come up.
 func (c *cycle) openable() []*state.Host {
 	var hosts []*state.Host
-	for _, h := range c.S.Reserving.All() {
+	for _, h := range c.S.Nominating.All() {
 		if !c.S.Settings.ReservationTaint && closed(h) && h.Initialized() && !h.Busy() && !c.awaitsWave(h) {
 			hosts = append(hosts, h)
 		}
@@ -130,7 +130,7 @@ func (v *visit) toAdmit() []*pb.PodRef {
 	}
 	var pods []*pb.PodRef
 	for _, r := range v.h.Memory.Reserved {
-		class := v.S.Classes.Get(r.Template)
+		class := v.S.PodClasses.Get(r.Template)
 		if class == nil {
 			continue
 		}
@@ -148,7 +148,7 @@ func (v *visit) toAdmit() []*pb.PodRef {
 
 func (c *cycle) admittedPods() map[uint64]bool {
 	admitted := map[uint64]bool{}
-	for _, h := range c.S.Reserving.All() {
+	for _, h := range c.S.Nominating.All() {
 		for _, id := range h.Memory.Admitted {
 			admitted[id] = true
 		}
