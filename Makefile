@@ -49,7 +49,7 @@ race: ## Run the concurrent packages' tests under the race detector
 # A folder that holds etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 ifndef KARP_E2E_BIN
 KARP_E2E_BIN := $(CURDIR)/$(CONTROL_PLANE)/bin
-e2e bench-size bench-latency bench-binding: $(CONTROL_PLANE)/bin/kube-apiserver
+e2e rollback bench-size bench-latency bench-binding: $(CONTROL_PLANE)/bin/kube-apiserver
 endif
 
 # Some packages keep such tests beside their own code.
@@ -64,7 +64,7 @@ endif
 # The program helm.
 ifndef KARP_E2E_HELM
 KARP_E2E_HELM := $(CURDIR)/$(HELM)
-e2e bench-size bench-latency bench-binding release: $(HELM)
+e2e rollback bench-size bench-latency bench-binding release: $(HELM)
 endif
 
 E2E_ENV = KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' KARP_E2E_HELM='$(KARP_E2E_HELM)'
@@ -73,13 +73,24 @@ E2E_ENV = KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' KARP_E
 e2e: ## Test the real programs against a real control plane on loopback
 	$(E2E_ENV) go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(E2E)
 
+FIRST_RELEASE := 956542a
+
+.tools/karp-$(FIRST_RELEASE)/bin/karp:
+	rm -rf .tools/karp-$(FIRST_RELEASE)
+	git clone --quiet --no-checkout . .tools/karp-$(FIRST_RELEASE)
+	cd .tools/karp-$(FIRST_RELEASE) && git checkout --quiet $(FIRST_RELEASE) && go build -o bin/ ./cmd/...
+
+.PHONY: rollback
+rollback: .tools/karp-$(FIRST_RELEASE)/bin/karp ## Upgrade from the first release and roll back to it, each in mid scale-up
+	$(E2E_ENV) KARP_FIRST_RELEASE='$(CURDIR)/$<' go test -tags e2e,rollback -count 1 -v -run RollBackInMid $(TESTFLAGS) ./e2e
+
 # A cache shared with another checkout would report that one's files.
 lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet on all code, tests too
 	$(GOLANGCI_LINT) run --allow-parallel-runners
-	go vet -tags e2e ./...
+	go vet -tags e2e,rollback ./...
 	cd deploy/image && ../../$(GOLANGCI_LINT) run --allow-parallel-runners && go vet .
 	cd bench && ../$(GOLANGCI_LINT) run --allow-parallel-runners && go vet ./...
 
@@ -215,6 +226,10 @@ verify-arm64: build $(DIST)/linux_arm64/ ## Verify this machine's logs of the ex
 		log=bin/arm64-logs/$$(basename $$scenario .yaml); \
 		bin/karp simulate $$scenario --log $$log > /dev/null && qemu-aarch64 '$(DIST)/linux_arm64/karp-replay' verify $$log || exit; \
 	done
+
+.PHONY: pin
+pin: ## Write the pinned decisions and answers again; read git's diff afterwards
+	go test ./internal/test/cases ./cmd/karp-replay -run 'AsPinned|KeepAnswering' -update
 
 GOLDEN_SCENARIOS := examples/quickstart.yaml examples/incidents/t3a-churn.yaml \
 	$(addprefix internal/test/cases/testdata/,lifecycle/merge.yaml lifecycle/drift-under-budget.yaml lifecycle/volume.yaml)

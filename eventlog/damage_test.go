@@ -161,12 +161,6 @@ func TestWriterSetsAsideWhatItCannotRead(t *testing.T) {
 		"cut short":          func(path string) { editFile(t, path, func(data []byte) []byte { return data[:len(data)-1] }) },
 		"is empty":           func(path string) { must(t, os.Truncate(path, 0)) },
 		"not for this build": func(string) {},
-		"log format 2": func(path string) {
-			must(t, os.Remove(path))
-			newer, err := createSegment(path, header{Format: Format + 1}, nil, true)
-			must(t, err)
-			must(t, newer.close(path))
-		},
 	} {
 		dir := writeLog(t, 10, 10)
 		spoil(segmentPath(dir, 2))
@@ -187,6 +181,30 @@ func TestWriterSetsAsideWhatItCannotRead(t *testing.T) {
 		if !bytes.Equal(readFile(t, fileName{2, setAsideSuffix}.in(dir)), spoiled) {
 			t.Fatalf("%s: the segment that was set aside has changed", want)
 		}
+	}
+}
+
+func TestASegmentOfANewerFormatStaysWhereItIsFound(t *testing.T) {
+	dir := writeLog(t, 10, 10)
+	path := segmentPath(dir, 2)
+	must(t, os.Remove(path))
+	newer, err := createSegment(path, header{Format: Format + 1, Number: 2, Seq: 10}, nil, true)
+	must(t, err)
+	must(t, newer.close(path))
+
+	w, err := OpenWriter(dir, Options{}, func(Entry) error { return nil })
+	must(t, err)
+	if whole, why := w.Recovered(); whole || !errors.Is(why, ErrNewer) {
+		t.Fatalf("recovered whole %v: %v", whole, why)
+	}
+	if seq, _ := w.Last(); seq < newerFormatRecords {
+		t.Errorf("sequence numbers go on from %d, which the newer segment may have used", seq)
+	}
+	startSegment(t, w)
+	var capture bytes.Buffer
+	must(t, errors.Join(w.Capture(&capture, 0, 0), w.Close()))
+	if sealed, err := Sealed(dir, 0); err != nil || len(sealed) != 3 || !bytes.Contains(capture.Bytes(), []byte(filepath.Base(path))) {
+		t.Errorf("the archive finds %v (%v), or the capture lacks the segment", sealed, err)
 	}
 }
 

@@ -21,6 +21,9 @@ const (
 // ErrLocked means that a running writer holds the folder or the segment.
 var ErrLocked = errors.New("in use by a running karp")
 
+// ErrNewer marks a segment that is whole, and that only a newer build can read or carry on.
+var ErrNewer = errors.New("use a newer build")
+
 // Record is one entry of the log.
 type Record struct {
 	// Seq is one more than that of the record before.
@@ -52,7 +55,7 @@ const (
 	JoinFirst Join = iota
 	// JoinContinuous means that it carries on exactly where the last one ended.
 	JoinContinuous
-	// JoinGap means that the writer declared records lost: its disk failed, or it set a segment aside.
+	// JoinGap means that the writer declared records lost: its disk failed, or it could not carry on from the segment before.
 	JoinGap
 	// JoinExpired means that retention kept the segment before and deleted those in between.
 	JoinExpired

@@ -115,18 +115,18 @@ type header struct {
 	Gap bool
 }
 
-var errNewerFormat = errors.New("use a newer build")
-
 func (h header) encode() []byte {
 	payload, _ := binary.Append(nil, binary.BigEndian, h) // It fails only for types of no fixed size.
 	return payload
 }
 
+// decodeHeader gives the header of a newer format too, with ErrNewer: every format begins with these fields.
 func decodeHeader(payload []byte) (h header, err error) {
+	_, err = binary.Decode(payload, binary.BigEndian, &h)
 	if len(payload) >= 4 && binary.BigEndian.Uint32(payload) > Format {
-		return h, fmt.Errorf("it has log format %d and this build reads up to %d: %w", binary.BigEndian.Uint32(payload), Format, errNewerFormat)
+		return h, fmt.Errorf("it has log format %d and this build reads up to %d: %w", binary.BigEndian.Uint32(payload), Format, ErrNewer)
 	}
-	if _, err := binary.Decode(payload, binary.BigEndian, &h); err != nil || h.SnapshotBytes > maxSnapshotBytes {
+	if err != nil || h.SnapshotBytes > maxSnapshotBytes {
 		return header{}, errors.New("its header is malformed")
 	}
 	return h, nil

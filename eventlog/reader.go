@@ -209,7 +209,10 @@ func (r *Reader) seek(early func(header) bool) {
 
 func (s storedSegment) header() (header, error) {
 	scanner, err := scan(s.open)
-	if err != nil {
+	switch {
+	case errors.Is(err, ErrNewer):
+		return scanner.header, err
+	case err != nil:
 		return header{}, err
 	}
 	return scanner.header, scanner.frames.Close()

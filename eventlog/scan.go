@@ -102,6 +102,7 @@ type scanner struct {
 }
 
 // scan reads a segment's header. The caller closes the scanner's frames, unless scan fails.
+// After ErrNewer the scanner still has the header.
 func scan(open func() (frameSource, error)) (*scanner, error) {
 	frames, err := open()
 	if err != nil {
@@ -114,7 +115,7 @@ func scan(open func() (frameSource, error)) (*scanner, error) {
 	}
 	if err != nil {
 		_ = frames.Close()
-		return nil, err
+		return s, err
 	}
 	s.at = position{s.header.Seq, s.header.TimeMs}
 	return s, nil

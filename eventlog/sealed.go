@@ -34,7 +34,7 @@ func Sealed(dir string, after uint64) ([]SealedSegment, error) {
 		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 			return sealed, err // It may only have been renamed, so it must not be passed over.
 		}
-		if err == nil {
+		if err == nil || errors.Is(err, ErrNewer) {
 			sealed = append(sealed, SealedSegment{Path: path, Number: name.number, StartMs: h.TimeMs})
 		}
 	}

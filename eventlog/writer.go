@@ -47,7 +47,7 @@ type Writer struct {
 	// The last committed record and link, while live is nil.
 	last     position
 	lastLink link
-	// setAside explains the segments that opening set aside. lostState holds until a segment starts.
+	// setAside explains the segments that opening could not use. lostState holds until a segment starts.
 	setAside      error
 	lostState     bool
 	pinnedUntilMs int64
@@ -58,7 +58,7 @@ var errNoSegment = errors.New("no segment is open: one must be started first")
 
 // OpenWriter locks a folder, making it if need be, and passes the entries of its newest segment to
 // recoverEntry. If that segment is damaged, or recoverEntry refuses it, it is set aside and
-// Recovered says so. Nothing can be appended until StartSegment is called. A folder that holds
+// Recovered says so. One that it refuses with ErrNewer stays where it is. Nothing can be appended until StartSegment is called. A folder that holds
 // other files and no log is refused.
 func OpenWriter(dir string, options Options, recoverEntry func(Entry) error) (*Writer, error) {
 	w := &Writer{dir: dir, options: options, lock: flock.New(filepath.Join(dir, lockName)), nextNumber: 1}

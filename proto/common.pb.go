@@ -238,101 +238,6 @@ func (CapacityType) EnumDescriptor() ([]byte, []int) {
 	return file_karp_v1_common_proto_rawDescGZIP(), []int{3}
 }
 
-// What a log or a listing can hold a set of.
-type ObjectKind int32
-
-const (
-	ObjectKind_OBJECT_KIND_UNSPECIFIED       ObjectKind = 0
-	ObjectKind_OBJECT_KIND_POD               ObjectKind = 1
-	ObjectKind_OBJECT_KIND_NODE              ObjectKind = 2
-	ObjectKind_OBJECT_KIND_CLAIM             ObjectKind = 3
-	ObjectKind_OBJECT_KIND_POOL              ObjectKind = 4
-	ObjectKind_OBJECT_KIND_NODE_CLASS        ObjectKind = 5
-	ObjectKind_OBJECT_KIND_DAEMON_SET        ObjectKind = 6
-	ObjectKind_OBJECT_KIND_POD_BUDGET        ObjectKind = 7
-	ObjectKind_OBJECT_KIND_NAMESPACE         ObjectKind = 8
-	ObjectKind_OBJECT_KIND_LIMIT_RANGE       ObjectKind = 9
-	ObjectKind_OBJECT_KIND_VOLUME_CLAIM      ObjectKind = 10
-	ObjectKind_OBJECT_KIND_VOLUME            ObjectKind = 11
-	ObjectKind_OBJECT_KIND_STORAGE_CLASS     ObjectKind = 12
-	ObjectKind_OBJECT_KIND_CSI_NODE          ObjectKind = 13
-	ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT ObjectKind = 14
-	ObjectKind_OBJECT_KIND_INSTANCE          ObjectKind = 15
-	ObjectKind_OBJECT_KIND_CATALOG           ObjectKind = 16
-	ObjectKind_OBJECT_KIND_CLASS_SIZES       ObjectKind = 17
-)
-
-// Enum value maps for ObjectKind.
-var (
-	ObjectKind_name = map[int32]string{
-		0:  "OBJECT_KIND_UNSPECIFIED",
-		1:  "OBJECT_KIND_POD",
-		2:  "OBJECT_KIND_NODE",
-		3:  "OBJECT_KIND_CLAIM",
-		4:  "OBJECT_KIND_POOL",
-		5:  "OBJECT_KIND_NODE_CLASS",
-		6:  "OBJECT_KIND_DAEMON_SET",
-		7:  "OBJECT_KIND_POD_BUDGET",
-		8:  "OBJECT_KIND_NAMESPACE",
-		9:  "OBJECT_KIND_LIMIT_RANGE",
-		10: "OBJECT_KIND_VOLUME_CLAIM",
-		11: "OBJECT_KIND_VOLUME",
-		12: "OBJECT_KIND_STORAGE_CLASS",
-		13: "OBJECT_KIND_CSI_NODE",
-		14: "OBJECT_KIND_VOLUME_ATTACHMENT",
-		15: "OBJECT_KIND_INSTANCE",
-		16: "OBJECT_KIND_CATALOG",
-		17: "OBJECT_KIND_CLASS_SIZES",
-	}
-	ObjectKind_value = map[string]int32{
-		"OBJECT_KIND_UNSPECIFIED":       0,
-		"OBJECT_KIND_POD":               1,
-		"OBJECT_KIND_NODE":              2,
-		"OBJECT_KIND_CLAIM":             3,
-		"OBJECT_KIND_POOL":              4,
-		"OBJECT_KIND_NODE_CLASS":        5,
-		"OBJECT_KIND_DAEMON_SET":        6,
-		"OBJECT_KIND_POD_BUDGET":        7,
-		"OBJECT_KIND_NAMESPACE":         8,
-		"OBJECT_KIND_LIMIT_RANGE":       9,
-		"OBJECT_KIND_VOLUME_CLAIM":      10,
-		"OBJECT_KIND_VOLUME":            11,
-		"OBJECT_KIND_STORAGE_CLASS":     12,
-		"OBJECT_KIND_CSI_NODE":          13,
-		"OBJECT_KIND_VOLUME_ATTACHMENT": 14,
-		"OBJECT_KIND_INSTANCE":          15,
-		"OBJECT_KIND_CATALOG":           16,
-		"OBJECT_KIND_CLASS_SIZES":       17,
-	}
-)
-
-func (x ObjectKind) Enum() *ObjectKind {
-	p := new(ObjectKind)
-	*p = x
-	return p
-}
-
-func (x ObjectKind) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (ObjectKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_karp_v1_common_proto_enumTypes[4].Descriptor()
-}
-
-func (ObjectKind) Type() protoreflect.EnumType {
-	return &file_karp_v1_common_proto_enumTypes[4]
-}
-
-func (x ObjectKind) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use ObjectKind.Descriptor instead.
-func (ObjectKind) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_common_proto_rawDescGZIP(), []int{4}
-}
-
 type Flaw_Kind int32
 
 const (
@@ -376,11 +281,11 @@ func (x Flaw_Kind) String() string {
 }
 
 func (Flaw_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_karp_v1_common_proto_enumTypes[5].Descriptor()
+	return file_karp_v1_common_proto_enumTypes[4].Descriptor()
 }
 
 func (Flaw_Kind) Type() protoreflect.EnumType {
-	return &file_karp_v1_common_proto_enumTypes[5]
+	return &file_karp_v1_common_proto_enumTypes[4]
 }
 
 func (x Flaw_Kind) Number() protoreflect.EnumNumber {
@@ -1002,59 +907,6 @@ func (x *Flaw) GetMessage() string {
 	return ""
 }
 
-// Names an object. `name` is `namespace/name` for a namespaced kind, and the provider ID for an instance.
-type ObjectRef struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          ObjectKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=karp.v1.ObjectKind" json:"kind,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ObjectRef) Reset() {
-	*x = ObjectRef{}
-	mi := &file_karp_v1_common_proto_msgTypes[10]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ObjectRef) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ObjectRef) ProtoMessage() {}
-
-func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_common_proto_msgTypes[10]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
-func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_karp_v1_common_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *ObjectRef) GetKind() ObjectKind {
-	if x != nil {
-		return x.Kind
-	}
-	return ObjectKind_OBJECT_KIND_UNSPECIFIED
-}
-
-func (x *ObjectRef) GetName() string {
-	if x != nil {
-		return x.Name
-	}
-	return ""
-}
-
 var File_karp_v1_common_proto protoreflect.FileDescriptor
 
 const file_karp_v1_common_proto_rawDesc = "" +
@@ -1108,10 +960,7 @@ const file_karp_v1_common_proto_rawDesc = "" +
 	"\x10KIND_DROPPED_KEY\x10\x01\x12\x14\n" +
 	"\x10KIND_UNSUPPORTED\x10\x02\x12\x10\n" +
 	"\fKIND_INVALID\x10\x03\x12\x10\n" +
-	"\fKIND_SUSPECT\x10\x04\"H\n" +
-	"\tObjectRef\x12'\n" +
-	"\x04kind\x18\x01 \x01(\x0e2\x13.karp.v1.ObjectKindR\x04kind\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name*\xc2\x01\n" +
+	"\fKIND_SUSPECT\x10\x04*\xc2\x01\n" +
 	"\bOperator\x12\x18\n" +
 	"\x14OPERATOR_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vOPERATOR_IN\x10\x01\x12\x13\n" +
@@ -1135,28 +984,7 @@ const file_karp_v1_common_proto_rawDesc = "" +
 	"\fCapacityType\x12\x1d\n" +
 	"\x19CAPACITY_TYPE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17CAPACITY_TYPE_ON_DEMAND\x10\x01\x12\x16\n" +
-	"\x12CAPACITY_TYPE_SPOT\x10\x02*\xef\x03\n" +
-	"\n" +
-	"ObjectKind\x12\x1b\n" +
-	"\x17OBJECT_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
-	"\x0fOBJECT_KIND_POD\x10\x01\x12\x14\n" +
-	"\x10OBJECT_KIND_NODE\x10\x02\x12\x15\n" +
-	"\x11OBJECT_KIND_CLAIM\x10\x03\x12\x14\n" +
-	"\x10OBJECT_KIND_POOL\x10\x04\x12\x1a\n" +
-	"\x16OBJECT_KIND_NODE_CLASS\x10\x05\x12\x1a\n" +
-	"\x16OBJECT_KIND_DAEMON_SET\x10\x06\x12\x1a\n" +
-	"\x16OBJECT_KIND_POD_BUDGET\x10\a\x12\x19\n" +
-	"\x15OBJECT_KIND_NAMESPACE\x10\b\x12\x1b\n" +
-	"\x17OBJECT_KIND_LIMIT_RANGE\x10\t\x12\x1c\n" +
-	"\x18OBJECT_KIND_VOLUME_CLAIM\x10\n" +
-	"\x12\x16\n" +
-	"\x12OBJECT_KIND_VOLUME\x10\v\x12\x1d\n" +
-	"\x19OBJECT_KIND_STORAGE_CLASS\x10\f\x12\x18\n" +
-	"\x14OBJECT_KIND_CSI_NODE\x10\r\x12!\n" +
-	"\x1dOBJECT_KIND_VOLUME_ATTACHMENT\x10\x0e\x12\x18\n" +
-	"\x14OBJECT_KIND_INSTANCE\x10\x0f\x12\x17\n" +
-	"\x13OBJECT_KIND_CATALOG\x10\x10\x12\x1b\n" +
-	"\x17OBJECT_KIND_CLASS_SIZES\x10\x11B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x12CAPACITY_TYPE_SPOT\x10\x02B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_common_proto_rawDescOnce sync.Once
@@ -1170,41 +998,38 @@ func file_karp_v1_common_proto_rawDescGZIP() []byte {
 	return file_karp_v1_common_proto_rawDescData
 }
 
-var file_karp_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_karp_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_karp_v1_common_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_karp_v1_common_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_karp_v1_common_proto_goTypes = []any{
 	(Operator)(0),       // 0: karp.v1.Operator
 	(TaintEffect)(0),    // 1: karp.v1.TaintEffect
 	(Truth)(0),          // 2: karp.v1.Truth
 	(CapacityType)(0),   // 3: karp.v1.CapacityType
-	(ObjectKind)(0),     // 4: karp.v1.ObjectKind
-	(Flaw_Kind)(0),      // 5: karp.v1.Flaw.Kind
-	(*Label)(nil),       // 6: karp.v1.Label
-	(*Resources)(nil),   // 7: karp.v1.Resources
-	(*Amount)(nil),      // 8: karp.v1.Amount
-	(*Requirement)(nil), // 9: karp.v1.Requirement
-	(*Selector)(nil),    // 10: karp.v1.Selector
-	(*Taint)(nil),       // 11: karp.v1.Taint
-	(*Toleration)(nil),  // 12: karp.v1.Toleration
-	(*Condition)(nil),   // 13: karp.v1.Condition
-	(*FieldHash)(nil),   // 14: karp.v1.FieldHash
-	(*Flaw)(nil),        // 15: karp.v1.Flaw
-	(*ObjectRef)(nil),   // 16: karp.v1.ObjectRef
+	(Flaw_Kind)(0),      // 4: karp.v1.Flaw.Kind
+	(*Label)(nil),       // 5: karp.v1.Label
+	(*Resources)(nil),   // 6: karp.v1.Resources
+	(*Amount)(nil),      // 7: karp.v1.Amount
+	(*Requirement)(nil), // 8: karp.v1.Requirement
+	(*Selector)(nil),    // 9: karp.v1.Selector
+	(*Taint)(nil),       // 10: karp.v1.Taint
+	(*Toleration)(nil),  // 11: karp.v1.Toleration
+	(*Condition)(nil),   // 12: karp.v1.Condition
+	(*FieldHash)(nil),   // 13: karp.v1.FieldHash
+	(*Flaw)(nil),        // 14: karp.v1.Flaw
 }
 var file_karp_v1_common_proto_depIdxs = []int32{
-	8, // 0: karp.v1.Resources.extended:type_name -> karp.v1.Amount
+	7, // 0: karp.v1.Resources.extended:type_name -> karp.v1.Amount
 	0, // 1: karp.v1.Requirement.operator:type_name -> karp.v1.Operator
-	9, // 2: karp.v1.Selector.requirements:type_name -> karp.v1.Requirement
+	8, // 2: karp.v1.Selector.requirements:type_name -> karp.v1.Requirement
 	1, // 3: karp.v1.Taint.effect:type_name -> karp.v1.TaintEffect
 	1, // 4: karp.v1.Toleration.effect:type_name -> karp.v1.TaintEffect
 	2, // 5: karp.v1.Condition.status:type_name -> karp.v1.Truth
-	5, // 6: karp.v1.Flaw.kind:type_name -> karp.v1.Flaw.Kind
-	4, // 7: karp.v1.ObjectRef.kind:type_name -> karp.v1.ObjectKind
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	4, // 6: karp.v1.Flaw.kind:type_name -> karp.v1.Flaw.Kind
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_common_proto_init() }
@@ -1217,8 +1042,8 @@ func file_karp_v1_common_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_common_proto_rawDesc), len(file_karp_v1_common_proto_rawDesc)),
-			NumEnums:      6,
-			NumMessages:   11,
+			NumEnums:      5,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

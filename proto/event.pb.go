@@ -21,6 +21,101 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What a log or a listing can hold a set of.
+type ObjectKind int32
+
+const (
+	ObjectKind_OBJECT_KIND_UNSPECIFIED       ObjectKind = 0
+	ObjectKind_OBJECT_KIND_POD               ObjectKind = 1
+	ObjectKind_OBJECT_KIND_NODE              ObjectKind = 2
+	ObjectKind_OBJECT_KIND_CLAIM             ObjectKind = 3
+	ObjectKind_OBJECT_KIND_POOL              ObjectKind = 4
+	ObjectKind_OBJECT_KIND_NODE_CLASS        ObjectKind = 5
+	ObjectKind_OBJECT_KIND_DAEMON_SET        ObjectKind = 6
+	ObjectKind_OBJECT_KIND_POD_BUDGET        ObjectKind = 7
+	ObjectKind_OBJECT_KIND_NAMESPACE         ObjectKind = 8
+	ObjectKind_OBJECT_KIND_LIMIT_RANGE       ObjectKind = 9
+	ObjectKind_OBJECT_KIND_VOLUME_CLAIM      ObjectKind = 10
+	ObjectKind_OBJECT_KIND_VOLUME            ObjectKind = 11
+	ObjectKind_OBJECT_KIND_STORAGE_CLASS     ObjectKind = 12
+	ObjectKind_OBJECT_KIND_CSI_NODE          ObjectKind = 13
+	ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT ObjectKind = 14
+	ObjectKind_OBJECT_KIND_INSTANCE          ObjectKind = 15
+	ObjectKind_OBJECT_KIND_CATALOG           ObjectKind = 16
+	ObjectKind_OBJECT_KIND_CLASS_SIZES       ObjectKind = 17
+)
+
+// Enum value maps for ObjectKind.
+var (
+	ObjectKind_name = map[int32]string{
+		0:  "OBJECT_KIND_UNSPECIFIED",
+		1:  "OBJECT_KIND_POD",
+		2:  "OBJECT_KIND_NODE",
+		3:  "OBJECT_KIND_CLAIM",
+		4:  "OBJECT_KIND_POOL",
+		5:  "OBJECT_KIND_NODE_CLASS",
+		6:  "OBJECT_KIND_DAEMON_SET",
+		7:  "OBJECT_KIND_POD_BUDGET",
+		8:  "OBJECT_KIND_NAMESPACE",
+		9:  "OBJECT_KIND_LIMIT_RANGE",
+		10: "OBJECT_KIND_VOLUME_CLAIM",
+		11: "OBJECT_KIND_VOLUME",
+		12: "OBJECT_KIND_STORAGE_CLASS",
+		13: "OBJECT_KIND_CSI_NODE",
+		14: "OBJECT_KIND_VOLUME_ATTACHMENT",
+		15: "OBJECT_KIND_INSTANCE",
+		16: "OBJECT_KIND_CATALOG",
+		17: "OBJECT_KIND_CLASS_SIZES",
+	}
+	ObjectKind_value = map[string]int32{
+		"OBJECT_KIND_UNSPECIFIED":       0,
+		"OBJECT_KIND_POD":               1,
+		"OBJECT_KIND_NODE":              2,
+		"OBJECT_KIND_CLAIM":             3,
+		"OBJECT_KIND_POOL":              4,
+		"OBJECT_KIND_NODE_CLASS":        5,
+		"OBJECT_KIND_DAEMON_SET":        6,
+		"OBJECT_KIND_POD_BUDGET":        7,
+		"OBJECT_KIND_NAMESPACE":         8,
+		"OBJECT_KIND_LIMIT_RANGE":       9,
+		"OBJECT_KIND_VOLUME_CLAIM":      10,
+		"OBJECT_KIND_VOLUME":            11,
+		"OBJECT_KIND_STORAGE_CLASS":     12,
+		"OBJECT_KIND_CSI_NODE":          13,
+		"OBJECT_KIND_VOLUME_ATTACHMENT": 14,
+		"OBJECT_KIND_INSTANCE":          15,
+		"OBJECT_KIND_CATALOG":           16,
+		"OBJECT_KIND_CLASS_SIZES":       17,
+	}
+)
+
+func (x ObjectKind) Enum() *ObjectKind {
+	p := new(ObjectKind)
+	*p = x
+	return p
+}
+
+func (x ObjectKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ObjectKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_karp_v1_event_proto_enumTypes[0].Descriptor()
+}
+
+func (ObjectKind) Type() protoreflect.EnumType {
+	return &file_karp_v1_event_proto_enumTypes[0]
+}
+
+func (x ObjectKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ObjectKind.Descriptor instead.
+func (ObjectKind) EnumDescriptor() ([]byte, []int) {
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{0}
+}
+
 type Epoch_Role int32
 
 const (
@@ -59,11 +154,11 @@ func (x Epoch_Role) String() string {
 }
 
 func (Epoch_Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_karp_v1_event_proto_enumTypes[0].Descriptor()
+	return file_karp_v1_event_proto_enumTypes[1].Descriptor()
 }
 
 func (Epoch_Role) Type() protoreflect.EnumType {
-	return &file_karp_v1_event_proto_enumTypes[0]
+	return &file_karp_v1_event_proto_enumTypes[1]
 }
 
 func (x Epoch_Role) Number() protoreflect.EnumNumber {
@@ -72,7 +167,7 @@ func (x Epoch_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Epoch_Role.Descriptor instead.
 func (Epoch_Role) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{1, 0}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{2, 0}
 }
 
 // One entry of the log.
@@ -690,6 +785,59 @@ func (*Event_LogHealth) isEvent_Kind() {}
 
 func (*Event_Quarantine) isEvent_Kind() {}
 
+// Names an object. `name` is `namespace/name` for a namespaced kind, and the provider ID for an instance.
+type ObjectRef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          ObjectKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=karp.v1.ObjectKind" json:"kind,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ObjectRef) Reset() {
+	*x = ObjectRef{}
+	mi := &file_karp_v1_event_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObjectRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObjectRef) ProtoMessage() {}
+
+func (x *ObjectRef) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_event_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
+func (*ObjectRef) Descriptor() ([]byte, []int) {
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ObjectRef) GetKind() ObjectKind {
+	if x != nil {
+		return x.Kind
+	}
+	return ObjectKind_OBJECT_KIND_UNSPECIFIED
+}
+
+func (x *ObjectRef) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 // A process started, or became leader. Intents from before are void and every kind must be listed again.
 type Epoch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -703,14 +851,17 @@ type Epoch struct {
 	// aws or simulated
 	Cloud string `protobuf:"bytes,7,opt,name=cloud,proto3" json:"cloud,omitempty"`
 	// The cluster is virtual too.
-	Simulation    bool `protobuf:"varint,8,opt,name=simulation,proto3" json:"simulation,omitempty"`
+	Simulation bool `protobuf:"varint,8,opt,name=simulation,proto3" json:"simulation,omitempty"`
+	// What must be listed before anything is decided, in rising order. None means POD to CATALOG, the
+	// sixteen of the first release.
+	Kinds         []ObjectKind `protobuf:"varint,9,rep,packed,name=kinds,proto3,enum=karp.v1.ObjectKind" json:"kinds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_karp_v1_event_proto_msgTypes[1]
+	mi := &file_karp_v1_event_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -722,7 +873,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[1]
+	mi := &file_karp_v1_event_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -735,7 +886,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{1}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Epoch) GetId() uint64 {
@@ -794,6 +945,13 @@ func (x *Epoch) GetSimulation() bool {
 	return false
 }
 
+func (x *Epoch) GetKinds() []ObjectKind {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
 type Versions struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
@@ -805,7 +963,7 @@ type Versions struct {
 
 func (x *Versions) Reset() {
 	*x = Versions{}
-	mi := &file_karp_v1_event_proto_msgTypes[2]
+	mi := &file_karp_v1_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +975,7 @@ func (x *Versions) String() string {
 func (*Versions) ProtoMessage() {}
 
 func (x *Versions) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[2]
+	mi := &file_karp_v1_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +988,7 @@ func (x *Versions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Versions.ProtoReflect.Descriptor instead.
 func (*Versions) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{2}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Versions) GetFormat() uint32 {
@@ -883,7 +1041,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_karp_v1_event_proto_msgTypes[3]
+	mi := &file_karp_v1_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -895,7 +1053,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[3]
+	mi := &file_karp_v1_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -908,7 +1066,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Settings) GetBatchIdleMs() int64 {
@@ -1017,7 +1175,7 @@ func (x *Settings) GetOpenTogetherMs() int64 {
 }
 
 // A kind has been listed in full and the differences logged or, with `lost`, its watch has a gap.
-// Nothing is decided until every kind but CLASS_SIZES is in sync. Instances are listed again and
+// Nothing is decided until every kind that the epoch names is in sync. Instances are listed again and
 // again, and each listing is logged.
 type Sync struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1029,7 +1187,7 @@ type Sync struct {
 
 func (x *Sync) Reset() {
 	*x = Sync{}
-	mi := &file_karp_v1_event_proto_msgTypes[4]
+	mi := &file_karp_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1041,7 +1199,7 @@ func (x *Sync) String() string {
 func (*Sync) ProtoMessage() {}
 
 func (x *Sync) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[4]
+	mi := &file_karp_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1054,7 +1212,7 @@ func (x *Sync) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sync.ProtoReflect.Descriptor instead.
 func (*Sync) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Sync) GetKind() ObjectKind {
@@ -1081,7 +1239,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_karp_v1_event_proto_msgTypes[5]
+	mi := &file_karp_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1093,7 +1251,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[5]
+	mi := &file_karp_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1106,7 +1264,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Checkpoint) GetStateHash() []byte {
@@ -1130,7 +1288,7 @@ type LogHealth struct {
 
 func (x *LogHealth) Reset() {
 	*x = LogHealth{}
-	mi := &file_karp_v1_event_proto_msgTypes[6]
+	mi := &file_karp_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1300,7 @@ func (x *LogHealth) String() string {
 func (*LogHealth) ProtoMessage() {}
 
 func (x *LogHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[6]
+	mi := &file_karp_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1313,7 @@ func (x *LogHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogHealth.ProtoReflect.Descriptor instead.
 func (*LogHealth) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LogHealth) GetRecovered() bool {
@@ -1186,21 +1344,25 @@ func (x *LogHealth) GetLastLost() uint64 {
 	return 0
 }
 
-// An object made the reducer or the scheduler fail, and is ignored from now on.
+// An object made the reducer or the scheduler fail, or cannot be read, and is ignored from now on.
 type Quarantine struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Object  *ObjectRef             `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
 	Uid     string                 `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
 	Failure string                 `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
 	// Set if all the pods of this class are ignored. The object is then one of them.
-	Template      uint64 `protobuf:"fixed64,4,opt,name=template,proto3" json:"template,omitempty"`
+	Template uint64 `protobuf:"fixed64,4,opt,name=template,proto3" json:"template,omitempty"`
+	// It does not fit karp's types. It counts again as soon as it does.
+	Unreadable bool `protobuf:"varint,5,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	// The object's quarantine ends: it is gone, or can be read again.
+	Lifted        bool `protobuf:"varint,6,opt,name=lifted,proto3" json:"lifted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Quarantine) Reset() {
 	*x = Quarantine{}
-	mi := &file_karp_v1_event_proto_msgTypes[7]
+	mi := &file_karp_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1374,7 @@ func (x *Quarantine) String() string {
 func (*Quarantine) ProtoMessage() {}
 
 func (x *Quarantine) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[7]
+	mi := &file_karp_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1387,7 @@ func (x *Quarantine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quarantine.ProtoReflect.Descriptor instead.
 func (*Quarantine) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Quarantine) GetObject() *ObjectRef {
@@ -1254,6 +1416,20 @@ func (x *Quarantine) GetTemplate() uint64 {
 		return x.Template
 	}
 	return 0
+}
+
+func (x *Quarantine) GetUnreadable() bool {
+	if x != nil {
+		return x.Unreadable
+	}
+	return false
+}
+
+func (x *Quarantine) GetLifted() bool {
+	if x != nil {
+		return x.Lifted
+	}
+	return false
 }
 
 var File_karp_v1_event_proto protoreflect.FileDescriptor
@@ -1310,7 +1486,10 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"quarantine\x18- \x01(\v2\x13.karp.v1.QuarantineH\x00R\n" +
 	"quarantineB\x06\n" +
-	"\x04kind\"\xc9\x02\n" +
+	"\x04kind\"H\n" +
+	"\tObjectRef\x12'\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x13.karp.v1.ObjectKindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xf4\x02\n" +
 	"\x05Epoch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12 \n" +
 	"\vpredecessor\x18\x02 \x01(\x06R\vpredecessor\x12'\n" +
@@ -1321,7 +1500,8 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\x05cloud\x18\a \x01(\tR\x05cloud\x12\x1e\n" +
 	"\n" +
 	"simulation\x18\b \x01(\bR\n" +
-	"simulation\"P\n" +
+	"simulation\x12)\n" +
+	"\x05kinds\x18\t \x03(\x0e2\x13.karp.v1.ObjectKindR\x05kinds\"P\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_LEADER\x10\x01\x12\x10\n" +
@@ -1363,13 +1543,38 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1d\n" +
 	"\n" +
 	"first_lost\x18\x03 \x01(\x04R\tfirstLost\x12\x1b\n" +
-	"\tlast_lost\x18\x04 \x01(\x04R\blastLost\"\x80\x01\n" +
+	"\tlast_lost\x18\x04 \x01(\x04R\blastLost\"\xb8\x01\n" +
 	"\n" +
 	"Quarantine\x12*\n" +
 	"\x06object\x18\x01 \x01(\v2\x12.karp.v1.ObjectRefR\x06object\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x18\n" +
 	"\afailure\x18\x03 \x01(\tR\afailure\x12\x1a\n" +
-	"\btemplate\x18\x04 \x01(\x06R\btemplateB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\btemplate\x18\x04 \x01(\x06R\btemplate\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\x05 \x01(\bR\n" +
+	"unreadable\x12\x16\n" +
+	"\x06lifted\x18\x06 \x01(\bR\x06lifted*\xef\x03\n" +
+	"\n" +
+	"ObjectKind\x12\x1b\n" +
+	"\x17OBJECT_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fOBJECT_KIND_POD\x10\x01\x12\x14\n" +
+	"\x10OBJECT_KIND_NODE\x10\x02\x12\x15\n" +
+	"\x11OBJECT_KIND_CLAIM\x10\x03\x12\x14\n" +
+	"\x10OBJECT_KIND_POOL\x10\x04\x12\x1a\n" +
+	"\x16OBJECT_KIND_NODE_CLASS\x10\x05\x12\x1a\n" +
+	"\x16OBJECT_KIND_DAEMON_SET\x10\x06\x12\x1a\n" +
+	"\x16OBJECT_KIND_POD_BUDGET\x10\a\x12\x19\n" +
+	"\x15OBJECT_KIND_NAMESPACE\x10\b\x12\x1b\n" +
+	"\x17OBJECT_KIND_LIMIT_RANGE\x10\t\x12\x1c\n" +
+	"\x18OBJECT_KIND_VOLUME_CLAIM\x10\n" +
+	"\x12\x16\n" +
+	"\x12OBJECT_KIND_VOLUME\x10\v\x12\x1d\n" +
+	"\x19OBJECT_KIND_STORAGE_CLASS\x10\f\x12\x18\n" +
+	"\x14OBJECT_KIND_CSI_NODE\x10\r\x12!\n" +
+	"\x1dOBJECT_KIND_VOLUME_ATTACHMENT\x10\x0e\x12\x18\n" +
+	"\x14OBJECT_KIND_INSTANCE\x10\x0f\x12\x17\n" +
+	"\x13OBJECT_KIND_CATALOG\x10\x10\x12\x1b\n" +
+	"\x17OBJECT_KIND_CLASS_SIZES\x10\x11B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_event_proto_rawDescOnce sync.Once
@@ -1383,92 +1588,94 @@ func file_karp_v1_event_proto_rawDescGZIP() []byte {
 	return file_karp_v1_event_proto_rawDescData
 }
 
-var file_karp_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_karp_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_karp_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_karp_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_karp_v1_event_proto_goTypes = []any{
-	(Epoch_Role)(0),          // 0: karp.v1.Epoch.Role
-	(*Event)(nil),            // 1: karp.v1.Event
-	(*Epoch)(nil),            // 2: karp.v1.Epoch
-	(*Versions)(nil),         // 3: karp.v1.Versions
-	(*Settings)(nil),         // 4: karp.v1.Settings
-	(*Sync)(nil),             // 5: karp.v1.Sync
-	(*Checkpoint)(nil),       // 6: karp.v1.Checkpoint
-	(*LogHealth)(nil),        // 7: karp.v1.LogHealth
-	(*Quarantine)(nil),       // 8: karp.v1.Quarantine
-	(*Pod)(nil),              // 9: karp.v1.Pod
-	(*PodTemplate)(nil),      // 10: karp.v1.PodTemplate
-	(*Node)(nil),             // 11: karp.v1.Node
-	(*Claim)(nil),            // 12: karp.v1.Claim
-	(*ObjectRef)(nil),        // 13: karp.v1.ObjectRef
-	(*PodBudget)(nil),        // 14: karp.v1.PodBudget
-	(*Instance)(nil),         // 15: karp.v1.Instance
-	(*Pool)(nil),             // 16: karp.v1.Pool
-	(*NodeClass)(nil),        // 17: karp.v1.NodeClass
-	(*DaemonSet)(nil),        // 18: karp.v1.DaemonSet
-	(*Namespace)(nil),        // 19: karp.v1.Namespace
-	(*LimitRange)(nil),       // 20: karp.v1.LimitRange
-	(*VolumeClaim)(nil),      // 21: karp.v1.VolumeClaim
-	(*Volume)(nil),           // 22: karp.v1.Volume
-	(*StorageClass)(nil),     // 23: karp.v1.StorageClass
-	(*CSINode)(nil),          // 24: karp.v1.CSINode
-	(*VolumeAttachment)(nil), // 25: karp.v1.VolumeAttachment
-	(*SchedulerMessage)(nil), // 26: karp.v1.SchedulerMessage
-	(*Catalog)(nil),          // 27: karp.v1.Catalog
-	(*Prices)(nil),           // 28: karp.v1.Prices
-	(*ClassSizes)(nil),       // 29: karp.v1.ClassSizes
-	(*Interruption)(nil),     // 30: karp.v1.Interruption
-	(*CloudHealth)(nil),      // 31: karp.v1.CloudHealth
-	(*Pass)(nil),             // 32: karp.v1.Pass
-	(*Decision)(nil),         // 33: karp.v1.Decision
-	(*Outcome)(nil),          // 34: karp.v1.Outcome
-	(*Amount)(nil),           // 35: karp.v1.Amount
-	(ObjectKind)(0),          // 36: karp.v1.ObjectKind
+	(ObjectKind)(0),          // 0: karp.v1.ObjectKind
+	(Epoch_Role)(0),          // 1: karp.v1.Epoch.Role
+	(*Event)(nil),            // 2: karp.v1.Event
+	(*ObjectRef)(nil),        // 3: karp.v1.ObjectRef
+	(*Epoch)(nil),            // 4: karp.v1.Epoch
+	(*Versions)(nil),         // 5: karp.v1.Versions
+	(*Settings)(nil),         // 6: karp.v1.Settings
+	(*Sync)(nil),             // 7: karp.v1.Sync
+	(*Checkpoint)(nil),       // 8: karp.v1.Checkpoint
+	(*LogHealth)(nil),        // 9: karp.v1.LogHealth
+	(*Quarantine)(nil),       // 10: karp.v1.Quarantine
+	(*Pod)(nil),              // 11: karp.v1.Pod
+	(*PodTemplate)(nil),      // 12: karp.v1.PodTemplate
+	(*Node)(nil),             // 13: karp.v1.Node
+	(*Claim)(nil),            // 14: karp.v1.Claim
+	(*PodBudget)(nil),        // 15: karp.v1.PodBudget
+	(*Instance)(nil),         // 16: karp.v1.Instance
+	(*Pool)(nil),             // 17: karp.v1.Pool
+	(*NodeClass)(nil),        // 18: karp.v1.NodeClass
+	(*DaemonSet)(nil),        // 19: karp.v1.DaemonSet
+	(*Namespace)(nil),        // 20: karp.v1.Namespace
+	(*LimitRange)(nil),       // 21: karp.v1.LimitRange
+	(*VolumeClaim)(nil),      // 22: karp.v1.VolumeClaim
+	(*Volume)(nil),           // 23: karp.v1.Volume
+	(*StorageClass)(nil),     // 24: karp.v1.StorageClass
+	(*CSINode)(nil),          // 25: karp.v1.CSINode
+	(*VolumeAttachment)(nil), // 26: karp.v1.VolumeAttachment
+	(*SchedulerMessage)(nil), // 27: karp.v1.SchedulerMessage
+	(*Catalog)(nil),          // 28: karp.v1.Catalog
+	(*Prices)(nil),           // 29: karp.v1.Prices
+	(*ClassSizes)(nil),       // 30: karp.v1.ClassSizes
+	(*Interruption)(nil),     // 31: karp.v1.Interruption
+	(*CloudHealth)(nil),      // 32: karp.v1.CloudHealth
+	(*Pass)(nil),             // 33: karp.v1.Pass
+	(*Decision)(nil),         // 34: karp.v1.Decision
+	(*Outcome)(nil),          // 35: karp.v1.Outcome
+	(*Amount)(nil),           // 36: karp.v1.Amount
 }
 var file_karp_v1_event_proto_depIdxs = []int32{
-	9,  // 0: karp.v1.Event.pod:type_name -> karp.v1.Pod
-	10, // 1: karp.v1.Event.template:type_name -> karp.v1.PodTemplate
-	11, // 2: karp.v1.Event.node:type_name -> karp.v1.Node
-	12, // 3: karp.v1.Event.claim:type_name -> karp.v1.Claim
-	13, // 4: karp.v1.Event.removed:type_name -> karp.v1.ObjectRef
-	14, // 5: karp.v1.Event.pod_budget:type_name -> karp.v1.PodBudget
-	15, // 6: karp.v1.Event.instance:type_name -> karp.v1.Instance
-	16, // 7: karp.v1.Event.pool:type_name -> karp.v1.Pool
-	17, // 8: karp.v1.Event.node_class:type_name -> karp.v1.NodeClass
-	18, // 9: karp.v1.Event.daemon_set:type_name -> karp.v1.DaemonSet
-	19, // 10: karp.v1.Event.namespace:type_name -> karp.v1.Namespace
-	20, // 11: karp.v1.Event.limit_range:type_name -> karp.v1.LimitRange
-	21, // 12: karp.v1.Event.volume_claim:type_name -> karp.v1.VolumeClaim
-	22, // 13: karp.v1.Event.volume:type_name -> karp.v1.Volume
-	23, // 14: karp.v1.Event.storage_class:type_name -> karp.v1.StorageClass
-	24, // 15: karp.v1.Event.csi_node:type_name -> karp.v1.CSINode
-	25, // 16: karp.v1.Event.volume_attachment:type_name -> karp.v1.VolumeAttachment
-	26, // 17: karp.v1.Event.scheduler_message:type_name -> karp.v1.SchedulerMessage
-	27, // 18: karp.v1.Event.catalog:type_name -> karp.v1.Catalog
-	28, // 19: karp.v1.Event.prices:type_name -> karp.v1.Prices
-	29, // 20: karp.v1.Event.class_sizes:type_name -> karp.v1.ClassSizes
-	30, // 21: karp.v1.Event.interruption:type_name -> karp.v1.Interruption
-	31, // 22: karp.v1.Event.cloud_health:type_name -> karp.v1.CloudHealth
-	32, // 23: karp.v1.Event.pass:type_name -> karp.v1.Pass
-	33, // 24: karp.v1.Event.decision:type_name -> karp.v1.Decision
-	34, // 25: karp.v1.Event.outcome:type_name -> karp.v1.Outcome
-	33, // 26: karp.v1.Event.proposal:type_name -> karp.v1.Decision
-	2,  // 27: karp.v1.Event.epoch:type_name -> karp.v1.Epoch
-	4,  // 28: karp.v1.Event.settings:type_name -> karp.v1.Settings
-	5,  // 29: karp.v1.Event.sync:type_name -> karp.v1.Sync
-	6,  // 30: karp.v1.Event.checkpoint:type_name -> karp.v1.Checkpoint
-	7,  // 31: karp.v1.Event.log_health:type_name -> karp.v1.LogHealth
-	8,  // 32: karp.v1.Event.quarantine:type_name -> karp.v1.Quarantine
-	0,  // 33: karp.v1.Epoch.role:type_name -> karp.v1.Epoch.Role
-	3,  // 34: karp.v1.Epoch.versions:type_name -> karp.v1.Versions
-	35, // 35: karp.v1.Settings.cluster_limits:type_name -> karp.v1.Amount
-	35, // 36: karp.v1.Settings.max_node_size:type_name -> karp.v1.Amount
-	36, // 37: karp.v1.Sync.kind:type_name -> karp.v1.ObjectKind
-	13, // 38: karp.v1.Quarantine.object:type_name -> karp.v1.ObjectRef
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	11, // 0: karp.v1.Event.pod:type_name -> karp.v1.Pod
+	12, // 1: karp.v1.Event.template:type_name -> karp.v1.PodTemplate
+	13, // 2: karp.v1.Event.node:type_name -> karp.v1.Node
+	14, // 3: karp.v1.Event.claim:type_name -> karp.v1.Claim
+	3,  // 4: karp.v1.Event.removed:type_name -> karp.v1.ObjectRef
+	15, // 5: karp.v1.Event.pod_budget:type_name -> karp.v1.PodBudget
+	16, // 6: karp.v1.Event.instance:type_name -> karp.v1.Instance
+	17, // 7: karp.v1.Event.pool:type_name -> karp.v1.Pool
+	18, // 8: karp.v1.Event.node_class:type_name -> karp.v1.NodeClass
+	19, // 9: karp.v1.Event.daemon_set:type_name -> karp.v1.DaemonSet
+	20, // 10: karp.v1.Event.namespace:type_name -> karp.v1.Namespace
+	21, // 11: karp.v1.Event.limit_range:type_name -> karp.v1.LimitRange
+	22, // 12: karp.v1.Event.volume_claim:type_name -> karp.v1.VolumeClaim
+	23, // 13: karp.v1.Event.volume:type_name -> karp.v1.Volume
+	24, // 14: karp.v1.Event.storage_class:type_name -> karp.v1.StorageClass
+	25, // 15: karp.v1.Event.csi_node:type_name -> karp.v1.CSINode
+	26, // 16: karp.v1.Event.volume_attachment:type_name -> karp.v1.VolumeAttachment
+	27, // 17: karp.v1.Event.scheduler_message:type_name -> karp.v1.SchedulerMessage
+	28, // 18: karp.v1.Event.catalog:type_name -> karp.v1.Catalog
+	29, // 19: karp.v1.Event.prices:type_name -> karp.v1.Prices
+	30, // 20: karp.v1.Event.class_sizes:type_name -> karp.v1.ClassSizes
+	31, // 21: karp.v1.Event.interruption:type_name -> karp.v1.Interruption
+	32, // 22: karp.v1.Event.cloud_health:type_name -> karp.v1.CloudHealth
+	33, // 23: karp.v1.Event.pass:type_name -> karp.v1.Pass
+	34, // 24: karp.v1.Event.decision:type_name -> karp.v1.Decision
+	35, // 25: karp.v1.Event.outcome:type_name -> karp.v1.Outcome
+	34, // 26: karp.v1.Event.proposal:type_name -> karp.v1.Decision
+	4,  // 27: karp.v1.Event.epoch:type_name -> karp.v1.Epoch
+	6,  // 28: karp.v1.Event.settings:type_name -> karp.v1.Settings
+	7,  // 29: karp.v1.Event.sync:type_name -> karp.v1.Sync
+	8,  // 30: karp.v1.Event.checkpoint:type_name -> karp.v1.Checkpoint
+	9,  // 31: karp.v1.Event.log_health:type_name -> karp.v1.LogHealth
+	10, // 32: karp.v1.Event.quarantine:type_name -> karp.v1.Quarantine
+	0,  // 33: karp.v1.ObjectRef.kind:type_name -> karp.v1.ObjectKind
+	1,  // 34: karp.v1.Epoch.role:type_name -> karp.v1.Epoch.Role
+	5,  // 35: karp.v1.Epoch.versions:type_name -> karp.v1.Versions
+	0,  // 36: karp.v1.Epoch.kinds:type_name -> karp.v1.ObjectKind
+	36, // 37: karp.v1.Settings.cluster_limits:type_name -> karp.v1.Amount
+	36, // 38: karp.v1.Settings.max_node_size:type_name -> karp.v1.Amount
+	0,  // 39: karp.v1.Sync.kind:type_name -> karp.v1.ObjectKind
+	3,  // 40: karp.v1.Quarantine.object:type_name -> karp.v1.ObjectRef
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_event_proto_init() }
@@ -1523,8 +1730,8 @@ func file_karp_v1_event_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_event_proto_rawDesc), len(file_karp_v1_event_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   8,
+			NumEnums:      2,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

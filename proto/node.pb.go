@@ -211,7 +211,7 @@ func (x Measure_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Measure_Kind.Descriptor instead.
 func (Measure_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{10, 0}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type Measure_Cause int32
@@ -269,7 +269,7 @@ func (x Measure_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Measure_Cause.Descriptor instead.
 func (Measure_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{10, 1}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{11, 1}
 }
 
 type Node struct {
@@ -762,9 +762,11 @@ func (x *Offering) GetPriceMicros() int64 {
 
 // A number of pods of one class.
 type PodCount struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Template      uint64                 `protobuf:"fixed64,1,opt,name=template,proto3" json:"template,omitempty"`
-	Count         int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Template uint64                 `protobuf:"fixed64,1,opt,name=template,proto3" json:"template,omitempty"`
+	Count    int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// Where the count is of nominated room: whom it is held for. Absent means the class's pending pods.
+	Owner         *RoomOwner `protobuf:"bytes,3,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -813,6 +815,81 @@ func (x *PodCount) GetCount() int32 {
 	return 0
 }
 
+func (x *PodCount) GetOwner() *RoomOwner {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+// Who needs room, other than pending pods.
+type RoomOwner struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*RoomOwner_Move
+	Kind          isRoomOwner_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RoomOwner) Reset() {
+	*x = RoomOwner{}
+	mi := &file_karp_v1_node_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoomOwner) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoomOwner) ProtoMessage() {}
+
+func (x *RoomOwner) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_node_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoomOwner.ProtoReflect.Descriptor instead.
+func (*RoomOwner) Descriptor() ([]byte, []int) {
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RoomOwner) GetKind() isRoomOwner_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *RoomOwner) GetMove() uint64 {
+	if x != nil {
+		if x, ok := x.Kind.(*RoomOwner_Move); ok {
+			return x.Move
+		}
+	}
+	return 0
+}
+
+type isRoomOwner_Kind interface {
+	isRoomOwner_Kind()
+}
+
+type RoomOwner_Move struct {
+	// The pods that a move will evict.
+	Move uint64 `protobuf:"varint,1,opt,name=move,proto3,oneof"`
+}
+
+func (*RoomOwner_Move) isRoomOwner_Kind() {}
+
 // Marks a claim as part of one call to the cloud. The launch is named after its first claim, which
 // is stamped last: a launch whose first claim lacks the stamp was never sent.
 type LaunchStamp struct {
@@ -828,7 +905,7 @@ type LaunchStamp struct {
 
 func (x *LaunchStamp) Reset() {
 	*x = LaunchStamp{}
-	mi := &file_karp_v1_node_proto_msgTypes[4]
+	mi := &file_karp_v1_node_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +917,7 @@ func (x *LaunchStamp) String() string {
 func (*LaunchStamp) ProtoMessage() {}
 
 func (x *LaunchStamp) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[4]
+	mi := &file_karp_v1_node_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +930,7 @@ func (x *LaunchStamp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchStamp.ProtoReflect.Descriptor instead.
 func (*LaunchStamp) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{4}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LaunchStamp) GetId() string {
@@ -902,7 +979,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_karp_v1_node_proto_msgTypes[5]
+	mi := &file_karp_v1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +991,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[5]
+	mi := &file_karp_v1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1004,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{5}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Budget) GetNodes() int32 {
@@ -988,7 +1065,7 @@ type Cron struct {
 
 func (x *Cron) Reset() {
 	*x = Cron{}
-	mi := &file_karp_v1_node_proto_msgTypes[6]
+	mi := &file_karp_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1077,7 @@ func (x *Cron) String() string {
 func (*Cron) ProtoMessage() {}
 
 func (x *Cron) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[6]
+	mi := &file_karp_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1090,7 @@ func (x *Cron) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cron.ProtoReflect.Descriptor instead.
 func (*Cron) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Cron) GetMinutes() uint64 {
@@ -1070,7 +1147,7 @@ type TimeZone struct {
 
 func (x *TimeZone) Reset() {
 	*x = TimeZone{}
-	mi := &file_karp_v1_node_proto_msgTypes[7]
+	mi := &file_karp_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1159,7 @@ func (x *TimeZone) String() string {
 func (*TimeZone) ProtoMessage() {}
 
 func (x *TimeZone) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[7]
+	mi := &file_karp_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1172,7 @@ func (x *TimeZone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimeZone.ProtoReflect.Descriptor instead.
 func (*TimeZone) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{7}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TimeZone) GetName() string {
@@ -1122,7 +1199,7 @@ type ZoneOffset struct {
 
 func (x *ZoneOffset) Reset() {
 	*x = ZoneOffset{}
-	mi := &file_karp_v1_node_proto_msgTypes[8]
+	mi := &file_karp_v1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1211,7 @@ func (x *ZoneOffset) String() string {
 func (*ZoneOffset) ProtoMessage() {}
 
 func (x *ZoneOffset) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[8]
+	mi := &file_karp_v1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1224,7 @@ func (x *ZoneOffset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ZoneOffset.ProtoReflect.Descriptor instead.
 func (*ZoneOffset) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{8}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ZoneOffset) GetFromMs() int64 {
@@ -1205,7 +1282,7 @@ type Pool struct {
 
 func (x *Pool) Reset() {
 	*x = Pool{}
-	mi := &file_karp_v1_node_proto_msgTypes[9]
+	mi := &file_karp_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1294,7 @@ func (x *Pool) String() string {
 func (*Pool) ProtoMessage() {}
 
 func (x *Pool) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[9]
+	mi := &file_karp_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1307,7 @@ func (x *Pool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pool.ProtoReflect.Descriptor instead.
 func (*Pool) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Pool) GetName() string {
@@ -1413,7 +1490,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_karp_v1_node_proto_msgTypes[10]
+	mi := &file_karp_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1502,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[10]
+	mi := &file_karp_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1515,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Measure) GetKind() Measure_Kind {
@@ -1518,7 +1595,7 @@ type NodeClass struct {
 
 func (x *NodeClass) Reset() {
 	*x = NodeClass{}
-	mi := &file_karp_v1_node_proto_msgTypes[11]
+	mi := &file_karp_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1530,7 +1607,7 @@ func (x *NodeClass) String() string {
 func (*NodeClass) ProtoMessage() {}
 
 func (x *NodeClass) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[11]
+	mi := &file_karp_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1543,7 +1620,7 @@ func (x *NodeClass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeClass.ProtoReflect.Descriptor instead.
 func (*NodeClass) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NodeClass) GetName() string {
@@ -1627,7 +1704,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_karp_v1_node_proto_msgTypes[12]
+	mi := &file_karp_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1639,7 +1716,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[12]
+	mi := &file_karp_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1652,7 +1729,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Image) GetId() string {
@@ -1739,10 +1816,14 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12:\n" +
 	"\rcapacity_type\x18\x03 \x01(\x0e2\x15.karp.v1.CapacityTypeR\fcapacityType\x12!\n" +
-	"\fprice_micros\x18\x04 \x01(\x03R\vpriceMicros\"<\n" +
+	"\fprice_micros\x18\x04 \x01(\x03R\vpriceMicros\"f\n" +
 	"\bPodCount\x12\x1a\n" +
 	"\btemplate\x18\x01 \x01(\x06R\btemplate\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x05R\x05count\"j\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12(\n" +
+	"\x05owner\x18\x03 \x01(\v2\x12.karp.v1.RoomOwnerR\x05owner\")\n" +
+	"\tRoomOwner\x12\x14\n" +
+	"\x04move\x18\x01 \x01(\x04H\x00R\x04moveB\x06\n" +
+	"\x04kind\"j\n" +
 	"\vLaunchStamp\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattempt\x12\x12\n" +
@@ -1880,7 +1961,7 @@ func file_karp_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_karp_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_karp_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_karp_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_karp_v1_node_proto_goTypes = []any{
 	(ConsolidationPolicy)(0), // 0: karp.v1.ConsolidationPolicy
 	(RemovalReason)(0),       // 1: karp.v1.RemovalReason
@@ -1890,71 +1971,73 @@ var file_karp_v1_node_proto_goTypes = []any{
 	(*Claim)(nil),            // 5: karp.v1.Claim
 	(*Offering)(nil),         // 6: karp.v1.Offering
 	(*PodCount)(nil),         // 7: karp.v1.PodCount
-	(*LaunchStamp)(nil),      // 8: karp.v1.LaunchStamp
-	(*Budget)(nil),           // 9: karp.v1.Budget
-	(*Cron)(nil),             // 10: karp.v1.Cron
-	(*TimeZone)(nil),         // 11: karp.v1.TimeZone
-	(*ZoneOffset)(nil),       // 12: karp.v1.ZoneOffset
-	(*Pool)(nil),             // 13: karp.v1.Pool
-	(*Measure)(nil),          // 14: karp.v1.Measure
-	(*NodeClass)(nil),        // 15: karp.v1.NodeClass
-	(*Image)(nil),            // 16: karp.v1.Image
-	(*Label)(nil),            // 17: karp.v1.Label
-	(*Taint)(nil),            // 18: karp.v1.Taint
-	(*Resources)(nil),        // 19: karp.v1.Resources
-	(*Condition)(nil),        // 20: karp.v1.Condition
-	(*Requirement)(nil),      // 21: karp.v1.Requirement
-	(*FieldHash)(nil),        // 22: karp.v1.FieldHash
-	(CapacityType)(0),        // 23: karp.v1.CapacityType
-	(*Amount)(nil),           // 24: karp.v1.Amount
-	(*Flaw)(nil),             // 25: karp.v1.Flaw
+	(*RoomOwner)(nil),        // 8: karp.v1.RoomOwner
+	(*LaunchStamp)(nil),      // 9: karp.v1.LaunchStamp
+	(*Budget)(nil),           // 10: karp.v1.Budget
+	(*Cron)(nil),             // 11: karp.v1.Cron
+	(*TimeZone)(nil),         // 12: karp.v1.TimeZone
+	(*ZoneOffset)(nil),       // 13: karp.v1.ZoneOffset
+	(*Pool)(nil),             // 14: karp.v1.Pool
+	(*Measure)(nil),          // 15: karp.v1.Measure
+	(*NodeClass)(nil),        // 16: karp.v1.NodeClass
+	(*Image)(nil),            // 17: karp.v1.Image
+	(*Label)(nil),            // 18: karp.v1.Label
+	(*Taint)(nil),            // 19: karp.v1.Taint
+	(*Resources)(nil),        // 20: karp.v1.Resources
+	(*Condition)(nil),        // 21: karp.v1.Condition
+	(*Requirement)(nil),      // 22: karp.v1.Requirement
+	(*FieldHash)(nil),        // 23: karp.v1.FieldHash
+	(CapacityType)(0),        // 24: karp.v1.CapacityType
+	(*Amount)(nil),           // 25: karp.v1.Amount
+	(*Flaw)(nil),             // 26: karp.v1.Flaw
 }
 var file_karp_v1_node_proto_depIdxs = []int32{
-	17, // 0: karp.v1.Node.labels:type_name -> karp.v1.Label
-	18, // 1: karp.v1.Node.taints:type_name -> karp.v1.Taint
-	19, // 2: karp.v1.Node.capacity:type_name -> karp.v1.Resources
-	19, // 3: karp.v1.Node.allocatable:type_name -> karp.v1.Resources
-	20, // 4: karp.v1.Node.conditions:type_name -> karp.v1.Condition
-	17, // 5: karp.v1.Claim.labels:type_name -> karp.v1.Label
-	21, // 6: karp.v1.Claim.requirements:type_name -> karp.v1.Requirement
-	18, // 7: karp.v1.Claim.taints:type_name -> karp.v1.Taint
-	18, // 8: karp.v1.Claim.startup_taints:type_name -> karp.v1.Taint
-	19, // 9: karp.v1.Claim.requests:type_name -> karp.v1.Resources
-	19, // 10: karp.v1.Claim.capacity:type_name -> karp.v1.Resources
-	19, // 11: karp.v1.Claim.allocatable:type_name -> karp.v1.Resources
-	20, // 12: karp.v1.Claim.conditions:type_name -> karp.v1.Condition
-	22, // 13: karp.v1.Claim.pool_hashes:type_name -> karp.v1.FieldHash
-	22, // 14: karp.v1.Claim.class_hashes:type_name -> karp.v1.FieldHash
+	18, // 0: karp.v1.Node.labels:type_name -> karp.v1.Label
+	19, // 1: karp.v1.Node.taints:type_name -> karp.v1.Taint
+	20, // 2: karp.v1.Node.capacity:type_name -> karp.v1.Resources
+	20, // 3: karp.v1.Node.allocatable:type_name -> karp.v1.Resources
+	21, // 4: karp.v1.Node.conditions:type_name -> karp.v1.Condition
+	18, // 5: karp.v1.Claim.labels:type_name -> karp.v1.Label
+	22, // 6: karp.v1.Claim.requirements:type_name -> karp.v1.Requirement
+	19, // 7: karp.v1.Claim.taints:type_name -> karp.v1.Taint
+	19, // 8: karp.v1.Claim.startup_taints:type_name -> karp.v1.Taint
+	20, // 9: karp.v1.Claim.requests:type_name -> karp.v1.Resources
+	20, // 10: karp.v1.Claim.capacity:type_name -> karp.v1.Resources
+	20, // 11: karp.v1.Claim.allocatable:type_name -> karp.v1.Resources
+	21, // 12: karp.v1.Claim.conditions:type_name -> karp.v1.Condition
+	23, // 13: karp.v1.Claim.pool_hashes:type_name -> karp.v1.FieldHash
+	23, // 14: karp.v1.Claim.class_hashes:type_name -> karp.v1.FieldHash
 	6,  // 15: karp.v1.Claim.planned:type_name -> karp.v1.Offering
 	7,  // 16: karp.v1.Claim.reserved:type_name -> karp.v1.PodCount
-	8,  // 17: karp.v1.Claim.launch:type_name -> karp.v1.LaunchStamp
-	23, // 18: karp.v1.Offering.capacity_type:type_name -> karp.v1.CapacityType
-	1,  // 19: karp.v1.Budget.reasons:type_name -> karp.v1.RemovalReason
-	10, // 20: karp.v1.Budget.cron:type_name -> karp.v1.Cron
-	12, // 21: karp.v1.TimeZone.offsets:type_name -> karp.v1.ZoneOffset
-	17, // 22: karp.v1.Pool.labels:type_name -> karp.v1.Label
-	21, // 23: karp.v1.Pool.requirements:type_name -> karp.v1.Requirement
-	18, // 24: karp.v1.Pool.taints:type_name -> karp.v1.Taint
-	18, // 25: karp.v1.Pool.startup_taints:type_name -> karp.v1.Taint
-	0,  // 26: karp.v1.Pool.consolidation_policy:type_name -> karp.v1.ConsolidationPolicy
-	9,  // 27: karp.v1.Pool.budgets:type_name -> karp.v1.Budget
-	24, // 28: karp.v1.Pool.limits:type_name -> karp.v1.Amount
-	22, // 29: karp.v1.Pool.hashes:type_name -> karp.v1.FieldHash
-	25, // 30: karp.v1.Pool.flaws:type_name -> karp.v1.Flaw
-	11, // 31: karp.v1.Pool.time_zone:type_name -> karp.v1.TimeZone
-	14, // 32: karp.v1.Pool.measures:type_name -> karp.v1.Measure
-	2,  // 33: karp.v1.Measure.kind:type_name -> karp.v1.Measure.Kind
-	3,  // 34: karp.v1.Measure.cause:type_name -> karp.v1.Measure.Cause
-	20, // 35: karp.v1.NodeClass.conditions:type_name -> karp.v1.Condition
-	22, // 36: karp.v1.NodeClass.hashes:type_name -> karp.v1.FieldHash
-	25, // 37: karp.v1.NodeClass.flaws:type_name -> karp.v1.Flaw
-	16, // 38: karp.v1.NodeClass.images:type_name -> karp.v1.Image
-	21, // 39: karp.v1.Image.requirements:type_name -> karp.v1.Requirement
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	9,  // 17: karp.v1.Claim.launch:type_name -> karp.v1.LaunchStamp
+	24, // 18: karp.v1.Offering.capacity_type:type_name -> karp.v1.CapacityType
+	8,  // 19: karp.v1.PodCount.owner:type_name -> karp.v1.RoomOwner
+	1,  // 20: karp.v1.Budget.reasons:type_name -> karp.v1.RemovalReason
+	11, // 21: karp.v1.Budget.cron:type_name -> karp.v1.Cron
+	13, // 22: karp.v1.TimeZone.offsets:type_name -> karp.v1.ZoneOffset
+	18, // 23: karp.v1.Pool.labels:type_name -> karp.v1.Label
+	22, // 24: karp.v1.Pool.requirements:type_name -> karp.v1.Requirement
+	19, // 25: karp.v1.Pool.taints:type_name -> karp.v1.Taint
+	19, // 26: karp.v1.Pool.startup_taints:type_name -> karp.v1.Taint
+	0,  // 27: karp.v1.Pool.consolidation_policy:type_name -> karp.v1.ConsolidationPolicy
+	10, // 28: karp.v1.Pool.budgets:type_name -> karp.v1.Budget
+	25, // 29: karp.v1.Pool.limits:type_name -> karp.v1.Amount
+	23, // 30: karp.v1.Pool.hashes:type_name -> karp.v1.FieldHash
+	26, // 31: karp.v1.Pool.flaws:type_name -> karp.v1.Flaw
+	12, // 32: karp.v1.Pool.time_zone:type_name -> karp.v1.TimeZone
+	15, // 33: karp.v1.Pool.measures:type_name -> karp.v1.Measure
+	2,  // 34: karp.v1.Measure.kind:type_name -> karp.v1.Measure.Kind
+	3,  // 35: karp.v1.Measure.cause:type_name -> karp.v1.Measure.Cause
+	21, // 36: karp.v1.NodeClass.conditions:type_name -> karp.v1.Condition
+	23, // 37: karp.v1.NodeClass.hashes:type_name -> karp.v1.FieldHash
+	26, // 38: karp.v1.NodeClass.flaws:type_name -> karp.v1.Flaw
+	17, // 39: karp.v1.NodeClass.images:type_name -> karp.v1.Image
+	22, // 40: karp.v1.Image.requirements:type_name -> karp.v1.Requirement
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_node_proto_init() }
@@ -1964,14 +2047,17 @@ func file_karp_v1_node_proto_init() {
 	}
 	file_karp_v1_common_proto_init()
 	file_karp_v1_node_proto_msgTypes[1].OneofWrappers = []any{}
-	file_karp_v1_node_proto_msgTypes[9].OneofWrappers = []any{}
+	file_karp_v1_node_proto_msgTypes[4].OneofWrappers = []any{
+		(*RoomOwner_Move)(nil),
+	}
+	file_karp_v1_node_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_node_proto_rawDesc), len(file_karp_v1_node_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

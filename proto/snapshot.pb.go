@@ -45,10 +45,12 @@ type Snapshot struct {
 	Templates         []*PodTemplate         `protobuf:"bytes,19,rep,name=templates,proto3" json:"templates,omitempty"`
 	Pods              []*Pod                 `protobuf:"bytes,20,rep,name=pods,proto3" json:"pods,omitempty"`
 	// The highest pod ID so far.
-	LastPod       uint64        `protobuf:"varint,21,opt,name=last_pod,json=lastPod,proto3" json:"last_pod,omitempty"`
-	Hosts         []*Host       `protobuf:"bytes,22,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	Quarantined   []*Quarantine `protobuf:"bytes,23,rep,name=quarantined,proto3" json:"quarantined,omitempty"`
-	Memory        *Memory       `protobuf:"bytes,24,opt,name=memory,proto3" json:"memory,omitempty"`
+	LastPod     uint64        `protobuf:"varint,21,opt,name=last_pod,json=lastPod,proto3" json:"last_pod,omitempty"`
+	Hosts       []*Host       `protobuf:"bytes,22,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Quarantined []*Quarantine `protobuf:"bytes,23,rep,name=quarantined,proto3" json:"quarantined,omitempty"`
+	Memory      *Memory       `protobuf:"bytes,24,opt,name=memory,proto3" json:"memory,omitempty"`
+	// Those of the build that took it, which need not be the epoch's. Absent in the first release's.
+	Versions      *Versions `protobuf:"bytes,25,opt,name=versions,proto3" json:"versions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -247,6 +249,13 @@ func (x *Snapshot) GetQuarantined() []*Quarantine {
 func (x *Snapshot) GetMemory() *Memory {
 	if x != nil {
 		return x.Memory
+	}
+	return nil
+}
+
+func (x *Snapshot) GetVersions() *Versions {
+	if x != nil {
+		return x.Versions
 	}
 	return nil
 }
@@ -757,8 +766,10 @@ type Memory struct {
 	InstancesListedMs int64          `protobuf:"varint,21,opt,name=instances_listed_ms,json=instancesListedMs,proto3" json:"instances_listed_ms,omitempty"`
 	// When a pool or a node class last changed in a way that can drift nodes.
 	TemplatesChangedMs int64 `protobuf:"varint,22,opt,name=templates_changed_ms,json=templatesChangedMs,proto3" json:"templates_changed_ms,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The claims have been listed in this epoch, whatever has become of their watch since.
+	ClaimsListed  bool `protobuf:"varint,23,opt,name=claims_listed,json=claimsListed,proto3" json:"claims_listed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Memory) Reset() {
@@ -943,6 +954,13 @@ func (x *Memory) GetTemplatesChangedMs() int64 {
 		return x.TemplatesChangedMs
 	}
 	return 0
+}
+
+func (x *Memory) GetClaimsListed() bool {
+	if x != nil {
+		return x.ClaimsListed
+	}
+	return false
 }
 
 type Intent struct {
@@ -1483,7 +1501,7 @@ var File_karp_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x16karp/v1/snapshot.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x16karp/v1/decision.proto\x1a\x13karp/v1/event.proto\x1a\x12karp/v1/node.proto\x1a\x14karp/v1/reason.proto\x1a\x15karp/v1/storage.proto\x1a\x16karp/v1/workload.proto\"\xe4\b\n" +
+	"\x16karp/v1/snapshot.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x16karp/v1/decision.proto\x1a\x13karp/v1/event.proto\x1a\x12karp/v1/node.proto\x1a\x14karp/v1/reason.proto\x1a\x15karp/v1/storage.proto\x1a\x16karp/v1/workload.proto\"\x93\t\n" +
 	"\bSnapshot\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12$\n" +
@@ -1514,7 +1532,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\blast_pod\x18\x15 \x01(\x04R\alastPod\x12#\n" +
 	"\x05hosts\x18\x16 \x03(\v2\r.karp.v1.HostR\x05hosts\x125\n" +
 	"\vquarantined\x18\x17 \x03(\v2\x13.karp.v1.QuarantineR\vquarantined\x12'\n" +
-	"\x06memory\x18\x18 \x01(\v2\x0f.karp.v1.MemoryR\x06memory\"|\n" +
+	"\x06memory\x18\x18 \x01(\v2\x0f.karp.v1.MemoryR\x06memory\x12-\n" +
+	"\bversions\x18\x19 \x01(\v2\x11.karp.v1.VersionsR\bversions\"|\n" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
@@ -1569,7 +1588,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x05 \x01(\x05R\x06failed\x12*\n" +
 	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x16\n" +
-	"\x06judged\x18\a \x01(\bR\x06judged\"\xcd\a\n" +
+	"\x06judged\x18\a \x01(\bR\x06judged\"\xf2\a\n" +
 	"\x06Memory\x12+\n" +
 	"\x06synced\x18\x01 \x03(\x0e2\x13.karp.v1.ObjectKindR\x06synced\x12\x1b\n" +
 	"\tlast_host\x18\x02 \x01(\x04R\blastHost\x12\x19\n" +
@@ -1596,7 +1615,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"departures\x12;\n" +
 	"\x0ecloud_failures\x18\x14 \x03(\v2\x14.karp.v1.CloudHealthR\rcloudFailures\x12.\n" +
 	"\x13instances_listed_ms\x18\x15 \x01(\x03R\x11instancesListedMs\x120\n" +
-	"\x14templates_changed_ms\x18\x16 \x01(\x03R\x12templatesChangedMs\"b\n" +
+	"\x14templates_changed_ms\x18\x16 \x01(\x03R\x12templatesChangedMs\x12#\n" +
+	"\rclaims_listed\x18\x17 \x01(\bR\fclaimsListed\"b\n" +
 	"\x06Intent\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12-\n" +
@@ -1685,24 +1705,25 @@ var file_karp_v1_snapshot_proto_goTypes = []any{
 	(*PodTemplate)(nil),      // 29: karp.v1.PodTemplate
 	(*Pod)(nil),              // 30: karp.v1.Pod
 	(*Quarantine)(nil),       // 31: karp.v1.Quarantine
-	(*Claim)(nil),            // 32: karp.v1.Claim
-	(*Node)(nil),             // 33: karp.v1.Node
-	(*PodCount)(nil),         // 34: karp.v1.PodCount
-	(*LaunchStamp)(nil),      // 35: karp.v1.LaunchStamp
-	(RemovalReason)(0),       // 36: karp.v1.RemovalReason
-	(*Interruption)(nil),     // 37: karp.v1.Interruption
-	(*Reason)(nil),           // 38: karp.v1.Reason
-	(*ContainerExit)(nil),    // 39: karp.v1.ContainerExit
-	(ObjectKind)(0),          // 40: karp.v1.ObjectKind
-	(*Sweep)(nil),            // 41: karp.v1.Sweep
-	(*Measure)(nil),          // 42: karp.v1.Measure
-	(*LearnSize)(nil),        // 43: karp.v1.LearnSize
-	(*CloudHealth)(nil),      // 44: karp.v1.CloudHealth
-	(*Decision)(nil),         // 45: karp.v1.Decision
-	(*Shortage)(nil),         // 46: karp.v1.Shortage
-	(*StartMove)(nil),        // 47: karp.v1.StartMove
-	(*Strike)(nil),           // 48: karp.v1.Strike
-	(*UpdatePool)(nil),       // 49: karp.v1.UpdatePool
+	(*Versions)(nil),         // 32: karp.v1.Versions
+	(*Claim)(nil),            // 33: karp.v1.Claim
+	(*Node)(nil),             // 34: karp.v1.Node
+	(*PodCount)(nil),         // 35: karp.v1.PodCount
+	(*LaunchStamp)(nil),      // 36: karp.v1.LaunchStamp
+	(RemovalReason)(0),       // 37: karp.v1.RemovalReason
+	(*Interruption)(nil),     // 38: karp.v1.Interruption
+	(*Reason)(nil),           // 39: karp.v1.Reason
+	(*ContainerExit)(nil),    // 40: karp.v1.ContainerExit
+	(ObjectKind)(0),          // 41: karp.v1.ObjectKind
+	(*Sweep)(nil),            // 42: karp.v1.Sweep
+	(*Measure)(nil),          // 43: karp.v1.Measure
+	(*LearnSize)(nil),        // 44: karp.v1.LearnSize
+	(*CloudHealth)(nil),      // 45: karp.v1.CloudHealth
+	(*Decision)(nil),         // 46: karp.v1.Decision
+	(*Shortage)(nil),         // 47: karp.v1.Shortage
+	(*StartMove)(nil),        // 48: karp.v1.StartMove
+	(*Strike)(nil),           // 49: karp.v1.Strike
+	(*UpdatePool)(nil),       // 50: karp.v1.UpdatePool
 }
 var file_karp_v1_snapshot_proto_depIdxs = []int32{
 	13, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
@@ -1726,46 +1747,47 @@ var file_karp_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 18: karp.v1.Snapshot.hosts:type_name -> karp.v1.Host
 	31, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
 	4,  // 20: karp.v1.Snapshot.memory:type_name -> karp.v1.Memory
-	32, // 21: karp.v1.Host.claim:type_name -> karp.v1.Claim
-	33, // 22: karp.v1.Host.node:type_name -> karp.v1.Node
-	2,  // 23: karp.v1.Host.memory:type_name -> karp.v1.HostMemory
-	32, // 24: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
-	34, // 25: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
-	28, // 26: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
-	35, // 27: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
-	36, // 28: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
-	37, // 29: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
-	38, // 30: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
-	38, // 31: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
-	3,  // 32: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
-	39, // 33: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
-	40, // 34: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
-	5,  // 35: karp.v1.Memory.intents:type_name -> karp.v1.Intent
-	37, // 36: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
-	41, // 37: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
-	6,  // 38: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
-	7,  // 39: karp.v1.Memory.outages:type_name -> karp.v1.Outage
-	8,  // 40: karp.v1.Memory.moves:type_name -> karp.v1.Move
-	42, // 41: karp.v1.Memory.measures:type_name -> karp.v1.Measure
-	9,  // 42: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
-	43, // 43: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
-	10, // 44: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
-	42, // 45: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
-	11, // 46: karp.v1.Memory.strays:type_name -> karp.v1.Stray
-	12, // 47: karp.v1.Memory.departures:type_name -> karp.v1.Departure
-	44, // 48: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
-	45, // 49: karp.v1.Intent.decision:type_name -> karp.v1.Decision
-	38, // 50: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
-	46, // 51: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
-	47, // 52: karp.v1.Move.plan:type_name -> karp.v1.StartMove
-	48, // 53: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
-	38, // 54: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
-	49, // 55: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	32, // 21: karp.v1.Snapshot.versions:type_name -> karp.v1.Versions
+	33, // 22: karp.v1.Host.claim:type_name -> karp.v1.Claim
+	34, // 23: karp.v1.Host.node:type_name -> karp.v1.Node
+	2,  // 24: karp.v1.Host.memory:type_name -> karp.v1.HostMemory
+	33, // 25: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
+	35, // 26: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
+	28, // 27: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
+	36, // 28: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
+	37, // 29: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
+	38, // 30: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
+	39, // 31: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
+	39, // 32: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
+	3,  // 33: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
+	40, // 34: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
+	41, // 35: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
+	5,  // 36: karp.v1.Memory.intents:type_name -> karp.v1.Intent
+	38, // 37: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
+	42, // 38: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
+	6,  // 39: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
+	7,  // 40: karp.v1.Memory.outages:type_name -> karp.v1.Outage
+	8,  // 41: karp.v1.Memory.moves:type_name -> karp.v1.Move
+	43, // 42: karp.v1.Memory.measures:type_name -> karp.v1.Measure
+	9,  // 43: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
+	44, // 44: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
+	10, // 45: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
+	43, // 46: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
+	11, // 47: karp.v1.Memory.strays:type_name -> karp.v1.Stray
+	12, // 48: karp.v1.Memory.departures:type_name -> karp.v1.Departure
+	45, // 49: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
+	46, // 50: karp.v1.Intent.decision:type_name -> karp.v1.Decision
+	39, // 51: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
+	47, // 52: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
+	48, // 53: karp.v1.Move.plan:type_name -> karp.v1.StartMove
+	49, // 54: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
+	39, // 55: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
+	50, // 56: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_snapshot_proto_init() }

@@ -16,7 +16,7 @@ func (r reduction) decide(d *pb.Decision) error {
 	switch kind := d.Kind.(type) {
 	case *pb.Decision_Reserve:
 		if h := r.HostOf(kind.Reserve.Host); h != nil {
-			r.reserve(h, kind.Reserve.Counts)
+			r.nominate(h, kind.Reserve.Counts)
 			r.visit(h, 0)
 		}
 	case *pb.Decision_Release:
@@ -49,8 +49,6 @@ func (r reduction) decide(d *pb.Decision) error {
 		r.liftMeasure(kind.LiftMeasure)
 	case *pb.Decision_LearnSize:
 		r.learnSize(kind.LearnSize)
-	case nil:
-		return errors.New("the decision's kind is not known to this build")
 	default:
 		return r.act(d)
 	}
@@ -77,6 +75,9 @@ func (r reduction) act(d *pb.Decision) error {
 		}
 	case *pb.Decision_UpdatePool:
 		r.notePoolUpdate(kind.UpdatePool)
+	case *pb.Decision_Launch, *pb.Decision_UpdateClaim, *pb.Decision_Evict, *pb.Decision_Finalize, *pb.Decision_Admit:
+	default:
+		return errors.New("the decision's kind is not known to this build")
 	}
 	r.openIntent(&pb.Intent{Seq: r.Seq, TimeMs: r.NowMs, Decision: d})
 	return nil
@@ -89,7 +90,7 @@ func (r reduction) planClaim(create *pb.CreateClaim) error {
 	}
 	h := r.newHost()
 	r.EditHost(h, func() { h.Memory.Planned = claim })
-	r.reserve(h, claim.Reserved)
+	r.nominate(h, claim.Reserved)
 	for _, count := range claim.Reserved {
 		class := r.PodClasses.Get(count.Template)
 		if class == nil || len(h.Memory.Trials) == maxTrials {
@@ -126,7 +127,7 @@ func (r reduction) release(release *pb.Release) {
 		return
 	}
 	for _, c := range release.Counts {
-		r.Nominate(h, c.Template, -int(c.Count))
+		r.Nominate(h, c.Template, state.OwnerOf(c), -int(c.Count))
 		// Provisioning that has just freed room goes on at once, without a new batch.
 		if class := r.PodClasses.Get(c.Template); class != nil && r.DueMs(pb.Pass_STAGE_PROVISION) != r.NowMs {
 			r.demandRose(class)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -11,7 +12,8 @@ import (
 // beginEpoch voids whatever the last process meant to do and had not done.
 func (r reduction) beginEpoch(epoch *pb.Epoch) {
 	r.Epoch, r.Quarantined = epoch, nil
-	r.Memory.Synced, r.Memory.CloudFailures, r.Memory.LogDown = nil, nil, false
+	r.Memory.Synced, r.Memory.CloudFailures, r.Memory.LogDown, r.Memory.ClaimsListed = nil, nil, false, false
+	r.dropUnwatched()
 	for seq := range r.Intents.All() {
 		r.Intents.Delete(seq)
 	}
@@ -30,14 +32,25 @@ func (r reduction) beginEpoch(epoch *pb.Epoch) {
 	}
 }
 
+// dropUnwatched forgets the objects of the kinds that an earlier epoch watched and this one does not.
+func (r reduction) dropUnwatched() {
+	for kind := range kinds.All.Stored() {
+		if kind.Listing != kinds.NeverListed && !slices.Contains(kinds.NeededBy(r.Epoch), kind.ID) {
+			for object := range kind.Store.In(&r.Objects) {
+				r.discard(kind, object.Name)
+			}
+		}
+	}
+}
+
 // sync records a listing. Once the claims have been listed, what was decided and never happened is known.
 func (r reduction) sync(sync *pb.Sync) error {
 	kind, m := sync.Kind, r.Memory
-	if kind == pb.ObjectKind_OBJECT_KIND_CLASS_SIZES {
+	if !slices.Contains(kinds.NeededBy(r.Epoch), kind) {
+		if kinds.All.Find(kind) == nil {
+			return fmt.Errorf("sync of unknown kind %d", kind)
+		}
 		return nil
-	}
-	if kind < pb.ObjectKind_OBJECT_KIND_POD || kind > pb.ObjectKind_OBJECT_KIND_CATALOG {
-		return fmt.Errorf("sync of unknown kind %d", kind)
 	}
 	i, synced := slices.BinarySearch(m.Synced, kind)
 	switch {
@@ -45,7 +58,8 @@ func (r reduction) sync(sync *pb.Sync) error {
 		m.Synced = slices.Delete(m.Synced, i, i+1)
 	case !sync.Lost && !synced:
 		m.Synced = slices.Insert(m.Synced, i, kind)
-		if kind == pb.ObjectKind_OBJECT_KIND_CLAIM {
+		if kind == pb.ObjectKind_OBJECT_KIND_CLAIM && (!m.ClaimsListed || r.forgetsAtEachListing()) {
+			m.ClaimsListed = true
 			r.forgetUndone()
 		}
 		if r.Synced() {
@@ -59,11 +73,8 @@ func (r reduction) sync(sync *pb.Sync) error {
 	return nil
 }
 
-// forgetUndone drops the plans, moves and removals that no open intent and no claim bears out.
+// forgetUndone drops the last epoch's plans, moves and removals that no claim bears out.
 func (r reduction) forgetUndone() {
-	if r.Intents.Len() > 0 {
-		return
-	}
 	for _, h := range r.Hosts.Values() {
 		if m := h.Memory; h.Claim.GetDeletedMs() == 0 && (m.Planned != nil || h.MarkedForDeletion()) {
 			r.EditHost(h, func() {
@@ -77,7 +88,7 @@ func (r reduction) forgetUndone() {
 			return h == nil || h.Deleting()
 		})
 		if move.CommittedMs == 0 || !underWay {
-			r.Moves.Delete(id)
+			r.dropMove(id)
 		}
 	}
 }

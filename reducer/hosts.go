@@ -57,7 +57,7 @@ func (r reduction) observeClaim(claim *pb.Claim) error {
 		h = r.newHost()
 		// The claim outlived the log that planned it.
 		if !model.IsTrue(claim.Conditions, model.ConditionInitialized) {
-			r.reserve(h, claim.Reserved)
+			r.nominate(h, claim.Reserved)
 		}
 	}
 	before, m := h.Claim, h.Memory
@@ -135,9 +135,9 @@ func (r reduction) editHost(h *state.Host, change func()) {
 	r.resweep()
 }
 
-func (r reduction) reserve(h *state.Host, counts []*pb.PodCount) {
+func (r reduction) nominate(h *state.Host, counts []*pb.PodCount) {
 	for _, c := range counts {
-		r.Nominate(h, c.Template, int(c.Count))
+		r.Nominate(h, c.Template, state.OwnerOf(c), int(c.Count))
 	}
 	h.Memory.ReservedMs = r.NowMs
 }
@@ -154,8 +154,7 @@ func (r reduction) observeInstance(instance *pb.Instance) {
 	}
 }
 
-func (r reduction) removeInstance(providerID string) {
-	r.Instances.Delete(providerID)
+func (r reduction) forgetInstance(providerID string) {
 	r.Strays.Delete(providerID)
 	if h := r.NodeOfInstance(providerID); h != nil {
 		r.visit(h, 0)

@@ -3,6 +3,7 @@ package reducer
 import (
 	"slices"
 
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -28,7 +29,7 @@ func (r reduction) endMove(end *pb.EndMove) {
 	if move == nil {
 		return
 	}
-	r.Moves.Delete(end.Move)
+	r.dropMove(end.Move)
 	for _, h := range r.hostsOf(move.Plan.Claims) {
 		m := h.Memory
 		r.editHost(h, func() { m.Move, m.CordonedMs, m.ConsolidateFromMs = 0, 0, end.RetryMs })
@@ -45,11 +46,16 @@ func (r reduction) settleMove(settle *pb.SettleMove) {
 	if move == nil {
 		return
 	}
-	r.Moves.Delete(settle.Move)
+	r.dropMove(settle.Move)
 	for _, h := range r.hostsOf(slices.Concat(move.Plan.Replacements, move.ExtraClaims)) {
 		h.Memory.FrozenUntilMs = max(h.Memory.FrozenUntilMs, settle.RetryMs)
 	}
 	r.resweep()
+}
+
+func (r reduction) dropMove(id uint64) {
+	r.Moves.Delete(id)
+	r.HandOver(state.RoomOwner{Move: id})
 }
 
 // chargeMoves books a new claim's price, pod for pod, to the moves that displaced its pods.

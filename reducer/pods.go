@@ -61,7 +61,7 @@ func (r reduction) removePod(id uint64) error {
 }
 
 func (r reduction) demandRose(class *state.PodClass) {
-	if class.Waiting() > r.Nomination(class.Template.Id).Count {
+	if r.Uncovered(class) > 0 {
 		r.extendBatch()
 	}
 }
@@ -77,7 +77,7 @@ func (r reduction) podArrived(p *state.Pod, h *state.Host) {
 	if len(m.Reserved) > 0 || h.MarkedForDeletion() {
 		r.visit(h, podSettleMs)
 	}
-	r.Nominate(h, p.Class.Template.Id, -1)
+	r.UseRoom(h, p.Class)
 	r.replanRefused()
 	if p.Class.DaemonOrMirror {
 		return
@@ -87,7 +87,7 @@ func (r reduction) podArrived(p *state.Pod, h *state.Host) {
 		trial.Bound++
 	}
 	// The pod may have used room that was held for a waiting sibling.
-	if p.Class.Waiting() > r.Nomination(p.Class.Template.Id).Count && !r.Refusals.Has(p.Class.Template.Id) {
+	if r.Uncovered(p.Class) > 0 && !r.Refusals.Has(p.Class.Template.Id) {
 		r.replanSoon()
 	}
 	r.resweep()

@@ -11,7 +11,7 @@ import (
 )
 
 // Version rises whenever the same events would give another state.
-const Version = 1
+const Version = 2
 
 // State is the cluster, the cloud and karp's own memory after some event. It is not safe for
 // concurrent use.
@@ -68,7 +68,7 @@ func (r reduction) apply(event *pb.Event) error {
 		r.Memory.LogDown = !kind.LogHealth.Recovered
 		r.reconsiderAll()
 	case *pb.Event_Quarantine:
-		r.Quarantined = append(r.Quarantined, kind.Quarantine)
+		r.quarantine(kind.Quarantine)
 	case *pb.Event_Proposal, *pb.Event_Checkpoint, *pb.Event_SchedulerMessage:
 	case nil:
 		return errors.New("its kind is not known to this build")

@@ -2,10 +2,13 @@ package reducer_test
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/test/indexes"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )
@@ -36,6 +39,9 @@ func (h history) add(events ...*pb.Event) {
 		restored, err := reducer.Restore(reducer.Snapshot(h.handle))
 		if err != nil || !bytes.Equal(reducer.Hash(restored), reducer.Hash(h.handle)) {
 			h.Fatalf("the state after %v does not survive a snapshot: %v", event, err)
+		}
+		if diff := indexes.Diff(h.handle, restored); diff != "" {
+			h.Fatalf("after %v a restored state has other indexes (-live +restored):\n%s", event, diff)
 		}
 	}
 }
@@ -114,5 +120,104 @@ func TestABadEventIsRefusedAndChangesNothing(t *testing.T) {
 		if !bytes.Equal(before, reducer.Hash(h.handle)) {
 			t.Errorf("the state changed on %v", event)
 		}
+	}
+}
+
+func namedNode(name, providerID string) *pb.Event {
+	event := node()
+	n := event.GetNode()
+	n.Name, n.ProviderId, n.Labels = name, providerID, []*pb.Label{{Key: model.LabelHostname, Value: name}}
+	return event
+}
+
+func removed(kind pb.ObjectKind, name string) *pb.Event {
+	return &pb.Event{Kind: &pb.Event_Removed{Removed: &pb.ObjectRef{Kind: kind, Name: name}}}
+}
+
+func listed(kind pb.ObjectKind, lost bool) *pb.Event {
+	return &pb.Event{Kind: &pb.Event_Sync{Sync: &pb.Sync{Kind: kind, Lost: lost}}}
+}
+
+func TestNoIndexRemembersTheFirstOfTwoLikeNodes(t *testing.T) {
+	h := newHistory(t)
+	h.add(namedNode("x", "i-x"), namedNode("y", "i-y"), removed(pb.ObjectKind_OBJECT_KIND_NODE, "x"))
+	if h.Profiles.Len() != 1 {
+		t.Errorf("%d profiles, want 1", h.Profiles.Len())
+	}
+}
+
+func TestOfTwoNodesOnOneInstanceTheOlderCounts(t *testing.T) {
+	h := newHistory(t)
+	h.add(namedNode("old", "i-1"), namedNode("new", "i-1"), namedNode("old", "i-1"), namedNode("new", "i-1"))
+	if got := h.NodeOfInstance("i-1").Node.Name; got != "old" {
+		t.Errorf("got node %s", got)
+	}
+	if h.add(removed(pb.ObjectKind_OBJECT_KIND_NODE, "old")); h.NodeOfInstance("i-1") != h.HostOfNode("new") {
+		t.Error("the node that is left is not found")
+	}
+}
+
+func TestAGapInTheClaimsWatchLeavesADisruptionAlone(t *testing.T) {
+	const claims = pb.ObjectKind_OBJECT_KIND_CLAIM
+	h := newHistory(t)
+	h.add(&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Id: 1}}}, claim("aws:///a/i-1"), node(), listed(claims, false),
+		decision(&pb.Decision{Kind: &pb.Decision_StartMove{StartMove: &pb.StartMove{Claims: []string{"claim"}}}}),
+		listed(claims, true), listed(claims, false))
+	if h.Moves.Len() != 1 || !h.HostOfClaim("claim").MarkedForDeletion() {
+		t.Fatal("the disruption vanished with no decision")
+	}
+	if h.add(&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Id: 2}}}, listed(claims, false)); h.Moves.Len() != 0 {
+		t.Error("the disruption outlived its epoch")
+	}
+}
+
+func epochOf(needed ...pb.ObjectKind) *pb.Event {
+	return &pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Kinds: needed}}}
+}
+
+func TestAnEpochWaitsForTheKindsThatItNamesAndHoldsNoOthers(t *testing.T) {
+	const pods, limits = pb.ObjectKind_OBJECT_KIND_POD, pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE
+	h := newHistory(t)
+	h.add(epochOf(pods, limits), &pb.Event{Kind: &pb.Event_Settings{Settings: &pb.Settings{}}}, listed(pods, false),
+		&pb.Event{Kind: &pb.Event_LimitRange{LimitRange: &pb.LimitRange{Name: "ns/defaults"}}}, listed(pb.ObjectKind_OBJECT_KIND_NODE, false))
+	if h.Synced() {
+		t.Error("in sync before all that it names was listed")
+	}
+	if h.add(listed(limits, false)); !h.Synced() {
+		t.Error("not in sync")
+	}
+	if h.add(epochOf(pods), listed(pods, false), listed(limits, true)); !h.Synced() || h.LimitRanges.Len() > 0 {
+		t.Errorf("in sync: %v, with %d objects of a kind that is no longer watched", h.Synced(), h.LimitRanges.Len())
+	}
+}
+
+func TestAnEpochThatNamesNoKindsNeedsTheFirstSixteen(t *testing.T) {
+	h := newHistory(t)
+	h.add(epochOf(), &pb.Event{Kind: &pb.Event_Settings{Settings: &pb.Settings{}}})
+	for kind := range pb.ObjectKind(16) {
+		if h.add(listed(kind+1, false)); h.Synced() != (kind+1 == 16) {
+			t.Errorf("in sync after %s: %v", kind+1, h.Synced())
+		}
+	}
+}
+
+// A new kind of decision fails here until the reducer has a rule for it, and this list says whether it is an action.
+func TestOnlyActionsOpenIntents(t *testing.T) {
+	actions := strings.Fields("create_claim launch update_claim update_node delete_claim evict terminate finalize update_pool admit")
+	fields := (&pb.Decision{}).ProtoReflect().Descriptor().Oneofs().ByName("kind").Fields()
+	for i := range fields.Len() {
+		d, h := &pb.Decision{}, newHistory(t)
+		d.ProtoReflect().Mutable(fields.Get(i))
+		if create := d.GetCreateClaim(); create != nil {
+			create.Claim = &pb.Claim{Name: "new"}
+		}
+		if h.add(decision(d)); (h.Intents.Len() == 1) != slices.Contains(actions, string(fields.Get(i).Name())) {
+			t.Errorf("%s opens %d intents", fields.Get(i).Name(), h.Intents.Len())
+		}
+	}
+	h := newHistory(t)
+	unknown := &pb.Event{Seq: h.Seq + 1, TimeMs: h.NowMs, Kind: decision(&pb.Decision{}).Kind}
+	if err := reducer.Apply(h.handle, unknown); err == nil || h.Intents.Len() > 0 {
+		t.Errorf("a decision of no known kind gives %v and %d intents", err, h.Intents.Len())
 	}
 }

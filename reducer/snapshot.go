@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/karp-sh/karp/internal/core/canon"
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -19,6 +20,7 @@ import (
 func Snapshot(handle State) *pb.Snapshot {
 	s := state.Open(handle)
 	snapshot := withoutPods(s)
+	snapshot.Versions = &pb.Versions{Reducer: Version}
 	snapshot.Pods = make([]*pb.Pod, 0, s.Pods.Len())
 	for _, p := range s.Pods.All() {
 		snapshot.Pods = append(snapshot.Pods, p.Proto())
@@ -45,11 +47,10 @@ func withoutPods(s *state.State) *pb.Snapshot {
 	memory.Moves, memory.Strays = clones(s.Moves.Values()), clones(s.Strays.Values())
 	snapshot := &pb.Snapshot{
 		Seq: s.Seq, TimeMs: s.NowMs, Epoch: s.Epoch, Settings: s.Settings, Catalog: s.Catalog,
-		ClassSizes: s.NodeClassSizes.Values(), Pools: s.Pools.Values(), NodeClasses: s.NodeClasses.Values(),
-		DaemonSets: s.DaemonSets.Values(), PodBudgets: s.PodBudgets.Values(), Namespaces: s.Namespaces.Values(),
-		LimitRanges: s.LimitRanges.Values(), VolumeClaims: s.VolumeClaims.Values(), Volumes: s.Volumes.Values(),
-		StorageClasses: s.StorageClasses.Values(), CsiNodes: s.CSINodes.Values(), VolumeAttachments: s.Attachments.Values(),
-		Instances: s.Instances.Values(), LastPod: s.LastPod, Quarantined: slices.Clone(s.Quarantined), Memory: memory,
+		LastPod: s.LastPod, Quarantined: slices.Clone(s.Quarantined), Memory: memory,
+	}
+	for kind := range kinds.All.Stored() {
+		kind.Store.Save(&s.Objects, snapshot)
 	}
 	for _, c := range s.PodClasses.All() {
 		snapshot.Templates = append(snapshot.Templates, c.Template)
@@ -68,23 +69,16 @@ func clones[M proto.Message](messages []M) []M {
 }
 
 // Restore returns the state that a snapshot was taken of. It keeps parts of the snapshot and changes none.
+// That of an older version is migrated.
 func Restore(snapshot *pb.Snapshot) (State, error) {
-	s := state.New()
+	s, snapshot := state.New(), migrated(snapshot)
 	s.Seq, s.NowMs, s.Epoch, s.Settings, s.Catalog = snapshot.Seq, snapshot.TimeMs, snapshot.Epoch, snapshot.Settings, snapshot.Catalog
 	s.LastPod, s.Quarantined = snapshot.LastPod, slices.Clone(snapshot.Quarantined)
-	fill(&s.NodeClassSizes, snapshot.ClassSizes, (*pb.ClassSizes).GetNodeClass)
-	fill(&s.Pools, snapshot.Pools, (*pb.Pool).GetName)
-	fill(&s.NodeClasses, snapshot.NodeClasses, (*pb.NodeClass).GetName)
-	fill(&s.DaemonSets, snapshot.DaemonSets, (*pb.DaemonSet).GetName)
-	fill(&s.PodBudgets, snapshot.PodBudgets, (*pb.PodBudget).GetName)
-	fill(&s.Namespaces, snapshot.Namespaces, (*pb.Namespace).GetName)
-	fill(&s.LimitRanges, snapshot.LimitRanges, (*pb.LimitRange).GetName)
-	fill(&s.VolumeClaims, snapshot.VolumeClaims, (*pb.VolumeClaim).GetName)
-	fill(&s.Volumes, snapshot.Volumes, (*pb.Volume).GetName)
-	fill(&s.StorageClasses, snapshot.StorageClasses, (*pb.StorageClass).GetName)
-	fill(&s.CSINodes, snapshot.CsiNodes, (*pb.CSINode).GetName)
-	fill(&s.Attachments, snapshot.VolumeAttachments, (*pb.VolumeAttachment).GetName)
-	fill(&s.Instances, snapshot.Instances, (*pb.Instance).GetProviderId)
+	for kind := range kinds.All.Stored() {
+		for object := range kind.Store.InSnapshot(snapshot) {
+			kind.Store.Put(&s.Objects, object)
+		}
+	}
 	if err := errors.Join(restoreMemory(s, snapshot.Memory), restoreHosts(s, snapshot.Hosts), restorePods(s, snapshot)); err != nil {
 		return State{}, fmt.Errorf("snapshot at event %d: %w", snapshot.Seq, err)
 	}

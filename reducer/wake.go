@@ -1,6 +1,7 @@
 package reducer
 
 import (
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -78,4 +79,29 @@ func (r reduction) reconsiderAll() {
 	}
 	r.Schedule(pb.Pass_STAGE_GUARD, 0)
 	r.Schedule(pb.Pass_STAGE_POOLS, 0)
+}
+
+// wake schedules the stages that a change to an object can concern.
+func (r reduction) wake(what kinds.Wake) {
+	switch what {
+	case kinds.WakesNothing:
+	case kinds.WakesPlacement:
+		if r.Refusals.Len() > 0 {
+			r.replanSoon()
+		}
+		r.resweep()
+	case kinds.WakesDrains:
+		for _, h := range r.Hosts.All() {
+			if h.MarkedForDeletion() && (len(h.Memory.Waiting) > 0 || h.Claim == nil || !h.Deleting()) {
+				r.visit(h, podSettleMs)
+				r.replan(r.Settings.GetBatchMaxMs())
+			}
+		}
+		r.resweep()
+	case kinds.WakesAll:
+		r.reconsiderAll()
+	case kinds.WakesSupply:
+		r.rederiveStarting()
+		r.reconsiderAll()
+	}
 }

@@ -47,7 +47,7 @@ func Events(ctx context.Context, source Source, filter Filter, visit func(Event)
 			return fmt.Errorf("there is no kind %q: use one of %s", kind, strings.Join(describe.Kinds(), ", "))
 		}
 	}
-	log, err := walk.Open(source.Paths...)
+	log, err := source.open()
 	if err != nil {
 		return err
 	}

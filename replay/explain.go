@@ -28,7 +28,7 @@ type (
 // Diagnose returns a log's incidents, worst first. It is nil only with an error: after damage, it
 // holds what the rest of the log shows.
 func Diagnose(ctx context.Context, source Source) ([]Finding, error) {
-	log, err := walk.Open(source.Paths...)
+	log, err := source.open()
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func Explain(ctx context.Context, source Source, kind, name, at string) (*Explan
 
 // openAt refuses a moment that the log knows nothing of.
 func openAt(source Source, at string) (*walk.Log, int64, error) {
-	log, err := walk.Open(source.Paths...)
+	log, err := source.open()
 	if err != nil {
 		return nil, 0, err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/karp-sh/karp/internal/logio/newfile"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/replay/internal/redact"
-	"github.com/karp-sh/karp/replay/internal/walk"
 )
 
 // Redaction says what Redact wrote.
@@ -28,7 +27,7 @@ func Redact(ctx context.Context, source Source, file string) (*Redaction, error)
 	if len(source.Paths) != 1 {
 		return nil, errors.New("one log is redacted at a time")
 	}
-	log, err := walk.Open(source.Paths...)
+	log, err := source.open()
 	if err != nil {
 		return nil, err
 	}

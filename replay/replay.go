@@ -2,6 +2,8 @@
 // and never changes the log.
 package replay
 
+import "github.com/karp-sh/karp/replay/internal/walk"
+
 // Source names what to read.
 type Source struct {
 	// Paths are log folders, segments or captures. Several are taken for the logs of one cluster's
@@ -9,4 +11,15 @@ type Source struct {
 	Paths []string
 	// Progress, if set, is told now and then how far the reading has come.
 	Progress func(done, total int64)
+	// OtherBuild, if set, is given a sentence about each version, other than this build's, that wrote the
+	// log. What is worked out from such a log follows this build's rules. Verify and whatif put it in their results instead.
+	OtherBuild func(note string)
+}
+
+func (s Source) open() (*walk.Log, error) {
+	log, err := walk.Open(s.Paths...)
+	if err == nil {
+		log.OnOtherBuild = s.OtherBuild
+	}
+	return log, err
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/karp-sh/karp/internal/logio/newfile"
 	"github.com/karp-sh/karp/replay/internal/report"
-	"github.com/karp-sh/karp/replay/internal/walk"
 )
 
 // Reported says what a report holds.
@@ -20,7 +19,7 @@ type Reported struct {
 // Report writes a self-contained HTML page about a log to a new file. If part of the log is damaged, it
 // returns both an error and the report of the rest; after any other error there is no file.
 func Report(ctx context.Context, source Source, file string) (*Reported, error) {
-	log, err := walk.Open(source.Paths...)
+	log, err := source.open()
 	if err != nil {
 		return nil, err
 	}

@@ -187,11 +187,11 @@ func hostStatus(h *state.Host) NodeStatus {
 func quantities(r model.Resources) corev1.ResourceList { return projection.KubeResources(r.Proto()) }
 
 func pendingReason(s *state.State, class *state.PodClass) string {
-	refusal, reserved := s.Refusals.Get(class.Template.Id), s.Nomination(class.Template.Id)
-	room := phrase.When(reserved.Count > 0, "room is reserved for "+describe.Count(reserved.Count, "pod")+" on "+describe.Count(len(reserved.Hosts), "node"))
+	refusal, held, hosts := s.Refusals.Get(class.Template.Id), s.PendingRoom(class), s.Nomination(class.Template.Id).Hosts
+	room := phrase.When(held > 0, "room is nominated for "+describe.Count(held, "pod")+" on "+describe.Count(len(hosts), "node"))
 	switch {
 	case refusal != nil:
-		return phrase.When(room != "", room+"; for the rest, ") + describe.Refusal(tell.Decisive(refusal.Reasons))
+		return phrase.When(room != "", room+"; for the rest, ") + describe.Refusal(model.Decisive(refusal.Reasons))
 	case s.Epoch.GetRole() != pb.Epoch_ROLE_LEADER:
 		return cmp.Or(room, "this karp only watches")
 	}

@@ -107,7 +107,7 @@ func gapBefore(log *walk.Log, r walk.Restore) []Gap {
 // Summarize reads a whole log. If part of it is damaged, it returns both an error and a summary of
 // the rest; after any other error the summary is nil.
 func Summarize(ctx context.Context, source Source) (*Summary, error) {
-	log, err := walk.Open(source.Paths...)
+	log, err := source.open()
 	if err != nil {
 		return nil, err
 	}

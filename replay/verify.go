@@ -30,6 +30,8 @@ type Verification struct {
 	Passes int `json:"passes"`
 	// Decisions includes the proposals of shadow mode.
 	Decisions int `json:"decisions"`
+	// Uncompared counts those of them that another version made. They were applied, and not decided again.
+	Uncompared int `json:"uncomparedDecisions"`
 	// Checkpoints and Snapshots count those that were compared with the replayed state.
 	Checkpoints int `json:"checkpoints"`
 	Snapshots   int `json:"snapshots"`
@@ -68,6 +70,7 @@ type Divergence struct {
 
 // Verify decides every recorded pass again on the recorded state, and compares. It always goes on
 // from what was recorded, so one divergence does not cause the next. Each path is verified whole.
+// Of what another reducer or policy version wrote, it checks that it is intact and that every event applies.
 // If part of a log is damaged, it returns both an error and the result for the rest; after any other
 // error the result is nil.
 func Verify(ctx context.Context, source Source) (*Verification, error) {
@@ -91,6 +94,11 @@ func verifyWith(ctx context.Context, source Source, newDecider func() step.Decid
 			Damage: func(err error) error { damage, v.pass = errors.Join(damage, err), nil; return nil },
 		})
 		log.Close()
+		for _, note := range log.OtherBuilds() {
+			if !slices.Contains(result.VersionDifferences, note) {
+				result.VersionDifferences = append(result.VersionDifferences, note)
+			}
+		}
 		if err != nil || v.decider == nil {
 			return nil, errors.Join(damage, err)
 		}
@@ -126,20 +134,23 @@ func (v *verifier) report(d Divergence) {
 
 func (v *verifier) event(event *pb.Event) error {
 	v.Events++
+	exact := walk.Exact(v.log.State().Epoch)
 	if event.GetDecision() != nil || event.GetProposal() != nil {
-		v.Decisions++
-		v.decision(event)
+		if v.Decisions++; exact {
+			v.decision(event)
+		} else {
+			v.Uncompared++
+		}
 		return nil
 	}
 	v.endPass()
-	switch k := event.Kind.(type) {
+	switch event.Kind.(type) {
 	case *pb.Event_Pass:
-		v.Passes++
-		v.beginPass(event)
+		if v.Passes++; exact {
+			v.beginPass(event)
+		}
 	case *pb.Event_Checkpoint:
 		v.checkpoint(event)
-	case *pb.Event_Epoch:
-		v.noteVersions(k.Epoch)
 	}
 	return nil
 }
@@ -212,14 +223,9 @@ func (v *verifier) difference(kind DivergenceKind, recorded, replayed *pb.Event)
 	return d
 }
 
-// sameReducer reports whether the state was recorded in the form that this build gives it.
-func (v *verifier) sameReducer() bool {
-	epoch := v.log.State().Epoch
-	return epoch == nil || epoch.GetVersions().GetReducer() == reducer.Version
-}
-
 func (v *verifier) checkpoint(event *pb.Event) {
-	if !v.sameReducer() {
+	// Another reducer's hash is of another state.
+	if versions := v.log.State().Epoch.GetVersions(); versions != nil && versions.Reducer != reducer.Version {
 		return
 	}
 	v.Checkpoints++
@@ -234,32 +240,17 @@ func (v *verifier) checkpoint(event *pb.Event) {
 func (v *verifier) snapshot(r walk.Restore) error {
 	v.endPass()
 	v.decider = v.newDecider() // Its caches are of the state that is about to be replaced.
-	v.noteVersions(r.Snapshot.Epoch)
 	v.Gaps = append(v.Gaps, gapBefore(v.log, r)...)
-	if r.Segment.Join != eventlog.JoinContinuous || !v.sameReducer() {
+	if r.Segment.Join != eventlog.JoinContinuous || r.Snapshot.Versions.GetReducer() != reducer.Version {
 		return nil
 	}
 	v.Snapshots++
-	if replayed := reducer.Snapshot(v.log.Handle()); !proto.Equal(r.Snapshot, replayed) {
+	replayed := reducer.Snapshot(v.log.Handle())
+	if replayed.Versions = r.Snapshot.Versions; !proto.Equal(r.Snapshot, replayed) {
 		v.report(Divergence{
 			Seq: r.Snapshot.Seq, Time: tell.Time(r.Snapshot.TimeMs), Kind: DivergentSnapshot, Fields: compare.Fields(r.Snapshot, replayed),
 			Recorded: "the snapshot that begins " + r.Segment.Name, Replayed: "the state that the events before it give",
 		})
 	}
 	return nil
-}
-
-func (v *verifier) noteVersions(epoch *pb.Epoch) {
-	if epoch == nil {
-		return
-	}
-	note := func(name string, recorded, own uint32) {
-		text := fmt.Sprintf("the log has %s version %d (build %s), and this build has %d", name, recorded, describe.Clean(cmp.Or(epoch.Build, "unknown")), own)
-		if recorded != own && !slices.Contains(v.VersionDifferences, text) {
-			v.VersionDifferences = append(v.VersionDifferences, text)
-		}
-	}
-	note("format", epoch.GetVersions().GetFormat(), eventlog.Format)
-	note("reducer", epoch.GetVersions().GetReducer(), reducer.Version)
-	note("policy", epoch.GetVersions().GetPolicy(), scheduler.Version)
 }

@@ -220,9 +220,16 @@ func TestAnotherVersionIsNamed(t *testing.T) {
 				epoch.Versions.Reducer = 99
 			}
 		}
+		if e.Snapshot != nil {
+			e.Snapshot.Versions.Reducer = 99
+		}
+		// What this build would do otherwise is no divergence.
+		if create := e.Event.GetDecision().GetCreateClaim(); create != nil {
+			create.Claim.Planned.PriceMicros++
+		}
 	}))
-	// Hashes of another reducer's state mean nothing, but its decisions can still be compared.
-	if len(v.VersionDifferences) != 1 || !strings.Contains(v.VersionDifferences[0], "reducer version 99") || v.Checkpoints != 0 || v.Divergences != 0 || v.Decisions == 0 {
+	if len(v.VersionDifferences) != 1 || !strings.Contains(v.VersionDifferences[0], "reducer version 99") || v.Checkpoints != 0 || v.Divergences != 0 ||
+		v.Decisions == 0 || v.Uncompared != v.Decisions {
 		t.Errorf("got %+v", v)
 	}
 }

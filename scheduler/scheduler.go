@@ -17,7 +17,7 @@ import (
 )
 
 // Version rises whenever the same state would give other decisions.
-const Version = 1
+const Version = 2
 
 // Scheduler holds caches, which save time and never change a result. It is not safe for concurrent use.
 type Scheduler struct {

@@ -28,7 +28,7 @@ It exits 0 whether or not it finds anything.`,
 	format := cli.OutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, logs []string) error {
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "reading")
-		findings, err := replay.Diagnose(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set})
+		findings, err := replay.Diagnose(cmd.Context(), sourceOf(cmd, logs, progress.Set))
 		progress.Done()
 		switch {
 		case findings == nil:

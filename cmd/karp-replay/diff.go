@@ -11,7 +11,6 @@ import (
 
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/text/describe"
-	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/whatif"
 )
 
@@ -35,7 +34,7 @@ does not lead to the next: whatif follows the consequences.`,
 			return err
 		}
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "deciding")
-		result, err := whatif.Diff(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, question, int(*show))
+		result, err := whatif.Diff(cmd.Context(), sourceOf(cmd, logs, progress.Set), question, int(*show))
 		progress.Done()
 		if err != nil {
 			return err

@@ -45,11 +45,11 @@ A time is 2026-03-01T03:12:00Z, 03:12 (UTC), +10m from the log's start, or -10m 
 			write = writeEventJSON
 		}
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "searching")
-		source := replay.Source{Paths: logs, Progress: func(done, total int64) {
+		source := sourceOf(cmd, logs, func(done, total int64) {
 			if matches == 0 { // From then on the output shows the progress.
 				progress.Set(done, total)
 			}
-		}}
+		})
 		err := replay.Events(cmd.Context(), source, filter, func(event replay.Event) error {
 			progress.Done()
 			matches++

@@ -35,7 +35,7 @@ A node also goes by its claim's name or its instance ID, and a decision by its s
 			return err
 		}
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "reading")
-		explanation, err := replay.Explain(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, kind, name, *at)
+		explanation, err := replay.Explain(cmd.Context(), sourceOf(cmd, logs, progress.Set), kind, name, *at)
 		progress.Done()
 		switch {
 		case explanation == nil:

@@ -27,7 +27,7 @@ Times, sizes, counts, prices, instance types, zones and well-known labels stay.`
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	cmd.RunE = func(cmd *cobra.Command, logs []string) error {
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "redacting")
-		result, err := replay.Redact(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, file)
+		result, err := replay.Redact(cmd.Context(), sourceOf(cmd, logs, progress.Set), file)
 		progress.Done()
 		if err != nil {
 			return err

@@ -28,7 +28,7 @@ It holds the cluster's names. To share it outside, make it from a copy that reda
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	cmd.RunE = func(cmd *cobra.Command, logs []string) error {
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "reading")
-		result, err := replay.Report(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, file)
+		result, err := replay.Report(cmd.Context(), sourceOf(cmd, logs, progress.Set), file)
 		progress.Done()
 		switch {
 		case result == nil:

@@ -32,7 +32,7 @@ at one moment. With --manifests it writes that cluster as input for karp plan.`,
 	manifests := cmd.Flags().Bool("manifests", false, "write Kubernetes manifests that karp plan reads")
 	format := cli.OutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, logs []string) error {
-		source, out := replay.Source{Paths: logs}, cmd.OutOrStdout()
+		source, out := sourceOf(cmd, logs, nil), cmd.OutOrStdout()
 		if *manifests && format.JSON() {
 			return errors.New("--manifests writes YAML: leave out -o json")
 		}

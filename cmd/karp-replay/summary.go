@@ -29,7 +29,7 @@ cost. Several replicas' logs are read as one history that follows the leader.`,
 	format := cli.OutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, logs []string) error {
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "reading")
-		summary, err := replay.Summarize(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set})
+		summary, err := replay.Summarize(cmd.Context(), sourceOf(cmd, logs, progress.Set))
 		progress.Done()
 		switch {
 		case summary == nil:

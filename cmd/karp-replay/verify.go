@@ -20,6 +20,7 @@ func newVerifyCommand() *cobra.Command {
 		Long: `Verify rebuilds the state from the log, decides every recorded pass again, and compares the
 decisions, the state's hashes and each segment's snapshot with what was recorded.
 
+Of a log that another version wrote, it checks that it is whole, and names the build that replays it.
 It exits with 1 if anything differs, and with 2 if any part of the log cannot be read.`,
 		Example: "  karp-replay verify karp-log\n  karp-replay verify incident.karp -o json",
 		Args:    cobra.MinimumNArgs(1),
@@ -27,7 +28,7 @@ It exits with 1 if anything differs, and with 2 if any part of the log cannot be
 	format := cli.OutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, logs []string) error {
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "verifying")
-		result, err := replay.Verify(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set})
+		result, err := replay.Verify(cmd.Context(), sourceOf(cmd, logs, progress.Set))
 		progress.Done()
 		if result == nil {
 			return err
@@ -48,7 +49,11 @@ It exits with 1 if anything differs, and with 2 if any part of the log cannot be
 func writeVerification(out io.Writer, v *replay.Verification) error {
 	var text strings.Builder
 	for _, difference := range v.VersionDifferences {
-		fmt.Fprintf(&text, "Versions differ: %s. What this build would do otherwise counts as a divergence.\n", difference)
+		fmt.Fprintf(&text, "Versions differ: %s.\n", difference)
+	}
+	if v.Uncompared > 0 {
+		fmt.Fprintf(&text, "%s of another version were applied and not compared. karp-replay diff shows what this build would decide.\n",
+			describe.Count(v.Uncompared, "decision"))
 	}
 	for _, gap := range v.Gaps {
 		fmt.Fprintf(&text, "Gap: %s.\n", gapText(gap))
@@ -61,7 +66,7 @@ func writeVerification(out io.Writer, v *replay.Verification) error {
 		}
 		text.WriteString("\n")
 	}
-	fmt.Fprintf(&text, "Replayed %s; compared %s, %s and %s: %s", describe.Count(v.Events, "event"), describe.Count(v.Decisions, "decision"),
+	fmt.Fprintf(&text, "Replayed %s; compared %s, %s and %s: %s", describe.Count(v.Events, "event"), describe.Count(v.Decisions-v.Uncompared, "decision"),
 		describe.Count(v.Checkpoints, "checkpoint"), describe.Count(v.Snapshots, "snapshot"), describe.Count(v.Divergences, "divergence"))
 	if v.Divergences > len(v.First) {
 		fmt.Fprintf(&text, " (the first %d are shown)", len(v.First))

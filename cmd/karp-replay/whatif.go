@@ -12,7 +12,6 @@ import (
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/units"
-	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/whatif"
 )
 
@@ -38,7 +37,7 @@ The result is an estimate. The run without the change shows how good a one.`,
 			return err
 		}
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "simulating")
-		estimate, err := whatif.Fork(cmd.Context(), replay.Source{Paths: logs, Progress: progress.Set}, question, *file)
+		estimate, err := whatif.Fork(cmd.Context(), sourceOf(cmd, logs, progress.Set), question, *file)
 		progress.Done()
 		if err != nil {
 			return err

@@ -21,6 +21,7 @@ import (
 	"github.com/karp-sh/karp/internal/controller/observer"
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/engine/kubeevents"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/logio/archive"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
@@ -42,10 +43,12 @@ type controller struct {
 	// Each client has a rate limit of its own, so that no kind of traffic crowds out another.
 	watcher, writer, eventWriter *kube.Client
 	// lease is nil in shadow mode and without leader election.
-	lease   *kube.Lease
-	backend backend
-	runner  *actuator.Runner
-	loop    *engine.Loop
+	lease *kube.Lease
+	// absent holds the optional kinds that the cluster does not serve, and watched all that the engine needs.
+	absent, watched []pb.ObjectKind
+	backend         backend
+	runner          *actuator.Runner
+	loop            *engine.Loop
 	// uploader is nil without an archive.
 	uploader *archive.Uploader
 }
@@ -117,7 +120,8 @@ func (c *controller) connect(ctx context.Context) (err error) {
 		// The suffix keeps a restarted replica from taking up a lease that its predecessor may still act under.
 		c.lease = elector.NewLease(c.namespace(), c.LeaderElectionName, c.Replica+"_"+string(uuid.NewUUID()), c.LeaseDuration)
 	}
-	return c.writer.Check(ctx)
+	c.absent, err = c.writer.Check(ctx, projection.Kinds)
+	return err
 }
 
 func (c *controller) client(name string, timeout time.Duration, fence func() error) (*kube.Client, error) {
@@ -142,12 +146,13 @@ func (c *controller) fence() error {
 
 func (c *controller) openEngine(ctx context.Context) error {
 	core, err := engine.Open(engine.Config{
-		Dir: c.LogDir, Role: c.firstRole(), Replica: c.Replica, Build: c.Build, Cloud: string(c.Cloud), Settings: c.Settings,
+		Dir: c.LogDir, Role: c.firstRole(), Replica: c.Replica, Build: c.Build, Cloud: string(c.Cloud), Settings: c.Settings, Absent: c.absent,
 		Retention: engine.Retention{Bytes: c.LogRetentionBytes, Age: c.LogRetentionAge}, Logger: c.logger, Monitor: c.metrics,
 	}, time.Now().UnixMilli())
 	if err != nil {
 		return err
 	}
+	c.watched = core.Kinds()
 	c.runner = actuator.NewRunner(actuator.New(actuator.Config{Cluster: c.writer.Cluster(), Cloud: c.backend.provider, Now: time.Now}))
 	writeEvents := c.eventWriter.EventWriter(ctx)
 	c.loop = engine.NewLoop(core, engine.LoopConfig{
@@ -277,7 +282,7 @@ func (c *controller) observe(ctx context.Context, leader bool) {
 	defer reconciling.Wait()
 	reconciling.Go(func() { classes.Run(ctx, c.loop.Submit) })
 	observer.Run(ctx, observer.Config{
-		Watcher: c.watcher, Provider: c.backend.provider, OnNodeClass: classes.Seen, Leader: leader,
+		Watcher: c.watcher, Provider: c.backend.provider, Kinds: c.watched, OnNodeClass: classes.Seen, Leader: leader,
 		Submit: c.loop.Submit, SubmitDurable: c.loop.SubmitDurable, Ready: c.loop.Ready, Inspect: c.loop.Inspect, Logger: c.logger,
 	})
 }

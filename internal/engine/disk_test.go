@@ -39,7 +39,7 @@ func TestDecisionsGoOnWithoutADiskAndTheGapIsDeclared(t *testing.T) {
 		t.Error("the log did not recover")
 	}
 	must(t, e.Close())
-	events := wantLog(t, dir, "| epoch settings gap log-health checkpoint")
+	events := wantLog(t, dir, "| epoch settings gap log-health checkpoint |")
 	if health := events[2].GetLogHealth(); !health.Recovered || health.FirstLost != 3 || health.LastLost != events[2].Seq-1 {
 		t.Errorf("got %v", health)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/engine/kubeevents"
 	"github.com/karp-sh/karp/internal/engine/poolcheck"
+	"github.com/karp-sh/karp/internal/logio/journal"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )
@@ -29,6 +30,8 @@ type Config struct {
 	Simulation            bool
 	// Settings are the defaults if nil.
 	Settings *pb.Settings
+	// Absent holds the optional kinds that the cluster does not serve.
+	Absent []pb.ObjectKind
 	// NewEpochID gives random IDs if nil.
 	NewEpochID func() uint64
 	Retention  Retention
@@ -108,6 +111,9 @@ type Engine struct {
 
 // State returns the present state. A later step may change it, or replace it.
 func (e *Engine) State() reducer.State { return e.step.State() }
+
+// Kinds returns what must be listed and watched in this epoch.
+func (e *Engine) Kinds() []pb.ObjectKind { return e.view().Epoch.Kinds }
 
 func (e *Engine) view() *state.State { return state.Open(e.step.State()) }
 
@@ -237,12 +243,15 @@ func (e *Engine) Flush() error {
 	return e.log.failure
 }
 
-// Close ends the log with a checkpoint, commits it and releases the folder.
+// Close ends the log with a checkpoint and a snapshot that any release starts on, and releases the folder.
 func (e *Engine) Close() error {
 	var err error
 	if e.failure == nil && e.log.writer != nil {
 		e.failure = e.step.Checkpoint()
-		err = e.Flush()
+		if err = e.Flush(); err == nil && !e.config.Simulation {
+			e.log.startSegment(journal.Parting(reducer.Snapshot(e.State())), e.nowMs)
+			err = e.log.failure
+		}
 	}
 	e.failure = errClosed
 	return errors.Join(err, e.log.close())

@@ -3,18 +3,23 @@ package engine
 import (
 	"bytes"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/logio/newfile"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )
@@ -49,7 +54,7 @@ func TestAnIntentIsDurableWhenItIsHandedOutAndIsNotDecidedAgain(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 	must(t, e.Close())
-	events := wantLog(t, dir, "| epoch settings template pod pass decision | epoch settings checkpoint")
+	events := wantLog(t, dir, "| epoch settings template pod pass decision | epoch settings checkpoint |")
 	if first, second := events[0].GetEpoch(), events[6].GetEpoch(); second.Predecessor != first.Id || second.Versions.Reducer != reducer.Version {
 		t.Errorf("epochs %v and %v", first, second)
 	}
@@ -88,22 +93,20 @@ func TestAStandbyLeadsInANewEpoch(t *testing.T) {
 	}
 	run(t, e, startMs+2, node("a"))
 	must(t, e.Close())
-	wantLog(t, config.Dir, "| epoch settings "+strings.Repeat("sync ", 16)+"node | epoch settings checkpoint")
+	wantLog(t, config.Dir, "| epoch settings "+strings.Repeat("sync ", 16)+"node | epoch settings checkpoint |")
 }
 
 func TestALogThatCannotBeCarriedOnIsSetAside(t *testing.T) {
 	for name, spoil := range map[string]func(t *testing.T, e *Engine, segment string){
 		"cut": func(t *testing.T, e *Engine, segment string) {
-			must(t, e.Close())
+			must(t, e.Flush())
+			e.Abandon()
 			must(t, os.Truncate(segment, 5000))
-		},
-		"newer": func(t *testing.T, e *Engine, _ string) {
-			newer := &pb.Epoch{Versions: &pb.Versions{Reducer: reducer.Version + 1}}
-			must(t, errors.Join(e.step.Apply(startMs, &pb.Event{Kind: &pb.Event_Epoch{Epoch: newer}}), e.Close()))
 		},
 		"from the future": func(t *testing.T, e *Engine, _ string) {
 			run(t, e, startMs+10*model.Minute, node("b"))
-			must(t, e.Close())
+			must(t, e.Flush())
+			e.Abandon()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -117,7 +120,7 @@ func TestALogThatCannotBeCarriedOnIsSetAside(t *testing.T) {
 				t.Errorf("%v; %d hosts at %d", err, e.view().Hosts.Len(), e.view().NowMs)
 			}
 			must(t, e.Close())
-			wantLog(t, dir, "| epoch settings checkpoint")
+			wantLog(t, dir, "| epoch settings checkpoint |")
 		})
 	}
 }
@@ -196,5 +199,46 @@ func TestALongRunHasCheckpointsAndAShortHistory(t *testing.T) {
 	must(t, e.Close())
 	if kinds, _ := replay(t, config.Dir); strings.Count(kinds, "checkpoint") != 2 {
 		t.Errorf("%d checkpoints", strings.Count(kinds, "checkpoint"))
+	}
+}
+
+func TestARollBackKeepsTheNewerSegmentWhereACaptureFindsIt(t *testing.T) {
+	dir := t.TempDir()
+	e := open(t, scripted(dir, nil), startMs)
+	newer := &pb.Epoch{Versions: &pb.Versions{Reducer: reducer.Version + 1}}
+	must(t, e.step.Apply(startMs, &pb.Event{Kind: &pb.Event_Epoch{Epoch: newer}}))
+	run(t, e, startMs, node("a"))
+	must(t, e.Flush())
+	e.Abandon()
+
+	e = open(t, scripted(dir, nil), startMs+1)
+	if e.view().Hosts.Len() > 0 {
+		t.Error("the state of a newer reducer was taken up")
+	}
+	path := filepath.Join(t.TempDir(), "capture")
+	must(t, newfile.Write(path, func(out io.Writer) error { return e.log.writer.Capture(out, 0, 0) }))
+	wantLog(t, path, "| epoch settings epoch node gap epoch settings")
+	if sealed, err := eventlog.Sealed(dir, 0); err != nil || len(sealed) != 1 {
+		t.Errorf("the archive finds %v: %v", sealed, err)
+	}
+}
+
+// The first release sets the newest segment aside if the epoch of its snapshot, or of an event, has a reducer after 1.
+func TestALogEndsWithASegmentThatTheFirstReleaseStartsOn(t *testing.T) {
+	dir := t.TempDir()
+	e := open(t, scripted(dir, nil), startMs)
+	run(t, e, startMs, node("a"))
+	must(t, e.Close())
+	var entries []eventlog.Entry
+	w, err := eventlog.OpenWriter(dir, eventlog.Options{}, func(entry eventlog.Entry) error {
+		entry.Data = slices.Clone(entry.Data)
+		entries = append(entries, entry)
+		return nil
+	})
+	must(t, err)
+	var parting pb.Snapshot
+	must(t, errors.Join(w.Close(), proto.Unmarshal(entries[0].Data, &parting)))
+	if len(entries) != 1 || parting.Epoch.Versions != nil || !proto.Equal(parting.Versions, ownVersions()) || len(parting.Hosts) != 1 {
+		t.Errorf("the newest segment has %d entries, and begins with %v", len(entries), &parting)
 	}
 }

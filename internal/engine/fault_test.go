@@ -33,7 +33,7 @@ func TestAnObjectThatBreaksTheReducerIsQuarantined(t *testing.T) {
 				t.Errorf("quarantined %q, with %d hosts", quarantined(e), e.view().Hosts.Len())
 			}
 			must(t, e.Close())
-			wantLog(t, dir, "| epoch settings node | quarantine node checkpoint")
+			wantLog(t, dir, "| epoch settings node | quarantine node checkpoint |")
 		})
 	}
 }
@@ -119,5 +119,17 @@ func TestAFaultWithNoCulpritEndsInAnEmptyState(t *testing.T) {
 		t.Errorf("got pods %q, or an ID used twice", podNames(e))
 	}
 	must(t, e.Close())
-	wantLog(t, dir, "| epoch settings template pod gap | epoch settings template pod checkpoint")
+	wantLog(t, dir, "| epoch settings template pod gap | epoch settings template pod checkpoint |")
+}
+
+func TestAQuarantineEndsWithItsObject(t *testing.T) {
+	e := open(t, scripted("", nil), startMs)
+	bad, gone := node("bad"), node("bad")
+	bad.Object.GetNode().Name, gone.Removed = "", true
+	if run(t, e, startMs, bad); quarantined(e) != "bad" {
+		t.Fatalf("quarantined %q", quarantined(e))
+	}
+	if run(t, e, startMs, gone); quarantined(e) != "" {
+		t.Errorf("%q still suspends voluntary disruption", quarantined(e))
+	}
 }

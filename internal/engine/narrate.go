@@ -38,7 +38,12 @@ func levelOf(event *pb.Event) (slog.Level, bool) {
 			return slog.LevelWarn, true
 		}
 		return slog.LevelInfo, true
-	case *pb.Event_LogHealth, *pb.Event_Quarantine:
+	case *pb.Event_Quarantine:
+		if kind.Quarantine.Lifted {
+			return slog.LevelInfo, true
+		}
+		return slog.LevelError, true
+	case *pb.Event_LogHealth:
 		return slog.LevelError, true
 	case *pb.Event_Epoch, *pb.Event_Settings, *pb.Event_Interruption:
 		return slog.LevelInfo, true

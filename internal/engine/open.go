@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/eventlog"
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/step"
 	"github.com/karp-sh/karp/internal/engine/intake"
@@ -103,8 +104,8 @@ func blankAfter(seq uint64, nowMs int64) *pb.Snapshot {
 }
 
 func (e *Engine) recoverEntry(into *reducer.State, entry journal.Entry) (err error) {
-	if version := cmp.Or(entry.Snapshot.GetEpoch(), entry.Event.GetEpoch()).GetVersions().GetReducer(); version > reducer.Version {
-		return fmt.Errorf("its reducer version is %d, and this build has %d", version, reducer.Version)
+	if version := cmp.Or(entry.Snapshot.GetVersions(), entry.Event.GetEpoch().GetVersions()).GetReducer(); version > reducer.Version {
+		return fmt.Errorf("its reducer version is %d, and this build has %d: to carry it on, %w", version, reducer.Version, eventlog.ErrNewer)
 	}
 	if leadMs := max(entry.Snapshot.GetTimeMs(), entry.Event.GetTimeMs()) - e.nowMs; leadMs > longestLeadMs {
 		return fmt.Errorf("it is %s ahead of the clock", time.Duration(leadMs)*time.Millisecond)
@@ -129,7 +130,7 @@ func (e *Engine) beginEpoch(role pb.Epoch_Role, inForce *pb.Settings) error {
 	epoch := &pb.Epoch{
 		Id: e.config.NewEpochID(), Predecessor: e.view().Epoch.GetId(), Role: role,
 		Replica: e.config.Replica, Build: e.config.Build, Cloud: e.config.Cloud, Simulation: e.config.Simulation,
-		Versions: &pb.Versions{Format: eventlog.Format, Reducer: reducer.Version, Policy: scheduler.Version},
+		Versions: ownVersions(), Kinds: kinds.All.Needed(inForce, e.config.Absent),
 	}
 	e.log.startSegment(reducer.Snapshot(e.State()), e.nowMs)
 	err := e.step.Apply(e.nowMs, &pb.Event{Kind: &pb.Event_Epoch{Epoch: epoch}}, &pb.Event{Kind: &pb.Event_Settings{Settings: inForce}})
@@ -143,4 +144,8 @@ func (e *Engine) beginEpoch(role pb.Epoch_Role, inForce *pb.Settings) error {
 	e.history.restart(reducer.Snapshot(e.State()))
 	e.intake.Rewind(e.history.base)
 	return e.commit()
+}
+
+func ownVersions() *pb.Versions {
+	return &pb.Versions{Format: eventlog.Format, Reducer: reducer.Version, Policy: scheduler.Version}
 }

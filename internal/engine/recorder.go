@@ -91,6 +91,7 @@ func (r *recorder) startSegment(snapshot *pb.Snapshot, nowMs int64) {
 		if snapshot.Seq == 0 {
 			snapshot.TimeMs = nowMs // Or a new log's first segment would look decades old.
 		}
+		snapshot.Versions = ownVersions()
 		r.try(nowMs, func() error { return r.writer.StartSegment(snapshot) })
 	}
 }

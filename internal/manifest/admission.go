@@ -41,12 +41,16 @@ func (a *Admission) Observe(object metav1.Object) {
 	}
 }
 
+func namesake[T metav1.Object](object T) func(T) bool {
+	return func(other T) bool {
+		return other.GetName() == object.GetName() && other.GetNamespace() == object.GetNamespace()
+	}
+}
+
 func upsert[T metav1.Object](list []T, object T) []T {
-	for i, other := range list {
-		if other.GetName() == object.GetName() && other.GetNamespace() == object.GetNamespace() {
-			list[i] = object
-			return list
-		}
+	if i := slices.IndexFunc(list, namesake(object)); i >= 0 {
+		list[i] = object
+		return list
 	}
 	return append(list, object)
 }
@@ -183,4 +187,14 @@ func StatefulPod(set *appsv1.StatefulSet, ordinal int) (*corev1.Pod, []*corev1.P
 		pod.Spec.Volumes, claims = append(pod.Spec.Volumes, volume), append(claims, claim)
 	}
 	return pod, claims
+}
+
+// Forget takes an object out of force.
+func (a *Admission) Forget(object metav1.Object) {
+	switch o := object.(type) {
+	case *corev1.LimitRange:
+		a.limitRanges = slices.DeleteFunc(a.limitRanges, namesake(o))
+	case *storagev1.StorageClass:
+		a.storageClasses = slices.DeleteFunc(a.storageClasses, namesake(o))
+	}
 }

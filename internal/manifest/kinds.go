@@ -7,15 +7,13 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest/internal/legacy"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
 	"github.com/karp-sh/karp/internal/text/phrase"
@@ -38,29 +36,48 @@ func empty[T any, P interface {
 	return P(new(T))
 }
 
-var kinds = []kind{
-	{"Pod", []string{"v1"}, true, empty[corev1.Pod]},
+// kinds holds the watched kinds that people write or dump, and those that only lead to them.
+var kinds = append(watchedKinds(), []kind{
 	{"Deployment", []string{"apps/v1"}, true, empty[appsv1.Deployment]},
 	{"ReplicaSet", []string{"apps/v1"}, true, empty[appsv1.ReplicaSet]},
 	{"StatefulSet", []string{"apps/v1"}, true, empty[appsv1.StatefulSet]},
-	{"DaemonSet", []string{"apps/v1"}, true, empty[appsv1.DaemonSet]},
 	{"Job", []string{"batch/v1"}, true, empty[batchv1.Job]},
 	{"CronJob", []string{"batch/v1", "batch/v1beta1"}, true, empty[batchv1.CronJob]},
-	{"PodDisruptionBudget", []string{"policy/v1", "policy/v1beta1"}, true, empty[policyv1.PodDisruptionBudget]},
-	{"LimitRange", []string{"v1"}, true, empty[corev1.LimitRange]},
-	{"PersistentVolumeClaim", []string{"v1"}, true, empty[corev1.PersistentVolumeClaim]},
-	{"Node", []string{"v1"}, false, empty[corev1.Node]},
-	{"Namespace", []string{"v1"}, false, empty[corev1.Namespace]},
-	{"PersistentVolume", []string{"v1"}, false, empty[corev1.PersistentVolume]},
-	{"StorageClass", []string{"storage.k8s.io/v1"}, false, empty[storagev1.StorageClass]},
-	{"CSINode", []string{"storage.k8s.io/v1"}, false, empty[storagev1.CSINode]},
 	{"PriorityClass", []string{"scheduling.k8s.io/v1"}, false, empty[schedulingv1.PriorityClass]},
 	{"RuntimeClass", []string{"node.k8s.io/v1"}, false, empty[nodev1.RuntimeClass]},
-	{api.KindNodePool, []string{api.APIVersion, legacy.BetaVersion}, false, empty[api.NodePool]},
-	{api.KindNodeClaim, []string{api.APIVersion, legacy.BetaVersion}, false, empty[api.NodeClaim]},
-	{api.KindEC2NodeClass, []string{api.AWSAPIVersion, legacy.BetaAWSVersion}, false, empty[api.EC2NodeClass]},
 	{legacy.KindProvisioner, []string{legacy.ProvisionerVersion}, false, nil},
 	{legacy.KindTemplate, []string{legacy.TemplateVersion}, false, nil},
+}...)
+
+func watchedKinds() (watched []kind) {
+	olderVersions := map[string][]string{
+		"PodDisruptionBudget": {"policy/v1beta1"},
+		api.KindNodePool:      {legacy.BetaVersion}, api.KindNodeClaim: {legacy.BetaVersion}, api.KindEC2NodeClass: {legacy.BetaAWSVersion},
+	}
+	for _, k := range projection.Kinds {
+		if k.Origin != projection.Transient {
+			versions := append([]string{k.APIVersion()}, olderVersions[k.Name]...)
+			watched = append(watched, kind{k.Name, versions, k.Namespaced, func() metav1.Object { return k.New() }})
+		}
+	}
+	return watched
+}
+
+// Kind is a kind that a manifest can hold, in the version that a cluster serves today.
+type Kind struct {
+	APIVersion string
+	Namespaced bool
+}
+
+// Kinds returns them all, by name.
+func Kinds() map[string]Kind {
+	current := map[string]Kind{}
+	for _, k := range kinds {
+		if k.empty != nil {
+			current[k.name] = Kind{k.versions[0], k.namespaced}
+		}
+	}
+	return current
 }
 
 func kindNamed(name string) *kind {

@@ -10,8 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -70,10 +68,8 @@ func (s *Simulation) applyOne(object metav1.Object, families podFamilies) error 
 		if c.Nodes.Named(o.Name) == nil {
 			s.fleet.Adopt(o)
 		}
-		return put(s, c.Nodes, o)
 	case *corev1.Namespace:
 		metav1.SetMetaDataLabel(&o.ObjectMeta, corev1.LabelMetadataName, o.Name)
-		return put(s, c.Namespaces, o)
 	case *corev1.PersistentVolumeClaim:
 		if c.VolumeClaims.Get(apiserver.KeyOf(o)) != nil {
 			return nil // Nothing that matters here can be changed.
@@ -81,59 +77,29 @@ func (s *Simulation) applyOne(object metav1.Object, families podFamilies) error 
 		return c.CreateVolumeClaim(o)
 	case *api.EC2NodeClass:
 		s.CloudWorld.Resolved[o.Name] = o.Status
-		return put(s, c.NodeClasses, o)
 	case *batchv1.CronJob:
 		if _, err := workload.ScheduleOf(o); err != nil {
 			return err
 		}
-		return put(s, c.CronJobs, o)
-	default:
-		return s.applyPlain(object)
 	}
-}
-
-func (s *Simulation) applyPlain(object metav1.Object) error {
-	switch c := s.Cluster; o := object.(type) {
-	case *api.NodePool:
-		return put(s, c.Pools, o)
-	case *api.NodeClaim:
-		return put(s, c.Claims, o)
-	case *appsv1.Deployment:
-		return put(s, c.Deployments, o)
-	case *appsv1.ReplicaSet:
-		return put(s, c.ReplicaSets, o)
-	case *appsv1.StatefulSet:
-		return put(s, c.StatefulSets, o)
-	case *appsv1.DaemonSet:
-		return put(s, c.DaemonSets, o)
-	case *batchv1.Job:
-		return put(s, c.Jobs, o)
-	case *policyv1.PodDisruptionBudget:
-		return put(s, c.PodBudgets, o)
-	case *corev1.LimitRange:
-		return put(s, c.LimitRanges, o)
-	case *corev1.PersistentVolume:
-		return put(s, c.Volumes, o)
-	case *storagev1.StorageClass:
-		return put(s, c.StorageClasses, o)
-	case *storagev1.CSINode:
-		return put(s, c.CSINodes, o)
-	default:
-		return nil // Only admission needs it.
-	}
+	return s.put(object)
 }
 
 // put does what kubectl apply does: it replaces all but the metadata and the status, and leaves the
 // labels and annotations that others have added.
-func put[T any, P apiserver.Object[T]](s *Simulation, table *apiserver.Table[T, P], object P) error {
-	old := table.Get(apiserver.KeyOf(object))
+func (s *Simulation) put(object metav1.Object) error {
+	table := s.Cluster.Resource(scenario.KindOf(object))
+	if table == nil {
+		return nil // Only admission needs it.
+	}
+	old := table.Find(apiserver.KeyOf(object))
 	if old == nil {
 		if object.GetName() != "" {
 			s.mergeMetadata(object, object)
 		}
-		return table.Create(object)
+		return table.Add(object)
 	}
-	table.Edit(apiserver.KeyOf(object), func(stored P) {
+	table.Change(apiserver.KeyOf(object), func(stored metav1.Object) {
 		into, from := reflect.ValueOf(stored).Elem(), reflect.ValueOf(object).Elem()
 		for i := range into.NumField() {
 			if name := into.Type().Field(i).Name; name != "TypeMeta" && name != "ObjectMeta" && name != "Status" {

@@ -64,7 +64,7 @@ func (s *Simulation) drive(into **process, e *engine.Engine) {
 	p.stepSoon = s.Clock.NewAlarm(p.whileAlive(p.step))
 	p.startPolling()
 	for _, w := range s.watches {
-		if w.role == into {
+		if w.role == into && slices.Contains(e.Kinds(), w.kind) {
 			w.list()
 		}
 	}

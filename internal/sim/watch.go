@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
@@ -38,23 +40,10 @@ type change struct {
 }
 
 func (s *Simulation) startWatches(random *rand.Rand, role **process) {
-	c, first := s.Cluster, len(s.watches)
-	follow(s, pb.ObjectKind_OBJECT_KIND_NAMESPACE, c.Namespaces, projection.Namespace)
-	follow(s, pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE, c.LimitRanges, projection.LimitRange)
-	follow(s, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, c.NodeClasses, projection.NodeClass)
-	follow(s, pb.ObjectKind_OBJECT_KIND_POOL, c.Pools, projection.Pool)
-	follow(s, pb.ObjectKind_OBJECT_KIND_CLAIM, c.Claims, projection.Claim)
-	follow(s, pb.ObjectKind_OBJECT_KIND_NODE, c.Nodes, projection.Node)
-	follow(s, pb.ObjectKind_OBJECT_KIND_CSI_NODE, c.CSINodes, projection.CSINode)
-	follow(s, pb.ObjectKind_OBJECT_KIND_STORAGE_CLASS, c.StorageClasses, projection.StorageClass)
-	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME, c.Volumes, projection.Volume)
-	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME_CLAIM, c.VolumeClaims, projection.VolumeClaim)
-	follow(s, pb.ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT, c.VolumeAttachments, projection.VolumeAttachment)
-	follow(s, pb.ObjectKind_OBJECT_KIND_DAEMON_SET, c.DaemonSets, projection.DaemonSet)
-	follow(s, pb.ObjectKind_OBJECT_KIND_POD_BUDGET, c.PodBudgets, projection.PodBudget)
-	follow(s, pb.ObjectKind_OBJECT_KIND_POD, c.Pods, func(pod *apiserver.Pod) intake.Observation {
-		return projection.PodWith(&pod.Pod, apiserver.Memo(pod.Family, func() *pb.PodTemplate { return projection.Template(&pod.Pod) }))
-	})
+	first := len(s.watches)
+	for i := range projection.Kinds {
+		s.follow(&projection.Kinds[i])
+	}
 	half := s.scenario.World.WatchLag / 2
 	for _, w := range s.watches[first:] {
 		w.role = role
@@ -62,23 +51,27 @@ func (s *Simulation) startWatches(random *rand.Rand, role **process) {
 	}
 }
 
-func follow[T any, P apiserver.Object[T]](s *Simulation, kind pb.ObjectKind, table *apiserver.Table[T, P], observe func(P) intake.Observation) {
-	w := &watch{Simulation: s, kind: kind}
+func (s *Simulation) follow(kind *projection.Kind) {
+	table, observe := s.Cluster.Resource(kind.Name), kind.Observe
+	if kind.ID == pb.ObjectKind_OBJECT_KIND_POD {
+		observe = observePod
+	}
+	w := &watch{Simulation: s, kind: kind.ID}
 	w.arrival = s.Clock.NewAlarm(w.deliver)
 	w.objects = func() (inputs []intake.Input) {
-		for _, object := range table.List() {
+		for _, object := range table.Objects() {
 			inputs = append(inputs, observe(object))
 		}
 		return inputs
 	}
-	table.Watch(func(before, after P) {
+	table.Follow(func(before, after metav1.Object) {
 		if !w.open() {
 			return
 		}
 		var lag time.Duration
 		var twice bool
 		if hook := s.options.Hooks.Watch; hook != nil {
-			lag, twice = hook(kind)
+			lag, twice = hook(kind.ID)
 		}
 		send := func() {
 			observation := observe(cmp.Or(after, before))
@@ -93,6 +86,12 @@ func follow[T any, P apiserver.Object[T]](s *Simulation, kind pb.ObjectKind, tab
 		w.arrival.Within(w.underWay[0].due - s.Clock.Elapsed())
 	})
 	s.watches = append(s.watches, w)
+}
+
+// observePod projects the spec once for all the pods that share it.
+func observePod(object metav1.Object) intake.Observation {
+	pod := object.(*apiserver.Pod)
+	return projection.PodWith(&pod.Pod, apiserver.Memo(pod.Family, func() *pb.PodTemplate { return projection.Template(&pod.Pod) }))
 }
 
 func (w *watch) open() bool { return w.listener != nil && w.listener.alive() }

@@ -129,9 +129,6 @@ func (d *differ) event(event *pb.Event) error {
 
 func (d *differ) beginPass(pass *pb.Event) error {
 	s := d.log.State()
-	if policy := s.Epoch.GetVersions().GetPolicy(); policy != scheduler.Version {
-		d.overlay.note("the log has policy version %d and this build has %d, so some differences may come from the build", policy, scheduler.Version)
-	}
 	var events []*pb.Event
 	err := step.Contain(func() error {
 		return d.overlay.during(s, func() { events = step.Decide(d.log.Handle(), d.scheduler, pass.TimeMs) })
@@ -242,6 +239,9 @@ func (d *differ) totalOf(c choice) *Total {
 
 func (d *differ) finish() *Differences {
 	d.Totals, d.First, d.Notes = []Total{}, append([]PassDifference{}, d.First...), append([]string{}, d.overlay.notes...)
+	for _, build := range d.log.OtherBuilds() {
+		d.Notes = append(d.Notes, build+", so some differences come from the build")
+	}
 	for _, total := range slices.SortedFunc(maps.Values(d.totals), func(a, b *Total) int {
 		return cmp.Or(cmp.Compare(a.Decision, b.Decision), cmp.Compare(a.InstanceType, b.InstanceType))
 	}) {

@@ -112,6 +112,9 @@ func runFork(ctx context.Context, source replay.Source, question Question) (*Est
 			estimate.Changed = &figures
 		}
 	}
+	for _, build := range log.OtherBuilds() {
+		estimate.Assumptions = append(estimate.Assumptions, build+"; the unchanged simulation follows this build's policy too")
+	}
 	return estimate, forked, nil
 }
 

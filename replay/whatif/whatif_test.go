@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -166,5 +167,12 @@ func TestABadQuestionNamesItsCause(t *testing.T) {
 		if _, err := os.Stat(file); err == nil {
 			t.Errorf("%q left a file", want)
 		}
+	}
+}
+
+func TestAForkCountsTheDefaultsThatALimitRangeGivesDaemons(t *testing.T) {
+	e := estimate(t, logOf(t, "testdata/limit-range.yaml"), Question{}, "")
+	if e.Recorded.LaunchesByType["m6a.2xlarge"] != 1 || !maps.Equal(e.Unchanged.LaunchesByType, e.Recorded.LaunchesByType) {
+		t.Errorf("the fork launches %v, and the log has %v", e.Unchanged.LaunchesByType, e.Recorded.LaunchesByType)
 	}
 }

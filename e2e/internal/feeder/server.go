@@ -20,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/karp-sh/karp/internal/engine/projection"
 )
 
 // Server serves one cluster.
@@ -46,17 +48,16 @@ func Start(pods *Pods) *Server {
 	s := &Server{Pods: pods, collections: map[string]*collection{}}
 	mux := http.NewServeMux()
 	mux.Handle("GET /api/v1/pods", pods)
-	for group, kinds := range map[string]map[string]string{
-		"": {
-			"nodes": "Node", "namespaces": "Namespace", "limitranges": "LimitRange",
-			"persistentvolumeclaims": "PersistentVolumeClaim", "persistentvolumes": "PersistentVolume",
-		},
-		"apps":              {"daemonsets": "DaemonSet"},
-		"policy":            {"poddisruptionbudgets": "PodDisruptionBudget"},
-		"storage.k8s.io":    {"storageclasses": "StorageClass", "csinodes": "CSINode", "volumeattachments": "VolumeAttachment"},
-		"karpenter.sh":      {"nodepools": "NodePool", "nodeclaims": "NodeClaim"},
-		"karpenter.k8s.aws": {"ec2nodeclasses": "EC2NodeClass"},
-	} {
+	byGroup := map[string]map[string]string{}
+	for _, kind := range projection.Kinds {
+		if byGroup[kind.Resource.Group] == nil {
+			byGroup[kind.Resource.Group] = map[string]string{}
+		}
+		if kind.Name != "Pod" {
+			byGroup[kind.Resource.Group][kind.Resource.Resource] = kind.Name
+		}
+	}
+	for group, kinds := range byGroup {
 		s.route(mux, group, kinds)
 	}
 	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) { reply(w, map[string]string{"gitVersion": "v1.34.0"}) })

@@ -4,6 +4,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,8 @@ type Karp struct {
 	LogDir string
 	// Args follow the harness's own flags, and so override them. Both are read by Start.
 	Args, Env []string
+	// Program is the path of another build to run, if it is set.
+	Program string
 
 	cluster                 *Cluster
 	metricsPort, healthPort string
@@ -80,7 +83,7 @@ func (k *Karp) Launch() {
 		"--replica", k.Name,
 	}, k.Args)
 	var err error
-	k.Process, err = startProcess(k.LogDir+".out", slices.Concat(environment(pod.Containers[0]), c.Env, k.Env), built("karp"), args...)
+	k.Process, err = startProcess(k.LogDir+".out", slices.Concat(environment(pod.Containers[0]), c.Env, k.Env), cmp.Or(k.Program, built("karp")), args...)
 	c.Must(err)
 	k.mayExit = true
 }

@@ -3,10 +3,8 @@ package plan
 import (
 	"fmt"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -49,8 +47,8 @@ func (c *Cluster) withoutHosts() *manifest.Set {
 			unlimited := *value
 			unlimited.Spec.Limits = nil
 			set.Objects = append(set.Objects, &manifest.Object{Value: &unlimited})
-		case *appsv1.DaemonSet, *corev1.LimitRange:
-			if !object.Faulty {
+		default:
+			if kind := projection.KindOf(value); kind != nil && kind.Origin == projection.Declared && !object.Faulty {
 				set.Objects = append(set.Objects, object)
 			}
 		}

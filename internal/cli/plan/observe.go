@@ -5,9 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -38,8 +36,7 @@ func (c *Cluster) observeObjects(take func(intake.Input)) {
 	}
 	for _, object := range c.Objects {
 		switch value := object.Value.(type) {
-		case *api.NodePool:
-			take(projection.Pool(value))
+		case *corev1.Pod, *corev1.PersistentVolumeClaim, *api.EC2NodeClass:
 		case *api.NodeClaim:
 			observation := projection.Claim(value)
 			// Reservations name the templates of another log, and this pass makes its own.
@@ -47,20 +44,10 @@ func (c *Cluster) observeObjects(take func(intake.Input)) {
 			take(observation)
 		case *corev1.Node:
 			observeNode(value, claimed, take)
-		case *appsv1.DaemonSet:
-			take(projection.DaemonSet(value))
-		case *policyv1.PodDisruptionBudget:
-			take(projection.PodBudget(value))
-		case *corev1.Namespace:
-			take(projection.Namespace(value))
-		case *corev1.LimitRange:
-			take(projection.LimitRange(value))
-		case *corev1.PersistentVolume:
-			take(projection.Volume(value))
-		case *storagev1.StorageClass:
-			take(projection.StorageClass(value))
-		case *storagev1.CSINode:
-			take(projection.CSINode(value))
+		default:
+			if kind := projection.KindOf(value); kind != nil {
+				take(kind.Observe(value))
+			}
 		}
 	}
 }

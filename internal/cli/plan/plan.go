@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/cloud/catalog"
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/core/step"
 	"github.com/karp-sh/karp/internal/engine/intake"
@@ -63,9 +64,8 @@ func (c *Cluster) plan(supply *Supply, settings *pb.Settings) (*Result, error) {
 
 // observe gives the step what a controller's first listing of this cluster would.
 func (c *Cluster) observe(s *step.Step, supply *Supply, settings *pb.Settings, result *Result) error {
-	err := s.Apply(startMs,
-		&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Id: epochID, Role: pb.Epoch_ROLE_LEADER, Simulation: true}}},
-		&pb.Event{Kind: &pb.Event_Settings{Settings: settings}})
+	epoch := &pb.Epoch{Id: epochID, Role: pb.Epoch_ROLE_LEADER, Simulation: true, Kinds: kinds.All.Needed(settings, nil)}
+	err := s.Apply(startMs, &pb.Event{Kind: &pb.Event_Epoch{Epoch: epoch}}, &pb.Event{Kind: &pb.Event_Settings{Settings: settings}})
 	in := intake.New(nil)
 	var events []*pb.Event
 	take := func(input intake.Input) {
@@ -84,7 +84,7 @@ func (c *Cluster) observe(s *step.Step, supply *Supply, settings *pb.Settings, r
 	if err == nil {
 		err = c.applyPods(s)
 	}
-	for kind := pb.ObjectKind_OBJECT_KIND_POD; kind < pb.ObjectKind_OBJECT_KIND_CLASS_SIZES; kind++ {
+	for _, kind := range epoch.Kinds {
 		take(intake.ListEnd{Kind: kind})
 	}
 	return err

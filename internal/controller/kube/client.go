@@ -2,30 +2,28 @@
 package kube
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/karp-sh/karp/internal/engine/projection"
+	pb "github.com/karp-sh/karp/proto"
 )
 
 // The resources of Karpenter's kinds.
 var (
-	Pools       = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodepools"}
-	Claims      = schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1", Resource: "nodeclaims"}
-	NodeClasses = schema.GroupVersionResource{Group: "karpenter.k8s.aws", Version: "v1", Resource: "ec2nodeclasses"}
+	Pools       = projection.KindWithID(pb.ObjectKind_OBJECT_KIND_POOL).Resource
+	Claims      = projection.KindWithID(pb.ObjectKind_OBJECT_KIND_CLAIM).Resource
+	NodeClasses = projection.KindWithID(pb.ObjectKind_OBJECT_KIND_NODE_CLASS).Resource
 )
 
 // Server says where an API server is and how to sign in to it.
@@ -120,24 +118,4 @@ func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	}
 	return f.next.RoundTrip(request)
-}
-
-// Check fails unless the server answers and serves Karpenter's kinds.
-func (c *Client) Check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	for _, resource := range []schema.GroupVersionResource{Pools, Claims, NodeClasses} {
-		var served metav1.APIResourceList
-		err := c.Typed.Discovery().RESTClient().Get().AbsPath("/apis", resource.Group, resource.Version).Do(ctx).Into(&served)
-		switch {
-		case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
-			return fmt.Errorf("the API server at %s refuses karp's credentials: %w", c.host, err)
-		case err != nil && !apierrors.IsNotFound(err):
-			return fmt.Errorf("cannot reach the API server at %s: %w", c.host, err)
-		case !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }):
-			return fmt.Errorf("the cluster does not serve %s/%s: install the CRDs with `kubectl apply --server-side -f deploy/crds`",
-				resource.GroupResource(), resource.Version)
-		}
-	}
-	return nil
 }

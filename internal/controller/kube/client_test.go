@@ -14,6 +14,9 @@ import (
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/controller/actuator"
+	"github.com/karp-sh/karp/internal/core/kinds"
+	"github.com/karp-sh/karp/internal/engine/projection"
+	pb "github.com/karp-sh/karp/proto"
 )
 
 // recorded answers every request with one status and body.
@@ -81,14 +84,27 @@ func TestAClosedFenceLetsOnlyReadsThrough(t *testing.T) {
 
 func TestCheckNamesTheCause(t *testing.T) {
 	for status, want := range map[int]string{
-		http.StatusOK:           "does not serve nodepools.karpenter.sh/v1",
-		http.StatusNotFound:     "does not serve nodepools.karpenter.sh/v1",
+		http.StatusOK:           "does not serve ec2nodeclasses.karpenter.k8s.aws/v1",
+		http.StatusNotFound:     "does not serve ec2nodeclasses.karpenter.k8s.aws/v1",
 		http.StatusUnauthorized: "refuses karp's credentials",
 		http.StatusBadGateway:   "cannot reach",
 	} {
 		client, _ := serve(t, status, `{"kind":"APIResourceList","apiVersion":"v1"}`, nil)
-		if err := client.Check(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := client.Check(t.Context(), projection.Kinds); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("status %d gave %v", status, err)
 		}
+	}
+}
+
+func TestAnOptionalKindThatIsNotServedIsReportedAbsent(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	client, err := Server{Config: &rest.Config{Host: server.URL}}.Connect(Options{QPS: 100, Burst: 100})
+	if err != nil {
+		t.Fatal(err)
+	}
+	optional := projection.Kind{Kind: &kinds.Kind{ID: 99, Listing: kinds.Optional}, Resource: Pools}
+	if absent, err := client.Check(t.Context(), []projection.Kind{optional}); err != nil || !slices.Equal(absent, []pb.ObjectKind{99}) {
+		t.Errorf("got %v, %v", absent, err)
 	}
 }

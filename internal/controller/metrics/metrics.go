@@ -71,9 +71,9 @@ func (m *Metrics) defineKarpenters(define definer) {
 		Name: "karpenter_pods_startup_duration_seconds", Help: "From a pod's creation until it is first ready.", Objectives: quantiles,
 	})
 	m.scheduling = define.histogram("karpenter_scheduler_scheduling_duration_seconds", "The time of a pass.", "controller")
-	m.evaluation = define.histogram("karpenter_voluntary_disruption_decision_evaluation_duration_seconds", "The time of one slice of the search for moves.", "reason", "consolidation_type")
-	m.moves = define.counter("karpenter_voluntary_disruption_decisions_total", "Moves started.", "decision", "reason", "consolidation_type")
-	m.movesFailed = define.counter("karpenter_voluntary_disruption_queue_failures_total", "Moves called off.", "decision", "reason", "consolidation_type")
+	m.evaluation = define.histogram("karpenter_voluntary_disruption_decision_evaluation_duration_seconds", "The time of one slice of the search for nodes to disrupt.", "reason", "consolidation_type")
+	m.moves = define.counter("karpenter_voluntary_disruption_decisions_total", "Voluntary disruptions started.", "decision", "reason", "consolidation_type")
+	m.movesFailed = define.counter("karpenter_voluntary_disruption_queue_failures_total", "Voluntary disruptions called off.", "decision", "reason", "consolidation_type")
 	m.interruptions = define.counter("karpenter_interruption_received_messages_total", "Interruption notices received.", "message_type")
 	m.acknowledged = define.counter("karpenter_interruption_deleted_messages_total", "Messages deleted from the interruption queue.").WithLabelValues()
 	m.noticeDelay = define.NewHistogram(histogramOptions("karpenter_interruption_message_queue_duration_seconds", "How long a notice was under way."))
@@ -90,7 +90,7 @@ func (m *Metrics) defineOwn(define definer) {
 	m.archiveWaiting = define.NewGauge(prometheus.GaugeOpts{Name: "karp_archive_waiting_segments", Help: "Sealed segments that are not in the archive."})
 	m.archiveFailures = define.counter("karp_archive_failures_total", "Rounds of archiving that failed.").WithLabelValues()
 	m.faults = define.counter("karp_engine_faults_total", "Failures of the reducer or the scheduler.").WithLabelValues()
-	m.measures = define.counter("karp_guard_measures_total", "Measures that the churn guard took.", "nodepool", "kind", "cause")
+	m.measures = define.counter("karp_guard_measures_total", "Actions that the churn guard took.", "nodepool", "kind", "cause")
 	m.actionsFailed = define.counter("karp_actions_failed_total", "Actions that ended in an error.", "action")
 }
 

@@ -19,7 +19,7 @@ var (
 	openIntents    = gauge{"karp_open_intents", "Actions that have been decided and have not ended."}
 	cloudFailing   = gauge{"karp_cloud_failing", "1 for each background call to the cloud that is failing."}
 	pendingPods    = gauge{"karp_pending_pods", "Pods that wait for a node, by what they wait for."}
-	activeMeasures = gauge{"karp_guard_active_measures", "Measures of the churn guard that are in force."}
+	activeMeasures = gauge{"karp_guard_active_measures", "Actions of the churn guard that are in force."}
 	cost           = gauge{"karp_cost_dollars_per_hour", "The price of the instances of claims."}
 
 	synced        = gauge{"karpenter_cluster_state_synced", "1 if everything has been listed and no watch has a gap."}
@@ -81,7 +81,7 @@ func (f *families) addPending(s *state.State) (unplanned, refused int) {
 	reserved := 0
 	for id, class := range s.Demand.All() {
 		waiting := class.Waiting()
-		held := min(waiting, s.Nomination(id).Count)
+		held := waiting - s.Uncovered(class)
 		left := s.Refused(id)
 		if left > 0 {
 			byReason[decidingRule(s.Refusals.Get(id).Reasons)] += left

@@ -8,6 +8,8 @@ import (
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/controller/kube"
+	"github.com/karp-sh/karp/internal/engine/projection"
+	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )
 
@@ -16,6 +18,8 @@ type Config struct {
 	// Watcher must have no request time-out.
 	Watcher  *kube.Client
 	Provider cloud.Provider
+	// Kinds are those of the engine's epoch.
+	Kinds []pb.ObjectKind
 	// OnNodeClass is told of every node class that the watch sees.
 	OnNodeClass func(*api.EC2NodeClass)
 	// Leader allows taking notices from the cloud.
@@ -35,8 +39,11 @@ type Config struct {
 func Run(ctx context.Context, config Config) {
 	poller := NewCloud(config.Provider)
 	var parts sync.WaitGroup
-	for _, kind := range sources(config.Watcher, config.OnNodeClass) {
-		parts.Go(func() { (&follower{source: kind, submit: config.Submit, logger: config.Logger}).run(ctx) })
+	for _, id := range config.Kinds {
+		if kind := projection.KindWithID(id); kind != nil {
+			source := sourceOf(kind, config.Watcher.ListWatch(kind.Resource), config.OnNodeClass)
+			parts.Go(func() { (&follower{source: source, submit: config.Submit, logger: config.Logger}).run(ctx) })
+		}
 	}
 	for _, poll := range poller.Polls() {
 		parts.Go(func() { repeat(ctx, poll, config.Submit) })

@@ -127,7 +127,7 @@ func (f *follower) watch(ctx context.Context, options metav1.ListOptions) (watch
 	return stream, nil
 }
 
-// observe passes over an object that cannot be read, so that it does not stop its whole kind.
+// observe passes over an object that is not karp's to read, so that it does not stop its whole kind.
 func (f *follower) observe(object runtime.Object) (intake.Observation, bool) {
 	observation, err := f.project(object)
 	if err != nil {

@@ -18,10 +18,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	dynamicfake "k8s.io/client-go/dynamic/fake"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/karp-sh/karp/internal/controller/kube"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	pb "github.com/karp-sh/karp/proto"
@@ -86,7 +86,7 @@ func TestFollowerPassesPagesOnAndListsAgainAfterAGap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := script{make(chan string, 100), make(chan *watch.FakeWatcher)}
 		defer close(s.watches)
-		pods := builtin(pb.ObjectKind_OBJECT_KIND_POD, nil, "pods", projection.Pod)
+		pods := sourceOf(projection.KindWithID(pb.ObjectKind_OBJECT_KIND_POD), nil, nil)
 		pods.client = &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
@@ -115,11 +115,49 @@ func TestFollowerPassesPagesOnAndListsAgainAfterAGap(t *testing.T) {
 }
 
 func TestClaimsOfAnotherProviderAreLeftAlone(t *testing.T) {
-	claims := custom(pb.ObjectKind_OBJECT_KIND_CLAIM, dynamicfake.NewSimpleDynamicClient(runtime.NewScheme()).Resource(kube.Claims), projection.Claim)
+	claims := sourceOf(projection.KindWithID(pb.ObjectKind_OBJECT_KIND_CLAIM), nil, nil)
 	for group, foreign := range map[string]bool{"karpenter.k8s.aws": false, "eks.amazonaws.com": true} {
 		_, err := claims.project(&unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"nodeClassRef": map[string]any{"group": group}}}})
 		if errors.Is(err, errForeign) != foreign {
 			t.Errorf("group %s: %v", group, err)
+		}
+	}
+}
+
+func TestAClaimThatCannotBeReadIsQuarantinedAndKept(t *testing.T) {
+	e, err := engine.Open(engine.Config{Role: pb.Epoch_ROLE_STANDBY}, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var served []unstructured.Unstructured
+	claims := sourceOf(projection.KindWithID(pb.ObjectKind_OBJECT_KIND_CLAIM), nil, nil)
+	claims.client = &cache.ListWatch{ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+		return &unstructured.UnstructuredList{Items: served}, nil
+	}}
+	f := &follower{source: claims, logger: slog.New(slog.DiscardHandler), submit: func(_ context.Context, inputs ...intake.Input) error {
+		_, err := e.Step(1, inputs)
+		return err
+	}}
+	const sound, unreadable, absent = `{"taints":[]}`, `{"taints":"none"}`, ""
+	for i, step := range []struct {
+		spec              string
+		kept, quarantined bool
+	}{
+		{sound, true, false}, {unreadable, true, true}, {unreadable, true, true}, {sound, true, false},
+		{unreadable, true, true}, {absent, false, false}, {unreadable, false, true},
+	} {
+		if served = nil; step.spec != absent {
+			served = make([]unstructured.Unstructured, 1)
+			if err := served[0].UnmarshalJSON([]byte(`{"kind":"NodeClaim","metadata":{"name":"odd"},"spec":` + step.spec + `}`)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if _, err := f.list(t.Context(), metav1.ListOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		s := state.Open(e.State())
+		if kept := s.HostOfClaim("odd") != nil; kept != step.kept || s.SeesAllMachines() == step.quarantined || len(s.Quarantined) > 1 {
+			t.Errorf("listing %d: kept is %v, with quarantines %v", i, kept, s.Quarantined)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package budget
 
 import (
 	"sort"
+	"time"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
@@ -37,19 +38,9 @@ func offsetMs(zone *pb.TimeZone, atMs int64) int64 {
 	return offsets[max(0, next-1)].OffsetMs
 }
 
-// MatchesDay reports whether a cron line fires on a day, counted from 1 January 1970, a Thursday.
+// MatchesDay reports whether a cron line fires on a day, counted from 1 January 1970.
 func MatchesDay(cron *pb.Cron, days int64) bool {
-	month, day := monthAndDay(days)
-	byDate, byWeekday := cron.Days&(1<<day) != 0, cron.Weekdays&(1<<((days+4)%7)) != 0
-	return cron.Months&(1<<month) != 0 && (byDate && byWeekday || cron.EitherDay && (byDate || byWeekday))
-}
-
-// monthAndDay works in years that begin on 1 March, which puts the leap day last.
-func monthAndDay(days int64) (month, day int64) {
-	const daysTo1970, daysIn400Years = 719468, 146097
-	inEra := (days + daysTo1970) % daysIn400Years
-	year := (inEra - inEra/1460 + inEra/36524 - inEra/146096) / 365
-	inYear := inEra - (365*year + year/4 - year/100)
-	fromMarch := (5*inYear + 2) / 153
-	return (fromMarch+2)%12 + 1, inYear - (153*fromMarch+2)/5 + 1
+	date := time.UnixMilli(days * model.Day).UTC()
+	byDate, byWeekday := cron.Days&(1<<date.Day()) != 0, cron.Weekdays&(1<<date.Weekday()) != 0
+	return cron.Months&(1<<date.Month()) != 0 && (byDate && byWeekday || cron.EitherDay && (byDate || byWeekday))
 }

@@ -10,8 +10,8 @@ import (
 
 // agenda knows which hosts the next lifecycle pass must look at, so that it need not look at all.
 type agenda struct {
-	dirty     model.Table[uint64, *Host]
-	reminders reminderHeap
+	dirty     model.Table[uint64, *Host] `history:"order"`
+	reminders reminderHeap               `history:"order"`
 }
 
 // DueMs returns when a stage is due, or 0.

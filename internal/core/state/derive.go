@@ -47,13 +47,26 @@ func (s *State) labelsOf(h *Host) model.Labels {
 	return labels.Merge(h.Spec().GetLabels()).Merge(h.Node.GetLabels()).Merge(readyLabels)
 }
 
+// passing reports whether a node's taint goes away by itself. The claim may be nil.
+func passing(taint *pb.Taint, claim *pb.Claim) bool {
+	starting := claim != nil && !model.IsTrue(claim.Conditions, model.ConditionInitialized)
+	return taint.Key == model.TaintReserved || starting && (model.IsBootTaint(taint) || model.HasTaint(claim.StartupTaints, taint))
+}
+
+// ForeignTaint returns a taint that keeps pods off a claim's node and that neither its pool nor karp put there, or nil.
+func ForeignTaint(node *pb.Node, claim *pb.Claim, tolerations []*pb.Toleration) *pb.Taint {
+	foreign := slices.DeleteFunc(slices.Clone(node.GetTaints()), func(taint *pb.Taint) bool {
+		return passing(taint, claim) || !model.IsForeignTaint(claim, taint)
+	})
+	return model.Repels(foreign, tolerations, false)
+}
+
 // taintsOf leaves out the taints that go away by themselves.
 func taintsOf(h *Host) []*pb.Taint {
 	starting := !h.Initialized()
 	var taints []*pb.Taint
 	for _, taint := range h.Node.GetTaints() {
-		passing := starting && (model.IsBootTaint(taint) || model.HasTaint(h.Spec().StartupTaints, taint))
-		if !passing && taint.Key != model.TaintReserved {
+		if !passing(taint, h.Spec()) {
 			taints = append(taints, taint)
 		}
 	}

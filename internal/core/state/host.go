@@ -29,7 +29,7 @@ type Host struct {
 
 	filed    filing
 	load     *load
-	heapSlot int
+	heapSlot int `history:"value"`
 }
 
 // HostsByOrder sorts hosts by first appearance.
@@ -115,16 +115,6 @@ func (h *Host) Used() model.Resources {
 // Capacity is what the host counts for against limits. Until it is launched, that is the most
 // that any of its instance types has.
 func (h *Host) Capacity() model.Resources { return h.filed.capacity }
-
-// Nominated returns how many pods of a class have room reserved on the host.
-func (h *Host) Nominated(template uint64) int {
-	for _, r := range h.Memory.Reserved {
-		if r.Template == template {
-			return int(r.Count)
-		}
-	}
-	return 0
-}
 
 // WarningKey is how HostMemory.warned remembers that a warning has been given.
 func WarningKey(reason *pb.Reason) string { return reason.Code.String() + " " + reason.Subject }

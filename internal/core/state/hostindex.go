@@ -24,28 +24,23 @@ func (u Usage) Get(resource string) int64 {
 
 // Profile stands for all the hosts that differ in nothing but their names, and are not leaving.
 type Profile struct {
+	// Labels lacks the hostname, which would be that of whichever host came first.
 	Labels model.Labels
 	Taints []*pb.Taint
 	hosts  int
 }
 
-// Nomination is the room held for one class. Hosts is by Order.
-type Nomination struct {
-	Count int
-	Hosts []*Host
-}
-
 type hostIndex struct {
 	// These three tables are in an order that depends on history.
-	Profiles   model.Table[string, *Profile]
-	Unlaunched model.Table[uint64, *Host]
-	Nominating model.Table[uint64, *Host]
+	Profiles   model.Table[string, *Profile] `history:"order"`
+	Unlaunched model.Table[uint64, *Host]    `history:"order"`
+	Nominating model.Table[uint64, *Host]    `history:"order"`
 	// ClusterUsage sums all pools.
 	ClusterUsage Usage
 
 	byClaim, byNode map[string]*Host
-	// claimOf and nodeOf find the holder of a claim and of a node by instance ID.
-	claimOf, nodeOf map[string]*Host
+	// claimOf and nodeOf find the holders of claims and of nodes by instance ID, by Order. There should be one of each.
+	claimOf, nodeOf map[string][]*Host
 	usage           map[string]*Usage
 	nominations     map[uint64]*Nomination
 }
@@ -71,10 +66,10 @@ func (s *State) HostOf(ref *pb.HostRef) *Host {
 }
 
 // ClaimOfInstance returns the host whose claim owns an instance, or nil. It takes a provider ID or an instance ID.
-func (s *State) ClaimOfInstance(id string) *Host { return s.claimOf[InstanceID(id)] }
+func (s *State) ClaimOfInstance(id string) *Host { return oldest(s.claimOf[InstanceID(id)]) }
 
 // NodeOfInstance returns the host whose node runs on an instance, or nil.
-func (s *State) NodeOfInstance(id string) *Host { return s.nodeOf[InstanceID(id)] }
+func (s *State) NodeOfInstance(id string) *Host { return oldest(s.nodeOf[InstanceID(id)]) }
 
 // PoolUsage returns what a pool's hosts count for.
 func (s *State) PoolUsage(pool string) Usage {
@@ -84,14 +79,6 @@ func (s *State) PoolUsage(pool string) Usage {
 	return Usage{}
 }
 
-// Nomination returns the room held for a class.
-func (s *State) Nomination(template uint64) Nomination {
-	if r := s.nominations[template]; r != nil {
-		return *r
-	}
-	return Nomination{}
-}
-
 // AddHost adds a host with the given memory. The caller sets its objects with EditHost.
 func (s *State) AddHost(memory *pb.HostMemory) *Host {
 	reserved, reminder, dirty := memory.Reserved, memory.ReminderMs, memory.Dirty
@@ -99,7 +86,7 @@ func (s *State) AddHost(memory *pb.HostMemory) *Host {
 	h := &Host{Memory: memory}
 	s.Hosts.Put(memory.Order, h)
 	for _, r := range reserved {
-		s.Nominate(h, r.Template, int(r.Count))
+		s.Nominate(h, r.Template, OwnerOf(r), int(r.Count))
 	}
 	s.Remind(h, reminder)
 	if dirty {
@@ -168,8 +155,8 @@ func (s *State) index(h *Host, sign int) {
 	f := &h.filed
 	list(s.byClaim, f.claim, h, sign)
 	list(s.byNode, f.node, h, sign)
-	list(s.claimOf, f.claimInstance, h, sign)
-	list(s.nodeOf, f.nodeInstance, h, sign)
+	listAmong(s.claimOf, f.claimInstance, h, sign)
+	listAmong(s.nodeOf, f.nodeInstance, h, sign)
 	if f.pool != "" {
 		if s.usage[f.pool] == nil {
 			s.usage[f.pool] = &Usage{}
@@ -183,7 +170,7 @@ func (s *State) index(h *Host, sign int) {
 	}
 	if f.profile != "" {
 		if !s.Profiles.Has(f.profile) {
-			s.Profiles.Put(f.profile, &Profile{Labels: h.Labels, Taints: h.Taints})
+			s.Profiles.Put(f.profile, &Profile{Labels: slices.DeleteFunc(slices.Clone(h.Labels), isHostname), Taints: h.Taints})
 		}
 		profile := s.Profiles.Get(f.profile)
 		if profile.hosts += sign; profile.hosts == 0 {
@@ -202,11 +189,33 @@ func list(index map[string]*Host, key string, h *Host, sign int) {
 	}
 }
 
+func listAmong(index map[string][]*Host, key string, h *Host, sign int) {
+	hosts := index[key]
+	switch i, listed := slices.BinarySearchFunc(hosts, h, HostsByOrder); {
+	case key == "":
+	case sign > 0:
+		index[key] = slices.Insert(hosts, i, h)
+	case listed && len(hosts) > 1:
+		index[key] = slices.Delete(hosts, i, i+1)
+	case listed:
+		delete(index, key)
+	}
+}
+
+func oldest(hosts []*Host) *Host {
+	if len(hosts) == 0 {
+		return nil
+	}
+	return hosts[0]
+}
+
+func isHostname(label *pb.Label) bool { return label.Key == model.LabelHostname }
+
 func profileKey(h *Host) string {
 	var key strings.Builder
 	key.Grow(2048)
 	for _, label := range h.Labels {
-		if label.Key != model.LabelHostname {
+		if !isHostname(label) {
 			key.WriteString(label.Key)
 			key.WriteByte('=')
 			key.WriteString(label.Value)
@@ -219,45 +228,4 @@ func profileKey(h *Host) string {
 		key.WriteByte(0)
 	}
 	return key.String()
-}
-
-// Nominate changes the room held on a host for a class by n pods, to no less than none.
-func (s *State) Nominate(h *Host, template uint64, n int) {
-	held := h.Nominated(template)
-	if n = max(n, -held); n == 0 {
-		return
-	}
-	r := s.nominations[template]
-	if r == nil {
-		r = &Nomination{}
-		s.nominations[template] = r
-	}
-	r.Count += n
-	m := h.Memory
-	place, _ := slices.BinarySearchFunc(r.Hosts, h, HostsByOrder)
-	i := slices.IndexFunc(m.Reserved, func(c *pb.PodCount) bool { return c.Template == template })
-	switch {
-	case held == 0:
-		r.Hosts = slices.Insert(r.Hosts, place, h)
-		m.Reserved = append(m.Reserved, &pb.PodCount{Template: template, Count: int32(n)})
-		s.Nominating.Put(m.Order, h)
-	case held+n > 0:
-		m.Reserved[i].Count += int32(n)
-	default:
-		r.Hosts = slices.Delete(r.Hosts, place, place+1)
-		m.Reserved = slices.Delete(m.Reserved, i, i+1)
-		if r.Count == 0 {
-			delete(s.nominations, template)
-		}
-		if len(m.Reserved) == 0 {
-			s.Nominating.Delete(m.Order)
-		}
-	}
-}
-
-// ReleaseAll gives up all the room held on a host.
-func (s *State) ReleaseAll(h *Host) {
-	for _, r := range slices.Clone(h.Memory.Reserved) {
-		s.Nominate(h, r.Template, -int(r.Count))
-	}
 }

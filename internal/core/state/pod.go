@@ -19,17 +19,22 @@ type Pod struct {
 
 	need need
 	// slot is the pod's place in its class's Unbound or Bound.
-	slot int
+	slot int `history:"value"`
 	load *load
 }
 
-type need uint8
+// need is why a pod needs a place, and for whom.
+type need struct {
+	why   cause
+	owner RoomOwner
+}
+
+type cause uint8
 
 const (
-	needsNothing need = iota
-	needsNode
-	needsOtherNode
-	mayNeedOtherNode
+	needsNothing cause = iota
+	unschedulable
+	displaced
 )
 
 // load is the unfinished pods on one node name. It stands apart from Host because pods can be
@@ -65,6 +70,9 @@ func (p *Pod) Host() *Host {
 func (p *Pod) Movable() bool {
 	return !p.Class.DaemonOrMirror && (p.DeadlineMs == 0 || p.Class.Template.GetOwner().GetKind() == model.KindStatefulSet)
 }
+
+// NeedsRoomFor returns the owner of a waiting pod's demand.
+func (p *Pod) NeedsRoomFor() RoomOwner { return p.need.owner }
 
 // Proto returns the pod whole.
 func (p *Pod) Proto() *pb.Pod {
@@ -150,7 +158,7 @@ func (s *State) displace(p *Pod) {
 	if p.Finished() {
 		return
 	}
-	s.setNeed(p, needsNothing)
+	s.setNeed(p, need{})
 	peers := p.peers()
 	last := (*peers)[len(*peers)-1]
 	(*peers)[p.slot], last.slot = last, p.slot
@@ -193,15 +201,15 @@ func needOf(p *Pod) need {
 	h := p.Host()
 	switch {
 	case p.Finished() || !p.Movable():
-		return needsNothing
+		return need{}
 	case p.Node == "" && p.Phase == pb.PodPhase_POD_PHASE_UNSCHEDULABLE && p.DeadlineMs == 0:
-		return needsNode
+		return need{unschedulable, Pending}
 	case h == nil || !h.MarkedForDeletion():
-		return needsNothing
+		return need{}
 	case h.Deleting():
-		return needsOtherNode
+		return need{displaced, Pending}
 	default:
-		return mayNeedOtherNode
+		return need{displaced, RoomOwner{Move: h.Memory.Move}}
 	}
 }
 
@@ -223,14 +231,13 @@ func (s *State) setNeed(p *Pod, n need) {
 }
 
 func (c *PodClass) count(n need, sign int) {
-	switch n {
+	switch n.why {
 	case needsNothing:
-	case needsNode:
+		return
+	case unschedulable:
 		c.Unschedulable += sign
-	case needsOtherNode:
+	case displaced:
 		c.Displaced += sign
-	case mayNeedOtherNode:
-		c.Displaced += sign
-		c.Tentative += sign
 	}
+	c.demand.add(n.owner, sign)
 }

@@ -12,20 +12,20 @@ import (
 type PodClass struct {
 	Template *pb.PodTemplate
 	// Order rises with first appearance.
-	Order    uint64
+	Order    uint64 `history:"value"`
 	Requests model.Resources
 	// DaemonOrMirror is true of the pods of a DaemonSet and of mirrors of static pods, which never move to another node.
 	DaemonOrMirror bool
 
 	// Unbound and Bound hold the pods that have not finished, in an order that depends on history.
-	Unbound, Bound []*Pod
+	Unbound, Bound []*Pod `history:"order"`
 	// Unschedulable counts the pods that kube-scheduler found no node for.
 	Unschedulable int
-	// Displaced counts the pods that will need a new place because their host is leaving. Of those,
-	// Tentative are on hosts whose move can still be called off.
-	Displaced, Tentative int
+	// Displaced counts the pods that will need a new place because their host is marked for deletion.
+	Displaced int
 
-	pods int
+	demand shares
+	pods   int
 }
 
 // Owner names the class's controller as `Kind namespace/name`, or a bare pod as `Pod namespace/name`.
@@ -50,9 +50,9 @@ type labelKey struct{ key, value string }
 
 type podIndex struct {
 	// Demand holds the classes that have waiting pods, in an order that depends on history.
-	Demand model.Table[uint64, *PodClass]
+	Demand model.Table[uint64, *PodClass] `history:"order"`
 
-	lastClass uint64
+	lastClass uint64 `history:"value"`
 	loads     map[string]*load
 	byLabel   map[labelKey][]*PodClass
 	// shunning files each class with required anti-affinity under a label that its targets must have.
@@ -171,19 +171,19 @@ func (s *State) NewestDaemon(daemonSet string) *PodClass {
 func (c *PodClass) WaitingPods() []*Pod {
 	pods := make([]*Pod, 0, c.Waiting())
 	for _, p := range c.Unbound {
-		if p.need == needsNode {
+		if p.need.why == unschedulable {
 			pods = append(pods, p)
 		}
 	}
 	slices.SortFunc(pods, ByID)
-	unschedulable := len(pods)
+	unbound := len(pods)
 	if c.Displaced > 0 {
 		for _, p := range c.Bound {
-			if p.need != needsNothing {
+			if p.need.why != needsNothing {
 				pods = append(pods, p)
 			}
 		}
-		slices.SortFunc(pods[unschedulable:], ByID)
+		slices.SortFunc(pods[unbound:], ByID)
 	}
 	return pods
 }
@@ -194,5 +194,5 @@ func (s *State) Refused(template uint64) int {
 	if class == nil || !s.Refusals.Has(template) {
 		return 0
 	}
-	return max(0, class.Waiting()-s.Nomination(template).Count)
+	return s.Uncovered(class)
 }

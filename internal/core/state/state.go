@@ -2,13 +2,14 @@
 // Only the reducer writes to it.
 //
 // Every index is a function of what a snapshot holds. Where an index's order depends on history,
-// it says so, and readers either sort it or only count.
+// its tag says so, and readers either sort it or only count. internal/test/indexes checks both.
 package state
 
 import (
 	"slices"
 	"strings"
 
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -33,24 +34,12 @@ type State struct {
 	Settings *pb.Settings
 	Catalog  *pb.Catalog
 
-	NodeClassSizes model.Table[string, *pb.ClassSizes]
-	Pools          model.Table[string, *pb.Pool]
-	NodeClasses    model.Table[string, *pb.NodeClass]
-	DaemonSets     model.Table[string, *pb.DaemonSet]
-	PodBudgets     model.Table[string, *pb.PodBudget]
-	Namespaces     model.Table[string, *pb.Namespace]
-	LimitRanges    model.Table[string, *pb.LimitRange]
-	VolumeClaims   model.Table[string, *pb.VolumeClaim]
-	Volumes        model.Table[string, *pb.Volume]
-	StorageClasses model.Table[string, *pb.StorageClass]
-	CSINodes       model.Table[string, *pb.CSINode]
-	Attachments    model.Table[string, *pb.VolumeAttachment]
-	Instances      model.Table[string, *pb.Instance]
-	PodClasses     model.Table[uint64, *PodClass]
-	Pods           model.Table[uint64, *Pod]
-	Hosts          model.Table[uint64, *Host]
-	LastPod        uint64
-	Quarantined    []*pb.Quarantine
+	kinds.Objects
+	PodClasses  model.Table[uint64, *PodClass]
+	Pods        model.Table[uint64, *Pod]
+	Hosts       model.Table[uint64, *Host]
+	LastPod     uint64
+	Quarantined []*pb.Quarantine
 
 	// Memory leaves its intents, refusals, moves and strays to these tables.
 	Memory   *pb.Memory
@@ -72,15 +61,15 @@ func New() *State {
 			loads: map[string]*load{}, byLabel: map[labelKey][]*PodClass{}, shunning: map[labelKey][]*PodClass{}, daemons: map[string][]*PodClass{},
 		},
 		hostIndex: hostIndex{
-			byClaim: map[string]*Host{}, byNode: map[string]*Host{}, claimOf: map[string]*Host{}, nodeOf: map[string]*Host{},
+			byClaim: map[string]*Host{}, byNode: map[string]*Host{}, claimOf: map[string][]*Host{}, nodeOf: map[string][]*Host{},
 			usage: map[string]*Usage{}, nominations: map[uint64]*Nomination{},
 		},
 	}
 }
 
-// Synced reports whether every kind has been listed in this epoch, and no watch has a gap.
+// Synced reports whether every kind that the epoch needs has been listed, and no watch has a gap.
 func (s *State) Synced() bool {
-	return s.Settings != nil && len(s.Memory.Synced) == int(pb.ObjectKind_OBJECT_KIND_CATALOG)
+	return s.Settings != nil && len(s.Memory.Synced) == len(kinds.NeededBy(s.Epoch))
 }
 
 // SeesAllMachines reports whether a node, a claim or an instance that the state lacks is really absent, and not quarantined.

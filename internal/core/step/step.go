@@ -29,9 +29,13 @@ type Fault struct {
 	Cause string
 	// Stack is set for a panic.
 	Stack []byte
+
+	err error
 }
 
 func (f *Fault) Error() string { return f.Cause }
+
+func (f *Fault) Unwrap() error { return f.err }
 
 // Contain runs work and returns its error or panic as a *Fault.
 func Contain(work func() error) (err error) {
@@ -41,7 +45,7 @@ func Contain(work func() error) (err error) {
 		}
 	}()
 	if err := work(); err != nil {
-		return &Fault{Cause: err.Error()}
+		return &Fault{Cause: err.Error(), err: err}
 	}
 	return nil
 }

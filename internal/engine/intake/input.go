@@ -26,6 +26,8 @@ type Observation struct {
 	Template *pb.PodTemplate
 	// SchedulerMessage is the normalised message of an unschedulable pod.
 	SchedulerMessage string
+	// Unreadable is why the object does not fit karp's types. There is then no Object.
+	Unreadable error
 }
 
 // ListBegin opens a full listing of one kind, whose objects follow as observations.

@@ -99,7 +99,7 @@ func (in *Intake) observe(events []*pb.Event, nowMs int64, o *Observation) []*pb
 	}
 	known := ix.entries[o.Name]
 	if o.Removed {
-		return in.observeRemoval(events, ix, known, o)
+		return in.lift(in.observeRemoval(events, ix, known, o), func(c *confined) bool { return c.is(o) })
 	}
 	if known == nil || !known.is(o.UID) {
 		if in.gone.covers(o.UID, o.Version) || (known != nil && known.newerThan(o.Version)) {
@@ -117,6 +117,9 @@ func (in *Intake) observe(events []*pb.Event, nowMs int64, o *Observation) []*pb
 		}
 		known.version = max(known.version, o.Version)
 		known.uid = cmp.Or(known.uid, o.UID)
+	}
+	if len(in.quarantined) > 0 || o.Unreadable != nil {
+		events = in.reviewQuarantine(events, ix, o)
 	}
 	switch {
 	case in.quarantined.holds(o):
@@ -184,6 +187,7 @@ func (in *Intake) endListing(events []*pb.Event, end ListEnd) []*pb.Event {
 			in.gone.add(ix.entries[name].uid, end.Version)
 			events = in.remove(events, ix, end.Kind, name)
 		}
+		events = in.lift(events, func(c *confined) bool { return c.Object.GetKind() == end.Kind && c.seenIn != ix.listings })
 	}
 	ix.listing, ix.lost = false, false
 	return append(events, &pb.Event{Kind: &pb.Event_Sync{Sync: &pb.Sync{Kind: end.Kind}}})
@@ -214,7 +218,7 @@ func (in *Intake) note(event *pb.Event) {
 		kind.CloudHealth.Error = validText(kind.CloudHealth.Error)
 	case *pb.Event_Quarantine:
 		kind.Quarantine.Failure = validText(kind.Quarantine.Failure)
-		in.quarantined.add(kind.Quarantine)
+		in.confine(kind.Quarantine)
 	}
 }
 

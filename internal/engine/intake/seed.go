@@ -1,6 +1,12 @@
 package intake
 
-import pb "github.com/karp-sh/karp/proto"
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/kinds"
+	"github.com/karp-sh/karp/internal/core/model"
+	pb "github.com/karp-sh/karp/proto"
+)
 
 // Rewind makes the intake agree with a snapshot again, after events that it gave were not applied.
 // It keeps what a snapshot does not hold: versions, tombstones and the listings under way.
@@ -16,13 +22,18 @@ func (in *Intake) Rewind(to *pb.Snapshot) {
 			}
 		}
 	}
+	for _, now := range fresh.quarantined {
+		if i := slices.IndexFunc(in.quarantined, func(was *confined) bool { return model.Lifts(was.Quarantine, now.Quarantine) }); i >= 0 {
+			now.seenIn = in.quarantined[i].seenIn
+		}
+	}
 	*in = *fresh
 }
 
 func (in *Intake) seed(from *pb.Snapshot) {
 	in.catalog = from.Catalog
 	for _, held := range from.Quarantined {
-		in.quarantined.add(held)
+		in.confine(held)
 	}
 	in.seedPods(from)
 	in.seedObjects(from)
@@ -50,44 +61,10 @@ func (in *Intake) seedPods(from *pb.Snapshot) {
 }
 
 func (in *Intake) seedObjects(from *pb.Snapshot) {
-	for _, o := range from.ClassSizes {
-		in.know(pb.ObjectKind_OBJECT_KIND_CLASS_SIZES, o.NodeClass, "", &pb.Event{Kind: &pb.Event_ClassSizes{ClassSizes: o}})
-	}
-	for _, o := range from.Pools {
-		in.know(pb.ObjectKind_OBJECT_KIND_POOL, o.Name, o.Uid, &pb.Event{Kind: &pb.Event_Pool{Pool: o}})
-	}
-	for _, o := range from.NodeClasses {
-		in.know(pb.ObjectKind_OBJECT_KIND_NODE_CLASS, o.Name, o.Uid, &pb.Event{Kind: &pb.Event_NodeClass{NodeClass: o}})
-	}
-	for _, o := range from.DaemonSets {
-		in.know(pb.ObjectKind_OBJECT_KIND_DAEMON_SET, o.Name, "", &pb.Event{Kind: &pb.Event_DaemonSet{DaemonSet: o}})
-	}
-	for _, o := range from.PodBudgets {
-		in.know(pb.ObjectKind_OBJECT_KIND_POD_BUDGET, o.Name, "", &pb.Event{Kind: &pb.Event_PodBudget{PodBudget: o}})
-	}
-	for _, o := range from.Namespaces {
-		in.know(pb.ObjectKind_OBJECT_KIND_NAMESPACE, o.Name, "", &pb.Event{Kind: &pb.Event_Namespace{Namespace: o}})
-	}
-	for _, o := range from.LimitRanges {
-		in.know(pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE, o.Name, "", &pb.Event{Kind: &pb.Event_LimitRange{LimitRange: o}})
-	}
-	for _, o := range from.VolumeClaims {
-		in.know(pb.ObjectKind_OBJECT_KIND_VOLUME_CLAIM, o.Name, "", &pb.Event{Kind: &pb.Event_VolumeClaim{VolumeClaim: o}})
-	}
-	for _, o := range from.Volumes {
-		in.know(pb.ObjectKind_OBJECT_KIND_VOLUME, o.Name, "", &pb.Event{Kind: &pb.Event_Volume{Volume: o}})
-	}
-	for _, o := range from.StorageClasses {
-		in.know(pb.ObjectKind_OBJECT_KIND_STORAGE_CLASS, o.Name, "", &pb.Event{Kind: &pb.Event_StorageClass{StorageClass: o}})
-	}
-	for _, o := range from.CsiNodes {
-		in.know(pb.ObjectKind_OBJECT_KIND_CSI_NODE, o.Name, "", &pb.Event{Kind: &pb.Event_CsiNode{CsiNode: o}})
-	}
-	for _, o := range from.VolumeAttachments {
-		in.know(pb.ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT, o.Name, "", &pb.Event{Kind: &pb.Event_VolumeAttachment{VolumeAttachment: o}})
-	}
-	for _, o := range from.Instances {
-		in.know(pb.ObjectKind_OBJECT_KIND_INSTANCE, o.ProviderId, "", &pb.Event{Kind: &pb.Event_Instance{Instance: o}})
+	for kind := range kinds.All.Stored() {
+		for object := range kind.Store.InSnapshot(from) {
+			in.know(kind.ID, object.Name, object.UID(), kind.Store.Event(object))
+		}
 	}
 }
 

@@ -97,7 +97,9 @@ func (b *Board) Observe(before reducer.State, event *pb.Event) {
 			a.post(warning("LogDown"), "", a.describeEvent, a.pools()...)
 		}
 	case *pb.Event_Quarantine:
-		a.post(warning("Quarantined"), kind.Quarantine.Object.GetName(), a.describeEvent, a.pools()...)
+		if !kind.Quarantine.Lifted {
+			a.post(warning("Quarantined"), kind.Quarantine.Object.GetName(), a.describeEvent, a.pools()...)
+		}
 	}
 }
 

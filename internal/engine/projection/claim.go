@@ -96,7 +96,7 @@ func NewClaim(planned *pb.Claim, pool *api.NodePool) *api.NodeClaim {
 		annotate(claim, api.AnnotationMinValuesRelaxed, "true")
 	}
 	annotate(claim, api.AnnotationPlanned, encode(planned.Planned))
-	annotate(claim, api.AnnotationReserved, encodeList(planned.Reserved))
+	annotate(claim, api.AnnotationReserved, encodeList(unowned(planned.Reserved)))
 	SetLaunch(claim, planned.Launch, "")
 	SetClaimDriftHashes(claim, planned.PoolHashes, planned.ClassHashes)
 	return claim
@@ -124,4 +124,9 @@ func expireAfterMs(text api.Duration) int64 {
 
 func durationText(ms int64) api.Duration {
 	return api.DurationOf(time.Duration(ms) * time.Millisecond)
+}
+
+// unowned leaves out whom room is held for, which means nothing outside the log that decided it.
+func unowned(counts []*pb.PodCount) []*pb.PodCount {
+	return kubeEach(counts, func(c *pb.PodCount) *pb.PodCount { return &pb.PodCount{Template: c.Template, Count: c.Count} })
 }

@@ -1,6 +1,8 @@
 package projection
 
 import (
+	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -124,16 +126,66 @@ func KubeNode(n *pb.Node) *corev1.Node {
 	return node
 }
 
-// KubeDaemonSet gives a DaemonSet that selects all of its template's labels.
+// KubeDaemonSet gives a DaemonSet that selects all of its template's labels. As many of its containers
+// request no CPU, and no memory, as the recorded one's did, since a LimitRange may fill those in.
 func KubeDaemonSet(d *pb.DaemonSet) *appsv1.DaemonSet {
 	template := KubePodTemplate(d.Template)
+	first := template.Spec.Containers[0]
+	without := map[corev1.ResourceName]int32{corev1.ResourceCPU: d.ContainersWithoutCpu, corev1.ResourceMemory: d.ContainersWithoutMemory}
+	for name, count := range without {
+		switch _, requested := first.Resources.Requests[name]; {
+		case requested:
+		case count > 0:
+			without[name]--
+		case first.Resources.Requests != nil:
+			first.Resources.Requests[name] = resource.Quantity{}
+		}
+	}
+	for i := range min(max(without[corev1.ResourceCPU], without[corev1.ResourceMemory]), maxContainers) {
+		requests := corev1.ResourceList{}
+		for name, count := range without {
+			if i >= count {
+				requests[name] = resource.Quantity{}
+			}
+		}
+		template.Spec.Containers = append(template.Spec.Containers,
+			corev1.Container{Name: fmt.Sprint("extra-", i), Image: first.Image, Resources: corev1.ResourceRequirements{Requests: requests}})
+	}
 	return &appsv1.DaemonSet{ObjectMeta: kubeMeta(d.Name), Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: template.Labels}, Template: template}}
 }
 
-// KubePodBudget gives a PodDisruptionBudget. Only its effect is recorded, so the caller says how many pods may be away.
-func KubePodBudget(b *pb.PodBudget, maxUnavailable int32) *policyv1.PodDisruptionBudget {
+// maxContainers keeps a damaged count from filling memory.
+const maxContainers = 1000
+
+// KubeLimitRange gives a LimitRange that sets default requests and nothing else.
+func KubeLimitRange(l *pb.LimitRange) *corev1.LimitRange {
+	return &corev1.LimitRange{ObjectMeta: kubeMeta(l.Name), Spec: corev1.LimitRangeSpec{
+		Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, DefaultRequest: KubeResources(l.DefaultRequests)}},
+	}}
+}
+
+// KubeNodeClass gives only what makes a class valid: the log has just the hashes of its spec.
+func KubeNodeClass(c *pb.NodeClass) *api.EC2NodeClass {
+	const unknown = "not-recorded"
+	tags := map[string]string{"karpenter.sh/discovery": unknown}
+	return &api.EC2NodeClass{ObjectMeta: kubeMeta(c.Name), Spec: api.EC2NodeClassSpec{
+		Role: unknown, AMISelectorTerms: []api.AMISelectorTerm{{Alias: "al2023@latest"}},
+		SubnetSelectorTerms: []api.SubnetSelectorTerm{{Tags: tags}}, SecurityGroupSelectorTerms: []api.SecurityGroupSelectorTerm{{Tags: maps.Clone(tags)}},
+	}}
+}
+
+// KubeSubnets makes up a subnet in each zone that a node class had one in.
+func KubeSubnets(sizes *pb.ClassSizes) (subnets []api.Subnet) {
+	for i, zone := range sizes.GetZones() {
+		subnets = append(subnets, api.Subnet{ID: fmt.Sprintf("subnet-%017d", i), Zone: zone})
+	}
+	return subnets
+}
+
+// KubePodBudget gives a PodDisruptionBudget. Only its effect is recorded, so as many pods may be away as it allowed.
+func KubePodBudget(b *pb.PodBudget) *policyv1.PodDisruptionBudget {
 	budget := &policyv1.PodDisruptionBudget{ObjectMeta: kubeMeta(b.Name), Spec: policyv1.PodDisruptionBudgetSpec{
-		Selector: kubeSelector(b.Selector), MaxUnavailable: new(intstr.FromInt32(maxUnavailable)),
+		Selector: kubeSelector(b.Selector), MaxUnavailable: new(intstr.FromInt32(b.Allowed)),
 	}}
 	if b.AllowsUnready {
 		budget.Spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)

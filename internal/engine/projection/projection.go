@@ -14,6 +14,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -22,6 +23,13 @@ import (
 func Removed(kind pb.ObjectKind, object metav1.Object) intake.Observation {
 	observation := observe(kind, object, nil)
 	observation.Removed = true
+	return observation
+}
+
+// Unreadable says that an object exists and does not fit karp's types.
+func Unreadable(kind pb.ObjectKind, object metav1.Object, cause error) intake.Observation {
+	observation := observe(kind, object, nil)
+	observation.Unreadable = cause
 	return observation
 }
 
@@ -57,20 +65,10 @@ func Version(resourceVersion string) uint64 {
 
 func observe(kind pb.ObjectKind, object metav1.Object, event *pb.Event) intake.Observation {
 	name := object.GetName()
-	if isNamespaced(kind) {
+	if kinds.All.Find(kind).Namespaced {
 		name = qualifiedName(object)
 	}
 	return intake.Observation{Kind: kind, Name: name, UID: string(object.GetUID()), Version: Version(object.GetResourceVersion()), Object: event}
-}
-
-func isNamespaced(kind pb.ObjectKind) bool {
-	switch kind {
-	case pb.ObjectKind_OBJECT_KIND_POD, pb.ObjectKind_OBJECT_KIND_DAEMON_SET, pb.ObjectKind_OBJECT_KIND_POD_BUDGET,
-		pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE, pb.ObjectKind_OBJECT_KIND_VOLUME_CLAIM:
-		return true
-	default:
-		return false
-	}
 }
 
 func namespaceOf(object metav1.Object) string {

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -51,7 +50,7 @@ func (r *Reader) Next() (Entry, error) {
 }
 
 // Skipping an event would give a state that never was, so one of an unknown kind is an error.
-var errUnknownKind = errors.New("the event is of a kind that this build does not know: use a newer build")
+var errUnknownKind = fmt.Errorf("the event is of a kind that this build does not know: %w", eventlog.ErrNewer)
 
 // Decode turns a record into an event, or a segment's first into a snapshot.
 func Decode(raw eventlog.Entry) (Entry, error) {
@@ -61,6 +60,9 @@ func Decode(raw eventlog.Entry) (Entry, error) {
 			return Entry{}, fmt.Errorf("not a karp snapshot: %w", err)
 		}
 		snapshot.Seq, snapshot.TimeMs = raw.Seq, raw.TimeMs
+		if epoch := snapshot.Epoch; epoch != nil && epoch.Versions == nil {
+			epoch.Versions = snapshot.Versions // See Parting.
+		}
 		return Entry{Snapshot: snapshot, Segment: raw.Segment}, nil
 	}
 	event := &pb.Event{}

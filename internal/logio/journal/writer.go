@@ -69,3 +69,12 @@ func (w *Writer) Append(events []*pb.Event) error {
 	}
 	return w.Writer.Append(w.records)
 }
+
+// Parting changes a snapshot into the one that a log ends with. The first release hides the newest
+// segment if its epoch names a later reducer, and reads no other, so this one leaves the epoch's
+// versions to the snapshot's own. Decode puts them back.
+func Parting(snapshot *pb.Snapshot) *pb.Snapshot {
+	snapshot.Epoch = proto.CloneOf(snapshot.Epoch)
+	snapshot.Epoch.Versions = nil
+	return snapshot
+}

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest"
 	"github.com/karp-sh/karp/internal/sim/clock"
 )
@@ -42,14 +43,13 @@ type Server struct {
 	CronJobs          *Table[batchv1.CronJob, *batchv1.CronJob]
 	PodBudgets        *Table[policyv1.PodDisruptionBudget, *policyv1.PodDisruptionBudget]
 	Namespaces        *Table[corev1.Namespace, *corev1.Namespace]
-	LimitRanges       *Table[corev1.LimitRange, *corev1.LimitRange]
 	VolumeClaims      *Table[corev1.PersistentVolumeClaim, *corev1.PersistentVolumeClaim]
 	Volumes           *Table[corev1.PersistentVolume, *corev1.PersistentVolume]
 	StorageClasses    *Table[storagev1.StorageClass, *storagev1.StorageClass]
 	CSINodes          *Table[storagev1.CSINode, *storagev1.CSINode]
 	VolumeAttachments *Table[storagev1.VolumeAttachment, *storagev1.VolumeAttachment]
 
-	tables     map[string]anyTable
+	tables     map[string]Resource
 	version    uint64
 	random     *rand.Rand
 	admission  manifest.Admission
@@ -63,7 +63,7 @@ type Server struct {
 // New returns a server with no objects. Names and UIDs come from random.
 func New(c *clock.Clock, random *rand.Rand) *Server {
 	s := &Server{
-		Clock: c, random: random, tables: map[string]anyTable{},
+		Clock: c, random: random, tables: map[string]Resource{},
 		dependents: map[ObjectID]map[ObjectID]func(){},
 		podsByNode: map[string]map[Key]*Pod{},
 		budgetsIn:  map[string][]budgetSelector{},
@@ -81,7 +81,6 @@ func New(c *clock.Clock, random *rand.Rand) *Server {
 	s.CronJobs = newTable[batchv1.CronJob](s, "CronJob")
 	s.PodBudgets = newTable[policyv1.PodDisruptionBudget](s, "PodDisruptionBudget")
 	s.Namespaces = newTable[corev1.Namespace](s, "Namespace")
-	s.LimitRanges = newTable[corev1.LimitRange](s, "LimitRange")
 	s.VolumeClaims = newTable[corev1.PersistentVolumeClaim](s, "PersistentVolumeClaim")
 	s.Volumes = newTable[corev1.PersistentVolume](s, "PersistentVolume")
 	s.StorageClasses = newTable[storagev1.StorageClass](s, "StorageClass")
@@ -91,6 +90,14 @@ func New(c *clock.Clock, random *rand.Rand) *Server {
 	s.Pods.collect = s.DeletePod
 	s.Pods.Watch(s.indexPod)
 	s.PodBudgets.Watch(s.indexBudget)
+	for _, kind := range projection.Kinds {
+		if s.tables[kind.Name] == nil {
+			s.tables[kind.Name] = newPlainTable(s, kind.Name)
+		}
+		if kind.Origin == projection.Declared {
+			s.tables[kind.Name].Follow(s.forgetRemoved)
+		}
+	}
 	return s
 }
 
@@ -122,4 +129,10 @@ func (s *Server) generateName(prefix string) string {
 		name = append(name, alphabet[s.random.IntN(len(alphabet))])
 	}
 	return string(name)
+}
+
+func (s *Server) forgetRemoved(before, after metav1.Object) {
+	if after == nil {
+		s.admission.Forget(before)
+	}
 }

@@ -36,6 +36,8 @@ type Table[T any, P Object[T]] struct {
 	watchers []func(before, after P)
 	// collect removes an object whose owner is gone.
 	collect func(Key)
+	// detach, if set, ends what a shallow copy would otherwise share with a stored object.
+	detach func(P)
 }
 
 func newTable[T any, P Object[T]](s *Server, kind string) *Table[T, P] {
@@ -107,6 +109,9 @@ func (t *Table[T, P]) Edit(key Key, change func(P)) P {
 	}
 	copied := *before
 	after := P(&copied)
+	if t.detach != nil {
+		t.detach(after)
+	}
 	change(after)
 	return t.replace(before, after)
 }
@@ -122,12 +127,6 @@ func (t *Table[T, P]) replace(before, after P) P {
 
 // Delete removes an object, or marks it for as long as it has finalizers.
 func (t *Table[T, P]) Delete(key Key) { t.deleteWithGrace(key, 0) }
-
-// anyTable is a table whose type is not known.
-type anyTable interface {
-	// deleteIn deletes one object or, if the key has no name, all those of its namespace.
-	deleteIn(Key) (found bool)
-}
 
 func (t *Table[T, P]) deleteIn(key Key) (found bool) {
 	if key.Name != "" {

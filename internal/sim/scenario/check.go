@@ -235,7 +235,7 @@ func (c *checker) ref(field string, ref Ref, allowed ...string) {
 		c.require(false, field, "%v", err)
 	case len(allowed) > 0 && !slices.Contains(allowed, target.Kind):
 		c.require(false, field, "works on a %s, not a %s", strings.Join(allowed, " or "), target.Kind)
-	case target.Kind == "PriorityClass" || target.Kind == "RuntimeClass" || target.Kind == "LimitRange":
+	case target.Kind == "PriorityClass" || target.Kind == "RuntimeClass":
 		c.require(false, field, "the simulator cannot take a %s out of force; apply another in its place", target.Kind)
 	case c.objects[target], target.Kind == "Pod", target.Kind == "PersistentVolumeClaim":
 		// Controllers make pods and claims that no manifest names.

@@ -50,11 +50,11 @@ func (m *Manifests) UnmarshalYAML(node *yaml.Node) error {
 
 // MarshalYAML writes every object inline.
 func (m *Manifests) MarshalYAML() (any, error) {
-	list, known := &yaml.Node{Kind: yaml.SequenceNode}, kinds()
+	list, known := &yaml.Node{Kind: yaml.SequenceNode}, manifest.Kinds()
 	for _, object := range m.Objects {
 		copied := reflect.New(reflect.TypeOf(object).Elem())
 		copied.Elem().Set(reflect.ValueOf(object).Elem())
-		copied.Elem().FieldByName("TypeMeta").Set(reflect.ValueOf(metav1.TypeMeta{Kind: KindOf(object), APIVersion: known[KindOf(object)].apiVersion}))
+		copied.Elem().FieldByName("TypeMeta").Set(reflect.ValueOf(metav1.TypeMeta{Kind: KindOf(object), APIVersion: known[KindOf(object)].APIVersion}))
 		node, err := toNode(copied.Interface())
 		if err != nil {
 			return nil, err
@@ -157,7 +157,7 @@ func pruned(item *yaml.Node) (*yaml.Node, error) {
 	}
 	var head metav1.TypeMeta
 	var object metav1.Object
-	known := kubejson.Unmarshal(applied, &head) == nil && head.APIVersion == kinds()[head.Kind].apiVersion
+	known := kubejson.Unmarshal(applied, &head) == nil && head.APIVersion == manifest.Kinds()[head.Kind].APIVersion
 	switch {
 	case known && head.Kind == api.KindNodePool:
 		object = &api.NodePool{}

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/karp-sh/karp/internal/manifest"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -82,14 +83,14 @@ func (r Ref) Parse() (Target, error) {
 	if len(parts) < 2 || len(parts) > 3 || slices.Contains(parts, "") {
 		return Target{}, fmt.Errorf("%q is neither KIND/NAME nor KIND/NAMESPACE/NAME", r)
 	}
-	known := kinds()
+	known := manifest.Kinds()
 	names := slices.Sorted(maps.Keys(known))
 	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, parts[0]) })
 	if i < 0 {
 		return Target{}, fmt.Errorf("the simulator has no kind %q%s", parts[0], phrase.DidYouMean(parts[0], names))
 	}
 	target := Target{Kind: names[i], Name: parts[len(parts)-1]}
-	switch namespaced := known[target.Kind].namespaced; {
+	switch namespaced := known[target.Kind].Namespaced; {
 	case len(parts) == 3 && !namespaced:
 		return Target{}, fmt.Errorf("a %s has no namespace", target.Kind)
 	case len(parts) == 3:
@@ -98,22 +99,4 @@ func (r Ref) Parse() (Target, error) {
 		target.Namespace = "default"
 	}
 	return target, nil
-}
-
-type kind struct {
-	apiVersion string
-	namespaced bool
-}
-
-// kinds lists what a scenario's cluster can hold.
-func kinds() map[string]kind {
-	return map[string]kind{
-		"NodePool": {"karpenter.sh/v1", false}, "NodeClaim": {"karpenter.sh/v1", false}, "EC2NodeClass": {"karpenter.k8s.aws/v1", false},
-		"Node": {"v1", false}, "Namespace": {"v1", false}, "PersistentVolume": {"v1", false},
-		"Pod": {"v1", true}, "LimitRange": {"v1", true}, "PersistentVolumeClaim": {"v1", true},
-		"Deployment": {"apps/v1", true}, "ReplicaSet": {"apps/v1", true}, "StatefulSet": {"apps/v1", true}, "DaemonSet": {"apps/v1", true},
-		"Job": {"batch/v1", true}, "CronJob": {"batch/v1", true}, "PodDisruptionBudget": {"policy/v1", true},
-		"StorageClass": {"storage.k8s.io/v1", false}, "CSINode": {"storage.k8s.io/v1", false},
-		"PriorityClass": {"scheduling.k8s.io/v1", false}, "RuntimeClass": {"node.k8s.io/v1", false},
-	}
 }

@@ -12,8 +12,6 @@ import (
 	"strconv"
 	"sync"
 	"testing"
-
-	"github.com/karp-sh/karp/deploy/image"
 )
 
 // canned answers in moto's place, so that the launch protocol is tested with nothing installed.

@@ -40,7 +40,7 @@ func (r *run) transcript() string {
 			renames = append(renames, d.GetCreateClaim().Claim.Name, fmt.Sprint("claim-", claims))
 		case d.GetStartMove() != nil:
 			moves++
-			renames = append(renames, fmt.Sprintf("move %d", e.Seq), fmt.Sprint("move #", moves))
+			renames = append(renames, fmt.Sprintf("disruption %d", e.Seq), fmt.Sprint("disruption #", moves))
 		}
 		fmt.Fprintf(&text, "%s  %s\n", time.UnixMilli(e.Event.TimeMs).Sub(r.given.Start).Truncate(time.Second), e.Text)
 		return nil

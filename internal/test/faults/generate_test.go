@@ -136,9 +136,11 @@ func template(app, annotations string, millis, mebibytes int, podSpec string) st
 
 func (g *generator) workload(name string) {
 	selector := "labelSelector: {matchLabels: {app: " + name + "}}"
+	zoneSpread := "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, " + selector + "}]"
 	podSpec := g.sometimes(3, "tolerations: [{key: dedicated, operator: Exists}], ") + pick(g.dice, "", "", "", "",
 		"nodeSelector: {topology.kubernetes.io/zone: b}", "nodeSelector: {karpenter.sh/capacity-type: on-demand}",
-		"topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule, "+selector+"}]",
+		zoneSpread, zoneSpread+`, affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [`+
+			`{matchExpressions: [{key: kubernetes.io/hostname, operator: NotIn, values: [`+foreignNode+`]}]}]}}}`,
 		"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, "+selector+"}]}}")
 	spec := fmt.Sprintf("replicas: %d, ", g.IntN(6)) + template(name, g.sometimes(4, `karpenter.sh/do-not-disrupt: "true"`),
 		pick(g.dice, 250, 500, 900, 900, 1500, 3000), pick(g.dice, 256, 1024, 3072), podSpec)

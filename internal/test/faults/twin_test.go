@@ -10,13 +10,14 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/core/step"
+	"github.com/karp-sh/karp/internal/test/indexes"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 	"github.com/karp-sh/karp/scheduler"
 )
 
 // A twin is a state that was restored from a snapshot taken at a random step. It follows the leader's
-// events, and must decide as the leader does and keep the same hash.
+// events, and must decide as the leader does and keep the same hash and indexes.
 type twin struct {
 	dice
 	state     reducer.State
@@ -69,6 +70,9 @@ func (t *twin) afterStep(leader reducer.State, up bool) error {
 	}
 	if t.scheduler = scheduler.New(); !bytes.Equal(reducer.Hash(t.state), hash) {
 		return errors.New("snapshot: a restored state has another hash")
+	}
+	if diff := indexes.Diff(leader, t.state); diff != "" {
+		return fmt.Errorf("snapshot: a restored state has other indexes (-live +restored):\n%s", diff)
 	}
 	return nil
 }

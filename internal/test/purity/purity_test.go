@@ -28,7 +28,7 @@ var pureFolders = []string{"internal/core", "reducer", "scheduler"}
 
 var allowedImports = []string{
 	"bytes", "cmp", "container/heap", "crypto/sha256", "encoding/binary", "encoding/hex", "errors", "fmt", "hash/fnv", "iter",
-	"maps", "math", "math/bits", "runtime/debug", "slices", "sort", "strconv", "strings", "unicode", "unicode/utf8",
+	"maps", "math", "math/bits", "runtime/debug", "slices", "sort", "strconv", "strings", "time", "unicode", "unicode/utf8",
 	"google.golang.org/protobuf/proto", "google.golang.org/protobuf/reflect/protoreflect", module + "proto",
 }
 
@@ -129,9 +129,13 @@ func isAllowed(path string) bool {
 		slices.ContainsFunc(pureFolders, func(folder string) bool { return strings.HasPrefix(path+"/", module+folder+"/") })
 }
 
-// isBanned lets a stack be taken, for the report of a panic.
+// pureParts are all that may be used of these packages: a stack for the report of a panic, and the calendar.
+var pureParts = map[string][]string{"runtime/debug": {"Stack"}, "time": {"UnixMilli", "UTC", "Day", "Weekday", "Month"}}
+
 func isBanned(name string) bool {
-	return bannedNames.MatchString(name) || (strings.HasPrefix(name, "runtime/debug.") && name != "runtime/debug.Stack")
+	path, member, _ := strings.Cut(name, ".")
+	allowed, restricted := pureParts[path]
+	return bannedNames.MatchString(name) || restricted && !slices.Contains(allowed, member)
 }
 
 func importedName(info *types.Info, expr ast.Expr) string {

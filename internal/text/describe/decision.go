@@ -98,7 +98,7 @@ func clusterAction(d *pb.Decision, names Names) string {
 		u := k.UpdatePool
 		return "update the status of NodePool " + u.GetPool() + ": " + clauses(Count(u.GetNodes(), "node")+phrase.When(u.GetNodes() > 0, " with "+Resources(u.GetUsage())), conditionUpdates(u.GetConditions()))
 	case *pb.Decision_Admit:
-		return "admit " + podRefs(k.Admit.GetPods()) + " to the room reserved on " + k.Admit.GetClaim()
+		return "admit " + podRefs(k.Admit.GetPods()) + " to the room nominated on " + k.Admit.GetClaim()
 	default:
 		return ""
 	}
@@ -107,7 +107,7 @@ func clusterAction(d *pb.Decision, names Names) string {
 func planningAction(d *pb.Decision, names Names) string {
 	switch k := d.GetKind().(type) {
 	case *pb.Decision_Reserve:
-		return "reserve room on " + host(k.Reserve.GetHost()) + " for " + names.counts(k.Reserve.GetCounts())
+		return "nominate room on " + host(k.Reserve.GetHost()) + " for " + names.counts(k.Reserve.GetCounts())
 	case *pb.Decision_Release:
 		return "release the room on " + host(k.Release.GetHost()) + " for " + names.counts(k.Release.GetCounts())
 	case *pb.Decision_Refuse:
@@ -121,12 +121,12 @@ func planningAction(d *pb.Decision, names Names) string {
 			phrase.When(len(m.GetReplacements()) > 0, fmt.Sprintf(" in favour of %s (%s)", List(m.GetReplacements()), Price(m.GetAddedMicros()))) +
 			phrase.With(", moving ", names.counts(m.GetPods()))
 	case *pb.Decision_CommitMove:
-		return fmt.Sprintf("go ahead with move %d", k.CommitMove.GetMove())
+		return fmt.Sprintf("go ahead with disruption %d", k.CommitMove.GetMove())
 	case *pb.Decision_EndMove:
-		return fmt.Sprintf("call off move %d and keep its nodes", k.EndMove.GetMove()) + until(k.EndMove.GetRetryMs())
+		return fmt.Sprintf("call off disruption %d and keep its nodes", k.EndMove.GetMove()) + until(k.EndMove.GetRetryMs())
 	case *pb.Decision_SettleMove:
 		m := k.SettleMove
-		return fmt.Sprintf("move %d saved %s of the %s expected", m.GetMove(), Price(m.GetObtainedMicros()), Price(m.GetExpectedMicros())) +
+		return fmt.Sprintf("disruption %d saved %s of the %s expected", m.GetMove(), Price(m.GetObtainedMicros()), Price(m.GetExpectedMicros())) +
 			phrase.With(", so the nodes that came of it stay", until(m.GetRetryMs()))
 	case *pb.Decision_Keep:
 		return cmp.Or(phrase.When(len(d.GetReasons()) == 0, "nothing keeps "), "keep ") + k.Keep.GetClaim()
@@ -217,7 +217,7 @@ func podRefs(pods []*pb.PodRef) string {
 func host(h *pb.HostRef) string { return cmp.Or(h.GetClaim(), h.GetNode()) }
 
 func inMove(move uint64) string {
-	return phrase.When(move != 0, fmt.Sprintf(", as part of move %d", move))
+	return phrase.When(move != 0, fmt.Sprintf(", as part of disruption %d", move))
 }
 
 func workload(owner string, id uint64) string {
@@ -250,7 +250,7 @@ func Removal(reason pb.RemovalReason) string {
 	case pb.RemovalReason_REMOVAL_REASON_NODE_DELETED:
 		return "someone else deleted its node"
 	case pb.RemovalReason_REMOVAL_REASON_ROLLED_BACK:
-		return "the move that needed it was called off"
+		return "the disruption that needed it was called off"
 	case pb.RemovalReason_REMOVAL_REASON_ORPHANED:
 		return "its instance belongs to no claim"
 	default:
@@ -274,7 +274,7 @@ func measureEffect(m *pb.Measure) string {
 	case pb.Measure_KIND_HOLD_EMPTY:
 		return "keeps empty nodes for " + subject
 	default:
-		return "takes a measure that this build does not know for " + subject
+		return "takes an action that this build does not know for " + subject
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
@@ -48,6 +49,9 @@ func Event(e *pb.Event, names Names) string {
 		if text := word(e, names); text != "" {
 			return Clean(text)
 		}
+	}
+	if kind, object := kinds.All.Observed(e); kind != nil {
+		return Clean(Word(kind.ID) + " " + object.Name + " exists")
 	}
 	return "an event that this build does not know"
 }
@@ -220,10 +224,21 @@ func ownEvent(e *pb.Event, names Names) string {
 		}
 		return "the log cannot be written: " + k.LogHealth.GetError()
 	case *pb.Event_Quarantine:
-		q := k.Quarantine
-		return Word(q.GetObject().GetKind()) + " " + q.GetObject().GetName() + " made karp fail and is ignored from now on: " + q.GetFailure()
+		return quarantine(k.Quarantine)
 	default:
 		return ""
+	}
+}
+
+func quarantine(q *pb.Quarantine) string {
+	object := Word(q.GetObject().GetKind()) + " " + q.GetObject().GetName()
+	switch {
+	case q.GetLifted():
+		return object + " is no longer quarantined"
+	case q.GetUnreadable():
+		return object + " cannot be read, and is ignored until it can: " + q.GetFailure()
+	default:
+		return object + " made karp fail and is ignored from now on: " + q.GetFailure()
 	}
 }
 
@@ -241,7 +256,7 @@ func Settings(s *pb.Settings) string {
 		onOff("node repair", s.GetNodeRepair()), onOff("reservation taint", s.GetReservationTaint()),
 		phrase.When(s.GetIgnorePreferences(), "preferences ignored"), phrase.When(s.GetBestEffortMinValues(), "minValues best effort"),
 		phrase.With("cluster limits ", limits(s.GetClusterLimits())), phrase.With("largest node ", limits(s.GetMaxNodeSize())),
-		fmt.Sprintf("a move must save %d%%", s.GetMinSavingPercent()),
+		fmt.Sprintf("a consolidation must save %d%%", s.GetMinSavingPercent()),
 		"launch within "+Duration(s.GetLaunchTimeoutMs()), "register within "+Duration(s.GetRegistrationTimeoutMs()),
 		phrase.When(s.GetInitializationTimeoutMs() != 0, "initialize within "+Duration(s.GetInitializationTimeoutMs())),
 		phrase.When(s.GetOpenTogetherMs() != 0, "nodes open together within "+Duration(s.GetOpenTogetherMs())),

@@ -122,7 +122,7 @@ func stayReason(r *pb.Reason) string {
 	case pb.Reason_CODE_SEVERAL_POD_BUDGETS:
 		return "pod " + subject + " cannot be evicted, because more than one PodDisruptionBudget selects it"
 	case pb.Reason_CODE_RESERVED:
-		return "room on it is reserved for pods on their way"
+		return "room on it is nominated for pods on their way"
 	case pb.Reason_CODE_CONSOLIDATION_OFF:
 		return "the pool's consolidateAfter is Never"
 	case pb.Reason_CODE_NOT_EMPTY:
@@ -136,7 +136,7 @@ func stayReason(r *pb.Reason) string {
 	case pb.Reason_CODE_NOTHING_CHEAPER:
 		return "its pods do not fit on other nodes, and no node under " + Price(limit) + " holds them"
 	case pb.Reason_CODE_SAVING_TOO_SMALL:
-		return fmt.Sprintf("replacing it would save %s, and a move must save %s", Price(amount), Price(limit))
+		return fmt.Sprintf("replacing it would save %s, and a consolidation must save %s", Price(amount), Price(limit))
 	case pb.Reason_CODE_SPOT_TO_SPOT_OFF:
 		return "replacing one spot node with another needs the feature gate SpotToSpotConsolidation, which is off"
 	case pb.Reason_CODE_TOO_FEW_SPOT_TYPES:
@@ -148,7 +148,7 @@ func stayReason(r *pb.Reason) string {
 	case pb.Reason_CODE_BORN_DRIFTED:
 		return "the churn guard keeps it" + until(r.GetUntilMs()) + ", because it drifted at once with no pool or class changed, and so would a replacement"
 	case pb.Reason_CODE_EARLIER_MOVE_FAILED:
-		return "an earlier move did not deliver, so none is tried" + cmp.Or(until(r.GetUntilMs()), " for now")
+		return "an earlier disruption did not deliver, so none is tried" + cmp.Or(until(r.GetUntilMs()), " for now")
 	case pb.Reason_CODE_LOG_DOWN:
 		return "voluntary disruption is suspended while the event log cannot be written: check its disk"
 	case pb.Reason_CODE_POOL_GONE:
@@ -156,7 +156,7 @@ func stayReason(r *pb.Reason) string {
 	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
 		return fmt.Sprintf("repair is suspended: the pool has %s, and at most %d may be", Count(amount, "unhealthy node"), limit)
 	case pb.Reason_CODE_POOL_UNSETTLED:
-		return "pods of an earlier move or of a scale-up are still finding their places in its pool"
+		return "pods of an earlier disruption or of a scale-up are still finding their places in its pool"
 	case pb.Reason_CODE_PRICE_UNKNOWN:
 		return "its price is not in the catalog"
 	default:
@@ -204,7 +204,7 @@ func progressReason(r *pb.Reason) string {
 	case pb.Reason_CODE_REPLACEMENT_FAILED:
 		return "the replacement " + subject + " did not come up"
 	case pb.Reason_CODE_PODS_CHANGED:
-		return "the node's pods changed after the move was planned"
+		return "the node's pods changed after the disruption was planned"
 	case pb.Reason_CODE_VOLUME_ATTACHED:
 		return "volume " + subject + " is still attached"
 	case pb.Reason_CODE_POD_STOPPING:
@@ -220,7 +220,7 @@ func progressReason(r *pb.Reason) string {
 	case pb.Reason_CODE_ROOM_GONE:
 		return "other pods took the room, or the node does not suit"
 	case pb.Reason_CODE_RESERVATION_SURPLUS:
-		return "fewer pods are waiting than room was reserved for"
+		return "fewer pods are waiting than room was nominated for"
 	default:
 		return ""
 	}

@@ -76,7 +76,7 @@ func TestStateAtAMomentPlansAsKarpDidThen(t *testing.T) {
 		before.PricePerHour <= 0 || before.NodePools[0].Limits.Cpu().String() != "200" || before.Settings["guard"] != "true" {
 		t.Fatalf("%+v", before)
 	}
-	says(t, after.Pending[0].Reason, "room is reserved")
+	says(t, after.Pending[0].Reason, "room is nominated")
 
 	var manifests bytes.Buffer
 	must(0, replay.WriteManifests(t.Context(), &manifests, r.source, at))(t)

@@ -77,7 +77,7 @@ func TestASpotReplacementSaysWhatItSaved(t *testing.T) {
 		s.Duration, s.Timeline = 90*time.Minute, s.Timeline[:2]
 		r := simulate(t, s, true)
 		r.diagnose()
-		says(t, r.explain("node", r.Launches[0].Node, ""), "which is off", "karp began move", r.Launches[1].Claim, "Did the consolidation save anything?", " saved $")
+		says(t, r.explain("node", r.Launches[0].Node, ""), "which is off", "karp began disruption", r.Launches[1].Claim, "Did the consolidation save anything?", " saved $")
 		says(t, r.explain("node", r.Launches[1].Node, ""), "It replaces "+r.Launches[0].Claim, "had to leave "+r.Launches[0].Node)
 		says(t, r.explain("decision", r.decisions("start-move", "underutilized")[0], ""), "karp decided: start removing", "delete claim", "save anything?", " saved $")
 	})

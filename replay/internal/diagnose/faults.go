@@ -121,14 +121,28 @@ func (d *doctor) closeOutage(operation string, ongoing bool) {
 
 func (d *doctor) quarantined(q *pb.Quarantine) {
 	object := describe.Word(q.GetObject().GetKind()) + " " + q.GetObject().GetName()
+	if q.Lifted && !d.grouped.Has(groupKey{Quarantine, "", object}) {
+		return // It began before the log does.
+	}
 	found := d.group(Quarantine, "", object)
 	found.span(d.now.TimeMs, d.now.TimeMs)
+	if q.Lifted {
+		found.cite(d.now.Say("The %s is no longer quarantined", object))
+		return
+	}
 	found.cite(d.now.Say("The %s is quarantined", object))
 	found.word = func(*incident) wording {
+		if q.Unreadable {
+			return wording{
+				summary: "The " + object + " could not be read and was left out, which suspends voluntary disruption",
+				cause:   "It does not fit the types that karp knows: " + q.Failure,
+				remedy:  "Correct or delete the object, and check that the CRDs are those of a version that karp supports",
+			}
+		}
 		return wording{
 			summary: "The " + object + " made karp fail and was left out, which suspends voluntary disruption",
 			cause:   "This is a bug in karp: " + q.Failure,
-			remedy:  "Change or delete the object and restart karp. Please report this, with a redacted copy of the log",
+			remedy:  "Delete the object, or change it and restart karp. Please report this, with a redacted copy of the log",
 		}
 	}
 }

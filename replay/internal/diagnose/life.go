@@ -192,7 +192,7 @@ func (d *doctor) observeCordon(l *life, h *state.Host) {
 	if h.Node == nil || l.leaving.Set() {
 		return
 	}
-	switch taint := tell.ForeignTaint(h.Node, h.Spec()); {
+	switch taint := state.ForeignTaint(h.Node, h.Spec(), nil); {
 	case !h.Node.Cordoned && taint == nil:
 		l.cordon = cordon{}
 	case d.now.TimeMs > l.joined.TimeMs+youthMs:

@@ -79,7 +79,7 @@ func (d *doctor) moveSettles(settle *pb.SettleMove) {
 	if m := d.tallyMove(started.pool, settle.ObtainedMicros, pods); m != nil {
 		m.expectedMicros += settle.ExpectedMicros
 		m.span(move.StartedMs, d.now.TimeMs)
-		m.cite(started.fact, d.now.Say("Move %d saved %s of the %s expected%s", settle.Move, describe.Price(settle.ObtainedMicros),
+		m.cite(started.fact, d.now.Say("Disruption %d saved %s of the %s expected%s", settle.Move, describe.Price(settle.ObtainedMicros),
 			describe.Price(settle.ExpectedMicros), phrase.With("; its pods needed the further claims ", describe.List(move.ExtraClaims))))
 	}
 }

@@ -88,7 +88,7 @@ func (d *doctor) refused(refuse *pb.Refuse, reasons []*pb.Reason) {
 		class.liftedMs = cmp.Or(class.liftedMs, d.now.TimeMs)
 	default:
 		class.reasons, class.liftedMs = reasons, 0
-		class.refusal = d.now.Say("karp has no node for %s of %s. %s", describe.Count(refuse.Count, "pod"), class.owner, describe.Refusal(tell.Decisive(reasons)))
+		class.refusal = d.now.Say("karp has no node for %s of %s. %s", describe.Count(refuse.Count, "pod"), class.owner, describe.Refusal(model.Decisive(reasons)))
 	}
 }
 
@@ -114,7 +114,7 @@ func (d *doctor) endWait(uid string) int64 {
 // scarcity returns the limit or the shortage, if any, but for which a refused pod would have a node.
 func scarcity(reasons []*pb.Reason) *pb.Reason {
 	var found *pb.Reason
-	for _, r := range tell.Decisive(reasons) {
+	for _, r := range model.Decisive(reasons) {
 		switch r.Code {
 		case pb.Reason_CODE_POOL_LIMIT, pb.Reason_CODE_CLUSTER_LIMIT:
 			return r
@@ -139,7 +139,7 @@ func (d *doctor) judgeWait(w waiter, ongoing bool) {
 	case waitedMs < refusedWaitMs && (!ongoing || scarce == nil || class.liftedMs != 0):
 		return
 	case scarce == nil:
-		found = d.longPending(class, tell.Decisive(class.reasons))
+		found = d.longPending(class, model.Decisive(class.reasons))
 	case scarce.Code == pb.Reason_CODE_UNAVAILABLE:
 		found = d.shortage(scarce.Pool)
 	default:

@@ -90,7 +90,7 @@ func (q *inquiry) consequences(ctx context.Context, e *Explanation, event *pb.Ev
 	})
 	e.answer("What came of it?", s.lines...)
 	if s.move != 0 {
-		e.answer("Did the consolidation save anything?", cmp.Or(s.saving, tell.Say("Move %d had not settled by %s", s.move, describe.Time(q.atMs))))
+		e.answer("Did the consolidation save anything?", cmp.Or(s.saving, tell.Say("Disruption %d had not settled by %s", s.move, describe.Time(q.atMs))))
 	}
 	return err
 }

@@ -74,7 +74,7 @@ func (h *hosts) decided(d *pb.Decision) {
 	case *pb.Decision_StartMove:
 		h.moveStarted(k.StartMove, d.Reasons)
 	case *pb.Decision_EndMove:
-		h.moveEnded(k.EndMove.Move, "karp called off move %d%s", k.EndMove.Move, because)
+		h.moveEnded(k.EndMove.Move, "karp called off disruption %d%s", k.EndMove.Move, because)
 	case *pb.Decision_SettleMove:
 		h.moveSettled(k.SettleMove)
 	}
@@ -92,7 +92,7 @@ func (h *hosts) created(create *pb.CreateClaim, reasons []*pb.Reason) {
 	s.launchCause = []tell.Line{h.now.Say("karp made the claim for %s%s", cmp.Or(describe.List(counts), "no pod in particular"),
 		phrase.When(claim.Requests != nil, ". With any DaemonSets, they request "+describe.Resources(claim.Requests)))}
 	if m := h.moves[create.Move]; m != nil {
-		s.launchCause = append(s.launchCause, m.started.Say("It replaces %s, as part of move %d (%s)", describe.List(m.plan.Claims), create.Move, describe.Word(m.plan.Reason)))
+		s.launchCause = append(s.launchCause, m.started.Say("It replaces %s, as part of disruption %d (%s)", describe.List(m.plan.Claims), create.Move, describe.Word(m.plan.Reason)))
 		m.join(s)
 	}
 	for _, id := range create.Pods {
@@ -161,7 +161,7 @@ func moveText(id uint64, plan *pb.StartMove) string {
 	for _, count := range plan.Pods {
 		pods += count.Count
 	}
-	return fmt.Sprintf("karp began move %d, to remove %s (%s) as %s", id, describe.List(plan.Claims), describe.Price(plan.RemovedMicros), describe.Word(plan.Reason)) +
+	return fmt.Sprintf("karp began disruption %d, to remove %s (%s) as %s", id, describe.List(plan.Claims), describe.Price(plan.RemovedMicros), describe.Word(plan.Reason)) +
 		phrase.When(pods > 0, " and move "+describe.Count(pods, "pod")+" to "+
 			phrase.Either(len(plan.Replacements) == 0, "other nodes", describe.List(plan.Replacements)+" ("+describe.Price(plan.AddedMicros)+")"))
 }
@@ -186,7 +186,7 @@ func (m *move) consolidates() bool {
 
 func (h *hosts) moveSettled(settle *pb.SettleMove) {
 	if m := h.moves[settle.Move]; m != nil && !m.consolidates() {
-		h.moveEnded(settle.Move, "Move %d, which was not meant to save anything, was over", settle.Move)
+		h.moveEnded(settle.Move, "Disruption %d, which was not meant to save anything, was over", settle.Move)
 	} else {
 		h.moveEnded(settle.Move, "%s", saving(settle))
 	}
@@ -196,11 +196,11 @@ func saving(settle *pb.SettleMove) string {
 	expected := describe.Price(settle.ExpectedMicros)
 	switch obtained := settle.ObtainedMicros; {
 	case obtained > 0:
-		return fmt.Sprintf("Move %d saved %s, of the %s expected", settle.Move, describe.Price(obtained), expected)
+		return fmt.Sprintf("Disruption %d saved %s, of the %s expected", settle.Move, describe.Price(obtained), expected)
 	case obtained == 0:
-		return fmt.Sprintf("Move %d saved nothing, of the %s expected", settle.Move, expected)
+		return fmt.Sprintf("Disruption %d saved nothing, of the %s expected", settle.Move, expected)
 	default:
-		return fmt.Sprintf("Move %d saved nothing: it costs %s more, where a saving of %s was expected", settle.Move, describe.Price(-obtained), expected)
+		return fmt.Sprintf("Disruption %d saved nothing: it costs %s more, where a saving of %s was expected", settle.Move, describe.Price(-obtained), expected)
 	}
 }
 

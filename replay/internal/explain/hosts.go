@@ -250,7 +250,7 @@ func (s *story) nodeChanged(now tell.Mark, before *pb.Node) {
 	case !node.Cordoned && before.GetCordoned():
 		s.addRoutine(now, "It was uncordoned")
 	}
-	if taint := tell.ForeignTaint(node, s.claim); taint != nil && s.claim != nil && !model.HasTaint(before.GetTaints(), taint) {
+	if taint := state.ForeignTaint(node, s.claim, nil); taint != nil && s.claim != nil && !model.HasTaint(before.GetTaints(), taint) {
 		s.removal = latest(s.removal, s.addRoutine(now, "It was given the taint %s by %s", model.TaintText(taint), by(node.TaintedBy)).line())
 	}
 	if s.watched && model.HasTaint(node.Taints, model.DisruptedTaint()) && !model.HasTaint(before.GetTaints(), model.DisruptedTaint()) {

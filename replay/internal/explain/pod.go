@@ -178,7 +178,7 @@ func (l *pods) changed(was podStatus, whole *pb.Pod) {
 }
 
 func (l *pods) refusal() {
-	reasons := tell.Decisive(l.pod.class.refusal)
+	reasons := model.Decisive(l.pod.class.refusal)
 	l.refused.begin(&l.timeline, l.now, reasons, "karp had no node for pods like it. "+describe.Refusal(reasons), 0)
 }
 
@@ -260,14 +260,14 @@ func (l *pods) whyPending(s *state.State) []tell.Line {
 	}
 	var lines []tell.Line
 	template := p.class.template.Id
-	refusal, reservation := s.Refusals.Get(template), s.Nomination(template)
+	refusal, nomination := s.Refusals.Get(template), s.Nomination(template)
 	if refusal != nil {
 		lines = append(lines, l.refused.since.Say("karp has no node for %s like it, since %s", describe.Count(s.Refused(template), "pod"), describe.Time(refusal.SinceMs)))
 		lines = append(lines, refusalLines(refusal.Reasons)...)
 	}
-	if reservation.Count > 0 {
-		lines = append(lines, tell.Say("Room for %s like it is reserved on %s. kube-scheduler chooses which pods get it",
-			describe.Count(reservation.Count, "pod"), describe.List(phrase.Each(reservation.Hosts, hostProgress))))
+	if nomination.Count > 0 {
+		lines = append(lines, tell.Say("Room for %s like it is nominated on %s. kube-scheduler chooses which pods get it",
+			describe.Count(nomination.Count, "pod"), describe.List(phrase.Each(nomination.Hosts, hostProgress))))
 	}
 	switch {
 	case !s.Synced():
@@ -287,7 +287,7 @@ func (l *pods) whyPending(s *state.State) []tell.Line {
 // refusalLines gives each pool's deciding reason first.
 func refusalLines(reasons []*pb.Reason) []tell.Line {
 	var lines []tell.Line
-	for _, last := range tell.Decisive(reasons) {
+	for _, last := range model.Decisive(reasons) {
 		earlier := slices.DeleteFunc(slices.Clone(reasons), func(r *pb.Reason) bool { return r.Pool != last.Pool || r == last })
 		lines = append(lines, tell.Say("%s%s%s%s", phrase.Either(last.Pool == "", "In any pool: ", "NodePool "+last.Pool+": "), describe.Reason(last),
 			phrase.With(". Before that: ", describe.Reasons(earlier)), phrase.With(". ", tell.Remedy(last))))

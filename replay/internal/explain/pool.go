@@ -105,7 +105,7 @@ func shorten(lines []tell.Line) []tell.Line {
 func refusedBy(s *state.State, pool string) []tell.Line {
 	var lines []tell.Line
 	for template, refusal := range s.Refusals.All() {
-		for _, r := range tell.Decisive(refusal.Reasons) {
+		for _, r := range model.Decisive(refusal.Reasons) {
 			if r.Pool == pool {
 				lines = append(lines, tell.Mark{TimeMs: refusal.SinceMs}.Say("%s of %s: %s", describe.Count(s.Refused(template), "pod"), s.PodClasses.Get(template).Owner(), describe.Reason(r)))
 			}

@@ -162,7 +162,7 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 	}
 	e.answer("What held the drain, and for how long?", held...)
 	if s.openMoves > 0 {
-		s.savings = append(s.savings, tell.Say("A move that it is part of has not settled yet"))
+		s.savings = append(s.savings, tell.Say("A disruption that it is part of has not settled yet"))
 	}
 	e.answer("Did the consolidation save anything?", s.savings...)
 	e.answer(phrase.Either(s.old, "Which spec and settings were in force when the log first shows it?", "Which spec and settings were in force at its launch?"),

@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/text/describe"
@@ -24,8 +23,6 @@ import (
 
 const notRecorded = "not-recorded"
 
-type object interface{ GetObjectKind() schema.ObjectKind }
-
 type writer struct {
 	out *bufio.Writer
 	// encode is YAML for what people edit. The many pods and nodes take a line of JSON each, which is far quicker.
@@ -33,8 +30,9 @@ type writer struct {
 	err    error
 }
 
-func (w *writer) put(apiVersion, kind string, o object) {
-	o.GetObjectKind().SetGroupVersionKind(schema.FromAPIVersionAndKind(apiVersion, kind))
+func (w *writer) put(o projection.Object) {
+	kind := projection.KindOf(o)
+	o.GetObjectKind().SetGroupVersionKind(schema.FromAPIVersionAndKind(kind.APIVersion(), kind.Name))
 	text, err := w.encode(o)
 	if err == nil {
 		_, err = fmt.Fprintf(w.out, "---\n%s", text)
@@ -42,9 +40,18 @@ func (w *writer) put(apiVersion, kind string, o object) {
 	w.err = cmp.Or(w.err, err)
 }
 
-func putAll[K comparable, From any, To object](w *writer, apiVersion, kind string, table *model.Table[K, From], convert func(From) To) {
-	for _, recorded := range table.All() {
-		w.put(apiVersion, kind, convert(recorded))
+func (w *writer) putStored(s *state.State, origin projection.Origin) {
+	for _, kind := range projection.Kinds {
+		if kind.Origin != origin || kind.Store == nil {
+			continue
+		}
+		for recorded := range kind.Store.In(&s.Objects) {
+			object := kind.Rebuild(recorded.Message)
+			if class, is := object.(*api.EC2NodeClass); is {
+				class.Status.Subnets = projection.KubeSubnets(s.NodeClassSizes.Get(class.Name))
+			}
+			w.put(object)
+		}
 	}
 }
 
@@ -55,29 +62,18 @@ func Write(out io.Writer, s *state.State, atMs int64) error {
 # A node class's spec is not recorded: to plan with its kubelet settings and disks, put the real one in its place.
 # Prices and karp's settings are no objects: karp plan takes them as flags.
 `, describe.Time(atMs))
-	putAll(w, api.APIVersion, api.KindNodePool, &s.Pools, projection.KubePool)
-	putAll(w, api.AWSAPIVersion, api.KindEC2NodeClass, &s.NodeClasses, func(c *pb.NodeClass) *api.EC2NodeClass { return nodeClass(s, c.Name) })
-	putAll(w, "apps/v1", "DaemonSet", &s.DaemonSets, projection.KubeDaemonSet)
-	putAll(w, "storage.k8s.io/v1", "StorageClass", &s.StorageClasses, projection.KubeStorageClass)
-	putAll(w, "v1", "LimitRange", &s.LimitRanges, limitRange)
-
+	w.putStored(s, projection.Declared)
 	w.encode = func(o any) ([]byte, error) {
 		text, err := json.Marshal(o)
 		return append(text, '\n'), err
 	}
-	putAll(w, "v1", "Namespace", &s.Namespaces, projection.KubeNamespace)
-	for _, budget := range s.PodBudgets.All() {
-		w.put("policy/v1", "PodDisruptionBudget", projection.KubePodBudget(budget, budget.Allowed))
-	}
-	putAll(w, "v1", "PersistentVolume", &s.Volumes, projection.KubeVolume)
-	putAll(w, "v1", "PersistentVolumeClaim", &s.VolumeClaims, projection.KubeVolumeClaim)
-	putAll(w, "storage.k8s.io/v1", "CSINode", &s.CSINodes, projection.KubeCSINode)
+	w.putStored(s, projection.Derived)
 	for _, h := range s.Hosts.All() {
 		w.putHost(h)
 	}
 	for _, p := range s.Pods.All() {
 		if !p.Finished() {
-			w.put("v1", "Pod", pod(p))
+			w.put(pod(p))
 		}
 	}
 	return cmp.Or(w.err, w.out.Flush())
@@ -94,33 +90,13 @@ func (w *writer) putHost(h *state.Host) {
 	if h.Claim != nil {
 		claim := projection.KubeClaim(h.Claim)
 		claim.DeletionTimestamp = deletion(h.Claim.DeletedMs)
-		w.put(api.APIVersion, api.KindNodeClaim, claim)
+		w.put(claim)
 	}
 	if h.Node != nil {
 		node := projection.KubeNode(h.Node)
 		node.DeletionTimestamp = deletion(h.Node.DeletedMs)
-		w.put("v1", "Node", node)
+		w.put(node)
 	}
-}
-
-// nodeClass has the recorded zones, and otherwise only what makes a class valid.
-func nodeClass(s *state.State, name string) *api.EC2NodeClass {
-	tags := map[string]string{"karpenter.sh/discovery": notRecorded}
-	class := &api.EC2NodeClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: api.EC2NodeClassSpec{
-		Role: notRecorded, AMISelectorTerms: []api.AMISelectorTerm{{Alias: "al2023@latest"}},
-		SubnetSelectorTerms: []api.SubnetSelectorTerm{{Tags: tags}}, SecurityGroupSelectorTerms: []api.SecurityGroupSelectorTerm{{Tags: tags}},
-	}}
-	for i, zone := range s.NodeClassSizes.Get(name).GetZones() {
-		class.Status.Subnets = append(class.Status.Subnets, api.Subnet{ID: fmt.Sprintf("subnet-%d", i), Zone: zone})
-	}
-	return class
-}
-
-func limitRange(recorded *pb.LimitRange) *corev1.LimitRange {
-	namespace, name := state.SplitName(recorded.Name)
-	return &corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: corev1.LimitRangeSpec{
-		Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, DefaultRequest: projection.KubeResources(recorded.DefaultRequests)}},
-	}}
 }
 
 func pod(p *state.Pod) *corev1.Pod {

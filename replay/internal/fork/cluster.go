@@ -2,7 +2,6 @@ package fork
 
 import (
 	"fmt"
-	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/canon"
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/engine/projection"
@@ -101,7 +101,7 @@ func (b *builder) addCluster() {
 		b.addHost(host)
 	}
 	if len(b.at.Memory.Measures) > 0 {
-		b.note("the churn guard had measures in force at the start, and the simulated one has to find them again")
+		b.note("the churn guard had actions in force at the start, and the simulated one has to find them again")
 	}
 }
 
@@ -110,7 +110,7 @@ func (b *builder) addGiven() {
 	for _, object := range b.change.Objects {
 		if class, ok := object.(*api.EC2NodeClass); ok {
 			class = class.DeepCopy()
-			class.Status = api.EC2NodeClassStatus{Subnets: b.subnetsOf(class.Name)}
+			class.Status = api.EC2NodeClassStatus{Subnets: projection.KubeSubnets(b.sizes[class.Name])}
 			if !proto.Equal(&pb.NodeClass{Hashes: projection.NodeClass(class).Object.GetNodeClass().Hashes}, &pb.NodeClass{Hashes: b.at.NodeClasses.Get(class.Name).GetHashes()}) {
 				b.note("EC2NodeClass %s is not the recorded one, but its nodes are taken to be as large as the recorded ones", class.Name)
 			}
@@ -122,32 +122,12 @@ func (b *builder) addGiven() {
 
 // observationsOf gives a state's objects as events from before any time.
 func observationsOf(s *state.State) (events []*pb.Event) {
-	for _, o := range s.Namespaces.All() {
-		events = append(events, &pb.Event{Kind: &pb.Event_Namespace{Namespace: o}})
-	}
-	for _, o := range s.NodeClasses.All() {
-		events = append(events, &pb.Event{Kind: &pb.Event_NodeClass{NodeClass: o}})
-	}
-	for _, o := range s.Pools.All() {
-		events = append(events, &pb.Event{Kind: &pb.Event_Pool{Pool: o}})
-	}
-	for _, o := range s.DaemonSets.All() {
-		events = append(events, &pb.Event{Kind: &pb.Event_DaemonSet{DaemonSet: o}})
-	}
-	for _, o := range s.PodBudgets.All() {
-		events = append(events, &pb.Event{Kind: &pb.Event_PodBudget{PodBudget: o}})
-	}
-	for _, o := range s.StorageClasses.All() {
-		events = append(events, &pb.Event{Kind: &pb.Event_StorageClass{StorageClass: o}})
-	}
-	for _, o := range s.Volumes.All() {
-		events = append(events, &pb.Event{Kind: &pb.Event_Volume{Volume: o}})
-	}
-	for _, o := range s.VolumeClaims.All() {
-		events = append(events, &pb.Event{Kind: &pb.Event_VolumeClaim{VolumeClaim: o}})
-	}
-	for _, o := range s.CSINodes.All() {
-		events = append(events, &pb.Event{Kind: &pb.Event_CsiNode{CsiNode: o}})
+	for _, kind := range projection.Kinds {
+		if kind.Rebuild != nil {
+			for object := range kind.Store.In(&s.Objects) {
+				events = append(events, kind.Store.Event(object))
+			}
+		}
 	}
 	for _, host := range s.Hosts.All() {
 		if host.Claim == nil && host.Node != nil && isUnmanaged(host.Node) {
@@ -160,71 +140,56 @@ func observationsOf(s *state.State) (events []*pb.Event) {
 // objectOf returns nil for an event that is no object.
 func (b *builder) objectOf(event *pb.Event) metav1.Object {
 	switch k := event.Kind.(type) {
-	case *pb.Event_Namespace:
-		return projection.KubeNamespace(k.Namespace)
-	case *pb.Event_NodeClass:
-		return b.classOf(k.NodeClass)
-	case *pb.Event_Pool:
-		return projection.KubePool(k.Pool)
-	case *pb.Event_DaemonSet:
-		return projection.KubeDaemonSet(k.DaemonSet)
-	case *pb.Event_PodBudget:
-		if k.PodBudget.NeverAllows {
-			return projection.KubePodBudget(k.PodBudget, 0)
-		}
-		return projection.KubePodBudget(k.PodBudget, max(1, b.podsAway[k.PodBudget.Name], b.at.PodBudgets.Get(k.PodBudget.Name).GetAllowed()))
-	case *pb.Event_StorageClass:
-		return projection.KubeStorageClass(k.StorageClass)
-	case *pb.Event_Volume:
-		return projection.KubeVolume(k.Volume)
-	case *pb.Event_VolumeClaim:
-		return projection.KubeVolumeClaim(k.VolumeClaim)
-	case *pb.Event_CsiNode:
-		return projection.KubeCSINode(k.CsiNode)
 	case *pb.Event_Node:
 		return projection.KubeNode(k.Node)
-	default:
-		return nil
+	case *pb.Event_NodeClass:
+		return b.classOf(k.NodeClass)
+	case *pb.Event_PodBudget:
+		// What a budget allows comes and goes with its pods' health. The most that it did is nearest its spec.
+		atBest := proto.CloneOf(k.PodBudget)
+		if !atBest.NeverAllows {
+			atBest.Allowed = max(1, b.podsAway[atBest.Name], b.at.PodBudgets.Get(atBest.Name).GetAllowed())
+		}
+		return projection.KubePodBudget(atBest)
 	}
+	if kind, object := storedIn(event); kind != nil && kind.Rebuild != nil {
+		return kind.Rebuild(object.Message)
+	}
+	return nil
 }
 
-// removedTarget gives the zero value for the kinds whose removal does not matter, or is karp's doing.
+// storedIn returns a nil kind unless the event is of a Kubernetes object that the table of kinds stores.
+func storedIn(event *pb.Event) (*projection.Kind, kinds.Object) {
+	kind, object := kinds.All.Observed(event)
+	if kind == nil {
+		return nil, object
+	}
+	return projection.KindWithID(kind.ID), object
+}
+
+// removedTarget gives the zero value for a removal that the fork does not repeat. A namespace would take
+// the demand with it, which is replayed apart, and a node class goes only when karp lets it.
 func removedTarget(ref *pb.ObjectRef) scenario.Target {
-	namespace, name := state.SplitName(ref.GetName())
-	switch ref.GetKind() {
-	case pb.ObjectKind_OBJECT_KIND_POOL:
-		return scenario.Target{Kind: api.KindNodePool, Name: ref.Name}
-	case pb.ObjectKind_OBJECT_KIND_NODE:
-		return scenario.Target{Kind: "Node", Name: ref.Name}
-	case pb.ObjectKind_OBJECT_KIND_DAEMON_SET:
-		return scenario.Target{Kind: "DaemonSet", Namespace: namespace, Name: name}
-	case pb.ObjectKind_OBJECT_KIND_POD_BUDGET:
-		return scenario.Target{Kind: "PodDisruptionBudget", Namespace: namespace, Name: name}
-	default:
+	kind := projection.KindWithID(ref.GetKind())
+	switch {
+	case kind == nil, kind.ID == pb.ObjectKind_OBJECT_KIND_NAMESPACE, kind.ID == pb.ObjectKind_OBJECT_KIND_NODE_CLASS,
+		kind.Origin != projection.Declared && kind.ID != pb.ObjectKind_OBJECT_KIND_NODE:
 		return scenario.Target{}
+	case kind.Namespaced:
+		namespace, name := state.SplitName(ref.Name)
+		return scenario.Target{Kind: kind.Name, Namespace: namespace, Name: name}
+	default:
+		return scenario.Target{Kind: kind.Name, Name: ref.Name}
 	}
 }
 
 // classOf makes up a class. The log has only hashes of the spec, so these become a tag: a recorded
 // change to the class then drifts nodes in the fork too.
 func (b *builder) classOf(recorded *pb.NodeClass) *api.EC2NodeClass {
-	found := map[string]string{"karpenter.sh/discovery": "fork"}
-	class := &api.EC2NodeClass{ObjectMeta: metav1.ObjectMeta{Name: recorded.Name}, Spec: api.EC2NodeClassSpec{
-		Role:                       "not-recorded",
-		Tags:                       map[string]string{"recorded-spec": fmt.Sprintf("h%x", canon.Sum64(&pb.NodeClass{Hashes: recorded.Hashes}))},
-		AMISelectorTerms:           []api.AMISelectorTerm{{Alias: "al2023@latest"}},
-		SubnetSelectorTerms:        []api.SubnetSelectorTerm{{Tags: found}},
-		SecurityGroupSelectorTerms: []api.SecurityGroupSelectorTerm{{Tags: maps.Clone(found)}},
-	}}
-	class.Status.Subnets = b.subnetsOf(recorded.Name)
+	class := projection.KubeNodeClass(recorded)
+	class.Spec.Tags = map[string]string{"recorded-spec": fmt.Sprintf("h%x", canon.Sum64(&pb.NodeClass{Hashes: recorded.Hashes}))}
+	class.Status.Subnets = projection.KubeSubnets(b.sizes[recorded.Name])
 	return class
-}
-
-func (b *builder) subnetsOf(class string) (subnets []api.Subnet) {
-	for i, zone := range b.sizes[class].GetZones() {
-		subnets = append(subnets, api.Subnet{ID: fmt.Sprintf("subnet-%017d", i), Zone: zone})
-	}
-	return subnets
 }
 
 func (b *builder) addImageReleases() {

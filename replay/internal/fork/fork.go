@@ -15,6 +15,7 @@ import (
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
@@ -106,8 +107,7 @@ func (f *Fork) before(log *walk.Log, event *pb.Event) error {
 // isGiven is true of what people, other controllers and the market did to the cluster.
 func isGiven(s *state.State, event *pb.Event) bool {
 	switch k := event.Kind.(type) {
-	case *pb.Event_Pool, *pb.Event_NodeClass, *pb.Event_DaemonSet, *pb.Event_PodBudget, *pb.Event_Namespace, *pb.Event_StorageClass,
-		*pb.Event_Settings, *pb.Event_Prices, *pb.Event_Catalog:
+	case *pb.Event_Settings, *pb.Event_Prices, *pb.Event_Catalog:
 		return true
 	case *pb.Event_VolumeClaim:
 		return !s.VolumeClaims.Has(k.VolumeClaim.Name) && k.VolumeClaim.Volume == ""
@@ -116,8 +116,11 @@ func isGiven(s *state.State, event *pb.Event) bool {
 	case *pb.Event_Removed:
 		host := s.HostOfNode(k.Removed.Name)
 		return k.Removed.Kind != pb.ObjectKind_OBJECT_KIND_NODE || host != nil && isUnmanaged(host.Node)
-	default:
+	case *pb.Event_Pod, *pb.Event_PodRemoved:
 		return false
+	default:
+		kind, _ := storedIn(event)
+		return kind != nil && kind.Origin == projection.Declared
 	}
 }
 

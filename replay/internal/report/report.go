@@ -43,6 +43,8 @@ type Page struct {
 	Findings []diagnose.Finding
 	Chart    *chart
 	Totals   []total
+	// OtherBuilds names the versions, other than this build's, that wrote the log.
+	OtherBuilds []string
 	// Damage says what could not be read.
 	Damage error
 	// stories has the explanation of each of Chart.Nodes, or nil.
@@ -63,7 +65,7 @@ func Build(ctx context.Context, log *walk.Log, title string, progress func(done,
 	if err != nil || log.State().Seq == 0 && damage != nil {
 		return nil, cmp.Or(err, damage)
 	}
-	page := &Page{Title: title, Chart: &p.chart, Totals: totalsOf(p.meter), Damage: damage}
+	page := &Page{Title: title, Chart: &p.chart, Totals: totalsOf(p.meter), Damage: damage, OtherBuilds: log.OtherBuilds()}
 	// Both meet the same damage again, and give what they can.
 	if page.Findings, err = diagnose.Find(ctx, log, stage(1)); err != nil && damage == nil {
 		return nil, err

@@ -2,25 +2,12 @@ package tell
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/karp-sh/karp/internal/core/eviction"
-	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
-
-// ForeignTaint returns a taint that keeps pods off a node and that the churn guard takes for someone else's, or nil.
-func ForeignTaint(node *pb.Node, claim *pb.Claim) *pb.Taint {
-	starting := !model.IsTrue(claim.GetConditions(), model.ConditionInitialized)
-	foreign := slices.DeleteFunc(slices.Clone(node.GetTaints()), func(taint *pb.Taint) bool {
-		// The guard never sees these, since the state leaves them out of a host's taints.
-		passing := taint.Key == model.TaintReserved || starting && model.HasTaint(claim.GetStartupTaints(), taint)
-		return passing || !model.IsForeignTaint(claim, taint)
-	})
-	return model.Repels(foreign, nil, false)
-}
 
 // DrainObstacle works out from observations alone what keeps a pod on a host, or returns nil.
 func DrainObstacle(s *state.State, h *state.Host) *pb.Reason {
@@ -40,23 +27,10 @@ func DrainObstacle(s *state.State, h *state.Host) *pb.Reason {
 	if stopping != nil || h.Node == nil {
 		return stopping
 	}
-	for _, attachment := range s.Attachments.All() {
-		if attachment.Node == h.Node.Name && attachment.Volume != "" {
-			return &pb.Reason{Code: pb.Reason_CODE_VOLUME_ATTACHED, Subject: attachment.Volume}
-		}
+	if attached := eviction.AttachedVolumes(s, h); len(attached) > 0 {
+		return attached[0]
 	}
 	return nil
-}
-
-// Decisive returns, of a refusal's reasons, the one that left each pool with nothing to offer.
-func Decisive(reasons []*pb.Reason) []*pb.Reason {
-	var last []*pb.Reason
-	for i, r := range reasons {
-		if i == len(reasons)-1 || reasons[i+1].Pool != r.Pool {
-			last = append(last, r)
-		}
-	}
-	return last
 }
 
 // Remedy says what would take an obstacle away, or returns "".

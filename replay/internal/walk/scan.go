@@ -159,10 +159,15 @@ func (l *Log) scanStint(ctx context.Context, s stint, v Scanner) error {
 				_, err = raw.Decode()
 				return fmt.Errorf("log %s: sequence %d: %w", l.path, entry.Seq, err)
 			}
+			if raw.Kind == "epoch" {
+				event, _ := raw.Decode() // Whoever needs it meets the same error.
+				l.noteBuild(event.GetEpoch())
+			}
 			err = v.Event(&raw)
 		case entry.Segment.Join != eventlog.JoinContinuous:
 			var decoded journal.Entry
 			if decoded, err = journal.Decode(entry); err == nil {
+				l.noteBuild(decoded.Snapshot.Epoch)
 				err = v.Snapshot(decoded.Snapshot)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -145,9 +146,8 @@ func (c *collector) event(event *pb.Event) {
 	default:
 		c.pool(event.GetPool().GetName())
 		c.node(cmp.Or(event.GetCsiNode().GetName(), event.GetVolumeAttachment().GetNode()))
-		c.name(event.GetNodeClass().GetName(), event.GetClassSizes().GetNodeClass(), event.GetDaemonSet().GetName(),
-			event.GetPodBudget().GetName(), event.GetNamespace().GetName(), event.GetLimitRange().GetName(), event.GetVolumeClaim().GetName(),
-			event.GetVolume().GetName(), event.GetStorageClass().GetName(), event.GetVolumeAttachment().GetVolume())
+		_, object := kinds.All.Observed(event)
+		c.name(object.Name, event.GetVolumeAttachment().GetVolume())
 	}
 }
 

@@ -48,6 +48,10 @@ type From struct {
 
 // Log is one log, or the logs of several replicas read as one history. It can be walked many times.
 type Log struct {
+	// OnOtherBuild, if set, is given each of OtherBuilds as it is met.
+	OnOtherBuild func(note string)
+	otherBuilds  []*pb.Epoch
+
 	readers []*journal.Reader
 	stints  []stint
 	span    *Span
@@ -201,6 +205,7 @@ func (l *Log) failed(err error, v Visitor) error {
 }
 
 func (l *Log) restore(r Restore, v Visitor) error {
+	l.noteBuild(r.Snapshot.Epoch)
 	if err := call(v.BeforeRestore, r); err != nil {
 		return err
 	}
@@ -219,6 +224,7 @@ func (l *Log) restore(r Restore, v Visitor) error {
 
 func (l *Log) apply(event *pb.Event, v Visitor) error {
 	l.event = event
+	l.noteBuild(event.GetEpoch())
 	if err := call(v.Before, event); err != nil {
 		return err
 	}

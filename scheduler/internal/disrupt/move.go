@@ -44,19 +44,9 @@ func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*
 	r.work += (r.Effort - before) / effortPerWork
 	if unplaced := m.plan.Unplaced(); len(unplaced) > 0 {
 		class := unplaced[0].Class
-		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_PODS_HAVE_NO_PLACE, Subject: class.Owner()}}, lastOfEachPool(m.plan.WhyUnplaced(class))...)
+		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_PODS_HAVE_NO_PLACE, Subject: class.Owner()}}, model.Decisive(m.plan.WhyUnplaced(class))...)
 	}
 	return m, nil
-}
-
-func lastOfEachPool(reasons []*pb.Reason) []*pb.Reason {
-	var last []*pb.Reason
-	for i, reason := range reasons {
-		if i+1 == len(reasons) || reasons[i+1].Pool != reason.Pool {
-			last = append(last, reason)
-		}
-	}
-	return last
 }
 
 func (r *review) priceOf(hosts []*state.Host) int64 {
@@ -70,8 +60,8 @@ func (r *review) priceOf(hosts []*state.Host) int64 {
 // start records a move, its replacements and the room that it counts on elsewhere.
 func (r *review) start(m *move, reasons []*pb.Reason) {
 	r.moved = true
-	id := r.NextSeq()
-	start := &pb.StartMove{Reason: m.why, RemovedMicros: r.priceOf(m.hosts), Pods: place.Counts(m.pods)}
+	owner := state.RoomOwner{Move: r.NextSeq()}
+	start := &pb.StartMove{Reason: m.why, RemovedMicros: r.priceOf(m.hosts), Pods: place.Counts(state.Pending, m.pods)}
 	r.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_StartMove{StartMove: start}})
 	pods := place.PodQueues{}
 	for _, h := range m.hosts {
@@ -84,10 +74,7 @@ func (r *review) start(m *move, reasons []*pb.Reason) {
 	if m.plan == nil {
 		return
 	}
-	for _, node := range m.nodes {
-		node.Create.Move = id
-	}
-	m.plan.Record(m.nodes, pods)
+	m.plan.Record(owner, m.nodes, pods)
 	for _, node := range m.nodes {
 		start.Replacements = append(start.Replacements, node.Create.Claim.Name)
 		start.AddedMicros += node.Create.Claim.Planned.PriceMicros

@@ -46,7 +46,7 @@ func Judge(ps *pass.Pass, h *state.Host) {
 		switch {
 		case h.Node.Cordoned && !h.Deleting():
 			strike(ps, h, trial, pb.Measure_CAUSE_NODE_CORDONED, &pb.Reason{Code: pb.Reason_CODE_CORDONED, Detail: h.Node.CordonedBy})
-		case trial.Bound > 0 && h.NonDaemonPods() == 0 && !h.MarkedForDeletion() && ForeignTaint(h, nil) != nil:
+		case trial.Bound > 0 && h.NonDaemonPods() == 0 && !h.MarkedForDeletion() && state.ForeignTaint(h.Node, h.Spec(), nil) != nil:
 			strike(ps, h, trial, pb.Measure_CAUSE_NODE_CORDONED, &pb.Reason{Code: pb.Reason_CODE_CORDONED, Detail: h.Node.TaintedBy})
 		case trial.Failed > 0 && h.NonDaemonPods() == 0:
 			strike(ps, h, trial, pb.Measure_CAUSE_PODS_FAILED, &pb.Reason{
@@ -54,12 +54,6 @@ func Judge(ps *pass.Pass, h *state.Host) {
 			})
 		}
 	}
-}
-
-// ForeignTaint returns a taint that keeps pods off a claim's node and that neither its pool nor karp put there, or nil.
-func ForeignTaint(h *state.Host, tolerations []*pb.Toleration) *pb.Taint {
-	foreign := slices.DeleteFunc(slices.Clone(h.Taints), func(taint *pb.Taint) bool { return !model.IsForeignTaint(h.Spec(), taint) })
-	return model.Repels(foreign, tolerations, false)
 }
 
 // NeverJoined strikes a node that timed out before it could take pods.

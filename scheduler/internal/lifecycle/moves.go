@@ -135,7 +135,7 @@ func (c *cycle) covered(class *state.PodClass, move *pb.Move) bool {
 		return eviction.Eventual(move.Plan.Reason) && c.Blockers.Stuck(class)
 	}
 	// A node that must be replaced cannot wait for a moment when the cluster stands still.
-	return move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || c.S.Nomination(class.Template.Id).Count >= class.Displaced
+	return move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || c.S.Lacking(class, state.RoomOwner{Move: move.Id}) <= 0
 }
 
 // callOff keeps a move's nodes, and removes the replacements that nothing else has come to rely on.

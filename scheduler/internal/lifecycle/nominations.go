@@ -3,6 +3,8 @@ package lifecycle
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -43,10 +45,10 @@ func (v *visit) checkNominations() {
 			room = room.Plus(class.Requests, -int(kept))
 		}
 		if kept < r.Count {
-			gone = append(gone, &pb.PodCount{Template: r.Template, Count: r.Count - kept})
+			gone = append(gone, state.OwnerOf(r).Count(r.Template, int(r.Count-kept)))
 		}
 		if kept > 0 && v.lapsed(class) {
-			lapsed = append(lapsed, &pb.PodCount{Template: r.Template, Count: kept})
+			lapsed = append(lapsed, state.OwnerOf(r).Count(r.Template, int(kept)))
 			if class != nil && class.Unschedulable >= v.S.Nomination(r.Template).Count {
 				passedOver = append(passedOver, class)
 			}
@@ -68,7 +70,7 @@ func (v *visit) idleRank(r *pb.PodCount) int {
 func (v *visit) suits(class *state.PodClass) bool {
 	h, tolerations := v.h, class.Template.Tolerations
 	taints := h.Taints
-	if foreign := guard.ForeignTaint(h, tolerations); foreign != nil && h.Spec() != nil && v.NowMs < h.Node.CreatedMs+undeclaredTaintMs+lapseMs {
+	if foreign := state.ForeignTaint(h.Node, h.Spec(), tolerations); foreign != nil && h.Spec() != nil && v.NowMs < h.Node.CreatedMs+undeclaredTaintMs+lapseMs {
 		v.warn(&pb.Reason{Code: pb.Reason_CODE_UNDECLARED_TAINT, Pool: h.Pool, Subject: model.TaintText(foreign)})
 		taints = slices.DeleteFunc(slices.Clone(taints), func(taint *pb.Taint) bool { return model.IsForeignTaint(h.Spec(), taint) })
 	}
@@ -85,7 +87,7 @@ func (v *visit) lapsed(class *state.PodClass) bool {
 		return true
 	}
 	t := class.Template
-	if h.Spec() != nil && guard.ForeignTaint(h, t.Tolerations) != nil {
+	if h.Spec() != nil && state.ForeignTaint(h.Node, h.Spec(), t.Tolerations) != nil {
 		return v.reached(h.Node.CreatedMs + undeclaredTaintMs)
 	}
 	// Displaced pods cannot bind before they are evicted, nor spread ones before the other domains have nodes.
@@ -106,7 +108,7 @@ func (v *visit) release(counts []*pb.PodCount, code pb.Reason_Code) {
 func cloneCounts(counts []*pb.PodCount) []*pb.PodCount {
 	clones := make([]*pb.PodCount, len(counts))
 	for i, c := range counts {
-		clones[i] = &pb.PodCount{Template: c.Template, Count: c.Count}
+		clones[i] = proto.CloneOf(c)
 	}
 	return clones
 }

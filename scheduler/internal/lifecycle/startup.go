@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 )
@@ -13,8 +14,7 @@ const learnedSizeLifeMs = 60 * model.Day
 func (v *visit) startUp() {
 	h, settings := v.h, v.S.Settings
 	switch {
-	case h.Node == nil || (!h.Registered() && h.Memory.Failures > 0 && h.NonDaemonPods() == 0 && len(v.S.Quarantined) == 0 &&
-		v.NowMs >= sinceMs(h.Claim, model.ConditionLaunched)+settings.RegistrationTimeoutMs):
+	case h.Node == nil || v.registrationHopeless():
 		v.timeOut(model.ConditionLaunched, settings.RegistrationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED, callFailure(h)...)
 	case !h.Registered():
 		v.register()
@@ -24,11 +24,22 @@ func (v *visit) startUp() {
 	}
 }
 
+// registrationHopeless is true of an idle node that karp has failed to take in for all the time that it had.
+func (v *visit) registrationHopeless() bool {
+	h := v.h
+	failing := !h.Registered() && h.Memory.Failures > 0
+	overdue := v.NowMs >= sinceMs(h.Claim, model.ConditionLaunched)+v.S.Settings.RegistrationTimeoutMs
+	return failing && overdue && h.NonDaemonPods() == 0 && v.seesAllOf(h)
+}
+
+// seesAllOf is false if a host's node, or a pod on it, may be missing from the state only because it is quarantined.
+func (c *cycle) seesAllOf(h *state.Host) bool {
+	return c.S.SeesAllMachines() && (h.Node == nil || len(c.S.Quarantined) == 0)
+}
+
 // timeOut removes a claim that has not got past a condition in time.
 func (v *visit) timeOut(since string, limitMs int64, why pb.RemovalReason, reasons ...*pb.Reason) {
-	// A node that looks idle may run a quarantined pod.
-	unsure := !v.S.SeesAllMachines() || (v.h.Node != nil && len(v.S.Quarantined) > 0)
-	if limitMs == 0 || unsure || !v.reached(sinceMs(v.h.Claim, since)+limitMs) {
+	if limitMs == 0 || !v.seesAllOf(v.h) || !v.reached(sinceMs(v.h.Claim, since)+limitMs) {
 		return
 	}
 	guard.NeverJoined(v.Pass, v.h)

@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"slices"
-
 	"github.com/karp-sh/karp/internal/core/budget"
 	"github.com/karp-sh/karp/internal/core/eviction"
 	"github.com/karp-sh/karp/internal/core/model"
@@ -70,21 +68,9 @@ func (v *visit) volumesDetached() bool {
 	if deadline := v.deadlineMs(); deadline != 0 && v.reached(deadline) {
 		return true
 	}
-	var reasons []*pb.Reason
-	for _, attachment := range v.S.Attachments.All() {
-		if attachment.Node == h.Node.Name && attachment.Volume != "" && !slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return v.uses(p, attachment.Volume) }) {
-			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_VOLUME_ATTACHED, Subject: attachment.Volume})
-		}
-	}
+	reasons := eviction.AttachedVolumes(v.S, h)
 	v.wait(h, reasons...)
 	return len(reasons) == 0
-}
-
-func (v *visit) uses(p *state.Pod, volume string) bool {
-	t := p.Class.Template
-	return (!eviction.Drained(p) || p.DeadlineMs != 0) && slices.ContainsFunc(t.VolumeClaims, func(claim string) bool {
-		return v.S.VolumeClaims.Get(t.Namespace+"/"+claim).GetVolume() == volume
-	})
 }
 
 func (v *visit) terminate() {

@@ -38,15 +38,6 @@ type vacancy struct {
 	count  int
 }
 
-// check is a rule bound to a work's axis.
-type check struct {
-	rule
-	axis    int
-	counter *counter
-	// eligible indexes the domains that spread is measured over.
-	eligible []int
-}
-
 func (w *work) axisSpecs() []axis {
 	axes := make([]axis, len(w.axes))
 	for i, c := range w.axes {
@@ -160,102 +151,10 @@ func (p *Plan) addSources(b *board, routes []*route) {
 			offering := w.cheapest(o.variant, offerings)
 			if offering < 0 {
 				p.limited = p.limited || w.cheapest(o.variant, o.offerings) >= 0
-			} else if !p.strictMinValues(o.pool) || o.pool.ShortOfValues(w.fitting(o.variant, offerings)) == nil {
+			} else if p.diverseEnough(o.variant, w.load, offerings) {
 				c.source, c.offering, p.sawSource = o, offering, true
 			}
 		}
-	}
-}
-
-func (p *Plan) addChecks(b *board) {
-	w := b.work
-	for _, r := range b.level.rules {
-		if r.group.byHost() {
-			continue
-		}
-		c := check{rule: r, counter: p.counters[r.group]}
-		c.axis = slices.Index(w.axes, c.counter)
-		if r.of == spreadRule {
-			c.eligible = p.eligible(b, c)
-		}
-		b.checks = append(b.checks, c)
-	}
-}
-
-// eligible returns the domains that have a node, and those in which a pool could give the pod one.
-// A zone that is neither does not hold the others back, since kube-scheduler never sees it.
-func (p *Plan) eligible(b *board, c check) []int {
-	w := b.work
-	c.counter.noteBins(p.bins)
-	var eligible []int
-	for i, d := range c.counter.domains {
-		if d.exists {
-			eligible = append(eligible, i)
-		}
-	}
-	if p.mode == lastResort && slices.ContainsFunc(b.cells, func(c *cell) bool { return c.source != nil }) {
-		return eligible
-	}
-	for _, r := range p.routesOf(w.need, w.hardest(), w.axisSpecs()) {
-		for _, o := range r.domains {
-			at := o.position[c.axis]
-			if !at.counted {
-				continue
-			}
-			if i := domainIndex(&c.counter.domains, at.value); !slices.Contains(eligible, i) && o.largest.Holds(w.requests) && w.cheapest(o.variant, o.offerings) >= 0 {
-				eligible = append(eligible, i)
-			}
-		}
-	}
-	return eligible
-}
-
-// noteBins enters the plan's new nodes as nodes of their domains.
-func (c *counter) noteBins(bins []*slot) {
-	for _, bin := range bins[min(c.seenBins, len(bins)):] {
-		value, present := bin.variant.Labels.Get(c.key)
-		if !present {
-			value, present = bin.variant.Offerings[bin.offering].Label(c.key)
-		}
-		if present && !findDomain(&c.domains, value).exists {
-			findDomain(&c.domains, value).exists = c.filter == nil || c.filter.offerings(bin.variant).Has(bin.offering)
-		}
-	}
-	c.seenBins = len(bins)
-}
-
-// objection returns the first rule that keeps the next pod out of a cell, or nil.
-func (b *board) objection(c *cell) *check {
-	for i := range b.checks {
-		if check := &b.checks[i]; !check.allows(c.domains[check.axis]) {
-			return check
-		}
-	}
-	return nil
-}
-
-func (c *check) allows(domain int) bool {
-	if domain < 0 {
-		return c.of == antiAffinityRule
-	}
-	count := c.counter.domains[domain].count
-	switch c.of {
-	case antiAffinityRule:
-		return count == 0
-	case affinityRule:
-		return count > 0 || c.counter.mayStart(c.rule)
-	default:
-		least := count
-		for _, i := range c.eligible {
-			least = min(least, c.counter.domains[i].count)
-		}
-		if n := len(c.eligible); n+1 < c.minDomains || (n < c.minDomains && slices.Contains(c.eligible, domain)) {
-			least = 0
-		}
-		if c.self {
-			count++
-		}
-		return count-least <= c.maxSkew
 	}
 }
 

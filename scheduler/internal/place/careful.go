@@ -102,8 +102,7 @@ func (p *Plan) grow(b *board, g *growth) {
 	p.lodgeOne(step{b, b.cellAt(g.source.position), g.bin, g.source})
 }
 
-// size picks a bin's cheapest offering for a load, within the limits. With strict minValues the bin
-// counts for the largest of the fewest offerings that meet them. It changes choices.
+// size picks a bin's cheapest offering for a load, within the limits. It changes choices.
 func (p *Plan) size(bin *slot, l load, choices model.Bitset) (offering int, charged model.Resources, ok bool) {
 	pool := bin.variant.Pool
 	for _, limit := range p.limitsOf(pool) {
@@ -118,19 +117,8 @@ func (p *Plan) size(bin *slot, l load, choices model.Bitset) (offering int, char
 	if offering = l.cheapest(bin.variant, plain); offering < 0 {
 		offering = l.cheapest(bin.variant, choices)
 	}
-	if offering < 0 {
+	if offering < 0 || !p.diverseEnough(bin.variant, l, choices) {
 		return 0, charged, false
 	}
-	charged = pool.Offerings[offering].Type.Capacity
-	if !p.strictMinValues(pool) {
-		return offering, charged, true
-	}
-	fitting := l.fitting(bin.variant, choices)
-	if pool.ShortOfValues(fitting) != nil {
-		return 0, charged, false
-	}
-	for _, i := range diverseOfferings(pool, fitting) {
-		charged = charged.Max(pool.Offerings[i].Type.Capacity)
-	}
-	return offering, charged, true
+	return offering, p.chargeForDiversity(bin.variant, l, choices, pool.Offerings[offering].Type.Capacity), true
 }

@@ -32,10 +32,7 @@ func (p *Plan) NewNodes(latitude Latitude) []NewNode {
 	nodes := make([]NewNode, len(p.bins))
 	for i, bin := range p.bins {
 		options := p.options(bin, latitude)
-		pods := bin.demands()
-		claim := p.claimOf(bin, options)
-		claim.Reserved = Counts(pods)
-		nodes[i] = NewNode{&pb.CreateClaim{Claim: claim, RunnerUp: runnerUp(bin, options)}, pods, p.whyThisType(bin)}
+		nodes[i] = NewNode{&pb.CreateClaim{Claim: p.claimOf(bin, options), RunnerUp: runnerUp(bin, options)}, bin.demands(), p.whyThisType(bin)}
 	}
 	return nodes
 }
@@ -145,23 +142,6 @@ func typesOf(pool *supply.Pool, set model.Bitset) []string {
 	return names
 }
 
-// diverseOfferings returns the cheapest offerings of a set that meet the pool's minValues.
-func diverseOfferings(pool *supply.Pool, set model.Bitset) []int {
-	var offerings []int
-	for _, r := range pool.MinValues {
-		var values []string
-		for i := range set.All() {
-			if len(values) == int(r.MinValues) {
-				break
-			}
-			if value, present := pool.Offerings[i].Label(r.Key); present && !slices.Contains(values, value) {
-				values, offerings = append(values, value), append(offerings, i)
-			}
-		}
-	}
-	return offerings
-}
-
 func runnerUp(bin *slot, options model.Bitset) *pb.Offering {
 	offerings := bin.variant.Offerings
 	for i := range options.All() {
@@ -198,10 +178,7 @@ func (p *Plan) claimOf(bin *slot, options model.Bitset) *pb.Claim {
 		} else {
 			claim.Requirements = append(claim.Requirements, own)
 		}
-		if slices.Contains(pool.MinValues, r) {
-			own.MinValues = max(own.MinValues, int32(pool.Values(options, r.Key, int(r.MinValues))))
-			claim.MinValuesRelaxed = claim.MinValuesRelaxed || own.MinValues < r.MinValues
-		}
+		stateMinValues(claim, own, r, pool, options)
 	}
 	return claim
 }

@@ -89,36 +89,7 @@ func (f *filter) offerings(variant *supply.Variant) model.Bitset {
 	}
 }
 
-func appendNodeRules(id []byte, t *pb.PodTemplate) []byte {
-	for _, label := range t.NodeSelector {
-		id = model.AppendTexts(id, label.Key, label.Value)
-	}
-	return appendSelectors(append(id, 0), t.NodeTerms...)
-}
-
-func appendSelectors(id []byte, selectors ...*pb.Selector) []byte {
-	for _, selector := range selectors {
-		if selector == nil {
-			id = append(id, 1)
-		} else {
-			id = model.AppendRequirements(append(id, 2), selector.Requirements...)
-		}
-	}
-	return append(id, 0)
-}
-
-func appendTolerations(id []byte, t *pb.PodTemplate) []byte {
-	for _, toleration := range t.Tolerations {
-		if id = append(id, byte(toleration.Effect)+1); toleration.AnyValue {
-			id = model.AppendTexts(id, toleration.Key)
-		} else {
-			id = model.AppendTexts(id, toleration.Key, toleration.Value)
-		}
-	}
-	return append(id, 0)
-}
-
-func (v *View) spreadRule(class *state.PodClass, spread *pb.Spread) rule {
+func (v *View) spreadRule(class *state.PodClass, spread *pb.Spread) topologyRule {
 	t, f := class.Template, newFilter(class.Template, spread)
 	id := appendSelectors(model.AppendTexts([]byte{'s'}, spread.TopologyKey, t.Namespace), spread.Selector)
 	if f != nil {
@@ -130,11 +101,11 @@ func (v *View) spreadRule(class *state.PodClass, spread *pb.Spread) rule {
 		g = v.addGroup(id, &group{key: spread.TopologyKey, members: members, filter: f}, false)
 		v.noteNodes(g)
 	}
-	return rule{of: spreadRule, group: g, self: g.has(class), maxSkew: int(spread.MaxSkew), minDomains: int(spread.MinDomains)}
+	return topologyRule{of: spreadRule, group: g, self: g.has(class), maxSkew: int(spread.MaxSkew), minDomains: int(spread.MinDomains)}
 }
 
 // termRule counts the pods that all the terms select.
-func (v *View) termRule(class *state.PodClass, kind ruleType, key string, terms ...*pb.PodAffinity) rule {
+func (v *View) termRule(class *state.PodClass, kind ruleType, key string, terms ...*pb.PodAffinity) topologyRule {
 	id := model.AppendTexts([]byte{'t'}, key)
 	for _, term := range terms {
 		id = appendSelectors(model.AppendTexts(id, term.Namespaces...), term.Selector, term.NamespaceSelector)
@@ -146,7 +117,7 @@ func (v *View) termRule(class *state.PodClass, kind ruleType, key string, terms 
 		})
 		g = v.addGroup(id, &group{key: key, members: members}, true)
 	}
-	return rule{of: kind, group: g, self: g.has(class)}
+	return topologyRule{of: kind, group: g, self: g.has(class)}
 }
 
 // classGroup counts one class's pods by the key of one of its anti-affinity terms.
@@ -217,16 +188,23 @@ func (g *group) domainOf(h *state.Host) (string, bool) {
 
 // noteNodes marks the domains in which a spread constraint sees a node.
 func (v *View) noteNodes(g *group) {
-	if g.byHost() {
-		return
-	}
-	for _, profile := range v.S.Profiles.All() {
-		value, present := profile.Labels.Get(g.key)
-		if !present {
-			continue
+	note := func(n node, taints []*pb.Taint) {
+		if value, present := n.labels.Get(g.key); present {
+			d := findDomain(&g.domains, value)
+			d.exists = d.exists || g.filter.passes(n, taints)
 		}
-		if d := findDomain(&g.domains, value); !d.exists {
-			d.exists = g.filter.passes(node{labels: profile.Labels}, profile.Taints)
+	}
+	switch {
+	case g.byHost():
+	case g.filter != nil && g.filter.honorAffinity && namesNodes(g.filter.template):
+		for _, h := range v.S.Hosts.All() {
+			if h.Open {
+				note(nodeOf(h), h.Taints)
+			}
+		}
+	default:
+		for _, profile := range v.S.Profiles.All() {
+			note(node{labels: profile.Labels}, profile.Taints)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
-// outagesOf returns one cut for each error code under which the cloud has lately refused a pool's offerings.
+// outagesOf returns one sieve for each error code under which the cloud has lately refused a pool's offerings.
 func (v *View) outagesOf(pool *supply.Pool) []sieve {
 	sieves, known := v.outages[pool]
 	if known {
@@ -29,7 +29,7 @@ func (v *View) outagesOf(pool *supply.Pool) []sieve {
 		}
 		i := slices.IndexFunc(sieves, func(c sieve) bool { return c.reason.Subject == code })
 		if i < 0 {
-			i, sieves = len(sieves), append(sieves, sieve{&pb.Reason{Code: pb.Reason_CODE_UNAVAILABLE, Subject: code}, pool.All()})
+			i, sieves = len(sieves), append(sieves, sieve{&pb.Reason{Code: pb.Reason_CODE_UNAVAILABLE, Subject: code}, pool.All(), outageStage})
 		}
 		sieves[i].keeps.Subtract(barred)
 		sieves[i].reason.UntilMs = model.Earliest(sieves[i].reason.UntilMs, outage.UntilMs)

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
-	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/pack"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
@@ -67,10 +66,10 @@ type translation struct {
 	*Plan
 	variant *supply.Variant
 	items   []*item
-	// offerings maps bin types back; resources and drivers are the dimensions after CPU, memory and pods.
-	offerings          []int
-	resources, drivers []string
-	groups             model.Table[groupKey, int]
+	// offerings maps bin types back.
+	offerings  []int
+	dimensions dimensions
+	groups     model.Table[groupKey, int]
 }
 
 // groupKey is a counter by host, or a host port.
@@ -91,14 +90,7 @@ func (t *translation) problem() *pack.Problem {
 		problem.Items[i] = pack.Item{Count: it.count, Set: openings.Get(it.cell.source)}
 		extra.requests, extra.volumes = extra.requests.Max(it.board.work.requests), extra.volumes.Max(it.board.work.volumes)
 	}
-	extra.requests.CPU, extra.requests.Memory, extra.requests.Pods = 0, 0, 0
-	for _, a := range extra.requests.Amounts() {
-		t.resources = append(t.resources, a.Name)
-	}
-	for _, a := range extra.volumes.Extended {
-		t.drivers = append(t.drivers, a.Name)
-	}
-
+	t.dimensions = dimensionsOf(extra)
 	wanted := model.NewBitset(len(t.variant.Offerings))
 	for o := range openings.All() {
 		wanted.Unite(o.offerings)
@@ -131,13 +123,6 @@ func (t *translation) usable(offerings model.Bitset) model.Bitset {
 	return offerings
 }
 
-func (t *translation) diverse() model.Bitset {
-	if len(t.variant.MinValues) == 0 {
-		return t.variant.All()
-	}
-	return t.variant.Diverse()
-}
-
 func (it *item) servedBy(offerings model.Bitset) bool {
 	if offerings.Has(it.cell.offering) {
 		return true
@@ -147,30 +132,17 @@ func (it *item) servedBy(offerings model.Bitset) bool {
 	return it.board.work.cheapest(it.cell.source.variant, both) >= 0
 }
 
-func (t *translation) dimensions() int { return 3 + len(t.resources) + len(t.drivers) }
-
-func (t *translation) appendResources(vector []int64, r model.Resources) []int64 {
-	vector = append(vector, max(0, r.CPU), max(0, r.Memory), max(0, r.Pods))
-	for _, name := range t.resources {
-		vector = append(vector, max(0, r.Get(name)))
-	}
-	return vector
-}
-
 func (t *translation) addBinTypes(problem *pack.Problem, offerings model.Bitset) {
 	limits := t.limitsOf(t.variant.Pool)
 	for _, l := range limits {
 		problem.Budgets = append(problem.Budgets, max(0, l.left()))
 	}
 	n := offerings.Count()
-	numbers := make([]int64, 0, n*(t.dimensions()+len(limits)))
+	numbers := make([]int64, 0, n*(t.dimensions.count()+len(limits)))
 	problem.BinTypes, t.offerings = make([]pack.BinType, 0, n), make([]int, 0, n)
 	for i := range offerings.All() {
 		offering, start := &t.variant.Offerings[i], len(numbers)
-		numbers = t.appendResources(numbers, t.variant.Rooms[i])
-		for _, driver := range t.drivers {
-			numbers = append(numbers, min(attachLimit(offering.Type.VolumeLimits, driver), 1<<16))
-		}
+		numbers = t.dimensions.appendRoom(numbers, t.variant, i)
 		middle := len(numbers)
 		for _, l := range limits {
 			numbers = append(numbers, l.charge(offering.Type.Capacity))
@@ -181,42 +153,16 @@ func (t *translation) addBinTypes(problem *pack.Problem, offerings model.Bitset)
 }
 
 func (t *translation) addItems(problem *pack.Problem) {
-	numbers := make([]int64, 0, len(t.items)*t.dimensions())
+	numbers := make([]int64, 0, len(t.items)*t.dimensions.count())
 	for i, it := range t.items {
 		w, out, start := it.board.work, &problem.Items[i], len(numbers)
-		numbers = t.appendResources(numbers, w.requests)
-		for _, driver := range t.drivers {
-			numbers = append(numbers, w.volumes.Get(driver))
-		}
+		numbers = t.dimensions.appendLoad(numbers, w.load)
 		out.Demand = slices.Clip(numbers[start:])
-		for _, c := range w.joins {
-			if c.byHost() {
-				out.Joins = append(out.Joins, t.group(groupKey{counter: c}))
-			}
+		for _, r := range rules {
+			r.pack(t, it, out)
 		}
-		for _, r := range it.board.level.rules {
-			if r.group.byHost() {
-				out.Caps = append(out.Caps, pack.Cap{Group: t.group(groupKey{counter: t.counters[r.group]}), Max: r.hostCap()})
-			}
-		}
-		t.addPorts(out, w.class.Template.HostPorts)
 	}
 	problem.Groups = t.groups.Len()
-}
-
-// addPorts allows one pod for each address, and none on a single address beside one on all of them.
-func (t *translation) addPorts(out *pack.Item, ports []*pb.HostPort) {
-	for _, port := range ports {
-		own := t.group(groupKey{ip: port.Ip, protocol: port.Protocol, port: port.Port})
-		if !slices.Contains(out.Joins, own) {
-			out.Joins, out.Caps = append(out.Joins, own), append(out.Caps, pack.Cap{Group: own, Max: 1})
-		}
-	}
-	for _, port := range ports {
-		if all := t.group(groupKey{protocol: port.Protocol, port: port.Port}); !slices.Contains(out.Joins, all) {
-			out.Caps = append(out.Caps, pack.Cap{Group: all, Max: 0})
-		}
-	}
 }
 
 func (t *translation) group(key groupKey) int {

@@ -217,10 +217,10 @@ func (p *Plan) Compromised() bool {
 }
 
 // Counts gives demands in the log's form.
-func Counts(demands []Demand) []*pb.PodCount {
+func Counts(owner state.RoomOwner, demands []Demand) []*pb.PodCount {
 	counts := make([]*pb.PodCount, len(demands))
 	for i, d := range demands {
-		counts[i] = &pb.PodCount{Template: d.Class.Template.Id, Count: int32(d.Count)}
+		counts[i] = owner.Count(d.Class.Template.Id, d.Count)
 	}
 	return counts
 }

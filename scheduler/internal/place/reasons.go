@@ -1,6 +1,7 @@
 package place
 
 import (
+	"math"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -18,7 +19,17 @@ type funnel struct {
 	reasons []*pb.Reason
 	// belowMicros is the price under which a removed offering counts as cheaper.
 	belowMicros int64
+	// reached is the stage of the last sieve that removed anything.
+	reached int
 }
+
+// The stages of a funnel after those of the rules, which are their indexes.
+const (
+	sizeStage = math.MaxInt16 + iota
+	outageStage
+	limitStage
+	topologyStage
+)
 
 func newFunnel(pool *supply.Pool, belowMicros int64) *funnel {
 	f := &funnel{pool: pool, left: pool.All(), belowMicros: belowMicros}
@@ -38,6 +49,7 @@ func (f *funnel) apply(sieves ...sieve) {
 			continue
 		}
 		f.left.Intersect(c.keeps)
+		f.reached = c.stage
 		reason := proto.CloneOf(c.reason)
 		reason.Pool, reason.Count = f.pool.Spec.Name, int32(removed.Count())
 		for i := range removed.All() {
@@ -47,25 +59,6 @@ func (f *funnel) apply(sieves ...sieve) {
 			reason.Cheaper++
 		}
 		f.reasons = append(f.reasons, reason)
-	}
-}
-
-// applySize removes the offerings that are too small, one resource at a time.
-func (f *funnel) applySize(variant *supply.Variant, l load) {
-	shrink := func(name string, amount int64, room func(offering int) int64) {
-		reason, keeps := &pb.Reason{Code: pb.Reason_CODE_TOO_SMALL, Subject: name, Amount: amount}, f.left.Clone()
-		for i := range keeps.All() {
-			if reason.Limit = max(reason.Limit, room(i)); room(i) < amount {
-				keeps.Remove(i)
-			}
-		}
-		f.apply(sieve{reason, keeps})
-	}
-	for _, a := range l.requests.Amounts() {
-		shrink(a.Name, a.Value, func(i int) int64 { return variant.Rooms[i].Get(a.Name) })
-	}
-	for _, a := range l.volumes.Extended {
-		shrink("volumes of "+a.Name, a.Value, func(i int) int64 { return attachLimit(variant.Offerings[i].Type.VolumeLimits, a.Name) })
 	}
 }
 
@@ -79,13 +72,13 @@ func (p *Plan) whyThisType(bin *slot) []*pb.Reason {
 	for _, t := range bin.placements {
 		if rules := t.level.rules; len(t.source.position) > 0 && !t.source.allowed.Covers(f.left) {
 			reason := &pb.Reason{Code: pb.Reason_CODE_SPREAD, Subject: t.work.axes[0].key}
-			if i := slices.IndexFunc(rules, func(r rule) bool { return !r.group.byHost() }); i >= 0 {
+			if i := slices.IndexFunc(rules, func(r topologyRule) bool { return !r.group.byHost() }); i >= 0 {
 				reason = rules[i].reason("")
 			}
-			f.apply(sieve{reason, t.source.allowed})
+			f.apply(sieve{reason, t.source.allowed, topologyStage})
 		}
 	}
-	f.apply(sieve{&pb.Reason{Code: pb.Reason_CODE_NO_ROOM_FOR_ALL}, bin.load.fitting(bin.variant, f.left)})
+	f.apply(sieve{&pb.Reason{Code: pb.Reason_CODE_NO_ROOM_FOR_ALL}, bin.load.fitting(bin.variant, f.left), sizeStage})
 	f.apply(p.outagesOf(pool)...)
 	for _, t := range bin.placements {
 		f.reasons = appendNew(f.reasons, t.level.dropped...)
@@ -117,12 +110,13 @@ func (p *Plan) WhyUnplaced(class *state.PodClass) []*pb.Reason {
 	for _, pool := range p.Pools() {
 		// Of a pool's routes, the one that got furthest says most.
 		var best []*pb.Reason
+		furthest := -1
 		for _, r := range routes {
 			if r.pool != pool {
 				continue
 			}
-			if why := p.whyNot(w, r); best == nil || progress(why) > progress(best) {
-				best = why
+			if why, reached := p.whyNot(w, r); reached > furthest {
+				best, furthest = why, reached
 			}
 		}
 		if best == nil {
@@ -133,12 +127,10 @@ func (p *Plan) WhyUnplaced(class *state.PodClass) []*pb.Reason {
 	return reasons
 }
 
-// progress relies on the codes of later rules being higher.
-func progress(reasons []*pb.Reason) pb.Reason_Code { return reasons[len(reasons)-1].Code }
-
-func (p *Plan) whyNot(w *work, r *route) []*pb.Reason {
+// whyNot also returns the stage at which the route ended.
+func (p *Plan) whyNot(w *work, r *route) (_ []*pb.Reason, reached int) {
 	if r.shut != nil {
-		return r.shut
+		return r.shut, 0
 	}
 	name := r.pool.Spec.Name
 	f := newFunnel(r.pool, 0)
@@ -147,28 +139,26 @@ func (p *Plan) whyNot(w *work, r *route) []*pb.Reason {
 	f.applySize(r.variant, w.load)
 	f.apply(p.outagesOf(r.pool)...)
 	for _, l := range p.limitsOf(r.pool) {
-		f.apply(sieve{&pb.Reason{Code: l.code, Subject: l.resource, Amount: l.used, Limit: l.max}, l.within(r.pool, 0)})
+		f.apply(sieve{&pb.Reason{Code: l.code, Subject: l.resource, Amount: l.used, Limit: l.max}, l.within(r.pool, 0), limitStage})
 	}
 	switch {
 	case len(f.reasons) == 0 && f.left.Empty():
-		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: name, Subject: r.pool.Spec.NodeClass, Detail: "NoInstanceTypes"}}
-	case f.left.Empty() && len(r.pool.Offerings) > 0 && progress(f.reasons) >= pb.Reason_CODE_UNAVAILABLE:
+		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: name, Subject: r.pool.Spec.NodeClass, Detail: "NoInstanceTypes"}}, 0
+	case f.left.Empty() && f.reached >= outageStage:
 		// What the pool never allowed does not explain a shortage or a limit.
-		return f.reasons[ofPool:]
+		return f.reasons[ofPool:], f.reached
 	case f.left.Empty():
-		return f.reasons
+		return f.reasons, f.reached
 	default:
-		return append(f.reasons[ofPool:], p.whyNotThere(w, r, f.left))
+		return append(f.reasons[ofPool:], p.whyNotThere(w, r, f.left)), topologyStage
 	}
 }
 
 // whyNotThere names the rule that keeps a pod off offerings that would otherwise do.
 func (p *Plan) whyNotThere(w *work, r *route, offerings model.Bitset) *pb.Reason {
 	name, l := r.pool.Spec.Name, w.hardest()
-	for i, hostRule := range l.rules {
-		if hostRule.group.byHost() && p.tolerance(&slot{}, w, &level{rules: l.rules[i : i+1]}) == 0 {
-			return hostRule.reason(name)
-		}
+	if barring := (hostTopology{}).barsNewNodes(p, l); barring != nil {
+		return barring.reason(name)
 	}
 	b := &board{work: w, level: l}
 	p.addChecks(b)

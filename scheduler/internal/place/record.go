@@ -20,15 +20,16 @@ func (q PodQueues) take(demands []Demand) []uint64 {
 	return ids
 }
 
-// Record makes the plan's decisions: room reserved on hosts, and a named claim for each new node.
-func (p *Plan) Record(nodes []NewNode, pods PodQueues) {
+// Record makes the plan's decisions: room nominated on hosts, and a named claim for each new node.
+func (p *Plan) Record(owner state.RoomOwner, nodes []NewNode, pods PodQueues) {
 	for h, s := range p.slots.All() {
 		if demands := s.demands(); len(demands) > 0 {
-			p.Add(&pb.Decision{Kind: &pb.Decision_Reserve{Reserve: &pb.Reserve{Host: h.Ref(), Counts: Counts(demands), Pods: pods.take(demands)}}})
+			p.Add(&pb.Decision{Kind: &pb.Decision_Reserve{Reserve: &pb.Reserve{Host: h.Ref(), Counts: Counts(owner, demands), Pods: pods.take(demands)}}})
 		}
 	}
 	for _, node := range nodes {
 		node.Create.Claim.Name = p.ClaimName(node.Create.Claim.Pool, p.NextSeq())
+		node.Create.Move, node.Create.Claim.Reserved = owner.Move, Counts(owner, node.Pods)
 		node.Create.Pods = pods.take(node.Pods)
 		p.Add(&pb.Decision{Reasons: node.Reasons, Kind: &pb.Decision_CreateClaim{CreateClaim: node.Create}})
 	}

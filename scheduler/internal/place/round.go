@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-
-	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
 // mode is how a round places pods. A plan goes on to the next when a round places none.
@@ -210,8 +208,4 @@ func (p *Plan) dropBins(unwanted func(*slot) bool) {
 		}
 		return false
 	})
-}
-
-func (p *Plan) strictMinValues(pool *supply.Pool) bool {
-	return len(pool.MinValues) > 0 && !p.S.Settings.BestEffortMinValues
 }

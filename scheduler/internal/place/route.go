@@ -3,7 +3,6 @@ package place
 import (
 	"encoding/binary"
 	"slices"
-	"strconv"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -17,6 +16,8 @@ type route struct {
 	pool *supply.Pool
 	// rank is the same for the variants of one term and pool.
 	rank int
+	// required is the pod's node selector and the term.
+	required []*pb.Requirement
 	// shut is why the pool is closed to the pods altogether.
 	shut    []*pb.Reason
 	variant *supply.Variant
@@ -30,6 +31,8 @@ type route struct {
 type sieve struct {
 	reason *pb.Reason
 	keeps  model.Bitset
+	// stage is the rule's place among those that a funnel applies.
+	stage int
 }
 
 // domainOfferings is the offerings of a route that are alike to every topology rule that concerns the pods.
@@ -63,27 +66,21 @@ func (v *View) routesOf(n *need, l *level, axes []axis) []*route {
 	if known {
 		return routes
 	}
-	t := n.class.Template
 	var keys []string
 	for _, a := range axes {
 		keys = append(keys, a.key)
 	}
-	terms := t.NodeTerms
-	if len(terms) == 0 {
-		terms = []*pb.Selector{{}}
-	}
 	rank := 0
-	for _, term := range terms {
-		required := slices.Concat(model.SelectorOf(t.NodeSelector), term.Requirements)
+	for _, required := range alternatives(n.class.Template) {
 		for _, pool := range v.Pools() {
 			rank++
-			if shut := v.shut(pool, t, l); shut != nil {
+			if shut := v.shut(pool, n, l); shut != nil {
 				routes = append(routes, &route{pool: pool, rank: rank, shut: shut})
 				continue
 			}
 			for _, variant := range pool.Variants(slices.Concat(required, l.preferred), keys) {
-				r := &route{pool: pool, rank: rank, variant: v.intern(variant)}
-				v.narrow(r, n, required, l.preferred)
+				r := &route{pool: pool, rank: rank, required: required, variant: v.intern(variant)}
+				v.sift(r, n, l)
 				v.splitByDomain(r, axes)
 				routes = append(routes, r)
 			}
@@ -103,87 +100,44 @@ func (v *View) intern(variant *supply.Variant) *supply.Variant {
 
 // routeID covers all that routesOf reads of a class.
 func (v *View) routeID(n *need, l *level, axes []axis) []byte {
-	t := n.class.Template
-	id := appendTolerations(appendNodeRules(make([]byte, 0, 128), t), t)
-	id = strconv.AppendBool(model.AppendRequirements(id, l.preferred...), l.strict)
-	for _, volume := range n.volumeTerms {
-		id = appendSelectors(model.AppendTexts(append(id, 'v'), volume.claim), volume.terms...)
-	}
-	for _, port := range t.HostPorts {
-		id = model.AppendTexts(append(id, 'p'), portText(port))
+	id := make([]byte, 0, 128)
+	for _, r := range rules {
+		// The length keeps one rule's part from passing for another's.
+		id = r.appendKey(id, v, n, l)
+		id = binary.BigEndian.AppendUint32(id, uint32(len(id)))
 	}
 	for _, a := range axes {
 		if id = model.AppendTexts(append(id, 'x'), a.key); a.filter != nil {
 			id = model.AppendTexts(append(id, 'f'), a.filter.id)
 		}
 	}
-	if slices.ContainsFunc(v.S.Memory.Measures, func(m *pb.Measure) bool { return m.Workload == t.Workload }) {
-		id = binary.AppendUvarint(append(id, 'w'), t.Workload)
-	}
 	return id
 }
 
-func portText(port *pb.HostPort) string {
-	text := strconv.Itoa(int(port.Port)) + "/" + port.Protocol
-	if port.Ip != "" {
-		return port.Ip + ":" + text
-	}
-	return text
-}
-
-func (v *View) measures(kind pb.Measure_Kind, pool *supply.Pool, t *pb.PodTemplate) []*pb.Measure {
-	var measures []*pb.Measure
-	for _, m := range v.S.Memory.Measures {
-		if v.S.Settings.Guard && m.Kind == kind && m.Pool == pool.Spec.Name && m.Workload == t.Workload && m.UntilMs > v.NowMs {
-			measures = append(measures, m)
+func (v *View) shut(pool *supply.Pool, n *need, l *level) []*pb.Reason {
+	for _, r := range rules {
+		if reason := r.shuts(v, pool, n, l); reason != nil {
+			reason.Pool = pool.Spec.Name
+			return []*pb.Reason{reason}
 		}
-	}
-	return measures
-}
-
-func (v *View) shut(pool *supply.Pool, t *pb.PodTemplate, l *level) []*pb.Reason {
-	name := pool.Spec.Name
-	if taint := model.Repels(pool.Spec.Taints, t.Tolerations, l.strict); taint != nil {
-		return []*pb.Reason{{Code: pb.Reason_CODE_TAINT, Pool: name, Subject: model.TaintText(taint), Count: int32(len(pool.Offerings))}}
-	}
-	if backOffs := v.measures(pb.Measure_KIND_BACK_OFF, pool, t); len(backOffs) > 0 {
-		return []*pb.Reason{{Code: pb.Reason_CODE_GUARD_BACK_OFF, Pool: name, UntilMs: backOffs[0].UntilMs}}
 	}
 	return pool.Unready
 }
 
-func (v *View) narrow(r *route, n *need, required, preferred []*pb.Requirement) {
-	variant, t := r.variant, n.class.Template
-	r.allowed = variant.All()
-	add := func(reason *pb.Reason, keeps model.Bitset) {
-		r.sieves = append(r.sieves, sieve{reason, keeps})
-		r.allowed.Intersect(keeps)
-	}
-	if variant.Roomy.Count() < len(variant.Offerings) {
-		add(&pb.Reason{Code: pb.Reason_CODE_TOO_SMALL_FOR_DAEMONS}, variant.Roomy)
-	}
-	for _, requirement := range required {
-		add(&pb.Reason{Code: pb.Reason_CODE_NODE_SELECTOR, Subject: requirement.Key, Detail: model.RequirementText(requirement)}, variant.Meeting(requirement))
-	}
-	for _, requirement := range preferred {
-		add(&pb.Reason{Code: pb.Reason_CODE_PREFERENCE, Subject: requirement.Key, Detail: model.RequirementText(requirement)}, variant.Meeting(requirement))
-	}
-	for _, volume := range n.volumeTerms {
-		add(volume.reason(), variant.Selected(nil, volume.terms))
-	}
-	for _, port := range t.HostPorts {
-		for _, taken := range variant.Ports {
-			if portsClash(port, taken.Port) {
-				free := variant.All()
-				free.Subtract(taken.Offerings)
-				add(&pb.Reason{Code: pb.Reason_CODE_HOST_PORT, Subject: portText(port), Detail: taken.Daemon}, free)
-			}
+func (v *View) sift(r *route, n *need, l *level) {
+	r.allowed = r.variant.All()
+	for stage, rule := range rules {
+		from := len(r.sieves)
+		rule.sift(v, r, n, l)
+		for i := from; i < len(r.sieves); i++ {
+			r.sieves[i].stage = stage
 		}
 	}
-	for _, bar := range v.measures(pb.Measure_KIND_BAR_TYPE, r.pool, t) {
-		add(&pb.Reason{Code: pb.Reason_CODE_GUARD_BARRED_TYPE, Subject: bar.InstanceType, UntilMs: bar.UntilMs},
-			variant.Where(func(o *supply.Offering) bool { return o.Type.Name != bar.InstanceType }))
-	}
+}
+
+func (r *route) narrow(reason *pb.Reason, keeps model.Bitset) {
+	r.sieves = append(r.sieves, sieve{reason: reason, keeps: keeps})
+	r.allowed.Intersect(keeps)
 }
 
 // splitByDomain splits a route's offerings along the axes.

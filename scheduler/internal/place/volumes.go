@@ -1,7 +1,6 @@
 package place
 
 import (
-	"math"
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
@@ -9,7 +8,28 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-const noAttachLimit = math.MaxInt32
+// volumeTopology keeps pods where their volumes are, or can be made.
+type volumeTopology struct{ indifferent }
+
+func (volumeTopology) appendKey(key []byte, _ *View, n *need, _ *level) []byte {
+	for _, volume := range n.volumeTerms {
+		key = appendSelectors(model.AppendTexts(key, volume.claim), volume.terms...)
+	}
+	return key
+}
+
+func (volumeTopology) sift(_ *View, r *route, n *need, _ *level) {
+	for _, volume := range n.volumeTerms {
+		r.narrow(volume.reason(), r.variant.Selected(nil, volume.terms))
+	}
+}
+
+func (volumeTopology) welcomes(h *state.Host, w *work, _ *level) bool {
+	if len(w.volumeTerms) == 0 {
+		return true
+	}
+	return settled(h, model.LabelZone) && !slices.ContainsFunc(w.volumeTerms, func(volume volumeTerms) bool { return !nodeOf(h).meetsOne(volume.terms) })
+}
 
 // volumeTerms is where one of a pod's volumes can be: any one term is enough.
 type volumeTerms struct {
@@ -53,36 +73,6 @@ func (v *View) volumeOf(name string) (driver string, terms []*pb.Selector, missi
 	default:
 		return class.Driver, class.NodeTerms, ""
 	}
-}
-
-func attachLimit(limits []*pb.Amount, driver string) int64 {
-	for _, limit := range limits {
-		if limit.Name == driver {
-			return limit.Value
-		}
-	}
-	return noAttachLimit
-}
-
-// attachRoom returns how many more volumes of a driver a host can take.
-func (v *View) attachRoom(h *state.Host, driver string) int64 {
-	room := attachLimit(v.S.CSINodes.Get(h.Node.GetName()).GetLimits(), driver)
-	if room == noAttachLimit {
-		room = attachLimit(v.S.Size(h.Spec().GetNodeClass(), h.Offering.GetInstanceType()).GetVolumeLimits(), driver)
-	}
-	if room == noAttachLimit {
-		return room
-	}
-	var attached []string
-	v.occupants(h, func(class *state.PodClass) {
-		for _, name := range class.Template.VolumeClaims {
-			claim := class.Template.Namespace + "/" + name
-			if its, _, _ := v.volumeOf(claim); its == driver && !slices.Contains(attached, claim) {
-				attached = append(attached, claim)
-			}
-		}
-	})
-	return room - int64(len(attached))
 }
 
 func (t volumeTerms) reason() *pb.Reason {

@@ -4,6 +4,8 @@ package provision
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -12,7 +14,7 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/place"
 )
 
-// Decide plans the pods that no reservation covers.
+// Decide plans the pods that have no room nominated.
 func Decide(ps *pass.Pass) {
 	demands := uncovered(ps)
 	if len(demands) == 0 {
@@ -25,22 +27,22 @@ func Decide(ps *pass.Pass) {
 	}
 	plan := place.NewView(ps).Place(demands, hostsWithRoom(ps, demands), nil)
 	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes})
-	plan.Record(nodes, podsOf(demands))
+	plan.Record(state.Pending, nodes, podsOf(demands))
 	guard.NoteReturns(ps, nodes)
 	recordRefusals(ps, plan)
 }
 
-// uncovered leaves out pods whose move may be called off, and those that a drain will not evict.
+// uncovered leaves out the pods that a drain will not evict. Those of a move are its own to place.
 func uncovered(ps *pass.Pass) []place.Demand {
 	classes := ps.S.Demand.Values()
 	slices.SortFunc(classes, state.ByOrder)
 	var demands []place.Demand
 	for _, class := range classes {
-		waiting, tentative := class.Waiting(), class.Tentative
+		waiting := class.Demand(state.Pending)
 		if class.Displaced > 0 && ps.Blockers.Stuck(class) {
-			waiting, tentative = class.Unschedulable, 0
+			waiting = class.Unschedulable
 		}
-		if n := waiting - max(tentative, ps.S.Nomination(class.Template.Id).Count); n > 0 {
+		if n := waiting - ps.S.PendingRoom(class); n > 0 {
 			demands = append(demands, place.Demand{Class: class, Count: n})
 		}
 	}
@@ -52,17 +54,26 @@ func uncovered(ps *pass.Pass) []place.Demand {
 func releaseSurplus(ps *pass.Pass) bool {
 	hosts := ps.S.Nominating.Values()
 	slices.SortFunc(hosts, state.HostsByOrder)
-	released := map[uint64]int{}
+	type holding struct {
+		template uint64
+		owner    state.RoomOwner
+	}
+	released, releasedBy := map[uint64]int{}, map[holding]int{}
 	for _, h := range slices.Backward(hosts) {
 		var counts []*pb.PodCount
 		for _, r := range h.Memory.Reserved {
-			surplus := ps.S.Nomination(r.Template).Count - released[r.Template]
+			owner, n := state.OwnerOf(r), int(r.Count)
 			if class := ps.S.PodClasses.Get(r.Template); class != nil {
-				surplus -= len(class.Unbound) + class.Displaced
+				coming := len(class.Unbound) - class.Unschedulable + class.Demand(state.Pending)
+				n = min(n, ps.S.PendingRoom(class)-coming-released[r.Template])
+				if owner != state.Pending {
+					n = min(n, -ps.S.Lacking(class, owner)-releasedBy[holding{r.Template, owner}])
+				}
 			}
-			if n := min(surplus, int(r.Count)); n > 0 {
+			if n > 0 {
 				released[r.Template] += n
-				counts = append(counts, &pb.PodCount{Template: r.Template, Count: int32(n)})
+				releasedBy[holding{r.Template, owner}] += n
+				counts = append(counts, owner.Count(r.Template, n))
 			}
 		}
 		if len(counts) > 0 {
@@ -83,8 +94,13 @@ func releaseOvertaken(ps *pass.Pass, demands []place.Demand) bool {
 			continue
 		}
 		for _, h := range ps.S.Nomination(template.Id).Hosts {
-			if h.Initialized() && h.Memory.PodEventMs >= h.Memory.ReservedMs && h.Memory.ReservedMs < ps.NowMs {
-				overtaken.Put(h, append(overtaken.Get(h), &pb.PodCount{Template: template.Id, Count: int32(h.Nominated(template.Id))}))
+			if !h.Initialized() || h.Memory.PodEventMs < h.Memory.ReservedMs || h.Memory.ReservedMs >= ps.NowMs {
+				continue
+			}
+			for _, r := range h.Memory.Reserved {
+				if r.Template == template.Id {
+					overtaken.Put(h, append(overtaken.Get(h), proto.CloneOf(r)))
+				}
 			}
 		}
 	}
@@ -122,11 +138,11 @@ func hostsWithRoom(ps *pass.Pass, demands []place.Demand) []*state.Host {
 	return append(running, starting...)
 }
 
-// podsOf takes reservations to cover a class's oldest waiting pods.
+// podsOf takes nominated room to cover a class's oldest waiting pods.
 func podsOf(demands []place.Demand) place.PodQueues {
 	queues := make(place.PodQueues, len(demands))
 	for _, d := range demands {
-		pods := d.Class.WaitingPods()
+		pods := slices.DeleteFunc(d.Class.WaitingPods(), func(p *state.Pod) bool { return p.NeedsRoomFor() != state.Pending })
 		if d.Count <= d.Class.Unschedulable {
 			pods = pods[:d.Class.Unschedulable]
 		}

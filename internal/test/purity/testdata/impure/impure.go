@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"  // want: imports math/rand/v2
 	"os"            // want: imports os
 	"runtime/debug" // Only Stack is allowed.
-	"time"          // want: imports time
+	"time"          // Only the calendar is allowed.
 
 	"github.com/karp-sh/karp/internal/api" // want: imports github.com/karp-sh/karp/internal/api
 	"github.com/karp-sh/karp/internal/core/model"
@@ -17,7 +17,8 @@ import (
 type counts map[string]int64
 
 func impure(c counts) {
-	_, _, _, _ = time.Now(), os.Getenv("HOME"), rand.Int(), api.Never
+	_, _, _ = os.Getenv("HOME"), rand.Int(), api.Never
+	_ = time.Now() // want: uses time.Now
 	go impure(c)   // want: starts a goroutine
 	var _ chan int // want: uses a channel
 	for range c {  // want: ranges over a map
