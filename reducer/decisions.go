@@ -126,6 +126,7 @@ func (r reduction) release(release *pb.Release) {
 	if h == nil {
 		return
 	}
+	r.disownRoom(h)
 	for _, c := range release.Counts {
 		r.Nominate(h, c.Template, state.OwnerOf(c), -int(c.Count))
 		// Provisioning that has just freed room goes on at once, without a new batch.

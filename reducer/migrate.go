@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -40,5 +41,43 @@ func migrated(snapshot *pb.Snapshot) *pb.Snapshot {
 // forgetsAtEachListing keeps the state of an old log as it was. The first reducer dropped its plans at
 // every listing of the claims, unless an intent was open, and the decisions after that rest on it.
 func (r reduction) forgetsAtEachListing() bool {
-	return r.Epoch.GetVersions().GetReducer() == 1 && r.Intents.Len() == 0
+	return r.firstRelease() && r.Intents.Len() == 0
+}
+
+func (r reduction) firstRelease() bool { return r.Epoch.GetVersions().GetReducer() == 1 }
+
+// attributeRoom gives each move the room that the first release held for it without saying so, so that a
+// later scheduler can judge that release's passes.
+func (r reduction) attributeRoom() {
+	if !r.firstRelease() {
+		return
+	}
+	for _, move := range r.Moves.All() {
+		owner := state.RoomOwner{Move: move.Id}
+		for _, pods := range move.Plan.Pods {
+			class := r.PodClasses.Get(pods.Template)
+			if class == nil {
+				continue
+			}
+			for _, h := range slices.Concat(r.hostsOf(move.Plan.Replacements), r.Nomination(pods.Template).Hosts) {
+				if n := min(r.Lacking(class, owner), -r.Lacking(class, state.Pending), h.NominatedFor(pods.Template, state.Pending)); n > 0 {
+					r.Nominate(h, pods.Template, owner, n)
+					r.Nominate(h, pods.Template, state.Pending, -n)
+				}
+			}
+		}
+	}
+}
+
+// disownRoom undoes attributeRoom on one host, since that release's decisions to release room name no owner.
+func (r reduction) disownRoom(h *state.Host) {
+	if !r.firstRelease() {
+		return
+	}
+	for _, held := range slices.Clone(h.Memory.Reserved) {
+		if n, owner := int(held.Count), state.OwnerOf(held); owner != state.Pending {
+			r.Nominate(h, held.Template, state.Pending, n)
+			r.Nominate(h, held.Template, owner, -n)
+		}
+	}
 }

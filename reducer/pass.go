@@ -43,6 +43,7 @@ func (r reduction) beginPass(pass *pb.Pass) error {
 	default:
 	}
 	r.forgetExpired()
+	r.attributeRoom()
 	return nil
 }
 

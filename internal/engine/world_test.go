@@ -9,9 +9,11 @@ import (
 	"testing"
 
 	"github.com/karp-sh/karp/eventlog"
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/logio/journal"
+	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
@@ -80,7 +82,7 @@ func pool(name string) intake.Observation {
 
 func listEverything() []intake.Input {
 	var inputs []intake.Input
-	for kind := pb.ObjectKind_OBJECT_KIND_POD; kind <= pb.ObjectKind_OBJECT_KIND_CATALOG; kind++ {
+	for _, kind := range kinds.All.Needed(settings.Default(), nil) {
 		inputs = append(inputs, intake.ListEnd{Kind: kind})
 	}
 	return inputs

@@ -202,6 +202,9 @@ func essenceOf(decision *pb.Decision) *pb.Decision {
 	if move := essence.GetStartMove(); move != nil {
 		clear(move.Replacements)
 	}
+	for _, count := range slices.Concat(essence.GetCreateClaim().GetClaim().GetReserved(), essence.GetReserve().GetCounts(), essence.GetRelease().GetCounts()) {
+		count.Owner = nil
+	}
 	return essence
 }
 

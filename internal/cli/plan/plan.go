@@ -69,6 +69,9 @@ func (c *Cluster) observe(s *step.Step, supply *Supply, settings *pb.Settings, r
 	in := intake.New(nil)
 	var events []*pb.Event
 	take := func(input intake.Input) {
+		if o, is := input.(intake.Observation); is && !kinds.All.Find(o.Kind).AskedFor(settings) {
+			return
+		}
 		if err == nil {
 			events = in.Take(events[:0], startMs, input)
 			err = s.Apply(startMs, events...)

@@ -15,7 +15,7 @@ var (
 	role           = gauge{"karp_role", "1 for the replica's role."}
 	inSync         = gauge{"karp_synced", "1 if this replica has listed everything and no watch has a gap."}
 	logDown        = gauge{"karp_log_down", "1 while the log cannot be written."}
-	quarantined    = gauge{"karp_quarantined_objects", "Objects that are ignored because they made karp fail."}
+	quarantined    = gauge{"karp_quarantined_objects", "Objects that are ignored because they made karp fail, or cannot be read."}
 	openIntents    = gauge{"karp_open_intents", "Actions that have been decided and have not ended."}
 	cloudFailing   = gauge{"karp_cloud_failing", "1 for each background call to the cloud that is failing."}
 	pendingPods    = gauge{"karp_pending_pods", "Pods that wait for a node, by what they wait for."}

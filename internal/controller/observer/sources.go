@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/engine/projection"
 )
@@ -19,7 +20,7 @@ var errForeign = errors.New("its node class belongs to another provider")
 // sourceOf lists and watches one kind. Custom resources are decoded one at a time, so that one which does
 // not fit karp's types spoils no page.
 func sourceOf(kind *projection.Kind, client cache.ListerWatcherWithContext, onClass func(*api.EC2NodeClass)) source {
-	return source{kind: kind.ID, client: client, project: func(object runtime.Object) (intake.Observation, error) {
+	return source{kind: kind.ID, optional: kind.Listing == kinds.Optional, client: client, project: func(object runtime.Object) (intake.Observation, error) {
 		typed, ok := object.(projection.Object)
 		if !ok {
 			return intake.Observation{}, fmt.Errorf("the server sent a %T", object)

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,9 +37,10 @@ type Submit func(context.Context, ...intake.Input) error
 
 // source is one Kubernetes kind.
 type source struct {
-	kind    pb.ObjectKind
-	client  cache.ListerWatcherWithContext
-	project func(runtime.Object) (intake.Observation, error)
+	kind     pb.ObjectKind
+	optional bool
+	client   cache.ListerWatcherWithContext
+	project  func(runtime.Object) (intake.Observation, error)
 }
 
 // follower runs a reflector over one source. It stands on both sides of the reflector, as its
@@ -62,6 +64,12 @@ func (f *follower) run(ctx context.Context) {
 	for {
 		err := reflector.ListAndWatchWithContext(ctx)
 		if ctx.Err() != nil {
+			return
+		}
+		if f.optional && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+			// Waiting for it would stop all scaling.
+			f.logger.ErrorContext(ctx, "cannot list an optional kind; going on without it until the next start", "kind", describe.Word(f.kind), "error", err)
+			_ = f.submit(ctx, intake.ListBegin{Kind: f.kind}, intake.ListEnd{Kind: f.kind})
 			return
 		}
 		f.logger.WarnContext(ctx, "watch lost; listing again", "kind", describe.Word(f.kind), "error", cmp.Or(err, errWatchEnded))

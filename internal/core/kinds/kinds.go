@@ -23,6 +23,9 @@ type Kind struct {
 	Store Store
 }
 
+// AskedFor reports whether the kind's gate, if it has one, is open.
+func (k *Kind) AskedFor(settings *pb.Settings) bool { return k.Gate == nil || k.Gate(settings) }
+
 // Listing says whether decisions wait for a kind to be listed.
 type Listing uint8
 
@@ -90,7 +93,7 @@ func (t Table) Needed(settings *pb.Settings, absent []pb.ObjectKind) []pb.Object
 	var needed []pb.ObjectKind
 	for _, k := range t {
 		served := k.Listing == Required || k.Listing == Optional && !slices.Contains(absent, k.ID)
-		if served && (k.Gate == nil || k.Gate(settings)) {
+		if served && k.AskedFor(settings) {
 			needed = append(needed, k.ID)
 		}
 	}

@@ -89,6 +89,18 @@ func (h *Host) Nominated(template uint64) int {
 	return n
 }
 
+// NominatedFor returns the part of Nominated that is one owner's.
+func (h *Host) NominatedFor(template uint64, owner RoomOwner) int {
+	if i := h.nominationOf(template, owner); i >= 0 {
+		return int(h.Memory.Reserved[i].Count)
+	}
+	return 0
+}
+
+func (h *Host) nominationOf(template uint64, owner RoomOwner) int {
+	return slices.IndexFunc(h.Memory.Reserved, func(c *pb.PodCount) bool { return c.Template == template && OwnerOf(c) == owner })
+}
+
 // Demand returns how many of the class's pods need a place for one owner.
 func (c *PodClass) Demand(owner RoomOwner) int { return c.demand.of(owner) }
 
@@ -120,7 +132,7 @@ func (s *State) Uncovered(class *PodClass) int {
 // Nominate changes an owner's room on a host for a class by n pods, to no less than none.
 func (s *State) Nominate(h *Host, template uint64, owner RoomOwner, n int) {
 	m := h.Memory
-	i := slices.IndexFunc(m.Reserved, func(c *pb.PodCount) bool { return c.Template == template && OwnerOf(c) == owner })
+	i := h.nominationOf(template, owner)
 	switch {
 	case i < 0 && n <= 0:
 		return

@@ -33,7 +33,7 @@ func (in *Intake) lift(events []*pb.Event, match func(*confined) bool) []*pb.Eve
 		if c.Template != 0 || !match(c) {
 			return false
 		}
-		lifted := &pb.Quarantine{Object: c.Object, Uid: c.Uid, Lifted: true}
+		lifted := &pb.Quarantine{Object: c.Object, Uid: c.Uid, Unreadable: c.Unreadable, Lifted: true}
 		events = append(events, &pb.Event{Kind: &pb.Event_Quarantine{Quarantine: lifted}})
 		return true
 	})

@@ -3,6 +3,7 @@ package cases
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -27,7 +28,9 @@ func TestDecisionsAreAsPinned(t *testing.T) {
 	}
 }
 
-// transcript numbers claims and disruptions in order. Their own names come from sequence numbers,
+var machineName = regexp.MustCompile(`\b(node|i)-[0-9a-f]{12,}`)
+
+// transcript numbers claims, machines and disruptions in order. Their own names come from sequence numbers,
 // which one more event anywhere would change.
 func (r *run) transcript() string {
 	var text strings.Builder
@@ -53,5 +56,12 @@ func (r *run) transcript() string {
 	for i := len(renames) - 2; i >= 0; i -= 2 {
 		laterFirst = append(laterFirst, renames[i:i+2]...)
 	}
-	return strings.NewReplacer(laterFirst...).Replace(text.String())
+	numbers := map[string]int{}
+	return machineName.ReplaceAllStringFunc(strings.NewReplacer(laterFirst...).Replace(text.String()), func(name string) string {
+		if numbers[name] == 0 {
+			numbers[name] = len(numbers) + 1
+		}
+		prefix, _, _ := strings.Cut(name, "-")
+		return fmt.Sprint(prefix, "-", numbers[name])
+	})
 }
