@@ -42,11 +42,11 @@ func TestAFailedListingIsReportedOnceAndRemovesNothing(t *testing.T) {
 func TestAFailingPollBacksOffUpToItsPeriod(t *testing.T) {
 	provider := &scriptedCloud{failure: errors.New("throttled")}
 	poll := every(instancePeriod, NewCloud(provider).pollInstances)
-	for i, want := range []time.Duration{10, 20, 40, 80, 120, 120, 120, 10} {
+	for i, want := range []int{10, 20, 40, 80, 120, 120, 120, 10} {
 		if provider.failure = errors.New("throttled"); i == 6 {
 			provider.failure = nil
 		}
-		if _, again := poll(t.Context()); again != want*time.Second {
+		if _, again := poll(t.Context()); again != time.Duration(want)*time.Second {
 			t.Errorf("poll %d: again after %v, want %d s", i, again, want)
 		}
 	}

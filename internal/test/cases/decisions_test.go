@@ -37,7 +37,7 @@ func (r *run) transcript() string {
 	var renames []string
 	claims, moves := 0, 0
 	err := replay.Events(r.t.Context(), replay.Source{Paths: r.Logs}, replay.Filter{Kinds: []string{"decision"}}, func(e replay.Event) error {
-		switch d := e.Event.GetDecision(); {
+		switch d := e.GetDecision(); {
 		case d.GetCreateClaim() != nil:
 			claims++
 			renames = append(renames, d.GetCreateClaim().Claim.Name, fmt.Sprint("claim-", claims))
