@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -32,10 +31,9 @@ func (c *provider) ResolveClass(_ context.Context, class *api.EC2NodeClass, _ bo
 	if problem != "" {
 		return status, &pb.ClassSizes{NodeClass: class.Name}, nil
 	}
-	sizes = proto.CloneOf(sizes)
-	sizes.NodeClass = class.Name
-	sizes.Zones = slices.DeleteFunc(sizes.Zones, func(zone string) bool { return subnetIn(status, zone) == "" })
-	return status, sizes, nil
+	zones := slices.DeleteFunc(slices.Clone(sizes.Zones), func(zone string) bool { return subnetIn(status, zone) == "" })
+	// Nothing writes to the sizes of an event, so every answer shares them.
+	return status, &pb.ClassSizes{NodeClass: class.Name, Zones: zones, Sizes: slices.Clone(sizes.Sizes)}, nil
 }
 
 // ReleaseClass has nothing to do: this cloud makes nothing for a class.

@@ -49,10 +49,10 @@ func New(config cloudworld.Config) (cloudworld.Cloud, error) {
 func (c *provider) Catalog(context.Context) (*pb.Catalog, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	current := proto.CloneOf(c.catalog.Proto())
 	if len(c.world.Prices) == 0 {
-		return current, nil
+		return c.catalog.Proto(), nil // Nothing writes to a catalog: the reducer copies what it reprices.
 	}
+	current := proto.CloneOf(c.catalog.Proto())
 	for _, instanceType := range current.Types {
 		for _, o := range instanceType.Offerings {
 			o.PriceMicros = c.world.Price(&pb.Offering{InstanceType: instanceType.Name, Zone: o.Zone, CapacityType: o.CapacityType}, o.PriceMicros)

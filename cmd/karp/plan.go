@@ -2,8 +2,6 @@ package main
 
 import (
 	"os"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -66,15 +64,4 @@ existing cluster. The exit status is 0 also when some pods get no node.`,
 		return result.WriteTable(cmd.OutOrStdout())
 	}
 	return cmd
-}
-
-// postponeCollection lets the heap grow to 128 MiB before the first garbage collection. Most plans
-// end sooner, and would otherwise spend a quarter of their time marking what is all still in use.
-func postponeCollection() {
-	if os.Getenv("GOGC") != "" {
-		return
-	}
-	// The first collection comes at 4 MiB times this percentage.
-	usual := debug.SetGCPercent(3200)
-	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }

@@ -34,6 +34,7 @@ The exit status is 1 if the log does not replay exactly.`,
 	cmd.Flags().Uint64Var(&seed, "seed", 0, "replace the scenario's seed")
 	cmd.Flags().BoolVar(&guard, "guard", true, "turn the churn guard on or off, whatever the scenario says")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		collectSeldom()
 		loaded, err := scenario.Load(args[0])
 		if err != nil {
 			return listFindings(cmd, err)

@@ -27,6 +27,9 @@ func Sum64(m proto.Message) uint64 {
 }
 
 func appendMessage(buf []byte, m protoreflect.Message) []byte {
+	if written, ok := appendBulk(buf, m.Interface()); ok {
+		return written
+	}
 	fields := m.Descriptor().Fields()
 	set := make([]protoreflect.FieldDescriptor, 0, 32)
 	for i := range fields.Len() {

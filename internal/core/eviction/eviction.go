@@ -11,10 +11,10 @@ import (
 
 // Blockers answers for one pass.
 type Blockers struct {
-	s           *state.State
-	nowMs       int64
-	byNamespace map[string][]*pb.PodBudget
-	byClass     map[*state.PodClass][]*pb.PodBudget
+	s       *state.State
+	nowMs   int64
+	index   *budgetIndex
+	byClass map[*state.PodClass][]*pb.PodBudget
 }
 
 // New returns the blockers at a time.
@@ -26,19 +26,11 @@ func (b *Blockers) Budgets(class *state.PodClass) []*pb.PodBudget {
 		return nil
 	}
 	if b.byClass == nil {
-		b.byNamespace, b.byClass = map[string][]*pb.PodBudget{}, map[*state.PodClass][]*pb.PodBudget{}
-		for name, budget := range b.s.PodBudgets.All() {
-			namespace, _ := state.SplitName(name)
-			b.byNamespace[namespace] = append(b.byNamespace[namespace], budget)
-		}
+		b.index, b.byClass = indexBudgets(b.s), make(map[*state.PodClass][]*pb.PodBudget, b.s.PodClasses.Len())
 	}
 	budgets, known := b.byClass[class]
 	if !known {
-		for _, budget := range b.byNamespace[class.Template.Namespace] {
-			if model.Selects(budget.Selector, class.Template.Labels) {
-				budgets = append(budgets, budget)
-			}
-		}
+		budgets = b.index.selecting(class.Template)
 		b.byClass[class] = budgets
 	}
 	return budgets

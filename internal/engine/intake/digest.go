@@ -4,15 +4,21 @@ import (
 	"encoding/binary"
 
 	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/karp-sh/karp/internal/core/canon"
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// digest sums up an event that has no sequence number or time yet.
+// digest sums up an event that has no sequence number or time yet. A digest never leaves the
+// process, so protobuf's own bytes will do, and they cost a tenth of the canonical form.
 func (in *Intake) digest(event *pb.Event) uint64 {
-	in.scratch = canon.Append(in.scratch[:0], event)
-	return xxhash.Sum64(in.scratch)
+	buf, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(in.scratch[:0], event)
+	if err != nil {
+		buf = canon.Append(in.scratch[:0], event) // It takes text that is not UTF-8.
+	}
+	in.scratch = buf
+	return xxhash.Sum64(buf)
 }
 
 // podDigest sums up the fields that a pod's later events carry, but for the template. It is written

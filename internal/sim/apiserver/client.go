@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
@@ -74,7 +73,7 @@ func edit[T any, P copyable[T]](c Client, t *Table[T, P], call Call, change func
 			return nil, err
 		}
 		settle(before, after)
-		if equality.Semantic.DeepEqual(before, after) {
+		if unchanged(before, after) {
 			return before, nil
 		}
 		return t.replace(before, after), nil

@@ -57,7 +57,7 @@ func (s *Server) EditNode(manager, name string, change func(*corev1.Node)) {
 	after.Spec.Taints = slices.Clone(before.Spec.Taints)
 	after.Status.Conditions = slices.Clone(before.Status.Conditions)
 	change(&after)
-	if !equality.Semantic.DeepEqual(before, &after) {
+	if !unchanged(before, &after) || !equality.Semantic.DeepEqual(&before.Status, &after.Status) {
 		s.recordManager(manager, before, &after)
 		s.Nodes.replace(before, &after)
 	}
