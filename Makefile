@@ -170,6 +170,19 @@ bench-binding: bench-programs ## Compare the cost once 500 pods are bound by the
 bench-shrink: bench-programs ## Measure consolidation after 10,000 pods are scaled down to 40%
 	$(SETTLE) -shrink 40 bin/workloads/services-10k.json
 
+# As in: make bench-living LIVINGFLAGS='--workload web,builds --seed 2 --hours 6'
+LIVINGFLAGS ?=
+
+.PHONY: bench-living test-living
+bench-living: build ## Measure bill, evictions, launches and waits over simulated days
+	go build -C bench -o ../bin/bench/ ./cmd/living
+	bin/bench/living --karp bin/karp $(LIVINGFLAGS)
+
+# The test builds karp from the other module, whose changes go test's cache does not see.
+test: test-living
+test-living: ## Hold a few simulated hours to their bounds on bill and churn
+	go test -C bench -count 1 $(TESTFLAGS) ./cmd/living
+
 $(MOTO)/bin/moto_server:
 	$(if $(MICROMAMBA),,$(error micromamba is missing: install it (https://mamba.readthedocs.io), or set \
 		KARP_E2E_MOTO to a Python environment that holds moto, flask and flask-cors))

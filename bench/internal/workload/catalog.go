@@ -12,6 +12,7 @@ import (
 type Type struct {
 	Name                  string
 	OnDemandUSD           float64
+	SpotUSD               map[string]float64
 	Zones                 []string
 	Labels                map[string]string
 	Allocatable, Capacity Amounts

@@ -34,15 +34,9 @@ const (
 // Generate returns a workload file. The same arguments give the same bytes.
 func Generate(style Style, pods int, seed uint64) ([]byte, error) {
 	g := generator{Rand: rand.New(rand.NewPCG(seed, uint64(pods))), style: style, pods: pods}
-	g.items = []any{json.RawMessage(nodeClass), pool(style)}
-	for i, size := range []request{{50, 64, 0}, {100, 64, 0}, {100, 200, 0}, {50, 100, 0}} {
-		name := fmt.Sprintf("agent%d", i)
-		template := podTemplate(name, size)
-		template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-		g.items = append(g.items, appsv1.DaemonSet{
-			TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, ObjectMeta: named(name),
-			Spec: appsv1.DaemonSetSpec{Selector: selector(name), Template: template},
-		})
+	g.items = []any{json.RawMessage(NodeClass), pool(style)}
+	for _, set := range Agents() {
+		g.items = append(g.items, set)
 	}
 	for left, app := pods, 0; left > 0; app++ {
 		left -= g.addApp(fmt.Sprintf("app%d", app), left)
@@ -50,7 +44,22 @@ func Generate(style Style, pods int, seed uint64) ([]byte, error) {
 	return json.Marshal(map[string]any{"apiVersion": "v1", "kind": "List", "items": g.items})
 }
 
-const nodeClass = `{"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass", "metadata": {"name": "default"},
+// Agents returns the four DaemonSets of every generated workload.
+func Agents() (sets []*appsv1.DaemonSet) {
+	for i, size := range []request{{50, 64, 0}, {100, 64, 0}, {100, 200, 0}, {50, 100, 0}} {
+		name := fmt.Sprintf("agent%d", i)
+		template := podTemplate(name, size)
+		template.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		sets = append(sets, &appsv1.DaemonSet{
+			TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "DaemonSet"}, ObjectMeta: named(name),
+			Spec: appsv1.DaemonSetSpec{Selector: selector(name), Template: template},
+		})
+	}
+	return sets
+}
+
+// NodeClass is the EC2NodeClass of every generated workload.
+const NodeClass = `{"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass", "metadata": {"name": "default"},
 	"spec": {"role": "bench", "amiSelectorTerms": [{"alias": "al2023@latest"}],
 	"subnetSelectorTerms": [{"tags": {"cluster": "bench"}}], "securityGroupSelectorTerms": [{"tags": {"cluster": "bench"}}]}}`
 
@@ -165,6 +174,11 @@ func named(name string) metav1.ObjectMeta {
 
 func selector(app string) *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}
+}
+
+// Template returns a pod of one container, with the label app.
+func Template(app string, milliCPU, memoryMiB, gpus int64) corev1.PodTemplateSpec {
+	return podTemplate(app, request{milliCPU, memoryMiB, gpus})
 }
 
 func podTemplate(app string, size request) corev1.PodTemplateSpec {
