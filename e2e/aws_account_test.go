@@ -6,11 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"mime"
-	"mime/multipart"
-	"net/mail"
 	"slices"
 	"strings"
 	"sync"
@@ -20,8 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/karp-sh/karp/e2e/internal/harness"
 	"github.com/karp-sh/karp/internal/controller/kube"
@@ -79,45 +73,9 @@ func (a *onAWS) bootInstances(t *testing.T) {
 	t.Cleanup(kubelets.Wait)
 }
 
-// nodeadmConfig is written from nodeadm's documentation, and shares nothing with the code under test.
-type nodeadmConfig struct {
-	Spec struct {
-		Cluster struct {
-			Name, APIServerEndpoint, CIDR string
-			CertificateAuthority          []byte
-		}
-		Kubelet struct {
-			Flags  []string
-			Config struct {
-				MaxPods            int64
-				RegisterWithTaints []corev1.Taint
-			}
-		}
-	}
-}
-
-func readNodeadmConfig(userData string) (config nodeadmConfig, err error) {
-	message, err := mail.ReadMessage(strings.NewReader(userData))
-	if err != nil {
-		return config, err
-	}
-	_, parameters, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
-	for parts := multipart.NewReader(message.Body, parameters["boundary"]); err == nil; {
-		var part *multipart.Part
-		if part, err = parts.NextPart(); err == nil && part.Header.Get("Content-Type") == "application/node.eks.aws" {
-			text, readErr := io.ReadAll(part)
-			err = errors.Join(readErr, yaml.Unmarshal(text, &config))
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return config, nil
-	}
-	return config, err
-}
-
 // nodeOf builds the Node that an instance's kubelet and the cloud controller would.
 func (a *onAWS) nodeOf(instance *awstest.Instance) (*corev1.Node, error) {
-	config, err := readNodeadmConfig(instance.UserData)
+	config, err := instance.Nodeadm()
 	if err != nil {
 		return nil, err
 	}
@@ -125,25 +83,12 @@ func (a *onAWS) nodeOf(instance *awstest.Instance) (*corev1.Node, error) {
 		!strings.Contains(string(to.CertificateAuthority), "BEGIN CERTIFICATE") || !slices.Contains(a.account.Profiles(), instance.Profile) {
 		return nil, fmt.Errorf("it is told to join %+v with the profile %q", to, instance.Profile)
 	}
-	labels := map[string]string{
-		model.LabelHostname: instance.ID, model.LabelInstanceType: instance.Type, model.LabelZone: instance.Zone, model.LabelArch: "amd64", model.LabelOS: "linux",
-	}
-	for _, flag := range config.Spec.Kubelet.Flags {
-		for pair := range strings.SplitSeq(strings.TrimPrefix(flag, "--node-labels="), ",") {
-			key, value, _ := strings.Cut(pair, "=")
-			labels[key] = value
-		}
-	}
 	cpus := map[string]int64{"m5.large": 2, "m5.xlarge": 4, "m5.2xlarge": 8}[instance.Type]
 	size := corev1.ResourceList{
 		corev1.ResourceCPU: *resource.NewQuantity(cpus, resource.DecimalSI), corev1.ResourceMemory: *resource.NewQuantity(cpus*3800<<20, resource.BinarySI),
 		corev1.ResourcePods: *resource.NewQuantity(config.Spec.Kubelet.Config.MaxPods, resource.DecimalSI), corev1.ResourceEphemeralStorage: resource.MustParse("20Gi"),
 	}
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: instance.ID, Labels: labels},
-		Spec:       corev1.NodeSpec{ProviderID: instance.ProviderID(), Taints: config.Spec.Kubelet.Config.RegisterWithTaints},
-		Status:     corev1.NodeStatus{Capacity: size, Allocatable: size},
-	}, nil
+	return instance.Node(config, size, size), nil
 }
 
 // fleetOf checks that there are exactly n ready claims, with one node and one instance each, and that

@@ -14,7 +14,10 @@ import (
 	"time"
 )
 
-const codeNoTemplate = "InvalidLaunchTemplateName.NotFoundException"
+const (
+	codeNoTemplate    = "InvalidLaunchTemplateName.NotFoundException"
+	capacityTypeField = "TargetCapacitySpecification.DefaultTargetCapacityType"
+)
 
 // Templates returns the requests that made the launch templates that exist, by name.
 func (s *StandIn) Templates() map[string]url.Values {
@@ -55,18 +58,18 @@ type fleet struct {
 }
 
 type override struct {
-	template                   url.Values
-	instanceType, subnet, zone string
-	micros                     int64
+	template                          url.Values
+	instanceType, subnet, zone, image string
+	micros                            int64
 }
 
 func (o override) xml() string {
 	return "<launchTemplateAndOverrides><overrides>" + element("instanceType", o.instanceType) + element("subnetId", o.subnet) +
-		element("availabilityZone", o.zone) + "</overrides></launchTemplateAndOverrides>"
+		element("availabilityZone", o.zone) + element("imageId", o.image) + "</overrides></launchTemplateAndOverrides>"
 }
 
 func wantsSpot(c *Call) bool {
-	return c.form.Get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot"
+	return c.form.Get(capacityTypeField) == "spot"
 }
 
 func (s *StandIn) createFleet(c *Call) Reply {
@@ -94,6 +97,7 @@ func (s *StandIn) createFleet(c *Call) Reply {
 			if slices.ContainsFunc(overrides, func(other override) bool { return other.instanceType == o.instanceType && other.zone == o.zone }) {
 				return c.Error(http.StatusBadRequest, "InvalidFleetConfig", "The fleet configuration contains duplicate instance pools.")
 			}
+			o.image = cmp.Or(c.form.Get(member+".ImageId"), template.Get("LaunchTemplateData.ImageId"))
 			o.micros = s.price(o.instanceType, o.zone, wantsSpot(c))
 			overrides = append(overrides, o)
 		}
@@ -107,7 +111,7 @@ func (s *StandIn) createFleet(c *Call) Reply {
 // fill takes the cheapest overrides that can be had, and reports those that could not.
 func (s *StandIn) fill(c *Call, overrides []override, count int) string {
 	var launched, failures strings.Builder
-	spot := wantsSpot(c)
+	spot, lifecycle := wantsSpot(c), element("lifecycle", c.form.Get(capacityTypeField))
 	for _, o := range overrides {
 		var ids, refusal string
 		for count > 0 && refusal == "" {
@@ -122,10 +126,10 @@ func (s *StandIn) fill(c *Call, overrides []override, count int) string {
 			}
 		}
 		if ids != "" {
-			launched.WriteString("<item>" + o.xml() + element("instanceType", o.instanceType) + "<instanceIds>" + ids + "</instanceIds></item>")
+			launched.WriteString("<item>" + o.xml() + lifecycle + element("instanceType", o.instanceType) + "<instanceIds>" + ids + "</instanceIds></item>")
 		}
 		if refusal != "" {
-			failures.WriteString("<item>" + o.xml() + element("errorCode", refusal) + element("errorMessage", "refused by the test") + "</item>")
+			failures.WriteString("<item>" + o.xml() + lifecycle + element("errorCode", refusal) + element("errorMessage", "refused by the test") + "</item>")
 		}
 	}
 	return element("fleetId", fmt.Sprintf("fleet-%d", len(s.fleets))) +
@@ -137,12 +141,12 @@ func (s *StandIn) launch(c *Call, o override) *Instance {
 	instance := &Instance{
 		ID:   fmt.Sprintf("i-0%016x", rand.Uint64()), //nolint:gosec // Only a name.
 		Type: o.instanceType, Zone: o.zone, Subnet: o.subnet, Spot: wantsSpot(c), State: "running",
-		Image:    o.template.Get("LaunchTemplateData.ImageId"),
+		Image:    o.image,
 		Profile:  o.template.Get("LaunchTemplateData.IamInstanceProfile.Name"),
-		Groups:   values(o.template, "LaunchTemplateData.NetworkInterface.1.SecurityGroupId"),
+		Groups:   append(values(o.template, "LaunchTemplateData.NetworkInterface.1.SecurityGroupId"), values(o.template, "LaunchTemplateData.SecurityGroupId")...),
 		UserData: string(userData),
 		Tags:     tagsFor(c.form, "TagSpecification", "instance"),
-		launched: time.Now(),
+		Launched: time.Now(), PriceMicros: o.micros,
 	}
 	s.instances = append(s.instances, instance)
 	return instance

@@ -19,8 +19,10 @@ type Instance struct {
 	State string
 	// Protected makes a call to terminate it fail.
 	Protected bool
-
-	launched time.Time
+	// PriceMicros is what it cost at its launch, in millionths of a dollar an hour.
+	PriceMicros int64
+	// Terminated is when it was first told to end, and zero until then.
+	Launched, Terminated time.Time
 }
 
 // ProviderID is how its Node names it.
@@ -47,7 +49,7 @@ func (s *StandIn) EverLaunched() []Instance {
 func (s *StandIn) Add(instance Instance) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	instance.State, instance.launched = "running", time.Now().Add(-24*time.Hour)
+	instance.State, instance.Launched = "running", time.Now().Add(-24*time.Hour)
 	s.instances = append(s.instances, &instance)
 }
 
@@ -59,7 +61,7 @@ func (s *StandIn) instance(id string) *Instance {
 }
 
 func (s *StandIn) visible(i *Instance) bool {
-	return i != nil && time.Since(i.launched) >= s.world.ListingDelay
+	return i != nil && time.Since(i.Launched) >= s.world.ListingDelay
 }
 
 func (s *StandIn) describeInstances(c *Call) Reply {
@@ -69,6 +71,12 @@ func (s *StandIn) describeInstances(c *Call) Reply {
 		}
 	}
 	matching := slices.DeleteFunc(slices.Clone(s.instances), func(i *Instance) bool { return !s.visible(i) })
+	if len(members(c.form, "InstanceId")) > 0 {
+		var failure Reply
+		if matching, failure = s.named(c, "InstanceId"); matching == nil {
+			return failure
+		}
+	}
 	for _, filter := range members(c.form, "Filter") {
 		name, wanted := c.form.Get(filter+".Name"), values(c.form, filter+".Value")
 		if _, known := (&Instance{}).filterValues(name); !known || len(wanted) > 200 {
@@ -114,7 +122,7 @@ func (i *Instance) filterValues(name string) (has []string, known bool) {
 func (i *Instance) xml() string {
 	var out strings.Builder
 	out.WriteString(element("instanceId", i.ID) + element("instanceType", i.Type) + element("imageId", i.Image) +
-		element("launchTime", i.launched.UTC().Format(time.RFC3339)) +
+		element("launchTime", i.Launched.UTC().Format(time.RFC3339)) +
 		"<instanceState>" + element("name", i.State) + "</instanceState><placement>" + element("availabilityZone", i.Zone) + "</placement>")
 	if i.Spot {
 		out.WriteString(element("instanceLifecycle", "spot"))
@@ -165,7 +173,7 @@ func (s *StandIn) terminateInstances(c *Call) Reply {
 	var changes strings.Builder
 	for _, instance := range instances {
 		if instance.State == "running" {
-			instance.State = "shutting-down"
+			instance.State, instance.Terminated = "shutting-down", time.Now()
 		}
 		changes.WriteString("<item>" + element("instanceId", instance.ID) + "<currentState>" + element("name", instance.State) + "</currentState></item>")
 	}

@@ -90,8 +90,10 @@ func (s *StandIn) inCluster(tags map[string]string) bool {
 	return tags["kubernetes.io/cluster/"+s.Cluster] == "owned"
 }
 
+// mayUse lets the pool's tag be empty, as the policy's "*" does. Karpenter's dry runs send it so.
 func (s *StandIn) mayUse(tags map[string]string) bool {
-	return s.inCluster(tags) && tags[tagPool] != ""
+	_, pooled := tags[tagPool]
+	return s.inCluster(tags) && pooled
 }
 
 func (s *StandIn) mayCreate(tags map[string]string) bool {

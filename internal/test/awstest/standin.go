@@ -255,6 +255,8 @@ func (s *StandIn) answer(c *Call) Reply {
 		return s.describeTypes(c)
 	case "iam:CreateInstanceProfile", "iam:DeleteInstanceProfile":
 		return s.trackProfile(c)
+	case "iam:ListInstanceProfiles":
+		return s.listProfiles(c)
 	}
 	own := map[string]func(*Call) Reply{
 		"ec2:CreateFleet": s.createFleet, "ec2:DescribeInstances": s.describeInstances, "ec2:CreateTags": s.createTags,
