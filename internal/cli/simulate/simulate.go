@@ -39,6 +39,8 @@ type Report struct {
 	PodsWaited         int     `json:"podsWaited"`
 	PodsWaitedTwice    int     `json:"podsWaitedTwice"`
 	LongestWaitSeconds float64 `json:"longestWaitSeconds"`
+	// WaitSeconds is the sum of the waits that PodsWaited counts.
+	WaitSeconds float64 `json:"waitSeconds"`
 	// LastChangeSeconds is when the running instances or their prices last changed.
 	LastChangeSeconds float64 `json:"lastChangeSeconds"`
 	// Events, Decisions and Divergences come from verifying the log.
@@ -87,6 +89,9 @@ func Simulate(ctx context.Context, s *scenario.Scenario, options sim.Options) (*
 	r.PendingPods, r.Nodes = len(result.Pending), result.Cluster.Nodes.Len()
 	r.PricePerHour, r.Cost = units.Dollars(result.PriceMicros()), units.Dollars(result.SpentMicros())
 	r.PodsWaited, r.PodsWaitedTwice, r.LongestWaitSeconds = len(result.Waits), result.WaitedTwice(), result.LongestWait().Seconds()
+	for _, wait := range result.Waits {
+		r.WaitSeconds += (wait.Bound - wait.Since).Seconds()
+	}
 	r.LastChangeSeconds = result.Fleet[len(result.Fleet)-1].At.Seconds()
 	r.Events, r.Decisions, r.Divergences = verified.Events, verified.Decisions, verified.Divergences
 	if len(verified.First) > 0 {
