@@ -49,7 +49,7 @@ race: ## Run the concurrent packages' tests under the race detector
 # A folder that holds etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 ifndef KARP_E2E_BIN
 KARP_E2E_BIN := $(CURDIR)/$(CONTROL_PLANE)/bin
-e2e rollback bench-size bench-latency bench-binding: $(CONTROL_PLANE)/bin/kube-apiserver
+e2e rollback bench-size bench-latency bench-binding bench-live: $(CONTROL_PLANE)/bin/kube-apiserver
 endif
 
 # Some packages keep such tests beside their own code.
@@ -58,13 +58,13 @@ E2E = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./cl
 # A Python environment that holds moto, flask and flask-cors.
 ifndef KARP_E2E_MOTO
 KARP_E2E_MOTO := $(CURDIR)/$(MOTO)
-e2e bench-size: $(MOTO)/bin/moto_server
+e2e bench-size bench-live: $(MOTO)/bin/moto_server
 endif
 
 # The program helm.
 ifndef KARP_E2E_HELM
 KARP_E2E_HELM := $(CURDIR)/$(HELM)
-e2e rollback bench-size bench-latency bench-binding release: $(HELM)
+e2e rollback bench-size bench-latency bench-binding bench-live release: $(HELM)
 endif
 
 E2E_ENV = KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' KARP_E2E_HELM='$(KARP_E2E_HELM)'
@@ -199,6 +199,22 @@ bench-size: ## Measure memory and CPU at 15,000 and 150,000 pods (Linux), and ov
 .PHONY: bench-latency
 bench-latency: ## Time an unschedulable pod's NodeClaim on a real control plane with 5,000 pods
 	$(E2E_ENV) go test -tags e2e -run '^$$' -bench Latency -benchtime 1x -timeout 1h $(TESTFLAGS) ./e2e
+
+# As in: make bench-live LIVE_DEMANDS=wave LIVE_LENGTH=3m. docs/live.md explains each.
+LIVE_DEMANDS  ?= wave steady
+LIVE_SEED     ?= 1
+LIVE_LENGTH   ?= 0
+LIVE_TOGETHER ?= false
+LIVE_KARP     ?= bin/karp
+
+.PHONY: bench-live
+bench-live: build ## Compare karp with a running Karpenter under the same demand (Linux; an hour)
+	go build -C bench -o ../bin/bench/ ./cmd/karpenter
+	rm -rf bin/live && mkdir bin/live
+	$(E2E_ENV) go test -tags e2e -run '^$$' -bench '^BenchmarkLive$$' -benchtime 1x -timeout 2h -v $(TESTFLAGS) ./e2e \
+		-live.demands '$(LIVE_DEMANDS)' -live.seed $(LIVE_SEED) -live.length $(LIVE_LENGTH) -live.together=$(LIVE_TOGETHER) \
+		-live.karp '$(abspath $(LIVE_KARP))' -live.karpenter '$(CURDIR)/bin/bench/karpenter' -live.out '$(CURDIR)/bin/live' \
+		-live.provider "$$(go list -C bench -m -f '{{.Dir}}' github.com/aws/karpenter-provider-aws)"
 
 # As in: make release VERSION=v1.2.3
 VERSION := $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git describe --always --dirty 2>/dev/null))

@@ -32,7 +32,7 @@ func (c *Cluster) Helm(args ...string) Result {
 	c.t.Helper()
 	helm, err := helmProgram()
 	c.Must(err)
-	return c.runProgram(helm, append(args, "--kubeconfig", c.Kubeconfig)...)
+	return c.RunProgram(helm, append(args, "--kubeconfig", c.Kubeconfig)...)
 }
 
 // Install installs or upgrades the chart with values of the form name=value, and returns its pod.

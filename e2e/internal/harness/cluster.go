@@ -57,7 +57,7 @@ func Shared(t *testing.T) *Cluster {
 		t.Cleanup(c.empty)
 		return c
 	}
-	p, err := startPlane()
+	p, err := startPlane(strictOwners)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,7 +71,12 @@ func Shared(t *testing.T) *Cluster {
 // Dedicated returns a control plane for one test, with the CRDs in the given folders.
 func Dedicated(t testing.TB, crdFolders ...string) *Cluster {
 	t.Helper()
-	p, err := startPlane()
+	return dedicated(t, []string{strictOwners}, crdFolders)
+}
+
+func dedicated(t testing.TB, serverFlags, crdFolders []string) *Cluster {
+	t.Helper()
+	p, err := startPlane(serverFlags...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,7 +129,7 @@ func (c *Cluster) Must(err error) {
 func (c *Cluster) Eventually(what string, check func() error) {
 	c.t.Helper()
 	began := time.Now()
-	if err := poll(patience, c.alive, check); err != nil {
+	if err := poll(patience, c.Alive, check); err != nil {
 		c.t.Fatalf("waiting until %s: %v", what, err)
 	}
 	c.t.Logf("%s (%v)", what, time.Since(began).Round(100*time.Millisecond))
@@ -134,14 +139,15 @@ func (c *Cluster) Eventually(what string, check func() error) {
 func (c *Cluster) Consistently(what string, span time.Duration, check func() error) {
 	c.t.Helper()
 	for deadline := time.Now().Add(span); time.Now().Before(deadline); time.Sleep(250 * time.Millisecond) {
-		c.Must(c.alive())
+		c.Must(c.Alive())
 		if err := check(); err != nil {
 			c.t.Fatalf("expected that %s: %v", what, err)
 		}
 	}
 }
 
-func (c *Cluster) alive() error {
+// Alive fails if a part of the control plane, or a karp that should run, has ended.
+func (c *Cluster) Alive() error {
 	for _, k := range c.karps {
 		if err := k.alive(); err != nil {
 			return err
@@ -164,8 +170,9 @@ func (c *Cluster) RestartAPIServer(whileDown func()) {
 // AccountKubeconfig writes a kubeconfig for an existing ServiceAccount, and returns its path.
 func (c *Cluster) AccountKubeconfig(namespace, name string) string {
 	c.t.Helper()
-	reply, err := c.Client.CoreV1().ServiceAccounts(namespace).
-		CreateToken(context.Background(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	// The default of an hour is too short for a benchmark.
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
+	reply, err := c.Client.CoreV1().ServiceAccounts(namespace).CreateToken(context.Background(), name, request, metav1.CreateOptions{})
 	c.Must(err)
 	path := filepath.Join(c.Dir, name+".kubeconfig")
 	c.Must(c.plane.writeKubeconfig(path, reply.Status.Token))

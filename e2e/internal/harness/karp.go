@@ -170,10 +170,11 @@ type Result struct {
 // Run runs `karp` or `karp-replay` to its end.
 func (c *Cluster) Run(program string, args ...string) Result {
 	c.t.Helper()
-	return c.runProgram(built(program), args...)
+	return c.RunProgram(built(program), args...)
 }
 
-func (c *Cluster) runProgram(path string, args ...string) Result {
+// RunProgram runs any program to its end.
+func (c *Cluster) RunProgram(path string, args ...string) Result {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()

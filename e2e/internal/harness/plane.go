@@ -24,6 +24,9 @@ import (
 const controllers = "deployment,replicaset,daemonset,job,statefulset,disruption,garbagecollector,podgc," +
 	"namespace,serviceaccount,nodelifecycle,taint-eviction-controller"
 
+// strictOwners is an API server's flag. Some clusters have it, and it asks more of karp's role.
+const strictOwners = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement"
+
 // plane is etcd, an API server, a scheduler and a controller manager.
 type plane struct {
 	dir                      string
@@ -32,11 +35,13 @@ type plane struct {
 	processes                map[string]*Process
 	// releases holds the pod of each release of the chart that karp has run under.
 	releases map[string]corev1.PodSpec
+	// serverFlags are added to the API server's.
+	serverFlags []string
 }
 
 // startPlane returns once the API server is ready. The controllers come later, after the CRDs, so
 // that the garbage collector knows those from the start.
-func startPlane() (*plane, error) {
+func startPlane(serverFlags ...string) (*plane, error) {
 	dir, err := os.MkdirTemp(session.dir, "control-plane-")
 	if err != nil {
 		return nil, err
@@ -47,7 +52,7 @@ func startPlane() (*plane, error) {
 	}
 	p := &plane{
 		dir: dir, token: rand.Text(), processes: map[string]*Process{}, releases: map[string]corev1.PodSpec{},
-		etcdURL: "http://127.0.0.1:" + ports[0], peerURL: "http://127.0.0.1:" + ports[1], secure: ports[2],
+		etcdURL: "http://127.0.0.1:" + ports[0], peerURL: "http://127.0.0.1:" + ports[1], secure: ports[2], serverFlags: serverFlags,
 	}
 	if err := p.writeCredentials(); err != nil {
 		return nil, err
@@ -117,17 +122,17 @@ func (p *plane) run(name string, args ...string) error {
 }
 
 func (p *plane) startAPIServer() error {
-	err := p.run("kube-apiserver", "--etcd-servers", p.etcdURL, "--bind-address", "127.0.0.1", "--secure-port", p.secure,
+	flags := []string{
+		"--etcd-servers", p.etcdURL, "--bind-address", "127.0.0.1", "--secure-port", p.secure,
 		"--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
 		"--tls-cert-file", p.path("server.crt"), "--tls-private-key-file", p.path("server.key"),
 		"--token-auth-file", p.path("tokens.csv"), "--authorization-mode", "RBAC",
 		"--service-account-issuer", p.url(), "--service-account-key-file", p.path("account.key"),
 		"--service-account-signing-key-file", p.path("account.key"), "--service-cluster-ip-range", "10.96.0.0/16",
-		// Some clusters have this, and it asks more of karp's role.
-		"--enable-admission-plugins", "OwnerReferencesPermissionEnforcement",
 		// No controller lifts the finalizers that this plugin adds.
-		"--disable-admission-plugins", "StorageObjectInUseProtection")
-	if err != nil {
+		"--disable-admission-plugins", "StorageObjectInUseProtection",
+	}
+	if err := p.run("kube-apiserver", append(flags, p.serverFlags...)...); err != nil {
 		return err
 	}
 	client, err := kubernetes.NewForConfig(p.config())

@@ -28,6 +28,15 @@ func StartAlone(t testing.TB, env []string, args ...string) *Process {
 	return process
 }
 
+// StartProgram runs any program with its output in a file, until the test ends.
+func (c *Cluster) StartProgram(output string, env []string, program string, args ...string) *Process {
+	c.t.Helper()
+	process, err := startProcess(output, env, program, args...)
+	c.Must(err)
+	c.t.Cleanup(process.Kill)
+	return process
+}
+
 // Usage is what a process has taken so far.
 type Usage struct {
 	CPU time.Duration
