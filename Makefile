@@ -200,7 +200,7 @@ bench-size: ## Measure memory and CPU at 15,000 and 150,000 pods (Linux), and ov
 bench-latency: ## Time an unschedulable pod's NodeClaim on a real control plane with 5,000 pods
 	$(E2E_ENV) go test -tags e2e -run '^$$' -bench Latency -benchtime 1x -timeout 1h $(TESTFLAGS) ./e2e
 
-# As in: make bench-live LIVE_DEMANDS=wave LIVE_LENGTH=3m. docs/live.md explains each.
+# As in: make bench-live LIVE_DEMANDS=smoke. docs/live.md explains each.
 LIVE_DEMANDS  ?= wave steady
 LIVE_SEED     ?= 1
 LIVE_LENGTH   ?= 0

@@ -21,6 +21,8 @@ const (
 	Wave Name = "wave"
 	// Steady sways around one level for forty minutes.
 	Steady Name = "steady"
+	// Smoke is small and short, and only shows that nodes come and go.
+	Smoke Name = "smoke"
 )
 
 // Demand is what happens to the workloads.
@@ -40,8 +42,10 @@ func New(name Name, seed uint64) (Demand, error) {
 		d.Duration = wave(s)
 	case Steady:
 		d.Duration = steady(s)
+	case Smoke:
+		d.Duration = smoke(s)
 	default:
-		return d, fmt.Errorf("there is no demand %q: choose %s or %s", name, Wave, Steady)
+		return d, fmt.Errorf("there is no demand %q: choose %s, %s or %s", name, Wave, Steady, Smoke)
 	}
 	d.Steps = slices.SortedStableFunc(slices.Values(s.steps), func(a, b scenario.Step) int { return cmp.Compare(a.At, b.At) })
 	return d, nil
@@ -54,11 +58,15 @@ func (d Demand) Cut(length time.Duration) Demand {
 	return d
 }
 
-const firstMove = 90 * time.Second
+const (
+	firstPods = 165
+	firstMove = 90 * time.Second
+)
 
 func wave(s *services) time.Duration {
 	const period, crest, fall = 15 * time.Second, 435 * time.Second, 480 * time.Second
-	from, peak := float64(s.pods()), float64(243+s.random.IntN(12))
+	s.arrive(firstPods)
+	from, peak := float64(firstPods), float64(243+s.random.IntN(12))
 	for at := firstMove; at < fall; at += period {
 		climbed := min(1, float64(at-firstMove)/float64(crest-firstMove))
 		s.move(at, 7, 3, from+(peak-from)*(1-math.Cos(math.Pi*climbed))/2)
@@ -70,10 +78,17 @@ func wave(s *services) time.Duration {
 
 func steady(s *services) time.Duration {
 	const length, period, cycle, sway = 40 * time.Minute, 30 * time.Second, 20 * time.Minute, 0.1
-	level := float64(s.pods())
+	s.arrive(firstPods)
 	for at := firstMove; at < length; at += period {
-		s.move(at, 3, 2, level*(1+sway*math.Sin(2*math.Pi*float64(at-firstMove)/float64(cycle))))
+		s.move(at, 3, 2, firstPods*(1+sway*math.Sin(2*math.Pi*float64(at-firstMove)/float64(cycle))))
 	}
 	s.rollOut(12*time.Minute, 27*time.Minute)
 	return length
+}
+
+func smoke(s *services) time.Duration {
+	s.arrive(60)
+	s.rollOut(70 * time.Second)
+	s.scaleAll(80*time.Second, 0.4)
+	return 4 * time.Minute
 }

@@ -59,7 +59,7 @@ func TestTheSeedDecides(t *testing.T) {
 }
 
 func TestTheSimulatorReadsEachDemand(t *testing.T) {
-	for _, name := range []Name{Wave, Steady} {
+	for _, name := range []Name{Wave, Steady, Smoke} {
 		d := mustMake(t, name, 1)
 		s, err := d.Scenario()
 		if err != nil {

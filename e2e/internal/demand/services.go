@@ -11,7 +11,6 @@ import (
 
 const (
 	serviceCount = 25
-	firstPods    = 165
 	// Services arrive in groups, some time apart.
 	groupSize = 5
 	groupGap  = 8 * time.Second
@@ -37,13 +36,17 @@ func newServices(seed uint64) *services {
 			cpuMillis: cpuMillis[size], mebibytes: cpuMillis[size] * mebibytesPerCPU / 1000,
 		}
 	}
-	for s.pods() < firstPods {
+	return s
+}
+
+// arrive creates the services, with so many pods in all.
+func (s *services) arrive(pods int32) {
+	for s.pods() < pods {
 		s.all[s.random.IntN(serviceCount)].replicas++
 	}
 	for i, service := range s.all {
 		s.steps = append(s.steps, scenario.Step{At: time.Duration(i/groupSize) * groupGap, Apply: scenario.Objects(service.objects()...)})
 	}
-	return s
 }
 
 func (s *services) pods() (count int32) {
