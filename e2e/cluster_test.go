@@ -25,12 +25,10 @@ func realCluster(c *harness.Cluster) actuator.Cluster {
 func TestEditsKeepTheClusterContract(t *testing.T) {
 	c := harness.Shared(t)
 	cluster, ctx := realCluster(c), t.Context()
-	claim, err := cluster.CreateClaim(ctx, &api.NodeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: "a", Finalizers: []string{api.Finalizer}},
-		Spec: api.NodeClaimSpec{NodeSpec: api.NodeSpec{
-			Requirements: []api.Requirement{}, NodeClassRef: api.NodeClassReference{Group: api.AWSGroup, Kind: api.KindEC2NodeClass, Name: "default"},
-		}},
-	})
+	spec := api.NodeClaimSpec{NodeSpec: api.NodeSpec{
+		Requirements: []api.Requirement{}, NodeClassRef: api.NodeClassReference{Group: api.AWSGroup, Kind: api.KindEC2NodeClass, Name: "default"},
+	}}
+	claim, err := cluster.CreateClaim(ctx, &api.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "a", Finalizers: []string{api.Finalizer}}, Spec: spec})
 	c.Must(err)
 	ref, namesake := actuator.Ref{Name: "a", UID: string(claim.UID)}, actuator.Ref{Name: "a", UID: "other"}
 
@@ -54,12 +52,19 @@ func TestEditsKeepTheClusterContract(t *testing.T) {
 		return nil
 	}
 	_, err = cluster.EditClaim(ctx, namesake, release)
-	if deleteErr := cluster.DeleteClaim(ctx, namesake); !apierrors.IsNotFound(err) || !apierrors.IsNotFound(deleteErr) {
+	if _, deleteErr := cluster.DeleteClaim(ctx, namesake); !apierrors.IsNotFound(err) || !apierrors.IsNotFound(deleteErr) {
 		t.Errorf("with another UID, edit gave %v and delete %v", err, deleteErr)
 	}
-	c.Must(cluster.DeleteClaim(ctx, ref))
+	if claim, err = cluster.DeleteClaim(ctx, ref); err != nil || claim == nil || claim.DeletionTimestamp == nil {
+		t.Errorf("deleting a claim with finalizers gave %v, %v", claim, err)
+	}
 	if claim, err = cluster.EditClaim(ctx, ref, release); claim != nil || err != nil || len(c.Claims()) != 0 {
 		t.Errorf("lifting the last finalizer gave %v, %v", claim, err)
+	}
+	_, err = cluster.CreateClaim(ctx, &api.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "b"}, Spec: spec})
+	c.Must(err)
+	if claim, err = cluster.DeleteClaim(ctx, actuator.Ref{Name: "b"}); claim != nil || err != nil || len(c.Claims()) != 0 {
+		t.Errorf("deleting a claim without finalizers gave %v, %v", claim, err)
 	}
 }
 

@@ -42,6 +42,8 @@ type controller struct {
 	server  kube.Server
 	// Each client has a rate limit of its own, so that no kind of traffic crowds out another.
 	watcher, writer, eventWriter *kube.Client
+	// cache is filled only while this replica leads.
+	cache kube.Cache
 	// lease is nil in shadow mode and without leader election.
 	lease *kube.Lease
 	// absent holds the optional kinds that the cluster does not serve, and watched all that the engine needs.
@@ -61,6 +63,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	c := &controller{
 		Config:  config,
+		cache:   kube.NewCache(),
 		logger:  slog.New(slog.NewJSONHandler(config.Output, &slog.HandlerOptions{Level: config.LogLevel})),
 		metrics: metrics.New(metrics.Config{Version: config.Build, PerObject: !config.DisableClusterStateObservability}),
 	}
@@ -126,7 +129,7 @@ func (c *controller) connect(ctx context.Context) (err error) {
 
 func (c *controller) client(name string, timeout time.Duration, fence func() error) (*kube.Client, error) {
 	return c.server.Connect(kube.Options{
-		Agent: name + "/" + c.Build, QPS: c.KubeClientQPS, Burst: c.KubeClientBurst, Timeout: timeout, Fence: fence,
+		Agent: name + "/" + c.Build, QPS: c.KubeClientQPS, Burst: c.KubeClientBurst, Timeout: timeout, Fence: fence, Cache: c.cache,
 	})
 }
 
@@ -281,8 +284,12 @@ func (c *controller) observe(ctx context.Context, leader bool) {
 	var reconciling sync.WaitGroup
 	defer reconciling.Wait()
 	reconciling.Go(func() { classes.Run(ctx, c.loop.Submit) })
+	var cache kube.Cache
+	if leader {
+		cache = c.cache
+	}
 	observer.Run(ctx, observer.Config{
-		Watcher: c.watcher, Provider: c.backend.provider, Kinds: c.watched, OnNodeClass: classes.Seen, Leader: leader,
+		Watcher: c.watcher, Cache: cache, Provider: c.backend.provider, Kinds: c.watched, OnNodeClass: classes.Seen, Leader: leader,
 		Submit: c.loop.Submit, SubmitDurable: c.loop.SubmitDurable, Ready: c.loop.Ready, Inspect: c.loop.Inspect, Logger: c.logger,
 	})
 }

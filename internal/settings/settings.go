@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/karp-sh/karp/internal/text/phrase"
+	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -23,6 +24,7 @@ func Default() *pb.Settings {
 		BatchMaxMs:              (10 * time.Second).Milliseconds(),
 		Guard:                   true,
 		MinSavingPercent:        5,
+		EvictionMicros:          units.Micros(0.01),
 		LaunchTimeoutMs:         (5 * time.Minute).Milliseconds(),
 		RegistrationTimeoutMs:   (15 * time.Minute).Milliseconds(),
 		InitializationTimeoutMs: (15 * time.Minute).Milliseconds(),
@@ -54,11 +56,12 @@ func decisionOptions(s *pb.Settings, warn func(string)) []option {
 		{"reservation-taint", boolean(&s.ReservationTaint), "taint new nodes so that the pods planned for them bind first"},
 		{"cluster-limits", amounts(&s.ClusterLimits), "limits over all pools, such as cpu=1000,memory=4Ti,nodes=200"},
 		{"max-node-size", amounts(&s.MaxNodeSize), "the largest capacity of one node, such as cpu=32,memory=128Gi"},
+		{"eviction-price", field(&s.EvictionMicros, "dollars", units.ParseEvictionPrice, units.Decimal), "what the eviction of one pod is worth in dollars: more gives a calmer cluster, and 0 makes every saving at once"},
 		{"min-saving-percent", integer(&s.MinSavingPercent, 0, 100), "the share of its nodes' price that a consolidation must save to evict pods"},
 		{"launch-timeout", millis(&s.LaunchTimeoutMs, time.Second), "give up on a claim that has no instance after this long"},
 		{"registration-timeout", millis(&s.RegistrationTimeoutMs, time.Second), "give up on a claim whose node has not joined after this long"},
 		{"initialization-timeout", millis(&s.InitializationTimeoutMs, 0), "give up on a node that has joined and is not initialized after this long; 0s waits for ever"},
-		{"open-together-timeout", millis(&s.OpenTogetherMs, 0), "keep a new node closed to pods for up to this long while others of its scale-up are starting; 0s opens each at once"},
+		{"open-together-timeout", millis(&s.OpenTogetherMs, 0), "keep a new node closed for up to this long while others of its plan, whose pods could take its room, are starting; 0s opens each at once"},
 	}
 }
 

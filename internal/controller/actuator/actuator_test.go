@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -206,6 +208,36 @@ func TestAdmitTerminateAndUpdatePool(t *testing.T) {
 		len(r.last["pool"].Object.GetPool().GetMeasures()) != 1 {
 		t.Errorf("pool %v", pool)
 	}
+}
+
+// slowPool is a cluster that takes a while over each read of a pool.
+type slowPool struct {
+	actuator.Cluster
+	reads atomic.Int32
+}
+
+func (s *slowPool) GetPool(context.Context, actuator.Ref) (*api.NodePool, error) {
+	s.reads.Add(1)
+	time.Sleep(time.Second)
+	return &api.NodePool{}, nil
+}
+
+func (*slowPool) CreateClaim(_ context.Context, claim *api.NodeClaim) (*api.NodeClaim, error) {
+	return claim, nil
+}
+
+func TestClaimsThatAreCreatedSideBySideShareOneRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster, hashes := &slowPool{}, projection.Pool(&api.NodePool{}).Object.GetPool().GetHashes()
+		acting := actuator.New(actuator.Config{Cluster: cluster, Now: time.Now})
+		var workers sync.WaitGroup
+		for _, name := range []string{"a", "b", "c"} {
+			workers.Go(func() { acting.Perform(t.Context(), &pb.Intent{TimeMs: 1, Decision: create(name, hashes)}) })
+		}
+		if workers.Wait(); cluster.reads.Load() != 1 {
+			t.Errorf("%d reads", cluster.reads.Load())
+		}
+	})
 }
 
 // stalled is a cluster whose evictions hang, beside a cloud that works.

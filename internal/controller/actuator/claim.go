@@ -40,9 +40,12 @@ func (t *task) poolFor(ctx context.Context, planned *pb.Claim, decidedMs int64) 
 	plannedFrom := func(read readPool) bool {
 		return slices.EqualFunc(read.hashes, planned.GetPoolHashes(), func(a, b *pb.FieldHash) bool { return proto.Equal(a, b) })
 	}
-	if read, ok := t.pools.get(planned.GetPool(), decidedMs); ok && plannedFrom(read) {
-		return read.pool, nil
+	earlier, done := t.pools.get(planned.GetPool(), decidedMs)
+	if earlier.pool != nil && plannedFrom(earlier) {
+		return earlier.pool, nil
 	}
+	var usable readPool
+	defer func() { done(usable) }()
 	pool, err := t.getPool(ctx, Ref{Name: planned.GetPool()})
 	if err != nil {
 		return nil, err
@@ -54,7 +57,7 @@ func (t *task) poolFor(ctx context.Context, planned *pb.Claim, decidedMs int64) 
 	case !plannedFrom(read):
 		return nil, fmt.Errorf("the template of pool %s has changed since the claim was planned", pool.Name)
 	}
-	t.pools.put(read, decidedMs)
+	usable = read
 	return pool, nil
 }
 

@@ -18,9 +18,10 @@ type Ref struct {
 // Cluster is the Kubernetes API as the actuator uses it: a real server, or the simulator's.
 // Errors are those of k8s.io/apimachinery/pkg/api/errors. Callers do not change what they get.
 //
-// An Edit method reads the object, lets change alter a copy, and writes what differs under a
-// resourceVersion precondition, starting again on a conflict. It returns the object as it then is,
-// which is nil if lifting a finalizer made it go away. An error from change is returned as it is.
+// An Edit method lets change alter a copy of the object, and writes what differs under a
+// resourceVersion precondition. change may be shown stale copies first: only its last call counts.
+// The method returns the object as it then is, which is nil if lifting a finalizer made it go away.
+// An error from change is returned as it is.
 type Cluster interface {
 	GetPool(ctx context.Context, ref Ref) (*api.NodePool, error)
 	// EditPool writes metadata, and then status.
@@ -34,9 +35,10 @@ type Cluster interface {
 	CreateClaim(ctx context.Context, claim *api.NodeClaim) (*api.NodeClaim, error)
 	// EditClaim writes metadata, and then status.
 	EditClaim(ctx context.Context, ref Ref, change func(*api.NodeClaim) error) (*api.NodeClaim, error)
-	DeleteClaim(ctx context.Context, ref Ref) error
+	// DeleteClaim returns the claim while a finalizer keeps it, and otherwise nil.
+	DeleteClaim(ctx context.Context, ref Ref) (*api.NodeClaim, error)
 
-	// EditNode writes metadata and spec.
+	// EditNode writes metadata and spec. change may be shown no status.
 	EditNode(ctx context.Context, ref Ref, change func(*corev1.Node) error) (*corev1.Node, error)
 	DeleteNode(ctx context.Context, ref Ref) error
 

@@ -44,21 +44,34 @@ type readPool struct {
 type poolCache struct {
 	mu        sync.Mutex
 	decidedMs int64
-	byName    map[string]readPool
+	byName    map[string]*sharedRead
 }
 
-func (c *poolCache) get(name string, decidedMs int64) (readPool, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	read, ok := c.byName[name]
-	return read, ok && c.decidedMs == decidedMs
+// sharedRead may be looked at once over is closed. It is empty if the read gave nothing usable.
+type sharedRead struct {
+	readPool
+	over chan struct{}
 }
 
-func (c *poolCache) put(read readPool, decidedMs int64) {
+// get waits for the read of the first to ask, since a pass's claims are created side by side.
+// Whoever gets an empty read must make one, and call done.
+func (c *poolCache) get(name string, decidedMs int64) (read readPool, done func(readPool)) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	if c.byName == nil || c.decidedMs != decidedMs {
-		c.byName, c.decidedMs = map[string]readPool{}, decidedMs
+		c.byName, c.decidedMs = map[string]*sharedRead{}, decidedMs
 	}
-	c.byName[read.pool.Name] = read
+	shared, begun := c.byName[name]
+	if !begun {
+		shared = &sharedRead{over: make(chan struct{})}
+		c.byName[name] = shared
+	}
+	c.mu.Unlock()
+	if begun {
+		<-shared.over
+		return shared.readPool, func(readPool) {}
+	}
+	return readPool{}, func(read readPool) {
+		shared.readPool = read
+		close(shared.over)
+	}
 }

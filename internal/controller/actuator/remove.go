@@ -8,15 +8,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	pb "github.com/karp-sh/karp/proto"
 )
 
 func (t *task) deleteClaim(ctx context.Context, action *pb.DeleteClaim) error {
 	ref := Ref{Name: action.GetClaim(), UID: action.GetUid()}
-	if err := ignoreNotFound(t.Cluster.DeleteClaim(ctx, ref)); err != nil {
-		return err
-	}
-	_, err := t.getClaim(ctx, ref)
+	claim, err := t.Cluster.DeleteClaim(ctx, ref)
+	note(t, pb.ObjectKind_OBJECT_KIND_CLAIM, ref, claim, err, projection.Claim)
 	return ignoreNotFound(err)
 }
 

@@ -2,6 +2,7 @@ package actuator
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,13 +39,15 @@ func (t *task) editNode(ctx context.Context, ref Ref, change func(*corev1.Node) 
 func edit[T any](ctx context.Context, t *task, kind pb.ObjectKind, ref Ref,
 	write func(context.Context, Ref, func(*T) error) (*T, error), change func(*T) error, observe func(*T) intake.Observation,
 ) error {
+	var shown *T
+	var refusal error
 	object, err := write(ctx, ref, func(object *T) error {
-		refusal := change(object)
-		if refusal != nil {
-			t.seen = append(t.seen, observe(object))
-		}
+		shown, refusal = object, change(object)
 		return refusal
 	})
+	if refusal != nil && errors.Is(err, refusal) {
+		t.seen = append(t.seen, observe(shown))
+	}
 	note(t, kind, ref, object, err, observe)
 	return err
 }

@@ -72,6 +72,8 @@ type Options struct {
 	Timeout time.Duration
 	// Fence is asked before each write is sent, after any wait for the rate limit. An error stops the write.
 	Fence func() error
+	// Cache spares edits their read. It may be nil.
+	Cache Cache
 }
 
 // Client reaches built-in kinds in protobuf and custom ones in JSON, under one rate limit.
@@ -79,6 +81,7 @@ type Client struct {
 	Typed   kubernetes.Interface
 	Dynamic dynamic.Interface
 	host    string
+	cache   Cache
 }
 
 // Connect makes a client. It sends nothing.
@@ -100,7 +103,7 @@ func (s Server) Connect(options Options) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("using the kubeconfig: %w", err)
 	}
-	return &Client{Typed: typed, Dynamic: custom, host: config.Host}, nil
+	return &Client{Typed: typed, Dynamic: custom, host: config.Host, cache: options.Cache}, nil
 }
 
 type fenced struct {

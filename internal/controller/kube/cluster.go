@@ -63,8 +63,12 @@ func (c cluster) EditClaim(ctx context.Context, ref actuator.Ref, change func(*a
 	return handleOf[api.NodeClaim](c.Client, Claims, ref).edit(ctx, change)
 }
 
-func (c cluster) DeleteClaim(ctx context.Context, ref actuator.Ref) error {
-	return handleOf[api.NodeClaim](c.Client, Claims, ref).remove(ctx, nil)
+func (c cluster) DeleteClaim(ctx context.Context, ref actuator.Ref) (*api.NodeClaim, error) {
+	raw, err := handleOf[api.NodeClaim](c.Client, Claims, ref).remove(ctx, nil)
+	if raw == nil {
+		return nil, err
+	}
+	return Decode[api.NodeClaim](raw)
 }
 
 func (c cluster) EditNode(ctx context.Context, ref actuator.Ref, change func(*corev1.Node) error) (*corev1.Node, error) {
@@ -72,7 +76,8 @@ func (c cluster) EditNode(ctx context.Context, ref actuator.Ref, change func(*co
 }
 
 func (c cluster) DeleteNode(ctx context.Context, ref actuator.Ref) error {
-	return handleOf[corev1.Node](c.Client, nodes, ref).remove(ctx, nil)
+	_, err := handleOf[corev1.Node](c.Client, nodes, ref).remove(ctx, nil)
+	return err
 }
 
 func (c cluster) PodsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {
@@ -103,7 +108,8 @@ func (c cluster) EvictPod(ctx context.Context, ref actuator.Ref) error {
 }
 
 func (c cluster) DeletePod(ctx context.Context, ref actuator.Ref, graceSeconds int64) error {
-	return handleOf[corev1.Pod](c.Client, pods, ref).remove(ctx, &graceSeconds)
+	_, err := handleOf[corev1.Pod](c.Client, pods, ref).remove(ctx, &graceSeconds)
+	return err
 }
 
 func (c cluster) AddToleration(ctx context.Context, ref actuator.Ref, toleration corev1.Toleration) error {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/karp-sh/karp/internal/controller/actuator"
@@ -32,22 +33,30 @@ func Decode[T any](raw *unstructured.Unstructured) (*T, error) {
 // handle is one object on the server.
 type handle[T any] struct {
 	client   dynamic.ResourceInterface
-	resource schema.GroupResource
+	rest     rest.Interface
+	copies   *Copies
+	resource schema.GroupVersionResource
 	ref      actuator.Ref
 }
 
 func handleOf[T any](c *Client, resource schema.GroupVersionResource, ref actuator.Ref) handle[T] {
-	return handle[T]{c.Dynamic.Resource(resource).Namespace(ref.Namespace), resource.GroupResource(), ref}
+	return handle[T]{c.Dynamic.Resource(resource).Namespace(ref.Namespace), c.Typed.CoreV1().RESTClient(), c.cache[resource], resource, ref}
 }
 
-func (h handle[T]) notFound() error { return apierrors.NewNotFound(h.resource, h.ref.Name) }
+func (h handle[T]) notFound() error {
+	return apierrors.NewNotFound(h.resource.GroupResource(), h.ref.Name)
+}
 
 func (h handle[T]) read(ctx context.Context) (*unstructured.Unstructured, error) {
 	raw, err := h.client.Get(ctx, h.ref.Name, metav1.GetOptions{})
-	if err == nil && h.ref.UID != "" && string(raw.GetUID()) != h.ref.UID {
+	if err != nil {
+		return nil, err
+	}
+	h.copies.answered(raw)
+	if h.ref.UID != "" && string(raw.GetUID()) != h.ref.UID {
 		return nil, h.notFound()
 	}
-	return raw, err
+	return raw, nil
 }
 
 func (h handle[T]) get(ctx context.Context) (*T, error) {
@@ -58,12 +67,28 @@ func (h handle[T]) get(ctx context.Context) (*T, error) {
 	return Decode[T](raw)
 }
 
-func (h handle[T]) remove(ctx context.Context, graceSeconds *int64) error {
-	err := h.client.Delete(ctx, h.ref.Name, metav1.DeleteOptions{GracePeriodSeconds: graceSeconds, Preconditions: sameUID(h.ref)})
-	if apierrors.IsConflict(err) {
-		return h.explainConflict(ctx, err)
+// remove returns the object as the server answers, or nil if it answers only that the object is gone.
+// The dynamic client would throw that answer away.
+func (h handle[T]) remove(ctx context.Context, graceSeconds *int64) (*unstructured.Unstructured, error) {
+	options, err := json.Marshal(metav1.DeleteOptions{GracePeriodSeconds: graceSeconds, Preconditions: sameUID(h.ref)})
+	if err != nil {
+		return nil, err
 	}
-	return err
+	result := h.rest.Delete().AbsPath(rootOf(h.resource)).NamespaceIfScoped(h.ref.Namespace, h.ref.Namespace != "").
+		Resource(h.resource.Resource).Name(h.ref.Name).
+		SetHeader("Accept", runtime.ContentTypeJSON).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(options).Do(ctx)
+	if err := result.Error(); apierrors.IsConflict(err) {
+		return nil, h.explainConflict(ctx, err)
+	} else if err != nil {
+		return nil, err
+	}
+	text, _ := result.Raw()
+	raw := &unstructured.Unstructured{}
+	if err := raw.UnmarshalJSON(text); err != nil || raw.GetKind() == "Status" {
+		return nil, err
+	}
+	h.copies.answered(raw)
+	return raw, nil
 }
 
 // explainConflict turns a conflict into NotFound if another object has taken the name.
@@ -83,6 +108,14 @@ func sameUID(ref actuator.Ref) *metav1.Preconditions {
 
 // edit sends only what change altered, so fields that karp's types lack are kept.
 func (h handle[T]) edit(ctx context.Context, change func(*T) error) (*T, error) {
+	// Only a write proves a copy current. If there is nothing to write, or change refuses, the server is asked.
+	if base := h.copies.find(h.ref); base != nil {
+		if patch, err := difference(base, change); err == nil && len(patch) > 0 {
+			if result, err := h.write(ctx, base, patch); !apierrors.IsConflict(err) {
+				return result, err
+			}
+		}
+	}
 	var result *T
 	backoff := wait.Backoff{Steps: 8, Duration: 5 * time.Millisecond, Factor: 2, Jitter: 0.5}
 	err := retry.RetryOnConflict(backoff, func() (err error) {
@@ -101,6 +134,10 @@ func (h handle[T]) editOnce(ctx context.Context, change func(*T) error) (*T, err
 	if err != nil {
 		return nil, err
 	}
+	return h.write(ctx, raw, patch)
+}
+
+func (h handle[T]) write(ctx context.Context, raw *unstructured.Unstructured, patch map[string]any) (_ *T, err error) {
 	status, hasStatus := patch["status"]
 	delete(patch, "status")
 	if len(patch) > 0 {
@@ -158,5 +195,9 @@ func (h handle[T]) patch(ctx context.Context, base *unstructured.Unstructured, p
 	if err != nil {
 		return nil, err
 	}
-	return h.client.Patch(ctx, h.ref.Name, types.MergePatchType, body, metav1.PatchOptions{}, subresource...)
+	reply, err := h.client.Patch(ctx, h.ref.Name, types.MergePatchType, body, metav1.PatchOptions{}, subresource...)
+	if err == nil {
+		h.copies.answered(reply)
+	}
+	return reply, err
 }

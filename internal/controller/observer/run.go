@@ -18,6 +18,8 @@ type Config struct {
 	// Watcher must have no request time-out.
 	Watcher  *kube.Client
 	Provider cloud.Provider
+	// Cache is kept current, unless it is nil.
+	Cache kube.Cache
 	// Kinds are those of the engine's epoch.
 	Kinds []pb.ObjectKind
 	// OnNodeClass is told of every node class that the watch sees.
@@ -42,7 +44,8 @@ func Run(ctx context.Context, config Config) {
 	for _, id := range config.Kinds {
 		if kind := projection.KindWithID(id); kind != nil {
 			source := sourceOf(kind, config.Watcher.ListWatch(kind.Resource), config.OnNodeClass)
-			parts.Go(func() { (&follower{source: source, submit: config.Submit, logger: config.Logger}).run(ctx) })
+			f := &follower{source: source, submit: config.Submit, copies: config.Cache[kind.Resource], logger: config.Logger}
+			parts.Go(func() { f.run(ctx) })
 		}
 	}
 	for _, poll := range poller.Polls() {

@@ -1,5 +1,5 @@
 // Package observer reports what the cluster and the cloud hold, as inputs for the engine. It keeps
-// no copy of what it has seen.
+// nothing of what it has seen.
 package observer
 
 import (
@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 
+	"github.com/karp-sh/karp/internal/controller/kube"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/text/describe"
@@ -48,6 +49,7 @@ type source struct {
 type follower struct {
 	source
 	submit Submit
+	copies *kube.Copies
 	logger *slog.Logger
 	// forward is submit under the context of run, which the store's methods are not given.
 	forward func(intake.Input) error
@@ -90,6 +92,7 @@ func (f *follower) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obje
 	if err := f.submit(ctx, intake.ListBegin{Kind: f.kind}); err != nil {
 		return nil, err
 	}
+	f.copies.Clear()
 	for next := ""; ; {
 		page, err := f.submitPage(ctx, next)
 		if err != nil {
@@ -114,6 +117,7 @@ func (f *follower) submitPage(ctx context.Context, token string) (metav1.ListMet
 	}
 	inputs := make([]intake.Input, 0, meta.LenList(page))
 	err = meta.EachListItem(page, func(object runtime.Object) error {
+		f.copies.Watched(object, false)
 		if observation, ok := f.observe(object); ok {
 			inputs = append(inputs, observation)
 		}
@@ -152,6 +156,8 @@ func (f *follower) observe(object runtime.Object) (intake.Observation, bool) {
 // included. Submitting fails only when karp is stopping.
 func (f *follower) change(item any, removed bool) error {
 	object, _ := item.(runtime.Object)
+	// Before the engine hears of it, so that the edit that it decides on finds this version.
+	f.copies.Watched(object, removed)
 	if observation, ok := f.observe(object); ok {
 		observation.Removed = removed
 		_ = f.forward(observation)

@@ -52,12 +52,11 @@ func get[T any, P Object[T]](c Client, t *Table[T, P], call Call) (P, error) {
 	return request(c, t, call, func(found P) (P, error) { return found, nil })
 }
 
-func remove[T any, P Object[T]](c Client, t *Table[T, P], call Call) error {
-	_, err := request(c, t, call, func(P) (P, error) {
+func remove[T any, P Object[T]](c Client, t *Table[T, P], call Call) (P, error) {
+	return request(c, t, call, func(P) (P, error) {
 		t.Delete(keyOfRef(call.Ref))
-		return nil, nil
+		return t.Get(keyOfRef(call.Ref)), nil
 	})
-	return err
 }
 
 type copyable[T any] interface {
@@ -136,7 +135,7 @@ func (c Client) EditClaim(_ context.Context, ref actuator.Ref, change func(*api.
 }
 
 // DeleteClaim implements actuator.Cluster.
-func (c Client) DeleteClaim(_ context.Context, ref actuator.Ref) error {
+func (c Client) DeleteClaim(_ context.Context, ref actuator.Ref) (*api.NodeClaim, error) {
 	return remove(c, c.Server.Claims, Call{"DeleteClaim", ref})
 }
 
@@ -150,7 +149,8 @@ func (c Client) EditNode(_ context.Context, ref actuator.Ref, change func(*corev
 
 // DeleteNode implements actuator.Cluster.
 func (c Client) DeleteNode(_ context.Context, ref actuator.Ref) error {
-	return remove(c, c.Server.Nodes, Call{"DeleteNode", ref})
+	_, err := remove(c, c.Server.Nodes, Call{"DeleteNode", ref})
+	return err
 }
 
 // PodsOn implements actuator.Cluster.
