@@ -196,6 +196,9 @@ const (
 	UpdateNode_PURPOSE_UNCORDON UpdateNode_Purpose = 4
 	// Lifts the reservation taint.
 	UpdateNode_PURPOSE_OPEN UpdateNode_Purpose = 5
+	// Puts on, and lifts, the taint that has new pods prefer other nodes.
+	UpdateNode_PURPOSE_STEER_AWAY    UpdateNode_Purpose = 6
+	UpdateNode_PURPOSE_STOP_STEERING UpdateNode_Purpose = 7
 )
 
 // Enum value maps for UpdateNode_Purpose.
@@ -207,14 +210,18 @@ var (
 		3: "PURPOSE_CORDON",
 		4: "PURPOSE_UNCORDON",
 		5: "PURPOSE_OPEN",
+		6: "PURPOSE_STEER_AWAY",
+		7: "PURPOSE_STOP_STEERING",
 	}
 	UpdateNode_Purpose_value = map[string]int32{
-		"PURPOSE_UNSPECIFIED": 0,
-		"PURPOSE_REGISTER":    1,
-		"PURPOSE_INITIALIZE":  2,
-		"PURPOSE_CORDON":      3,
-		"PURPOSE_UNCORDON":    4,
-		"PURPOSE_OPEN":        5,
+		"PURPOSE_UNSPECIFIED":   0,
+		"PURPOSE_REGISTER":      1,
+		"PURPOSE_INITIALIZE":    2,
+		"PURPOSE_CORDON":        3,
+		"PURPOSE_UNCORDON":      4,
+		"PURPOSE_OPEN":          5,
+		"PURPOSE_STEER_AWAY":    6,
+		"PURPOSE_STOP_STEERING": 7,
 	}
 )
 
@@ -255,7 +262,9 @@ type Pass struct {
 	// When to look at these hosts again even if nothing changes.
 	Reminders []*Reminder `protobuf:"bytes,4,rep,name=reminders,proto3" json:"reminders,omitempty"`
 	// Set when the pass took a slice of the sweep over all nodes.
-	Sweep         *Sweep `protobuf:"bytes,5,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	Sweep *Sweep `protobuf:"bytes,5,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// The pass has reviewed which nodes are surplus.
+	Steered       bool `protobuf:"varint,6,opt,name=steered,proto3" json:"steered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +332,13 @@ func (x *Pass) GetSweep() *Sweep {
 		return x.Sweep
 	}
 	return nil
+}
+
+func (x *Pass) GetSteered() bool {
+	if x != nil {
+		return x.Steered
+	}
+	return false
 }
 
 type Reminder struct {
@@ -2304,13 +2320,13 @@ func (x *EndMove) GetRetryMs() int64 {
 	return 0
 }
 
-// Records what a move saved once its pods had found their places.
+// Records what a move saved once its pods had found their places or, after EndMove, what its replacements cost.
 type SettleMove struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Move           uint64                 `protobuf:"varint,1,opt,name=move,proto3" json:"move,omitempty"`
 	ExpectedMicros int64                  `protobuf:"varint,2,opt,name=expected_micros,json=expectedMicros,proto3" json:"expected_micros,omitempty"`
 	ObtainedMicros int64                  `protobuf:"varint,3,opt,name=obtained_micros,json=obtainedMicros,proto3" json:"obtained_micros,omitempty"`
-	// Set if it did not deliver: the nodes that came of it stay until then, or until a pod leaves them.
+	// Only in the first release's logs: the nodes that came of a move that did not deliver stayed until then.
 	RetryMs       int64 `protobuf:"varint,4,opt,name=retry_ms,json=retryMs,proto3" json:"retry_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2827,13 +2843,14 @@ var File_karp_v1_decision_proto protoreflect.FileDescriptor
 
 const file_karp_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16karp/v1/decision.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x12karp/v1/node.proto\x1a\x14karp/v1/reason.proto\"\xc4\x02\n" +
+	"\x16karp/v1/decision.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x12karp/v1/node.proto\x1a\x14karp/v1/reason.proto\"\xde\x02\n" +
 	"\x04Pass\x12)\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x13.karp.v1.Pass.StageR\x05stage\x12\x1c\n" +
 	"\tdecisions\x18\x02 \x01(\x05R\tdecisions\x12\x19\n" +
 	"\bagain_ms\x18\x03 \x01(\x03R\aagainMs\x12/\n" +
 	"\treminders\x18\x04 \x03(\v2\x11.karp.v1.ReminderR\treminders\x12$\n" +
-	"\x05sweep\x18\x05 \x01(\v2\x0e.karp.v1.SweepR\x05sweep\"\x80\x01\n" +
+	"\x05sweep\x18\x05 \x01(\v2\x0e.karp.v1.SweepR\x05sweep\x12\x18\n" +
+	"\asteered\x18\x06 \x01(\bR\asteered\"\x80\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSTAGE_PROVISION\x10\x01\x12\x13\n" +
@@ -2933,7 +2950,7 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	" \x03(\v2\x12.karp.v1.FieldHashR\n" +
 	"poolHashes\x125\n" +
 	"\fclass_hashes\x18\v \x03(\v2\x12.karp.v1.FieldHashR\vclassHashes\x12&\n" +
-	"\x0fterminate_at_ms\x18\f \x01(\x03R\rterminateAtMs\"\x9a\x03\n" +
+	"\x0fterminate_at_ms\x18\f \x01(\x03R\rterminateAtMs\"\xcd\x03\n" +
 	"\n" +
 	"UpdateNode\x125\n" +
 	"\apurpose\x18\x01 \x01(\x0e2\x1b.karp.v1.UpdateNode.PurposeR\apurpose\x12\x14\n" +
@@ -2943,14 +2960,16 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x06labels\x18\x05 \x03(\v2\x0e.karp.v1.LabelR\x06labels\x12-\n" +
 	"\n" +
 	"add_taints\x18\x06 \x03(\v2\x0e.karp.v1.TaintR\taddTaints\x123\n" +
-	"\rremove_taints\x18\a \x03(\v2\x0e.karp.v1.TaintR\fremoveTaints\"\x8c\x01\n" +
+	"\rremove_taints\x18\a \x03(\v2\x0e.karp.v1.TaintR\fremoveTaints\"\xbf\x01\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PURPOSE_REGISTER\x10\x01\x12\x16\n" +
 	"\x12PURPOSE_INITIALIZE\x10\x02\x12\x12\n" +
 	"\x0ePURPOSE_CORDON\x10\x03\x12\x14\n" +
 	"\x10PURPOSE_UNCORDON\x10\x04\x12\x10\n" +
-	"\fPURPOSE_OPEN\x10\x05\"h\n" +
+	"\fPURPOSE_OPEN\x10\x05\x12\x16\n" +
+	"\x12PURPOSE_STEER_AWAY\x10\x06\x12\x19\n" +
+	"\x15PURPOSE_STOP_STEERING\x10\a\"h\n" +
 	"\x05Admit\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12$\n" +
 	"\x05taint\x18\x02 \x01(\v2\x0e.karp.v1.TaintR\x05taint\x12#\n" +

@@ -1035,6 +1035,8 @@ type Settings struct {
 	InitializationTimeoutMs int64 `protobuf:"varint,14,opt,name=initialization_timeout_ms,json=initializationTimeoutMs,proto3" json:"initialization_timeout_ms,omitempty"`
 	// How long a new node stays closed to pods while others of its plan are starting. Zero means not at all.
 	OpenTogetherMs int64 `protobuf:"varint,15,opt,name=open_together_ms,json=openTogetherMs,proto3" json:"open_together_ms,omitempty"`
+	// What the eviction of an ordinary pod is taken to cost. Zero, as in the first release, makes every saving worth a move at once.
+	EvictionMicros int64 `protobuf:"varint,16,opt,name=eviction_micros,json=evictionMicros,proto3" json:"eviction_micros,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1170,6 +1172,13 @@ func (x *Settings) GetInitializationTimeoutMs() int64 {
 func (x *Settings) GetOpenTogetherMs() int64 {
 	if x != nil {
 		return x.OpenTogetherMs
+	}
+	return 0
+}
+
+func (x *Settings) GetEvictionMicros() int64 {
+	if x != nil {
+		return x.EvictionMicros
 	}
 	return 0
 }
@@ -1510,7 +1519,7 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\bVersions\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\areducer\x18\x02 \x01(\rR\areducer\x12\x16\n" +
-	"\x06policy\x18\x03 \x01(\rR\x06policy\"\x9f\x05\n" +
+	"\x06policy\x18\x03 \x01(\rR\x06policy\"\xc8\x05\n" +
 	"\bSettings\x12\"\n" +
 	"\rbatch_idle_ms\x18\x01 \x01(\x03R\vbatchIdleMs\x12 \n" +
 	"\fbatch_max_ms\x18\x02 \x01(\x03R\n" +
@@ -1530,7 +1539,8 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\x11launch_timeout_ms\x18\f \x01(\x03R\x0flaunchTimeoutMs\x126\n" +
 	"\x17registration_timeout_ms\x18\r \x01(\x03R\x15registrationTimeoutMs\x12:\n" +
 	"\x19initialization_timeout_ms\x18\x0e \x01(\x03R\x17initializationTimeoutMs\x12(\n" +
-	"\x10open_together_ms\x18\x0f \x01(\x03R\x0eopenTogetherMs\"C\n" +
+	"\x10open_together_ms\x18\x0f \x01(\x03R\x0eopenTogetherMs\x12'\n" +
+	"\x0feviction_micros\x18\x10 \x01(\x03R\x0eevictionMicros\"C\n" +
 	"\x04Sync\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.karp.v1.ObjectKindR\x04kind\x12\x12\n" +
 	"\x04lost\x18\x02 \x01(\bR\x04lost\"+\n" +

@@ -1275,9 +1275,11 @@ type Pool struct {
 	// An operator's request to lift the guard's measures. Each new value lifts them once.
 	ClearGuard string `protobuf:"bytes,22,opt,name=clear_guard,json=clearGuard,proto3" json:"clear_guard,omitempty"`
 	// The value of clear_guard that karp last acted on.
-	GuardCleared  string `protobuf:"bytes,23,opt,name=guard_cleared,json=guardCleared,proto3" json:"guard_cleared,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	GuardCleared string `protobuf:"bytes,23,opt,name=guard_cleared,json=guardCleared,proto3" json:"guard_cleared,omitempty"`
+	// The pool's own price of an eviction.
+	EvictionMicros *int64 `protobuf:"varint,24,opt,name=eviction_micros,json=evictionMicros,proto3,oneof" json:"eviction_micros,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Pool) Reset() {
@@ -1469,6 +1471,13 @@ func (x *Pool) GetGuardCleared() string {
 		return x.GuardCleared
 	}
 	return ""
+}
+
+func (x *Pool) GetEvictionMicros() int64 {
+	if x != nil && x.EvictionMicros != nil {
+		return *x.EvictionMicros
+	}
+	return 0
 }
 
 // Something that the churn guard does for one workload in one pool, until it expires.
@@ -1852,7 +1861,7 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"ZoneOffset\x12\x17\n" +
 	"\afrom_ms\x18\x01 \x01(\x03R\x06fromMs\x12\x1b\n" +
-	"\toffset_ms\x18\x02 \x01(\x03R\boffsetMs\"\xdf\a\n" +
+	"\toffset_ms\x18\x02 \x01(\x03R\boffsetMs\"\xa1\b\n" +
 	"\x04Pool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1e\n" +
@@ -1882,9 +1891,11 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\bmeasures\x18\x15 \x03(\v2\x10.karp.v1.MeasureR\bmeasures\x12\x1f\n" +
 	"\vclear_guard\x18\x16 \x01(\tR\n" +
 	"clearGuard\x12#\n" +
-	"\rguard_cleared\x18\x17 \x01(\tR\fguardClearedB\x12\n" +
+	"\rguard_cleared\x18\x17 \x01(\tR\fguardCleared\x12,\n" +
+	"\x0feviction_micros\x18\x18 \x01(\x03H\x02R\x0eevictionMicros\x88\x01\x01B\x12\n" +
 	"\x10_grace_period_msB\x17\n" +
-	"\x15_consolidate_after_ms\"\xf4\x03\n" +
+	"\x15_consolidate_after_msB\x12\n" +
+	"\x10_eviction_micros\"\xf4\x03\n" +
 	"\aMeasure\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.karp.v1.Measure.KindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x1a\n" +

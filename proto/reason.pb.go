@@ -73,6 +73,8 @@ const (
 	Reason_CODE_SEARCH_BOUND Reason_Code = 25
 	// The offerings lack room for their DaemonSets alone.
 	Reason_CODE_TOO_SMALL_FOR_DAEMONS Reason_Code = 26
+	// The node has room for pods to come. amount: the price of the least that its pods need. limit: the price aimed at.
+	Reason_CODE_SIZED_FOR_POOL Reason_Code = 27
 	// subject: the pod, or empty for the node's own annotation. until_ms, if it ends.
 	Reason_CODE_DO_NOT_DISRUPT Reason_Code = 41
 	// subject: the PodDisruptionBudget. detail: a pod that it protects.
@@ -102,7 +104,7 @@ const (
 	Reason_CODE_NOT_BALANCED Reason_Code = 54
 	// subject: the workload's owner. until_ms.
 	Reason_CODE_GUARD_HOLD Reason_Code = 55
-	// An earlier move did not deliver. until_ms.
+	// An earlier move was called off. until_ms.
 	Reason_CODE_EARLIER_MOVE_FAILED Reason_Code = 56
 	// The log cannot be written, so voluntary disruption is suspended.
 	Reason_CODE_LOG_DOWN Reason_Code = 57
@@ -112,10 +114,22 @@ const (
 	Reason_CODE_TOO_MANY_UNHEALTHY Reason_Code = 59
 	// Its price is not in the catalog.
 	Reason_CODE_PRICE_UNKNOWN Reason_Code = 60
-	// Pods of an earlier move, or of a scale-up, are still finding their places in the pool.
+	// Only in the first release's logs: pods were still finding their places in the pool.
 	Reason_CODE_POOL_UNSETTLED Reason_Code = 61
 	// It was drifted from its launch, so its replacement would be too.
 	Reason_CODE_BORN_DRIFTED Reason_Code = 62
+	// amount: the saving an hour. limit: what the move costs. until_ms: when it is due, unless demand returns.
+	Reason_CODE_NOT_PAID_YET Reason_Code = 63
+	// subject: the Deployment. until_ms: when a rollout that has stalled stops counting.
+	Reason_CODE_ROLLOUT Reason_Code = 64
+	// A consolidation bought it or moved pods to it, and neither demand nor supply has eased since.
+	Reason_CODE_JUST_CONSOLIDATED Reason_Code = 65
+	// subject: the owner of pods that kube-scheduler would leave without room.
+	Reason_CODE_PODS_WOULD_STRAND Reason_Code = 66
+	// The pool's other nodes have room for its demand.
+	Reason_CODE_SURPLUS Reason_Code = 67
+	// It is empty, but the pool's pods needed its room within the last limit ms. until_ms.
+	Reason_CODE_RECENTLY_NEEDED Reason_Code = 68
 	// subject: the field.
 	Reason_CODE_POOL_DRIFT  Reason_Code = 70
 	Reason_CODE_CLASS_DRIFT Reason_Code = 71
@@ -214,6 +228,7 @@ var (
 		24:  "CODE_QUARANTINED",
 		25:  "CODE_SEARCH_BOUND",
 		26:  "CODE_TOO_SMALL_FOR_DAEMONS",
+		27:  "CODE_SIZED_FOR_POOL",
 		41:  "CODE_DO_NOT_DISRUPT",
 		42:  "CODE_POD_BUDGET",
 		43:  "CODE_SEVERAL_POD_BUDGETS",
@@ -236,6 +251,12 @@ var (
 		60:  "CODE_PRICE_UNKNOWN",
 		61:  "CODE_POOL_UNSETTLED",
 		62:  "CODE_BORN_DRIFTED",
+		63:  "CODE_NOT_PAID_YET",
+		64:  "CODE_ROLLOUT",
+		65:  "CODE_JUST_CONSOLIDATED",
+		66:  "CODE_PODS_WOULD_STRAND",
+		67:  "CODE_SURPLUS",
+		68:  "CODE_RECENTLY_NEEDED",
 		70:  "CODE_POOL_DRIFT",
 		71:  "CODE_CLASS_DRIFT",
 		72:  "CODE_REQUIREMENT_DRIFT",
@@ -301,6 +322,7 @@ var (
 		"CODE_QUARANTINED":           24,
 		"CODE_SEARCH_BOUND":          25,
 		"CODE_TOO_SMALL_FOR_DAEMONS": 26,
+		"CODE_SIZED_FOR_POOL":        27,
 		"CODE_DO_NOT_DISRUPT":        41,
 		"CODE_POD_BUDGET":            42,
 		"CODE_SEVERAL_POD_BUDGETS":   43,
@@ -323,6 +345,12 @@ var (
 		"CODE_PRICE_UNKNOWN":         60,
 		"CODE_POOL_UNSETTLED":        61,
 		"CODE_BORN_DRIFTED":          62,
+		"CODE_NOT_PAID_YET":          63,
+		"CODE_ROLLOUT":               64,
+		"CODE_JUST_CONSOLIDATED":     65,
+		"CODE_PODS_WOULD_STRAND":     66,
+		"CODE_SURPLUS":               67,
+		"CODE_RECENTLY_NEEDED":       68,
 		"CODE_POOL_DRIFT":            70,
 		"CODE_CLASS_DRIFT":           71,
 		"CODE_REQUIREMENT_DRIFT":     72,
@@ -512,7 +540,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\x8c\x12\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xb2\x13\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -524,7 +552,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xfd\x0f\n" +
+	" \x01(\x05R\acheaper\"\xa3\x11\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -555,6 +583,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x10CODE_QUARANTINED\x10\x18\x12\x15\n" +
 	"\x11CODE_SEARCH_BOUND\x10\x19\x12\x1e\n" +
 	"\x1aCODE_TOO_SMALL_FOR_DAEMONS\x10\x1a\x12\x17\n" +
+	"\x13CODE_SIZED_FOR_POOL\x10\x1b\x12\x17\n" +
 	"\x13CODE_DO_NOT_DISRUPT\x10)\x12\x13\n" +
 	"\x0fCODE_POD_BUDGET\x10*\x12\x1c\n" +
 	"\x18CODE_SEVERAL_POD_BUDGETS\x10+\x12\x11\n" +
@@ -576,7 +605,13 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x17CODE_TOO_MANY_UNHEALTHY\x10;\x12\x16\n" +
 	"\x12CODE_PRICE_UNKNOWN\x10<\x12\x17\n" +
 	"\x13CODE_POOL_UNSETTLED\x10=\x12\x15\n" +
-	"\x11CODE_BORN_DRIFTED\x10>\x12\x13\n" +
+	"\x11CODE_BORN_DRIFTED\x10>\x12\x15\n" +
+	"\x11CODE_NOT_PAID_YET\x10?\x12\x10\n" +
+	"\fCODE_ROLLOUT\x10@\x12\x1a\n" +
+	"\x16CODE_JUST_CONSOLIDATED\x10A\x12\x1a\n" +
+	"\x16CODE_PODS_WOULD_STRAND\x10B\x12\x10\n" +
+	"\fCODE_SURPLUS\x10C\x12\x18\n" +
+	"\x14CODE_RECENTLY_NEEDED\x10D\x12\x13\n" +
 	"\x0fCODE_POOL_DRIFT\x10F\x12\x14\n" +
 	"\x10CODE_CLASS_DRIFT\x10G\x12\x1a\n" +
 	"\x16CODE_REQUIREMENT_DRIFT\x10H\x12\x14\n" +

@@ -363,16 +363,22 @@ type HostMemory struct {
 	Warned           []string `protobuf:"bytes,28,rep,name=warned,proto3" json:"warned,omitempty"`
 	HadNode          bool     `protobuf:"varint,29,opt,name=had_node,json=hadNode,proto3" json:"had_node,omitempty"`
 	FailedMoves      int32    `protobuf:"varint,30,opt,name=failed_moves,json=failedMoves,proto3" json:"failed_moves,omitempty"`
-	// It came of a move that did not deliver, and stays until then or until a pod leaves it.
+	// Only in the first release's snapshots.
 	FrozenUntilMs int64 `protobuf:"varint,31,opt,name=frozen_until_ms,json=frozenUntilMs,proto3" json:"frozen_until_ms,omitempty"`
 	// The open intents that concern it.
 	Intents []uint64 `protobuf:"varint,32,rep,packed,name=intents,proto3" json:"intents,omitempty"`
 	// The latest time at which its launch request may have been sent.
 	SentMs int64 `protobuf:"varint,33,opt,name=sent_ms,json=sentMs,proto3" json:"sent_ms,omitempty"`
 	// Listings of the instances since its own may have been launched, up to as many as are needed.
-	Listings      int32 `protobuf:"varint,34,opt,name=listings,proto3" json:"listings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Listings int32 `protobuf:"varint,34,opt,name=listings,proto3" json:"listings,omitempty"`
+	// Since when new pods have been steered away from it.
+	SteeredMs int64 `protobuf:"varint,35,opt,name=steered_ms,json=steeredMs,proto3" json:"steered_ms,omitempty"`
+	// When a pod that a move evicted last found its place here.
+	ReceivedMs int64 `protobuf:"varint,36,opt,name=received_ms,json=receivedMs,proto3" json:"received_ms,omitempty"`
+	// When it was decided on, if that was for the pods of a consolidation.
+	ConsolidatedMs int64 `protobuf:"varint,37,opt,name=consolidated_ms,json=consolidatedMs,proto3" json:"consolidated_ms,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *HostMemory) Reset() {
@@ -643,6 +649,27 @@ func (x *HostMemory) GetListings() int32 {
 	return 0
 }
 
+func (x *HostMemory) GetSteeredMs() int64 {
+	if x != nil {
+		return x.SteeredMs
+	}
+	return 0
+}
+
+func (x *HostMemory) GetReceivedMs() int64 {
+	if x != nil {
+		return x.ReceivedMs
+	}
+	return 0
+}
+
+func (x *HostMemory) GetConsolidatedMs() int64 {
+	if x != nil {
+		return x.ConsolidatedMs
+	}
+	return 0
+}
+
 // How a node has served one of the workloads that it was launched for.
 type Trial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -767,7 +794,9 @@ type Memory struct {
 	// When a pool or a node class last changed in a way that can drift nodes.
 	TemplatesChangedMs int64 `protobuf:"varint,22,opt,name=templates_changed_ms,json=templatesChangedMs,proto3" json:"templates_changed_ms,omitempty"`
 	// The claims have been listed in this epoch, whatever has become of their watch since.
-	ClaimsListed  bool `protobuf:"varint,23,opt,name=claims_listed,json=claimsListed,proto3" json:"claims_listed,omitempty"`
+	ClaimsListed bool `protobuf:"varint,23,opt,name=claims_listed,json=claimsListed,proto3" json:"claims_listed,omitempty"`
+	// When the surplus nodes were last reviewed.
+	SteeredMs     int64 `protobuf:"varint,24,opt,name=steered_ms,json=steeredMs,proto3" json:"steered_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -963,6 +992,13 @@ func (x *Memory) GetClaimsListed() bool {
 	return false
 }
 
+func (x *Memory) GetSteeredMs() int64 {
+	if x != nil {
+		return x.SteeredMs
+	}
+	return 0
+}
+
 type Intent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Seq           uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
@@ -1152,8 +1188,12 @@ type Move struct {
 	// When the last of its claims went away.
 	EndedMs int64 `protobuf:"varint,5,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
 	// Its share of the price of nodes that were launched later for the pods that it moved.
-	ExtraMicros   int64    `protobuf:"varint,6,opt,name=extra_micros,json=extraMicros,proto3" json:"extra_micros,omitempty"`
-	ExtraClaims   []string `protobuf:"bytes,7,rep,name=extra_claims,json=extraClaims,proto3" json:"extra_claims,omitempty"`
+	ExtraMicros int64    `protobuf:"varint,6,opt,name=extra_micros,json=extraMicros,proto3" json:"extra_micros,omitempty"`
+	ExtraClaims []string `protobuf:"bytes,7,rep,name=extra_claims,json=extraClaims,proto3" json:"extra_claims,omitempty"`
+	// From its commit: the pods that have neither found a place nor had a node bought for them.
+	Unlanded []*PodCount `protobuf:"bytes,8,rep,name=unlanded,proto3" json:"unlanded,omitempty"`
+	// The price of its replacements as they were launched, from its commit.
+	BoughtMicros  int64 `protobuf:"varint,9,opt,name=bought_micros,json=boughtMicros,proto3" json:"bought_micros,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1237,6 +1277,20 @@ func (x *Move) GetExtraClaims() []string {
 	return nil
 }
 
+func (x *Move) GetUnlanded() []*PodCount {
+	if x != nil {
+		return x.Unlanded
+	}
+	return nil
+}
+
+func (x *Move) GetBoughtMicros() int64 {
+	if x != nil {
+		return x.BoughtMicros
+	}
+	return 0
+}
+
 type StrikeRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Strike        *Strike                `protobuf:"bytes,1,opt,name=strike,proto3" json:"strike,omitempty"`
@@ -1306,6 +1360,16 @@ type PoolMemory struct {
 	Registrations []bool `protobuf:"varint,3,rep,packed,name=registrations,proto3" json:"registrations,omitempty"`
 	GuardCleared  string `protobuf:"bytes,4,opt,name=guard_cleared,json=guardCleared,proto3" json:"guard_cleared,omitempty"`
 	RetryMs       int64  `protobuf:"varint,5,opt,name=retry_ms,json=retryMs,proto3" json:"retry_ms,omitempty"`
+	// Its pods' requests over time, oldest first. A level is forgotten once a later one is as high. The last is the present one.
+	Demand []*DemandLevel `protobuf:"bytes,6,rep,name=demand,proto3" json:"demand,omitempty"`
+	// When that record began.
+	DemandSinceMs int64 `protobuf:"varint,7,opt,name=demand_since_ms,json=demandSinceMs,proto3" json:"demand_since_ms,omitempty"`
+	// The latest few times, at least a minute apart, at which the requests rose.
+	RisesMs []int64 `protobuf:"varint,8,rep,packed,name=rises_ms,json=risesMs,proto3" json:"rises_ms,omitempty"`
+	// When something other than a move last happened that could make a cheaper fleet possible.
+	EasedMs int64 `protobuf:"varint,9,opt,name=eased_ms,json=easedMs,proto3" json:"eased_ms,omitempty"`
+	// How full, in thousandths, its nodes have lately been when pods found no room. Zero until they have.
+	FullAt        int64 `protobuf:"varint,10,opt,name=full_at,json=fullAt,proto3" json:"full_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1375,6 +1439,93 @@ func (x *PoolMemory) GetRetryMs() int64 {
 	return 0
 }
 
+func (x *PoolMemory) GetDemand() []*DemandLevel {
+	if x != nil {
+		return x.Demand
+	}
+	return nil
+}
+
+func (x *PoolMemory) GetDemandSinceMs() int64 {
+	if x != nil {
+		return x.DemandSinceMs
+	}
+	return 0
+}
+
+func (x *PoolMemory) GetRisesMs() []int64 {
+	if x != nil {
+		return x.RisesMs
+	}
+	return nil
+}
+
+func (x *PoolMemory) GetEasedMs() int64 {
+	if x != nil {
+		return x.EasedMs
+	}
+	return 0
+}
+
+func (x *PoolMemory) GetFullAt() int64 {
+	if x != nil {
+		return x.FullAt
+	}
+	return 0
+}
+
+type DemandLevel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Requests      *Resources             `protobuf:"bytes,1,opt,name=requests,proto3" json:"requests,omitempty"`
+	UntilMs       int64                  `protobuf:"varint,2,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DemandLevel) Reset() {
+	*x = DemandLevel{}
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DemandLevel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DemandLevel) ProtoMessage() {}
+
+func (x *DemandLevel) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DemandLevel.ProtoReflect.Descriptor instead.
+func (*DemandLevel) Descriptor() ([]byte, []int) {
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *DemandLevel) GetRequests() *Resources {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *DemandLevel) GetUntilMs() int64 {
+	if x != nil {
+		return x.UntilMs
+	}
+	return 0
+}
+
 // An instance that no claim owns.
 type Stray struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1386,7 +1537,7 @@ type Stray struct {
 
 func (x *Stray) Reset() {
 	*x = Stray{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1549,7 @@ func (x *Stray) String() string {
 func (*Stray) ProtoMessage() {}
 
 func (x *Stray) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1562,7 @@ func (x *Stray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stray.ProtoReflect.Descriptor instead.
 func (*Stray) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Stray) GetProviderId() string {
@@ -1441,7 +1592,7 @@ type Departure struct {
 
 func (x *Departure) Reset() {
 	*x = Departure{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1604,7 @@ func (x *Departure) String() string {
 func (*Departure) ProtoMessage() {}
 
 func (x *Departure) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1466,7 +1617,7 @@ func (x *Departure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Departure.ProtoReflect.Descriptor instead.
 func (*Departure) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Departure) GetPool() string {
@@ -1537,7 +1688,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xaf\t\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\x98\n" +
+	"\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -1580,7 +1732,12 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x0ffrozen_until_ms\x18\x1f \x01(\x03R\rfrozenUntilMs\x12\x18\n" +
 	"\aintents\x18  \x03(\x04R\aintents\x12\x17\n" +
 	"\asent_ms\x18! \x01(\x03R\x06sentMs\x12\x1a\n" +
-	"\blistings\x18\" \x01(\x05R\blistings\"\xc9\x01\n" +
+	"\blistings\x18\" \x01(\x05R\blistings\x12\x1d\n" +
+	"\n" +
+	"steered_ms\x18# \x01(\x03R\tsteeredMs\x12\x1f\n" +
+	"\vreceived_ms\x18$ \x01(\x03R\n" +
+	"receivedMs\x12'\n" +
+	"\x0fconsolidated_ms\x18% \x01(\x03R\x0econsolidatedMs\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +
@@ -1588,7 +1745,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x05 \x01(\x05R\x06failed\x12*\n" +
 	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x16\n" +
-	"\x06judged\x18\a \x01(\bR\x06judged\"\xf2\a\n" +
+	"\x06judged\x18\a \x01(\bR\x06judged\"\x91\b\n" +
 	"\x06Memory\x12+\n" +
 	"\x06synced\x18\x01 \x03(\x0e2\x13.karp.v1.ObjectKindR\x06synced\x12\x1b\n" +
 	"\tlast_host\x18\x02 \x01(\x04R\blastHost\x12\x19\n" +
@@ -1616,7 +1773,9 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x0ecloud_failures\x18\x14 \x03(\v2\x14.karp.v1.CloudHealthR\rcloudFailures\x12.\n" +
 	"\x13instances_listed_ms\x18\x15 \x01(\x03R\x11instancesListedMs\x120\n" +
 	"\x14templates_changed_ms\x18\x16 \x01(\x03R\x12templatesChangedMs\x12#\n" +
-	"\rclaims_listed\x18\x17 \x01(\bR\fclaimsListed\"b\n" +
+	"\rclaims_listed\x18\x17 \x01(\bR\fclaimsListed\x12\x1d\n" +
+	"\n" +
+	"steered_ms\x18\x18 \x01(\x03R\tsteeredMs\"b\n" +
 	"\x06Intent\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12-\n" +
@@ -1628,7 +1787,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"R\n" +
 	"\x06Outage\x12-\n" +
 	"\bshortage\x18\x01 \x01(\v2\x11.karp.v1.ShortageR\bshortage\x12\x19\n" +
-	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"\xe1\x01\n" +
+	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"\xb5\x02\n" +
 	"\x04Move\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12&\n" +
 	"\x04plan\x18\x02 \x01(\v2\x12.karp.v1.StartMoveR\x04plan\x12\x1d\n" +
@@ -1637,18 +1796,29 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\fcommitted_ms\x18\x04 \x01(\x03R\vcommittedMs\x12\x19\n" +
 	"\bended_ms\x18\x05 \x01(\x03R\aendedMs\x12!\n" +
 	"\fextra_micros\x18\x06 \x01(\x03R\vextraMicros\x12!\n" +
-	"\fextra_claims\x18\a \x03(\tR\vextraClaims\"{\n" +
+	"\fextra_claims\x18\a \x03(\tR\vextraClaims\x12-\n" +
+	"\bunlanded\x18\b \x03(\v2\x11.karp.v1.PodCountR\bunlanded\x12#\n" +
+	"\rbought_micros\x18\t \x01(\x03R\fboughtMicros\"{\n" +
 	"\fStrikeRecord\x12'\n" +
 	"\x06strike\x18\x01 \x01(\v2\x0f.karp.v1.StrikeR\x06strike\x12)\n" +
 	"\areasons\x18\x02 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x12\x17\n" +
-	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\xb5\x01\n" +
+	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\xda\x02\n" +
 	"\n" +
 	"PoolMemory\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12-\n" +
 	"\awritten\x18\x02 \x01(\v2\x13.karp.v1.UpdatePoolR\awritten\x12$\n" +
 	"\rregistrations\x18\x03 \x03(\bR\rregistrations\x12#\n" +
 	"\rguard_cleared\x18\x04 \x01(\tR\fguardCleared\x12\x19\n" +
-	"\bretry_ms\x18\x05 \x01(\x03R\aretryMs\"C\n" +
+	"\bretry_ms\x18\x05 \x01(\x03R\aretryMs\x12,\n" +
+	"\x06demand\x18\x06 \x03(\v2\x14.karp.v1.DemandLevelR\x06demand\x12&\n" +
+	"\x0fdemand_since_ms\x18\a \x01(\x03R\rdemandSinceMs\x12\x19\n" +
+	"\brises_ms\x18\b \x03(\x03R\arisesMs\x12\x19\n" +
+	"\beased_ms\x18\t \x01(\x03R\aeasedMs\x12\x17\n" +
+	"\afull_at\x18\n" +
+	" \x01(\x03R\x06fullAt\"X\n" +
+	"\vDemandLevel\x12.\n" +
+	"\brequests\x18\x01 \x01(\v2\x12.karp.v1.ResourcesR\brequests\x12\x19\n" +
+	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"C\n" +
 	"\x05Stray\x12\x1f\n" +
 	"\vprovider_id\x18\x01 \x01(\tR\n" +
 	"providerId\x12\x19\n" +
@@ -1671,7 +1841,7 @@ func file_karp_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_karp_v1_snapshot_proto_rawDescData
 }
 
-var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_karp_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),         // 0: karp.v1.Snapshot
 	(*Host)(nil),             // 1: karp.v1.Host
@@ -1684,110 +1854,115 @@ var file_karp_v1_snapshot_proto_goTypes = []any{
 	(*Move)(nil),             // 8: karp.v1.Move
 	(*StrikeRecord)(nil),     // 9: karp.v1.StrikeRecord
 	(*PoolMemory)(nil),       // 10: karp.v1.PoolMemory
-	(*Stray)(nil),            // 11: karp.v1.Stray
-	(*Departure)(nil),        // 12: karp.v1.Departure
-	(*Epoch)(nil),            // 13: karp.v1.Epoch
-	(*Settings)(nil),         // 14: karp.v1.Settings
-	(*Catalog)(nil),          // 15: karp.v1.Catalog
-	(*ClassSizes)(nil),       // 16: karp.v1.ClassSizes
-	(*Pool)(nil),             // 17: karp.v1.Pool
-	(*NodeClass)(nil),        // 18: karp.v1.NodeClass
-	(*DaemonSet)(nil),        // 19: karp.v1.DaemonSet
-	(*PodBudget)(nil),        // 20: karp.v1.PodBudget
-	(*Namespace)(nil),        // 21: karp.v1.Namespace
-	(*LimitRange)(nil),       // 22: karp.v1.LimitRange
-	(*VolumeClaim)(nil),      // 23: karp.v1.VolumeClaim
-	(*Volume)(nil),           // 24: karp.v1.Volume
-	(*StorageClass)(nil),     // 25: karp.v1.StorageClass
-	(*CSINode)(nil),          // 26: karp.v1.CSINode
-	(*VolumeAttachment)(nil), // 27: karp.v1.VolumeAttachment
-	(*Instance)(nil),         // 28: karp.v1.Instance
-	(*PodTemplate)(nil),      // 29: karp.v1.PodTemplate
-	(*Pod)(nil),              // 30: karp.v1.Pod
-	(*Quarantine)(nil),       // 31: karp.v1.Quarantine
-	(*Versions)(nil),         // 32: karp.v1.Versions
-	(*Claim)(nil),            // 33: karp.v1.Claim
-	(*Node)(nil),             // 34: karp.v1.Node
-	(*PodCount)(nil),         // 35: karp.v1.PodCount
-	(*LaunchStamp)(nil),      // 36: karp.v1.LaunchStamp
-	(RemovalReason)(0),       // 37: karp.v1.RemovalReason
-	(*Interruption)(nil),     // 38: karp.v1.Interruption
-	(*Reason)(nil),           // 39: karp.v1.Reason
-	(*ContainerExit)(nil),    // 40: karp.v1.ContainerExit
-	(ObjectKind)(0),          // 41: karp.v1.ObjectKind
-	(*Sweep)(nil),            // 42: karp.v1.Sweep
-	(*Measure)(nil),          // 43: karp.v1.Measure
-	(*LearnSize)(nil),        // 44: karp.v1.LearnSize
-	(*CloudHealth)(nil),      // 45: karp.v1.CloudHealth
-	(*Decision)(nil),         // 46: karp.v1.Decision
-	(*Shortage)(nil),         // 47: karp.v1.Shortage
-	(*StartMove)(nil),        // 48: karp.v1.StartMove
-	(*Strike)(nil),           // 49: karp.v1.Strike
-	(*UpdatePool)(nil),       // 50: karp.v1.UpdatePool
+	(*DemandLevel)(nil),      // 11: karp.v1.DemandLevel
+	(*Stray)(nil),            // 12: karp.v1.Stray
+	(*Departure)(nil),        // 13: karp.v1.Departure
+	(*Epoch)(nil),            // 14: karp.v1.Epoch
+	(*Settings)(nil),         // 15: karp.v1.Settings
+	(*Catalog)(nil),          // 16: karp.v1.Catalog
+	(*ClassSizes)(nil),       // 17: karp.v1.ClassSizes
+	(*Pool)(nil),             // 18: karp.v1.Pool
+	(*NodeClass)(nil),        // 19: karp.v1.NodeClass
+	(*DaemonSet)(nil),        // 20: karp.v1.DaemonSet
+	(*PodBudget)(nil),        // 21: karp.v1.PodBudget
+	(*Namespace)(nil),        // 22: karp.v1.Namespace
+	(*LimitRange)(nil),       // 23: karp.v1.LimitRange
+	(*VolumeClaim)(nil),      // 24: karp.v1.VolumeClaim
+	(*Volume)(nil),           // 25: karp.v1.Volume
+	(*StorageClass)(nil),     // 26: karp.v1.StorageClass
+	(*CSINode)(nil),          // 27: karp.v1.CSINode
+	(*VolumeAttachment)(nil), // 28: karp.v1.VolumeAttachment
+	(*Instance)(nil),         // 29: karp.v1.Instance
+	(*PodTemplate)(nil),      // 30: karp.v1.PodTemplate
+	(*Pod)(nil),              // 31: karp.v1.Pod
+	(*Quarantine)(nil),       // 32: karp.v1.Quarantine
+	(*Versions)(nil),         // 33: karp.v1.Versions
+	(*Claim)(nil),            // 34: karp.v1.Claim
+	(*Node)(nil),             // 35: karp.v1.Node
+	(*PodCount)(nil),         // 36: karp.v1.PodCount
+	(*LaunchStamp)(nil),      // 37: karp.v1.LaunchStamp
+	(RemovalReason)(0),       // 38: karp.v1.RemovalReason
+	(*Interruption)(nil),     // 39: karp.v1.Interruption
+	(*Reason)(nil),           // 40: karp.v1.Reason
+	(*ContainerExit)(nil),    // 41: karp.v1.ContainerExit
+	(ObjectKind)(0),          // 42: karp.v1.ObjectKind
+	(*Sweep)(nil),            // 43: karp.v1.Sweep
+	(*Measure)(nil),          // 44: karp.v1.Measure
+	(*LearnSize)(nil),        // 45: karp.v1.LearnSize
+	(*CloudHealth)(nil),      // 46: karp.v1.CloudHealth
+	(*Decision)(nil),         // 47: karp.v1.Decision
+	(*Shortage)(nil),         // 48: karp.v1.Shortage
+	(*StartMove)(nil),        // 49: karp.v1.StartMove
+	(*Strike)(nil),           // 50: karp.v1.Strike
+	(*UpdatePool)(nil),       // 51: karp.v1.UpdatePool
+	(*Resources)(nil),        // 52: karp.v1.Resources
 }
 var file_karp_v1_snapshot_proto_depIdxs = []int32{
-	13, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
-	14, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
-	15, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
-	16, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
-	17, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
-	18, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
-	19, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
-	20, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
-	21, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
-	22, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
-	23, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
-	24, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
-	25, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
-	26, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
-	27, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
-	28, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
-	29, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
-	30, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
+	14, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
+	15, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
+	16, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
+	17, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
+	18, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
+	19, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
+	20, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
+	21, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
+	22, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
+	23, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
+	24, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
+	25, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
+	26, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
+	27, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
+	28, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
+	29, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
+	30, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
+	31, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
 	1,  // 18: karp.v1.Snapshot.hosts:type_name -> karp.v1.Host
-	31, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
+	32, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
 	4,  // 20: karp.v1.Snapshot.memory:type_name -> karp.v1.Memory
-	32, // 21: karp.v1.Snapshot.versions:type_name -> karp.v1.Versions
-	33, // 22: karp.v1.Host.claim:type_name -> karp.v1.Claim
-	34, // 23: karp.v1.Host.node:type_name -> karp.v1.Node
+	33, // 21: karp.v1.Snapshot.versions:type_name -> karp.v1.Versions
+	34, // 22: karp.v1.Host.claim:type_name -> karp.v1.Claim
+	35, // 23: karp.v1.Host.node:type_name -> karp.v1.Node
 	2,  // 24: karp.v1.Host.memory:type_name -> karp.v1.HostMemory
-	33, // 25: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
-	35, // 26: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
-	28, // 27: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
-	36, // 28: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
-	37, // 29: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
-	38, // 30: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
-	39, // 31: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
-	39, // 32: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
+	34, // 25: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
+	36, // 26: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
+	29, // 27: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
+	37, // 28: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
+	38, // 29: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
+	39, // 30: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
+	40, // 31: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
+	40, // 32: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
 	3,  // 33: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
-	40, // 34: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
-	41, // 35: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
+	41, // 34: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
+	42, // 35: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
 	5,  // 36: karp.v1.Memory.intents:type_name -> karp.v1.Intent
-	38, // 37: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
-	42, // 38: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
+	39, // 37: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
+	43, // 38: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
 	6,  // 39: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
 	7,  // 40: karp.v1.Memory.outages:type_name -> karp.v1.Outage
 	8,  // 41: karp.v1.Memory.moves:type_name -> karp.v1.Move
-	43, // 42: karp.v1.Memory.measures:type_name -> karp.v1.Measure
+	44, // 42: karp.v1.Memory.measures:type_name -> karp.v1.Measure
 	9,  // 43: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
-	44, // 44: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
+	45, // 44: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
 	10, // 45: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
-	43, // 46: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
-	11, // 47: karp.v1.Memory.strays:type_name -> karp.v1.Stray
-	12, // 48: karp.v1.Memory.departures:type_name -> karp.v1.Departure
-	45, // 49: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
-	46, // 50: karp.v1.Intent.decision:type_name -> karp.v1.Decision
-	39, // 51: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
-	47, // 52: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
-	48, // 53: karp.v1.Move.plan:type_name -> karp.v1.StartMove
-	49, // 54: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
-	39, // 55: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
-	50, // 56: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	44, // 46: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
+	12, // 47: karp.v1.Memory.strays:type_name -> karp.v1.Stray
+	13, // 48: karp.v1.Memory.departures:type_name -> karp.v1.Departure
+	46, // 49: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
+	47, // 50: karp.v1.Intent.decision:type_name -> karp.v1.Decision
+	40, // 51: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
+	48, // 52: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
+	49, // 53: karp.v1.Move.plan:type_name -> karp.v1.StartMove
+	36, // 54: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
+	50, // 55: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
+	40, // 56: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
+	51, // 57: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
+	11, // 58: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
+	52, // 59: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_snapshot_proto_init() }
@@ -1809,7 +1984,7 @@ func file_karp_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_snapshot_proto_rawDesc), len(file_karp_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

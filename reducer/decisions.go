@@ -101,7 +101,9 @@ func (r reduction) planClaim(create *pb.CreateClaim) error {
 		}
 	}
 	if create.Move == 0 {
-		r.chargeMoves(claim)
+		r.chargeMoves(h)
+	} else {
+		r.addReplacement(create.Move, h)
 	}
 	return nil
 }

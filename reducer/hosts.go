@@ -37,6 +37,11 @@ func (r reduction) observeNode(node *pb.Node) error {
 		// The pods may only now be able to bind.
 		h.Memory.ReservedMs = r.NowMs
 	}
+	if !model.HasTaint(node.Taints, model.SurplusTaint()) {
+		h.Memory.SteeredMs = 0
+	} else if !h.Steered() {
+		h.Memory.SteeredMs = r.NowMs
+	}
 	r.editHost(h, func() { h.Node, h.Memory.HadNode = node, true })
 	return nil
 }

@@ -1,9 +1,11 @@
 package reducer_test
 
 import (
+	"slices"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -42,7 +44,11 @@ func TestAFirstReleaseLogStillLosesItsDisruptionAtAGap(t *testing.T) {
 func TestEachLaterSettingHasAValueForTheFirstRelease(t *testing.T) {
 	const ofTheFirstRelease = 15
 	fields := (&pb.Settings{}).ProtoReflect().Descriptor().Fields()
+	// That release took every saving at once, and steered nothing. TestAPriceOfZeroTakesASavingAtOnce holds zero to that.
+	zeroIsRight := []protoreflect.Name{"eviction_micros"}
 	for i := ofTheFirstRelease; i < fields.Len(); i++ {
-		t.Errorf("say here what %s is in a log of the first release, and test that it is so", fields.Get(i).Name())
+		if name := fields.Get(i).Name(); !slices.Contains(zeroIsRight, name) {
+			t.Errorf("say here what %s is in a log of the first release, and test that it is so", name)
+		}
 	}
 }

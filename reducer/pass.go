@@ -34,6 +34,10 @@ func (r reduction) beginPass(pass *pb.Pass) error {
 			}
 		}
 	case pb.Pass_STAGE_DISRUPTION:
+		r.sampleDemand()
+		if pass.Steered {
+			m.SteeredMs = r.NowMs
+		}
 		if pass.Sweep != nil {
 			if m.Sweep.GetPhase() == pb.Sweep_PHASE_UNSPECIFIED {
 				m.SweepStale = false
@@ -50,7 +54,10 @@ func (r reduction) beginPass(pass *pb.Pass) error {
 // forgetExpired keeps the memory bounded. The scheduler checks the times that matter to it itself.
 func (r reduction) forgetExpired() {
 	m, now := r.Memory, r.NowMs
-	m.Outages = slices.DeleteFunc(m.Outages, func(o *pb.Outage) bool { return o.UntilMs <= now })
+	if over := func(o *pb.Outage) bool { return o.UntilMs <= now }; slices.ContainsFunc(m.Outages, over) {
+		m.Outages = slices.DeleteFunc(m.Outages, over)
+		r.ease("")
+	}
 	m.Strikes = slices.DeleteFunc(m.Strikes, func(s *pb.StrikeRecord) bool { return s.TimeMs+strikeLifeMs <= now })
 	m.Departures = slices.DeleteFunc(m.Departures, func(d *pb.Departure) bool { return d.TimeMs+departureLifeMs <= now })
 	m.PastMeasures = slices.DeleteFunc(m.PastMeasures, func(p *pb.Measure) bool { return p.UntilMs+pastMeasureLifeMs <= now })

@@ -83,6 +83,7 @@ func (r reduction) podArrived(p *state.Pod, h *state.Host) {
 		return
 	}
 	m.PodEventMs = r.NowMs
+	r.noteLanding(p, h)
 	if trial := trialOf(h, p); trial != nil {
 		trial.Bound++
 	}
@@ -102,7 +103,9 @@ func (r reduction) podLeft(p *state.Pod, h *state.Host) {
 	}
 	r.replanRefused()
 	if !p.Class.DaemonOrMirror {
-		m.PodEventMs, m.FrozenUntilMs = r.NowMs, 0
+		if m.PodEventMs = r.NowMs; !h.MarkedForDeletion() {
+			r.ease(h.Pool)
+		}
 		r.resweep()
 	}
 }

@@ -93,6 +93,9 @@ type PendingPods struct {
 	Reason string   `json:"reason"`
 }
 
+// firstPolicy is that of the first release, which had no price on evictions.
+const firstPolicy = 1
+
 // StateAt returns the state after every event up to a time, which is written as for a Filter and is
 // the log's end if it is empty.
 func StateAt(ctx context.Context, source Source, at string) (*State, error) {
@@ -131,6 +134,9 @@ func StateAt(ctx context.Context, source Source, at string) (*State, error) {
 		for _, value := range settings.Values(s.Settings) {
 			result.Settings[value.Name] = value.Text
 		}
+		if s.Epoch.GetVersions().GetPolicy() == firstPolicy {
+			delete(result.Settings, "eviction-price")
+		}
 	}
 	return result, nil
 }
@@ -160,8 +166,13 @@ func nodeState(s *state.State, h *state.Host) NodeState {
 		InstanceType: cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType)),
 		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: units.Dollars(s.Price(h.Offering)),
 		Status: hostStatus(h), Requested: quantities(h.Used()), Allocatable: quantities(h.Allocatable),
-		Reason: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.MarkedForDeletion(), describe.Reasons(h.Memory.Kept))),
+		Reason: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.MarkedForDeletion(), whyKept(h))),
 	}
+}
+
+func whyKept(h *state.Host) string {
+	kept := describe.Reasons(h.Memory.Kept)
+	return phrase.Either(h.Steered(), "new pods are steered away from it"+phrase.With("; ", kept), kept)
 }
 
 func hostStatus(h *state.Host) NodeStatus {

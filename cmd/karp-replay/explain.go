@@ -18,8 +18,8 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain LOG... pod|node|claim|pool|decision NAME",
 		Short: "Tell the story of a pod, node, claim, pool or decision",
 		Long: `Explain answers the usual questions about one thing, with the time and sequence number (#) of each
-event: why a pod was pending, why a node was launched, kept or removed, what held its drain, what
-used up a pool's budget, and whether a consolidation saved anything.
+event: why a pod was pending, why a node was launched, kept or removed, what it waits for, what held
+its drain, what used up a pool's budget, and whether a consolidation saved anything.
 
 A node also goes by its claim's name or its instance ID, and a decision by its sequence number.`,
 		Example: `  karp-replay explain karp-log node ip-10-0-1-23.ec2.internal

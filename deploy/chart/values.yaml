@@ -33,6 +33,8 @@ settings:
   leaderElectionNamespace: ""
   # As in {spotToSpotConsolidation: true}.
   featureGates: {}
+  # What the eviction of one pod is worth, in dollars. More gives a calmer cluster, and 0 takes every saving at once.
+  # evictionPrice: 0.01
 
 # The event log of each replica.
 log:

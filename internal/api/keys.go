@@ -33,6 +33,8 @@ const (
 	AnnotationBudgetTimeZone = AnnotationPrefix + "budget-time-zone"
 	// AnnotationGracefulExpiry, if "true", makes expiry respect budgets and replace first.
 	AnnotationGracefulExpiry = AnnotationPrefix + "graceful-expiry"
+	// AnnotationEvictionPrice overrides the setting eviction-price for one pool.
+	AnnotationEvictionPrice = AnnotationPrefix + "eviction-price"
 	// AnnotationClearGuard lifts the churn guard's measures once for each new value.
 	AnnotationClearGuard = AnnotationPrefix + "clear-guard"
 )

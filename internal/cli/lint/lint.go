@@ -86,7 +86,7 @@ func (l *linter) pool(object *manifest.Object, value *api.NodePool) {
 // annotation checks a key that looks like one of karp's: a mistyped one is silently without effect.
 func (l *linter) annotation(pool *manifest.Object, key string) {
 	own := []string{
-		api.AnnotationBudgetTimeZone, api.AnnotationGracefulExpiry, api.AnnotationClearGuard,
+		api.AnnotationBudgetTimeZone, api.AnnotationGracefulExpiry, api.AnnotationEvictionPrice, api.AnnotationClearGuard,
 		api.AnnotationGuardMeasures, api.AnnotationGuardCleared, api.AnnotationPoolHashes,
 	}
 	if hint := phrase.DidYouMean(key, own); hint != "" && !slices.Contains(own, key) {

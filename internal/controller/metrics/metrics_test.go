@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	prommodel "github.com/prometheus/common/model"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -155,6 +156,18 @@ func TestValues(t *testing.T) {
 			name := regexp.MustCompile(`^\w+`).FindString(want)
 			t.Errorf("want %s\n got %s", want, regexp.MustCompile(`(?m)^`+name+`.*`).FindAllString(got, -1))
 		}
+	}
+}
+
+func TestSteeredNodesAreCountedByPool(t *testing.T) {
+	w := newWorld(t, pb.Epoch_ROLE_LEADER, Config{})
+	w.host("plain", 0)
+	w.host("surplus", 0)
+	node := proto.CloneOf(state.Open(w.step.State()).HostOfNode("surplus").Node)
+	node.Taints = append(node.Taints, model.SurplusTaint())
+	w.apply(&pb.Event{Kind: &pb.Event_Node{Node: node}})
+	if got, want := w.scrape(nil), `karp_steered_nodes{nodepool="pool"} 1`; !strings.Contains(got, want) {
+		t.Errorf("want %s in:\n%s", want, got)
 	}
 }
 

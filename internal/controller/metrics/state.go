@@ -21,6 +21,7 @@ var (
 	pendingPods    = gauge{"karp_pending_pods", "Pods that wait for a node, by what they wait for."}
 	activeMeasures = gauge{"karp_guard_active_measures", "Actions of the churn guard that are in force."}
 	cost           = gauge{"karp_cost_dollars_per_hour", "The price of the instances of claims."}
+	steeredNodes   = gauge{"karp_steered_nodes", "Nodes that new pods are steered away from."}
 
 	synced        = gauge{"karpenter_cluster_state_synced", "1 if everything has been listed and no watch has a gap."}
 	unsyncedTime  = gauge{"karpenter_cluster_state_unsynced_time_seconds", "How long the state has been out of sync."}
@@ -69,6 +70,7 @@ func (m *Metrics) sample(s *state.State) *sample {
 	out.add(queueDepth, float64(unplanned), "controller", provisioner)
 	out.add(unschedulable, float64(refused), "controller", provisioner)
 	out.addEligible(s)
+	out.addSteered(s)
 	out.addPools(s, now.UnixMilli())
 	if m.config.PerObject {
 		out.copyObjects(s)
@@ -144,6 +146,16 @@ func (f *families) addEligible(s *state.State) {
 	f.add(eligibleNodes, drifted, "reason", "drifted")
 	f.add(eligibleNodes, empty, "reason", "empty")
 	f.add(eligibleNodes, underutilized, "reason", "underutilized")
+}
+
+func (f *families) addSteered(s *state.State) {
+	counts := map[string]float64{}
+	for _, h := range s.Hosts.All() {
+		counts[h.Pool] += oneIf(h.Steered() && !h.MarkedForDeletion())
+	}
+	for pool := range s.Pools.All() {
+		f.add(steeredNodes, counts[pool], "nodepool", pool)
+	}
 }
 
 func (f *families) addPools(s *state.State, nowMs int64) {

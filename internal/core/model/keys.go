@@ -42,6 +42,7 @@ const (
 	TaintDisrupted    = "karpenter.sh/disrupted"
 	TaintUnregistered = "karpenter.sh/unregistered"
 	TaintReserved     = "karp.sh/reserved"
+	TaintSurplus      = "karp.sh/surplus"
 	TaintCordoned     = "node.kubernetes.io/unschedulable"
 	TaintNotReady     = "node.kubernetes.io/not-ready"
 	TaintUnreachable  = "node.kubernetes.io/unreachable"

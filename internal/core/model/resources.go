@@ -182,3 +182,8 @@ func (r Resources) Standard() Resources {
 	r.Extended = nil
 	return r
 }
+
+// Fill returns the thousandths of some room that requests take, of CPU or of memory, whichever is more.
+func Fill(requests, room Resources) int64 {
+	return max(1000*requests.CPU/max(1, room.CPU), 1000*(requests.Memory>>20)/max(1, room.Memory>>20))
+}

@@ -46,12 +46,17 @@ func IsBootTaint(taint *pb.Taint) bool {
 
 // IsForeignTaint reports whether a node's taint comes from neither its claim's pool, a removal, a cordon nor the node's readiness.
 func IsForeignTaint(claim *pb.Claim, taint *pb.Taint) bool {
-	return taint.Key != TaintDisrupted && taint.Key != TaintCordoned && !IsBootTaint(taint) && !HasTaint(claim.GetTaints(), taint)
+	return taint.Key != TaintDisrupted && taint.Key != TaintSurplus && taint.Key != TaintCordoned && !IsBootTaint(taint) && !HasTaint(claim.GetTaints(), taint)
 }
 
 // DisruptedTaint marks a node that karp is about to remove.
 func DisruptedTaint() *pb.Taint {
 	return &pb.Taint{Key: TaintDisrupted, Effect: pb.TaintEffect_TAINT_EFFECT_NO_SCHEDULE}
+}
+
+// SurplusTaint has kube-scheduler prefer other nodes, so that this one empties by itself.
+func SurplusTaint() *pb.Taint {
+	return &pb.Taint{Key: TaintSurplus, Effect: pb.TaintEffect_TAINT_EFFECT_PREFER_NO_SCHEDULE}
 }
 
 // UnregisteredTaint keeps pods off a node until karp has given it its labels and taints.

@@ -50,7 +50,7 @@ func (s *State) labelsOf(h *Host) model.Labels {
 // passing reports whether a node's taint goes away by itself. The claim may be nil.
 func passing(taint *pb.Taint, claim *pb.Claim) bool {
 	starting := claim != nil && !model.IsTrue(claim.Conditions, model.ConditionInitialized)
-	return taint.Key == model.TaintReserved || starting && (model.IsBootTaint(taint) || model.HasTaint(claim.StartupTaints, taint))
+	return taint.Key == model.TaintReserved || taint.Key == model.TaintSurplus || starting && (model.IsBootTaint(taint) || model.HasTaint(claim.StartupTaints, taint))
 }
 
 // ForeignTaint returns a taint that keeps pods off a claim's node and that neither its pool nor karp put there, or nil.

@@ -112,6 +112,25 @@ func (h *Host) Used() model.Resources {
 	return h.load.used
 }
 
+// Work sums the requests of the pods that are neither daemons nor stopping.
+func (h *Host) Work() model.Resources {
+	if h.load == nil {
+		return model.Resources{}
+	}
+	return h.load.work
+}
+
+// Room is what the host's daemons leave for other pods.
+func (h *Host) Room() model.Resources {
+	if h.load == nil {
+		return h.Allocatable
+	}
+	return h.Allocatable.Plus(h.load.daemons, -1)
+}
+
+// Steered reports whether new pods are being steered away from the host.
+func (h *Host) Steered() bool { return h.Memory.SteeredMs != 0 }
+
 // Capacity is what the host counts for against limits. Until it is launched, that is the most
 // that any of its instance types has.
 func (h *Host) Capacity() model.Resources { return h.filed.capacity }

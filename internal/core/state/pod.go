@@ -40,10 +40,12 @@ const (
 // load is the unfinished pods on one node name. It stands apart from Host because pods can be
 // observed before their node, and after it.
 type load struct {
-	pods       []*Pod
-	used       model.Resources
-	nonDaemons int
-	host       *Host
+	pods []*Pod
+	used model.Resources
+	// daemons and work are parts of used. The rest is that of stopping pods.
+	daemons, work model.Resources
+	nonDaemons    int
+	host          *Host
 }
 
 // ByID sorts pods by first appearance.
@@ -174,8 +176,10 @@ func (s *State) displace(p *Pod) {
 
 func (l *load) add(p *Pod, sign int) {
 	l.used = l.used.Plus(p.Class.Requests, sign)
-	if !p.Class.DaemonOrMirror {
-		l.nonDaemons += sign
+	if p.Class.DaemonOrMirror {
+		l.daemons = l.daemons.Plus(p.Class.Requests, sign)
+	} else if l.nonDaemons += sign; p.DeadlineMs == 0 {
+		l.work = l.work.Plus(p.Class.Requests, sign)
 	}
 	if l.host != nil {
 		l.host.Free = l.host.Free.Plus(p.Class.Requests, -sign)

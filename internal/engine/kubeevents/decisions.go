@@ -12,6 +12,9 @@ import (
 // refusedPodsPerClass leaves room for the other classes that a pass refuses.
 const refusedPodsPerClass = 20
 
+// blocked is seldom repeated, since a budget closes and opens again with every eviction.
+var blocked = normal("DisruptionBlocked").every(15 * model.Minute)
+
 func (a author) decision(d *pb.Decision) {
 	switch kind := d.Kind.(type) {
 	case *pb.Decision_CreateClaim:
@@ -34,7 +37,7 @@ func (a author) decision(d *pb.Decision) {
 	case *pb.Decision_EndMove:
 		a.post(normal("DisruptionCalledOff"), "", a.describeEvent, a.hosts(a.Moves.Get(kind.EndMove.Move).GetPlan().GetClaims()...)...)
 	case *pb.Decision_Keep:
-		a.byTopic(d.Reasons, keepTopic, a.hosts(kind.Keep.Claim))
+		a.keep(kind.Keep.Claim, d.Reasons)
 	case *pb.Decision_Wait:
 		a.byTopic(d.Reasons, waitTopic, a.hosts(kind.Wait.Claim))
 	case *pb.Decision_Warn:
@@ -55,7 +58,7 @@ func (a author) decision(d *pb.Decision) {
 }
 
 func (a author) nominate(host string, pods []uint64) {
-	a.post(normal("Nominated"), "", func() string { return "the pod should schedule on " + describe.Clean(host) }, a.pods(pods)...)
+	a.post(normal("Nominated"), "", func() string { return "the pod should schedule on " + describe.Clean(host) }, a.unboundPods(pods)...)
 }
 
 func (a author) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
@@ -87,9 +90,19 @@ func (a author) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
 func codes(reasons []*pb.Reason) string {
 	var text []byte
 	for _, reason := range reasons {
-		text = fmt.Appendf(text, "%d ", reason.Code)
+		text = fmt.Appendf(text, "%d ", gist(reason.Code))
 	}
 	return string(text)
+}
+
+// gist takes the verdicts on a saving for one. They alternate as demand moves, and each Event is an API request.
+func gist(code pb.Reason_Code) pb.Reason_Code {
+	switch code {
+	case pb.Reason_CODE_SAVING_TOO_SMALL, pb.Reason_CODE_NOT_PAID_YET, pb.Reason_CODE_PODS_WOULD_STRAND:
+		return pb.Reason_CODE_NOTHING_CHEAPER
+	default:
+		return code
+	}
 }
 
 func removalTopic(d *pb.Decision) topic {
@@ -123,13 +136,28 @@ func (a author) byTopic(reasons []*pb.Reason, topicOf func(pb.Reason_Code) topic
 	}
 }
 
+// keep tells the pool, and not each of its nodes, that other removals have used up its budget.
+func (a author) keep(claim string, reasons []*pb.Reason) {
+	var own []*pb.Reason
+	for _, reason := range reasons {
+		if reason.Code == pb.Reason_CODE_POOL_BUDGET && reason.Limit > 0 {
+			a.post(blocked, reason.Subject, func() string { return describe.Reason(reason) }, a.pool(reason.Pool)...)
+		} else {
+			own = append(own, reason)
+		}
+	}
+	a.byTopic(own, keepTopic, a.hosts(claim))
+}
+
 func keepTopic(code pb.Reason_Code) topic {
 	switch code {
 	case pb.Reason_CODE_POOL_UNSETTLED, pb.Reason_CODE_RESERVED, pb.Reason_CODE_TOO_RECENT:
 		return topic{} // Every node passes through these.
+	case pb.Reason_CODE_ROLLOUT, pb.Reason_CODE_JUST_CONSOLIDATED, pb.Reason_CODE_RECENTLY_NEEDED:
+		return topic{} // These come to many nodes at once, and pass by themselves.
 	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS, pb.Reason_CODE_POOL_BUDGET,
 		pb.Reason_CODE_LOG_DOWN, pb.Reason_CODE_POOL_GONE, pb.Reason_CODE_QUARANTINED:
-		return normal("DisruptionBlocked")
+		return blocked
 	case pb.Reason_CODE_BORN_DRIFTED:
 		return warning("DisruptionBlocked")
 	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:

@@ -68,12 +68,18 @@ func keep(codes ...pb.Reason_Code) *pb.Decision {
 	return &pb.Decision{Reasons: because(codes...), Kind: &pb.Decision_Keep{Keep: &pb.Keep{Claim: "c"}}}
 }
 
+func steer(purpose pb.UpdateNode_Purpose) *pb.Decision {
+	return &pb.Decision{Reasons: because(pb.Reason_CODE_SURPLUS), Kind: &pb.Decision_UpdateNode{UpdateNode: &pb.UpdateNode{Purpose: purpose, Claim: "c", Node: "n"}}}
+}
+
 func remove(reason pb.RemovalReason, codes ...pb.Reason_Code) *pb.Decision {
 	return &pb.Decision{Reasons: because(codes...), Kind: &pb.Decision_DeleteClaim{DeleteClaim: &pb.DeleteClaim{Claim: "c", Reason: reason}}}
 }
 
 func TestDecisionsAndOutcomes(t *testing.T) {
 	unsound := &pb.ConditionUpdate{Type: model.ConditionConfigurationSound, Status: pb.Truth_TRUTH_FALSE, Reasons: because(pb.Reason_CODE_DROPPED_KEY)}
+	budgetInUse := keep(pb.Reason_CODE_POOL_BUDGET)
+	budgetInUse.Reasons[0].Limit = 1
 	launch := &pb.Decision{Kind: &pb.Decision_Launch{Launch: &pb.Launch{Claims: []string{"c"}}}}
 	for _, c := range []struct {
 		decision *pb.Decision
@@ -83,7 +89,12 @@ func TestDecisionsAndOutcomes(t *testing.T) {
 		{&pb.Decision{Kind: &pb.Decision_CreateClaim{CreateClaim: &pb.CreateClaim{Claim: &pb.Claim{Name: "new"}, Pods: []uint64{1, 2}}}}, nil, "Nominated:p1 Nominated:p2"},
 		{&pb.Decision{Reasons: because(pb.Reason_CODE_POOL_REQUIREMENT, pb.Reason_CODE_TAINT), Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: 7, Count: 1}}}, nil, "FailedScheduling:p3"},
 		{&pb.Decision{Reasons: because(pb.Reason_CODE_POOL_REQUIREMENT), Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: 7, Count: 1}}}, nil, "NoCompatibleInstanceTypes:pool FailedScheduling:p3"},
-		{keep(pb.Reason_CODE_TOO_RECENT), nil, ""},
+		{keep(pb.Reason_CODE_TOO_RECENT, pb.Reason_CODE_ROLLOUT, pb.Reason_CODE_JUST_CONSOLIDATED), nil, ""},
+		{keep(pb.Reason_CODE_NOT_PAID_YET), nil, "Unconsolidatable:c Unconsolidatable:n"},
+		{steer(pb.UpdateNode_PURPOSE_STEER_AWAY), &pb.Outcome{}, ""},
+		{steer(pb.UpdateNode_PURPOSE_STOP_STEERING), &pb.Outcome{}, ""},
+		{keep(pb.Reason_CODE_POOL_BUDGET), nil, "DisruptionBlocked:c DisruptionBlocked:n"},
+		{budgetInUse, nil, "DisruptionBlocked:pool"},
 		{keep(pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_NOTHING_CHEAPER, pb.Reason_CODE_DO_NOT_DISRUPT), nil, "DisruptionBlocked:c DisruptionBlocked:n Unconsolidatable:c Unconsolidatable:n"},
 		{remove(pb.RemovalReason_REMOVAL_REASON_EMPTY), nil, "DisruptionTerminating:c DisruptionTerminating:n"},
 		{remove(pb.RemovalReason_REMOVAL_REASON_INTERRUPTED), nil, "TerminatingOnInterruption:c TerminatingOnInterruption:n"},
@@ -102,6 +113,15 @@ func TestDecisionsAndOutcomes(t *testing.T) {
 		if got := w.taken(); got != c.want {
 			t.Errorf("%v:\n got %s\nwant %s", c.decision, got, c.want)
 		}
+	}
+}
+
+func TestAPodThatHasANodeIsNotNominated(t *testing.T) {
+	w := newWorld(t, pb.Epoch_ROLE_LEADER, 1)
+	w.apply(&pb.Event{Kind: &pb.Event_Pod{Pod: &pb.Pod{Id: 2, Name: "p2", Template: 7, Node: "n", Phase: pb.PodPhase_POD_PHASE_READY}}})
+	w.decide(&pb.Decision{Kind: &pb.Decision_CreateClaim{CreateClaim: &pb.CreateClaim{Claim: &pb.Claim{Name: "new"}, Pods: []uint64{1, 2}}}})
+	if got := w.taken(); got != "Nominated:p1" {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -126,6 +146,7 @@ func TestANoticeIsNotRepeatedWithinItsWindow(t *testing.T) {
 		posted bool
 	}{
 		{1, pb.Reason_CODE_NOTHING_CHEAPER, true}, {15, pb.Reason_CODE_NOTHING_CHEAPER, false},
+		{15, pb.Reason_CODE_NOT_PAID_YET, false}, {15, pb.Reason_CODE_PODS_WOULD_STRAND, false},
 		{15, pb.Reason_CODE_NOT_EMPTY, true}, {16, pb.Reason_CODE_NOTHING_CHEAPER, true},
 	} {
 		w.nowMs = c.minute * model.Minute

@@ -11,13 +11,14 @@ func podObject(pod *pb.PodRef) Object {
 	return Object{pb.ObjectKind_OBJECT_KIND_POD, pod.Namespace, pod.Name, pod.Uid}
 }
 
-func (a author) pods(ids []uint64) []Object {
+// unboundPods leaves out the pods that are to be evicted: not they but their successors will be scheduled.
+func (a author) unboundPods(ids []uint64) []Object {
 	var objects []Object
 	for _, id := range ids {
 		if len(objects) == perKind || a.board.full(lane{kind: pb.ObjectKind_OBJECT_KIND_POD}) {
 			break
 		}
-		if p := a.Pods.Get(id); p != nil {
+		if p := a.Pods.Get(id); p != nil && p.Node == "" {
 			objects = append(objects, podObject(p.Ref()))
 		}
 	}

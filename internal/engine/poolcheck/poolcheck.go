@@ -5,6 +5,7 @@ package poolcheck
 import (
 	"fmt"
 
+	"github.com/karp-sh/karp/internal/api"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -50,5 +51,8 @@ func Check(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []Problem {
 		}
 	}
 	found.budgets(pool)
+	if pool.GetEvictionMicros() > 0 && pool.ConsolidateAfterMs == nil {
+		found.warnf("metadata.annotations["+api.AnnotationEvictionPrice+"]", "it has no effect, because the pool's consolidateAfter is Never")
+	}
 	return found
 }

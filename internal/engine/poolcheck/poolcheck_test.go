@@ -101,6 +101,16 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestAnEvictionPriceNeedsConsolidation(t *testing.T) {
+	for after, want := range map[string]int{"Never": 1, "0s": 0} {
+		pool := observePool(t, "disruption: {consolidateAfter: "+after+"}").Object.GetPool()
+		pool.EvictionMicros = new(int64(50_000))
+		if got := Check(pool, nil, nil); len(got) != want {
+			t.Errorf("%s: got %v", after, got)
+		}
+	}
+}
+
 func TestReviewerJudgesAgainWhenTheCatalogComes(t *testing.T) {
 	var reviewer Reviewer
 	now := state.New()

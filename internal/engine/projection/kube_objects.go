@@ -17,6 +17,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -66,6 +67,9 @@ func KubePool(p *pb.Pool) *api.NodePool {
 	}
 	if p.GracefulExpiry {
 		annotate(pool, api.AnnotationGracefulExpiry, "true")
+	}
+	if p.EvictionMicros != nil {
+		annotate(pool, api.AnnotationEvictionPrice, units.Decimal(p.GetEvictionMicros()))
 	}
 	annotate(pool, api.AnnotationBudgetTimeZone, p.TimeZone.GetName())
 	return pool

@@ -8,6 +8,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -41,6 +42,13 @@ func Pool(pool *api.NodePool) intake.Observation {
 	}
 	if name := pool.Annotations[api.AnnotationBudgetTimeZone]; name != "" {
 		setTimeZone(projected, name, &found)
+	}
+	if text, given := pool.Annotations[api.AnnotationEvictionPrice]; given {
+		if micros, err := units.ParseEvictionPrice(text); err != nil {
+			found.suspect(annotationField(api.AnnotationEvictionPrice), "it has no effect, because %v", err)
+		} else {
+			projected.EvictionMicros = &micros
+		}
 	}
 	found = append(found, droppedKeys(pool, api.APIVersion)...)
 	projected.Flaws = found

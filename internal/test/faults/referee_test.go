@@ -19,6 +19,7 @@ import (
 const (
 	poolLabel      = "karpenter.sh/nodepool"
 	disruptedTaint = "karpenter.sh/disrupted"
+	surplusTaint   = "karp.sh/surplus"
 	doNotDisrupt   = "karpenter.sh/do-not-disrupt"
 )
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
@@ -77,11 +78,30 @@ func (r *referee) judgeClaim(claim *api.NodeClaim) {
 		}
 	case !initialized(claim):
 		r.fail("leak: claim %s is not initialized", claim.Name)
-	case slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key != "dedicated" }):
+	case slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key != "dedicated" && (t.Key != surplusTaint || !r.canSpare(node))
+	}):
 		r.fail("leak: node %s keeps the taints %v", node.Name, node.Spec.Taints)
 	case len(work) == 0 && r.lives[claim.Name].protected == 0 && r.mayEmpty(claim.Labels[poolLabel]):
 		r.fail("leak: empty node %s stays", node.Name)
 	}
+}
+
+// canSpare reports whether a node is drifted, or the CPUs of its pool's other nodes add up to what the pool's pods request.
+func (r *referee) canSpare(node *corev1.Node) bool {
+	var spareMillis int64
+	for _, other := range r.Cluster.Nodes.List() {
+		if other.Labels[poolLabel] != node.Labels[poolLabel] {
+			continue
+		}
+		if other.Name != node.Name {
+			spareMillis += other.Status.Allocatable.Cpu().MilliValue()
+		}
+		for _, pod := range r.workOn(other.Spec.ProviderID) {
+			spareMillis -= pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+		}
+	}
+	return spareMillis >= 0 || slices.ContainsFunc(r.claimOf(node.Spec.ProviderID).Status.Conditions, func(c metav1.Condition) bool { return c.Type == "Drifted" })
 }
 
 func (r *referee) shielded(pod *apiserver.Pod) bool {

@@ -125,9 +125,7 @@ func planningAction(d *pb.Decision, names Names) string {
 	case *pb.Decision_EndMove:
 		return fmt.Sprintf("call off disruption %d and keep its nodes", k.EndMove.GetMove()) + until(k.EndMove.GetRetryMs())
 	case *pb.Decision_SettleMove:
-		m := k.SettleMove
-		return fmt.Sprintf("disruption %d saved %s of the %s expected", m.GetMove(), Price(m.GetObtainedMicros()), Price(m.GetExpectedMicros())) +
-			phrase.With(", so the nodes that came of it stay", until(m.GetRetryMs()))
+		return settleMove(k.SettleMove)
 	case *pb.Decision_Keep:
 		return cmp.Or(phrase.When(len(d.GetReasons()) == 0, "nothing keeps "), "keep ") + k.Keep.GetClaim()
 	case *pb.Decision_Wait:
@@ -176,6 +174,15 @@ func launch(l *pb.Launch) string {
 	return text + phrase.When(l.GetStamp().GetAttempt() > 1, fmt.Sprintf(" (attempt %d)", l.GetStamp().GetAttempt()))
 }
 
+func settleMove(m *pb.SettleMove) string {
+	expected := Price(m.GetExpectedMicros())
+	text := "saved " + Price(m.GetObtainedMicros()) + " of the " + expected + " expected"
+	if m.GetObtainedMicros() < 0 {
+		text = "added " + Price(-m.GetObtainedMicros()) + phrase.When(m.GetExpectedMicros() > 0, ", where a saving of "+expected+" was expected")
+	}
+	return fmt.Sprintf("disruption %d %s", m.GetMove(), text) + phrase.With(", so the nodes that came of it stay", until(m.GetRetryMs()))
+}
+
 func updateNode(u *pb.UpdateNode) string {
 	node := "node " + u.GetNode() + phrase.With(" of claim ", phrase.When(u.GetClaim() != u.GetNode(), u.GetClaim()))
 	switch u.GetPurpose() {
@@ -189,6 +196,10 @@ func updateNode(u *pb.UpdateNode) string {
 		return "lift the removal taint from " + node
 	case pb.UpdateNode_PURPOSE_OPEN:
 		return "open " + node + " to all pods"
+	case pb.UpdateNode_PURPOSE_STEER_AWAY:
+		return "steer new pods away from " + node
+	case pb.UpdateNode_PURPOSE_STOP_STEERING:
+		return "stop steering new pods away from " + node
 	default:
 		return "update " + node
 	}

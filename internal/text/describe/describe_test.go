@@ -114,6 +114,29 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestTheEconomySaysHowMuchAndUntilWhen(t *testing.T) {
+	const at = 1_700_000_000_000
+	settled := func(obtainedMicros, retryMs int64) string {
+		return settleMove(&pb.SettleMove{Move: 7, ExpectedMicros: 100_000, ObtainedMicros: obtainedMicros, RetryMs: retryMs})
+	}
+	for _, c := range [][2]string{
+		{Reason(&pb.Reason{Code: pb.Reason_CODE_NOT_PAID_YET, Amount: 306_000, Limit: 50_000, UntilMs: at}),
+			"save $0.306/h and cost $0.05 in disruption; unless demand returns, the waste will have lasted long enough at 2023-11-14T22:13:20Z"},
+		{Reason(&pb.Reason{Code: pb.Reason_CODE_ROLLOUT, Subject: "shop/web", UntilMs: at}), "Deployment shop/web ends or, if that stalls, until 2023-11-14T22:13:20Z"},
+		{Reason(&pb.Reason{Code: pb.Reason_CODE_SIZED_FOR_POOL, Amount: 100_000, Limit: 400_000}), "up to $0.40/h, to have room for pods to come; its own pods need only $0.10/h"},
+		{Reason(&pb.Reason{Code: pb.Reason_CODE_RECENTLY_NEEDED, Limit: 300_000}), "within the last 5m"},
+		{Reason(&pb.Reason{Code: pb.Reason_CODE_SURPLUS}), "the present demand"},
+		{Settings(&pb.Settings{EvictionMicros: 10_000}), "an eviction is priced at $0.01;"},
+		{settled(80_000, 0), "disruption 7 saved $0.08/h of the $0.10/h expected"},
+		{settled(-300_000, 0), "disruption 7 added $0.30/h, where a saving of $0.10/h was expected"},
+		{settled(0, at), "expected, so the nodes that came of it stay until 2023-11-14T22:13:20Z"},
+	} {
+		if !strings.Contains(c[0], c[1]) {
+			t.Errorf("got %q, want %q in it", c[0], c[1])
+		}
+	}
+}
+
 func TestRefusalGoesPoolByPoolWithTheDecidingRuleFirst(t *testing.T) {
 	got := Refusal([]*pb.Reason{
 		{Pool: "general", Code: pb.Reason_CODE_POOL_REQUIREMENT, Subject: "kubernetes.io/arch", Count: 40},

@@ -257,6 +257,7 @@ func Settings(s *pb.Settings) string {
 		phrase.When(s.GetIgnorePreferences(), "preferences ignored"), phrase.When(s.GetBestEffortMinValues(), "minValues best effort"),
 		phrase.With("cluster limits ", limits(s.GetClusterLimits())), phrase.With("largest node ", limits(s.GetMaxNodeSize())),
 		fmt.Sprintf("a consolidation must save %d%%", s.GetMinSavingPercent()),
+		phrase.When(s.GetEvictionMicros() != 0, "an eviction is priced at "+Dollars(s.GetEvictionMicros())),
 		"launch within "+Duration(s.GetLaunchTimeoutMs()), "register within "+Duration(s.GetRegistrationTimeoutMs()),
 		phrase.When(s.GetInitializationTimeoutMs() != 0, "initialize within "+Duration(s.GetInitializationTimeoutMs())),
 		phrase.When(s.GetOpenTogetherMs() != 0, "nodes open together within "+Duration(s.GetOpenTogetherMs())),

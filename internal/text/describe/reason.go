@@ -12,7 +12,7 @@ import (
 
 // Reason words one reason, without its pool, its count of offerings or when it began.
 func Reason(r *pb.Reason) string {
-	for _, word := range [...]func(*pb.Reason) string{placementReason, stayReason, driftReason, progressReason, warningReason} {
+	for _, word := range [...]func(*pb.Reason) string{placementReason, stayReason, economyReason, driftReason, progressReason, warningReason} {
 		if text := word(r); text != "" {
 			return Clean(text)
 		}
@@ -148,7 +148,7 @@ func stayReason(r *pb.Reason) string {
 	case pb.Reason_CODE_BORN_DRIFTED:
 		return "the churn guard keeps it" + until(r.GetUntilMs()) + ", because it drifted at once with no pool or class changed, and so would a replacement"
 	case pb.Reason_CODE_EARLIER_MOVE_FAILED:
-		return "an earlier disruption did not deliver, so none is tried" + cmp.Or(until(r.GetUntilMs()), " for now")
+		return "an earlier disruption did not go as planned, so none is tried" + cmp.Or(until(r.GetUntilMs()), " for now")
 	case pb.Reason_CODE_LOG_DOWN:
 		return "voluntary disruption is suspended while the event log cannot be written: check its disk"
 	case pb.Reason_CODE_POOL_GONE:
@@ -159,6 +159,29 @@ func stayReason(r *pb.Reason) string {
 		return "pods of an earlier disruption or of a scale-up are still finding their places in its pool"
 	case pb.Reason_CODE_PRICE_UNKNOWN:
 		return "its price is not in the catalog"
+	default:
+		return ""
+	}
+}
+
+func economyReason(r *pb.Reason) string {
+	subject, amount, limit := r.GetSubject(), r.GetAmount(), r.GetLimit()
+	switch r.GetCode() {
+	case pb.Reason_CODE_SIZED_FOR_POOL:
+		return fmt.Sprintf("the node is sized for the pool, at up to %s, to have room for pods to come; its own pods need only %s", Price(limit), Price(amount))
+	case pb.Reason_CODE_NOT_PAID_YET:
+		return fmt.Sprintf("consolidating it would save %s and cost %s in disruption; ", Price(amount), Dollars(limit)) +
+			phrase.Either(r.GetUntilMs() == 0, "the waste has not lasted long enough yet", "unless demand returns, the waste will have lasted long enough at "+Time(r.GetUntilMs()))
+	case pb.Reason_CODE_ROLLOUT:
+		return "it is left alone until the rollout of Deployment " + subject + " ends" + phrase.With(" or, if that stalls,", until(r.GetUntilMs()))
+	case pb.Reason_CODE_JUST_CONSOLIDATED:
+		return "a consolidation bought it or moved pods to it, and since then no pod has left its pool and nothing cheaper has come on offer"
+	case pb.Reason_CODE_PODS_WOULD_STRAND:
+		return "kube-scheduler would probably leave pods" + phrase.With(" of ", subject) + " without room, and a node for them is not to be had or would not pay"
+	case pb.Reason_CODE_RECENTLY_NEEDED:
+		return "the pool's demand keeps coming back, and needed its room within the last " + Duration(limit) + ", so it is kept" + until(r.GetUntilMs())
+	case pb.Reason_CODE_SURPLUS:
+		return "it is surplus, as the room on the pool's other nodes adds up to the present demand"
 	default:
 		return ""
 	}

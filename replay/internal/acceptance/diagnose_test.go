@@ -82,17 +82,33 @@ func TestEachFaultGivesItsOwnFinding(t *testing.T) {
 	}
 }
 
-func TestAConsolidationThatDidNotPay(t *testing.T) {
-	// Two small nodes cost more than one large, and the second pod is back before the move has settled.
+func TestAConsolidationIsJudgedByItsOwnPods(t *testing.T) {
+	// Two small nodes cost more than one large, and the second pod is back soon after the move.
 	r := simulate(t, parse(t, `duration: 20m
+settings: {eviction-price: 0}
 timeline:
   - {at: 0s, price: {instanceType: m5.large, usd: 0.11}}
   - {at: 5m, scale: {object: deployment/web, replicas: 1}}
   - {at: 7m30s, scale: {object: deployment/web, replicas: 2}}`, pool(eager, "m5.large, m5.xlarge"), deployment("web", 2, "1500m")), true)
-	f := r.diagnose("unpaid-consolidation")[0]
+	r.diagnose()
+	says(t, r.explain("node", r.Launches[0].Node, ""), "Did the consolidation save anything?", "saved $0.082/h")
+	// Of another autoscaler, it cannot be told which pods a node was for.
+	f := r.watched().diagnose("unpaid-consolidation")[0]
 	says(t, f.Summary+f.Loss, "1 of", "saved nothing", "1 eviction")
-	r.watched().diagnose("unpaid-consolidation")
-	says(t, r.explain("node", r.Launches[0].Node, ""), "Did the consolidation save anything?", "saved nothing")
+}
+
+func TestAConsolidationThatDidNotPay(t *testing.T) {
+	// A budget forbids the move while its replacement boots.
+	const types = "m5.large, m5.xlarge"
+	forbidding := pool(`disruption: {consolidateAfter: 30s, budgets: [{nodes: "0", reasons: [Underutilized]}]},`, types)
+	r := simulate(t, parse(t, `duration: 20m
+settings: {eviction-price: 0}
+timeline:
+  - {at: 5m, scale: {object: deployment/web, replicas: 1}}
+  - at: 6m
+    apply:`+strings.ReplaceAll(forbidding, "\n", "\n    "), pool(eager, types), deployment("web", 2, "1500m")), true)
+	f := r.diagnose("unpaid-consolidation")[0]
+	says(t, f.Summary+f.Loss, "1 of", "launched nodes and saved nothing", "$0.096/h were left behind")
 }
 
 func TestTheWorstComesFirst(t *testing.T) {

@@ -100,9 +100,11 @@ func (l *life) verdict() verdict {
 		return verdict{kind: ChurnInterrupted, badMs: left}
 	case l.drift.marked.Text != "" && l.removal == pb.RemovalReason_REMOVAL_REASON_DRIFTED:
 		return verdict{ChurnDrift, l.drift.marked.Time.UnixMilli(), l.drift.marked, l.drift.how}
-	case l.leftBusy && !l.foreign && (l.removal == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED || l.removal == pb.RemovalReason_REMOVAL_REASON_NODE_DELETED):
+	case l.consolidation && l.removal == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
+		return verdict{kind: ChurnConsolidated, badMs: left}
+	case l.leftPods > 0 && !l.foreign && (l.removal == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED || l.removal == pb.RemovalReason_REMOVAL_REASON_NODE_DELETED):
 		return verdict{kind: ChurnDeleted, badMs: left}
-	case l.leftBusy:
+	case l.leftPods > 0:
 	case l.failed > 0 && l.succeeded == 0:
 		return verdict{ChurnPodsFailed, left, l.outcome, tell.Exit(l.exit)}
 	case l.succeeded > 0 && l.lastEndMs-l.firstBoundMs <= shortWorkMs:
@@ -132,7 +134,7 @@ func (d *doctor) judgeChurn(l *life) {
 	}
 	key := streakKey{kind: v.kind, pool: l.pool, workload: served.id}
 	// What another controller or the pool itself does to nodes does not depend on their pods.
-	if v.kind == ChurnCordoned || v.kind == ChurnDrift {
+	if v.kind == ChurnCordoned || v.kind == ChurnDrift || v.kind == ChurnConsolidated {
 		key.workload, key.by = 0, phrase.When(v.kind == ChurnCordoned, v.detail)
 	}
 	s := d.streaks.Get(key)
@@ -150,9 +152,14 @@ func (d *doctor) judgeChurn(l *life) {
 	endMs := cmp.Or(l.goneMs, d.now.TimeMs)
 	s.span(l.born.TimeMs, cmp.Or(l.goneMs, v.badMs))
 	s.blame(l)
+	s.cite(l.birth(), v.fact, l.departure())
+	if v.kind == ChurnConsolidated {
+		// Such a node did its work, so only the evictions are lost.
+		s.pods += l.leftPods
+		return
+	}
 	s.affects(served)
 	s.details.Add(v.detail)
-	s.cite(l.birth(), v.fact, l.departure())
 	s.costMicros += l.costMicros(endMs)
 	s.waitMs += l.waitedMs
 	s.workMs += l.lastEndMs - l.firstBoundMs
@@ -233,6 +240,10 @@ func (s *streak) wording() wording {
 		w.cause = "New nodes do not match " + pool + " or its node class, or one of these keeps changing" + howDrifted(s.details)
 		w.remedy = "Stop whatever changes the nodes, the pool or the class. Where only the nodes change, " +
 			"karp's churn guard, when it is on, keeps such a node in place of replacing it again"
+	case ChurnConsolidated:
+		w.summary = fmt.Sprintf("%s were each bought by one consolidation, and soon removed by the next", nodes)
+		w.cause = "Demand in " + pool + " keeps moving, so a saving is taken and does not last"
+		w.otherLoss, w.remedy = describe.Count(s.pods, "eviction"), calmerRemedy
 	case ChurnInterrupted:
 		w.summary = fmt.Sprintf("The cloud took back %s, soon after each joined to run %s", nodes, owners)
 		w.cause = "Each replacement comes from capacity that is just as scarce"

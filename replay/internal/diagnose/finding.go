@@ -25,6 +25,7 @@ const (
 	ChurnDrift          Kind = "churn-drift"
 	ChurnInterrupted    Kind = "churn-interrupted"
 	ChurnDeleted        Kind = "churn-deleted"
+	ChurnConsolidated   Kind = "churn-consolidated"
 	BornDrifted         Kind = "born-drifted"
 	RunawayLaunch       Kind = "runaway-launch"
 	LongPending         Kind = "long-pending"

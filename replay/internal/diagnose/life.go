@@ -39,6 +39,8 @@ type life struct {
 	// foreign is true if karp only watched it.
 	foreign     bool
 	replacement bool
+	// consolidation is true if a consolidation bought it.
+	consolidation bool
 	// demand is what it was launched for.
 	demand []workload
 
@@ -47,7 +49,7 @@ type life struct {
 	unready                     tell.Mark
 	launchedMs, readyMs, goneMs int64
 	removal                     pb.RemovalReason
-	leftBusy                    bool
+	leftPods                    int
 	launchFailure               string
 
 	// These count the pods that are neither daemons nor mirrors.
@@ -117,6 +119,7 @@ func (d *doctor) begin(h *state.Host, decision *pb.CreateClaim) {
 	l := &life{
 		claim: spec.Name, pool: spec.Pool, born: d.now, whole: h.NonDaemonPods() == 0 && (!d.catchingUp || !h.Initialized()), bound: h.NonDaemonPods(),
 		foreign: decision == nil && d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW, replacement: decision.GetMove() != 0,
+		consolidation: d.s.Moves.Get(decision.GetMove()).GetPlan().GetReason() == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED,
 	}
 	d.lives.Put(l.claim, l)
 	for _, reserved := range spec.Reserved {
@@ -210,7 +213,7 @@ func (d *doctor) observeLeaving(l *life, h *state.Host) {
 	}
 	if !l.leaving.Set() {
 		d.checkUse(l)
-		l.leaving, l.leftBusy = d.now, h.NonDaemonPods() > 0
+		l.leaving, l.leftPods = d.now, h.NonDaemonPods()
 	}
 	if h.Deleting() && !l.deleted.Set() {
 		l.deleted = d.now

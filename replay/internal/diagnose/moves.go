@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -21,6 +22,9 @@ const (
 	togetherMs = 30 * model.Second
 )
 
+const calmerRemedy = "Raise karp's --eviction-price, or the pool's annotation karp.sh/eviction-price, so that a saving must last longer before it is taken. " +
+	"Or raise --min-saving-percent or the pool's consolidateAfter, or set its consolidationPolicy to WhenEmpty"
+
 type moves struct {
 	pools   model.Table[string, *poolMoves]
 	foreign model.Table[string, *foreignMove]
@@ -29,15 +33,19 @@ type moves struct {
 }
 
 type startedMove struct {
-	pool string
-	fact tell.Line
+	pool    string
+	startMs int64
+	fact    tell.Line
 }
 
-// poolMoves tallies a pool's consolidations that evicted pods. The incident holds those that saved nothing.
+// poolMoves tallies a pool's consolidations that evicted pods or left replacements behind. The incident holds those that saved nothing.
 type poolMoves struct {
 	*incident
 	total, run, longestRun         int
 	expectedMicros, obtainedMicros int64
+	// calledOff counts those that evicted nothing. What they left behind soon goes as empty, and so is summed apart.
+	calledOff      int
+	leftOverMicros int64
 }
 
 // foreignMove is another autoscaler's consolidation, as far as it can be seen.
@@ -61,7 +69,7 @@ func (d *doctor) moveStarts(plan *pb.StartMove) {
 		}
 	}
 	if h := d.s.HostOfClaim(plan.Claims[0]); h != nil {
-		d.moves.poolOf[d.now.Seq] = startedMove{h.Pool, d.now.Say("karp began to consolidate %s, to save %s",
+		d.moves.poolOf[d.now.Seq] = startedMove{h.Pool, d.now.TimeMs, d.now.Say("karp began to consolidate %s, to save %s",
 			describe.List(plan.Claims), describe.Price(plan.RemovedMicros-plan.AddedMicros))}
 	}
 }
@@ -69,7 +77,11 @@ func (d *doctor) moveStarts(plan *pb.StartMove) {
 func (d *doctor) moveSettles(settle *pb.SettleMove) {
 	started, known := d.moves.poolOf[settle.GetMove()]
 	move := d.s.Moves.Get(settle.GetMove())
-	if !known || move == nil {
+	if !known {
+		return
+	}
+	if move == nil {
+		d.moveLeavesReplacements(started, settle)
 		return
 	}
 	pods := 0
@@ -82,6 +94,16 @@ func (d *doctor) moveSettles(settle *pb.SettleMove) {
 		m.cite(started.fact, d.now.Say("Disruption %d saved %s of the %s expected%s", settle.Move, describe.Price(settle.ObtainedMicros),
 			describe.Price(settle.ExpectedMicros), phrase.With("; its pods needed the further claims ", describe.List(move.ExtraClaims))))
 	}
+}
+
+// moveLeavesReplacements takes the settlement that follows a move's being called off.
+func (d *doctor) moveLeavesReplacements(started startedMove, settle *pb.SettleMove) {
+	m := d.tallyMove(started.pool, 0, 0)
+	m.calledOff++
+	m.leftOverMicros -= settle.ObtainedMicros
+	m.expectedMicros += settle.ExpectedMicros
+	m.span(started.startMs, d.now.TimeMs)
+	m.cite(started.fact, d.now.Say("Disruption %d was called off, and left replacements of %s behind", settle.Move, describe.Price(-settle.ObtainedMicros)))
 }
 
 // tallyMove returns the pool's tally if the move saved nothing.
@@ -162,15 +184,27 @@ func (d *doctor) finishMoves() {
 		if m.cases*100 < m.total*unpaidPercent && m.longestRun < unpaidInARow {
 			continue
 		}
-		m.word = func(i *incident) wording {
-			return wording{
-				summary: fmt.Sprintf("%d of %s in NodePool %s evicted pods and saved nothing", i.cases, describe.Count(m.total, "consolidation"), i.pool),
-				cause: "The nodes that the pods ended up on cost as much as those removed, or more: the cheaper type was not to be had, " +
-					"the pods did not land where the plan had room for them, or demand came straight back" + phrase.When(m.expectedMicros > 0, ". The plans expected to save "+describe.Price(m.expectedMicros)),
-				otherLoss: describe.Count(i.pods, "eviction") + phrase.When(m.obtainedMicros < 0, ", and the nodes now cost "+describe.Price(-m.obtainedMicros)+" more"),
-				remedy:    "Raise karp's --min-saving-percent or the pool's consolidateAfter, or set its consolidationPolicy to WhenEmpty",
-			}
-		}
+		m.word = func(*incident) wording { return m.wording() }
 		d.incidents = append(d.incidents, m.incident)
+	}
+}
+
+func (m *poolMoves) wording() wording {
+	var causes, losses []string
+	if m.cases > m.calledOff {
+		causes = append(causes, "The nodes that the pods ended up on cost as much as those removed, or more: the cheaper type was not to be had, "+
+			"the pods did not land where the plan had room for them, or demand came straight back")
+		losses = append(losses, describe.Count(m.pods, "eviction")+phrase.When(m.obtainedMicros < 0, ", and the nodes now cost "+describe.Price(-m.obtainedMicros)+" more"))
+	}
+	if m.calledOff > 0 {
+		causes = append(causes, fmt.Sprintf("karp called off %d of them with replacements already running", m.calledOff))
+		losses = append(losses, "replacements of "+describe.Price(m.leftOverMicros)+" were left behind")
+	}
+	return wording{
+		summary: fmt.Sprintf("%d of %s in NodePool %s %s and saved nothing", m.cases, describe.Count(m.total, "consolidation"), m.pool,
+			phrase.Either(m.calledOff == 0, "evicted pods", phrase.When(m.cases > m.calledOff, "evicted pods or ")+"launched nodes")),
+		cause:     strings.Join(causes, ". ") + phrase.When(m.expectedMicros > 0, ". The plans expected to save "+describe.Price(m.expectedMicros)),
+		otherLoss: strings.Join(losses, "; "),
+		remedy:    calmerRemedy,
 	}
 }

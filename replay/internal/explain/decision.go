@@ -90,7 +90,10 @@ func (q *inquiry) consequences(ctx context.Context, e *Explanation, event *pb.Ev
 	})
 	e.answer("What came of it?", s.lines...)
 	if s.move != 0 {
-		e.answer("Did the consolidation save anything?", cmp.Or(s.saving, tell.Say("Disruption %d had not settled by %s", s.move, describe.Time(q.atMs))))
+		if len(s.savings) == 0 {
+			s.savings = append(s.savings, tell.Say("Disruption %d had not settled by %s", s.move, describe.Time(q.atMs)))
+		}
+		e.answer("Did the consolidation save anything?", s.savings...)
 	}
 	return err
 }
@@ -113,14 +116,21 @@ func moveOf(event *pb.Event) uint64 {
 
 // sequel follows an action to its outcome, or a move to its end.
 type sequel struct {
-	intent, move uint64
-	lines        []tell.Line
-	saving       tell.Line
+	intent, move   uint64
+	plan           *pb.StartMove
+	calledOff      bool
+	lines, savings []tell.Line
 }
 
 func (s *sequel) hear(raw *walk.Raw) error {
 	switch raw.Kind {
-	case "outcome", "epoch", "start_move", "commit_move", "delete_claim", "end_move", "settle_move":
+	case "outcome", "epoch", "start_move", "create_claim", "commit_move", "delete_claim", "end_move", "settle_move":
+	case "pass":
+		// What a move that was called off left behind is booked in the same pass.
+		if s.calledOff {
+			return walk.ErrStop
+		}
+		return nil
 	default:
 		return nil
 	}
@@ -136,15 +146,18 @@ func (s *sequel) hear(raw *walk.Raw) error {
 	case s.move == 0 && event.GetEpoch() != nil && raw.Seq > s.intent:
 		s.lines = append(s.lines, at.Say("karp restarted or changed leader before it had an outcome"))
 		return walk.ErrStop
-	case s.move == 0 || moveOf(event) != s.move:
+	case s.move == 0:
+	case d.GetCreateClaim().GetMove() == s.move && addedLater(d.GetCreateClaim(), s.plan):
+		s.lines = append(s.lines, at.Say("%s", replanText(d.GetCreateClaim())))
+	case moveOf(event) != s.move:
 	case d.GetStartMove() != nil:
+		s.plan = d.GetStartMove()
 		s.lines = append(s.lines, at.Say("%s", moveText(s.move, d.GetStartMove())))
 	case d.GetSettleMove() != nil:
-		s.saving = at.Say("%s", saving(d.GetSettleMove()))
+		s.savings = append(s.savings, at.Say("%s", phrase.Either(s.calledOff, leftOver(d.GetSettleMove()), saving(d.GetSettleMove()))))
 		return walk.ErrStop
 	case d.GetEndMove() != nil:
-		s.saving = at.Say("No: karp called it off%s", phrase.With(", because ", describe.Reasons(d.Reasons)))
-		return walk.ErrStop
+		s.calledOff, s.savings = true, append(s.savings, at.Say("No: karp called it off%s", phrase.With(", because ", describe.Reasons(d.Reasons))))
 	default:
 		s.lines = append(s.lines, at.Say("karp decided to %s", describe.Action(d, describe.Names{})))
 	}

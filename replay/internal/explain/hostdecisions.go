@@ -44,6 +44,10 @@ func (h *hosts) decided(d *pb.Decision) {
 		}
 	case *pb.Decision_UpdateClaim:
 		on(k.UpdateClaim.Claim, func(s *story) { s.updated(h.now, k.UpdateClaim) })
+	case *pb.Decision_UpdateNode:
+		if k.UpdateNode.Purpose == pb.UpdateNode_PURPOSE_STEER_AWAY {
+			on(k.UpdateNode.Claim, func(s *story) { s.steering.why = d.Reasons })
+		}
 	case *pb.Decision_Keep:
 		on(k.Keep.Claim, func(s *story) { s.keep(h.now, d.Reasons) })
 	case *pb.Decision_Wait:
@@ -74,6 +78,7 @@ func (h *hosts) decided(d *pb.Decision) {
 	case *pb.Decision_StartMove:
 		h.moveStarted(k.StartMove, d.Reasons)
 	case *pb.Decision_EndMove:
+		h.calledOff = h.moves[k.EndMove.Move]
 		h.moveEnded(k.EndMove.Move, "karp called off disruption %d%s", k.EndMove.Move, because)
 	case *pb.Decision_SettleMove:
 		h.moveSettled(k.SettleMove)
@@ -82,6 +87,11 @@ func (h *hosts) decided(d *pb.Decision) {
 
 func (h *hosts) created(create *pb.CreateClaim, reasons []*pb.Reason) {
 	claim := create.Claim
+	if m := h.moves[create.Move]; m != nil && addedLater(create, m.plan) {
+		for _, s := range m.stories {
+			s.addRoutine(h.now, "%s", replanText(create))
+		}
+	}
 	if claim == nil || !h.follows(claim.Name) {
 		return
 	}
@@ -105,9 +115,20 @@ func (h *hosts) created(create *pb.CreateClaim, reasons []*pb.Reason) {
 	}
 }
 
+func addedLater(create *pb.CreateClaim, plan *pb.StartMove) bool {
+	return !slices.Contains(plan.GetReplacements(), create.GetClaim().GetName())
+}
+
+func replanText(create *pb.CreateClaim) string {
+	return fmt.Sprintf("karp planned disruption %d again, as some of its pods had no room, and added claim %s (%s)",
+		create.Move, create.GetClaim().GetName(), describe.Price(create.GetClaim().GetPlanned().GetPriceMicros()))
+}
+
 // typeLines answers why a claim was planned as it was.
 func typeLines(at tell.Mark, create *pb.CreateClaim, reasons []*pb.Reason) []tell.Line {
-	lines := []tell.Line{at.Say("karp planned %s, the cheapest offering left that holds these pods. %s", describe.Offering(create.Claim.Planned),
+	roomy := slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return r.Code == pb.Reason_CODE_SIZED_FOR_POOL })
+	lines := []tell.Line{at.Say("karp planned %s, %s. %s", describe.Offering(create.Claim.Planned),
+		phrase.Either(roomy, "which holds these pods and has room for more", "the cheapest offering left that holds these pods"),
 		phrase.Either(create.RunnerUp == nil, "No other type would have done", "The next type was "+describe.Offering(create.RunnerUp)))}
 	for _, r := range reasons {
 		switch {
@@ -137,9 +158,7 @@ func (h *hosts) launchAnswered(outcome *pb.Outcome) {
 }
 
 func (h *hosts) moveStarted(plan *pb.StartMove, reasons []*pb.Reason) {
-	if !h.follows(slices.Concat(plan.Claims, plan.Replacements)...) {
-		return
-	}
+	// Any move may come to have a claim that is followed.
 	m := &move{started: h.now, plan: plan}
 	h.moves[h.now.Seq] = m
 	for _, claim := range plan.Claims {
@@ -171,11 +190,17 @@ func (h *hosts) moveEnded(id uint64, format string, args ...any) {
 		delete(h.moves, id)
 		for _, s := range m.stories {
 			s.openMoves--
-			if m.consolidates() {
-				s.savings = latest(s.savings, h.now.Say(format, args...))
-			} else {
-				s.addRoutine(h.now, format, args...)
-			}
+		}
+		m.tellEnd(h.now, fmt.Sprintf(format, args...))
+	}
+}
+
+func (m *move) tellEnd(now tell.Mark, text string) {
+	for _, s := range m.stories {
+		if m.consolidates() {
+			s.savings = latest(s.savings, now.Say("%s", text))
+		} else {
+			s.addRoutine(now, "%s", text)
 		}
 	}
 }
@@ -185,11 +210,19 @@ func (m *move) consolidates() bool {
 }
 
 func (h *hosts) moveSettled(settle *pb.SettleMove) {
-	if m := h.moves[settle.Move]; m != nil && !m.consolidates() {
+	switch m := h.moves[settle.Move]; {
+	case h.calledOff != nil && h.calledOff.started.Seq == settle.Move:
+		h.calledOff.tellEnd(h.now, leftOver(settle))
+	case m != nil && !m.consolidates():
 		h.moveEnded(settle.Move, "Disruption %d, which was not meant to save anything, was over", settle.Move)
-	} else {
+	default:
 		h.moveEnded(settle.Move, "%s", saving(settle))
 	}
+}
+
+// leftOver words the settlement of a move that was called off.
+func leftOver(settle *pb.SettleMove) string {
+	return fmt.Sprintf("Disruption %d left replacements behind, which cost %s for as long as they stay", settle.Move, describe.Price(-settle.ObtainedMicros))
 }
 
 func saving(settle *pb.SettleMove) string {

@@ -25,6 +25,8 @@ type hosts struct {
 	causes   map[uint64][]*cause
 	launches map[uint64][]*story
 	moves    map[uint64]*move
+	// calledOff is the move that was called off last, since what it left behind is booked after that.
+	calledOff *move
 }
 
 // newHosts follows all hosts if names is nil.
@@ -57,10 +59,13 @@ func (h *hosts) wants(raw *walk.Raw) bool {
 	case "outcome":
 		return len(h.launches) > 0
 	case "commit_move", "end_move", "settle_move":
-		return len(h.moves) > 0
+		return len(h.moves) > 0 || h.calledOff != nil
 	case "start_move", "take_measure":
 		return true
-	case "claim", "node", "removed", "interruption", "create_claim", "launch", "update_claim", "delete_claim", "evict", "keep", "wait", "warn", "strike":
+	case "create_claim":
+		// A move that is planned again can gain a replacement.
+		return len(h.moves) > 0 || h.only == nil || slices.ContainsFunc(h.only, raw.Mentions)
+	case "claim", "node", "removed", "interruption", "launch", "update_claim", "update_node", "delete_claim", "evict", "keep", "wait", "warn", "strike":
 		return h.only == nil || slices.ContainsFunc(h.only, raw.Mentions)
 	default:
 		return false
@@ -77,6 +82,7 @@ func (h *hosts) found(snapshot *pb.Snapshot) {
 	clear(h.causes)
 	clear(h.launches)
 	clear(h.moves)
+	h.calledOff = nil
 	for _, s := range h.stories {
 		s.pods, s.openMoves = 0, 0
 	}
@@ -253,6 +259,7 @@ func (s *story) nodeChanged(now tell.Mark, before *pb.Node) {
 	if taint := state.ForeignTaint(node, s.claim, nil); taint != nil && s.claim != nil && !model.HasTaint(before.GetTaints(), taint) {
 		s.removal = latest(s.removal, s.addRoutine(now, "It was given the taint %s by %s", model.TaintText(taint), by(node.TaintedBy)).line())
 	}
+	s.steeringChanged(now, before)
 	if s.watched && model.HasTaint(node.Taints, model.DisruptedTaint()) && !model.HasTaint(before.GetTaints(), model.DisruptedTaint()) {
 		s.removal = latest(s.removal, s.addRoutine(now, "It was tainted for removal by %s", by(node.TaintedBy)).line())
 	}

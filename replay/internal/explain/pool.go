@@ -84,6 +84,7 @@ func (q *inquiry) pool(ctx context.Context, name string) (*Explanation, error) {
 	e.answer("What happened to it?", p.lines(q.atMs, p.poolChanges[name], p.settingChanges)...)
 	e.answer("Which pending pods can it not take?", refusedBy(s, name)...)
 	e.answer("What used up the budget?", budgetLines(s, name, q.atMs)...)
+	e.answer("Which nodes are new pods steered away from?", steeredLines(hosts)...)
 	e.answer("Why are its nodes not consolidated?", keptLines(hosts)...)
 	return e, nil
 }
@@ -109,6 +110,16 @@ func refusedBy(s *state.State, pool string) []tell.Line {
 			if r.Pool == pool {
 				lines = append(lines, tell.Mark{TimeMs: refusal.SinceMs}.Say("%s of %s: %s", describe.Count(s.Refused(template), "pod"), s.PodClasses.Get(template).Owner(), describe.Reason(r)))
 			}
+		}
+	}
+	return shorten(lines)
+}
+
+func steeredLines(hosts []*state.Host) []tell.Line {
+	var lines []tell.Line
+	for _, h := range hosts {
+		if h.Steered() && !h.MarkedForDeletion() {
+			lines = append(lines, tell.Mark{TimeMs: h.Memory.SteeredMs}.Say("Node %s, which still has %s", h.Node.GetName(), describe.Count(h.NonDaemonPods(), "pod")))
 		}
 	}
 	return shorten(lines)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/budget"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/text/describe"
@@ -39,8 +40,12 @@ func fieldsOf(p *pb.Pool) []field {
 		{"budgets", list(phrase.Each(p.Budgets, budgetText)) + phrase.With(" in time zone ", p.TimeZone.GetName())},
 		{"expireAfter", phrase.Either(p.ExpireAfterMs == 0, "Never", describe.Duration(p.ExpireAfterMs))},
 		{"terminationGracePeriod", optional(p.GracePeriodMs, "none")},
+		{api.AnnotationEvictionPrice, phrase.Either(p.EvictionMicros == nil, notSet, describe.Dollars(p.GetEvictionMicros()))},
 	}
 }
+
+// notSet is the value of a field that is worth a word only when it changes.
+const notSet = "not set"
 
 func policyName(policy pb.ConsolidationPolicy) string {
 	words := phrase.Each(strings.Fields(describe.Word(policy)), func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
@@ -58,7 +63,8 @@ func specLines(p *pb.Pool, nodeClass *pb.NodeClass) []tell.Line {
 		return nil
 	}
 	const nodeFields = 5
-	fields := phrase.Each(fieldsOf(p), func(f field) string { return f.name + ": " + f.value })
+	set := slices.DeleteFunc(fieldsOf(p), func(f field) bool { return f.value == notSet })
+	fields := phrase.Each(set, func(f field) string { return f.name + ": " + f.value })
 	lines := []tell.Line{
 		tell.Say("NodePool %s, generation %d, as the API server stored it, has %s", p.Name, p.Generation, fields[0]),
 		tell.Say("Its nodes get %s", strings.Join(fields[1:nodeFields], "; ")), tell.Say("It has %s", strings.Join(fields[nodeFields:], "; ")),

@@ -42,6 +42,7 @@ type story struct {
 
 	causes           []*cause
 	kept, slow, held spells
+	steering         steering
 	openMoves        int
 	// struck holds the workloads that the guard counted it against.
 	struck []uint64
@@ -149,6 +150,7 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 	if len(s.drift) > 0 {
 		e.answer("Which field drifted?", slices.SortedStableFunc(slices.Values(slices.Concat(s.drift, poolChanges)), tell.ByTime)...)
 	}
+	e.answer("What is it waiting for, and until when?", s.waitingLines(now, h, r.atMs)...)
 	e.answer("Why was it not "+phrase.When(len(s.drift) > 0, "replaced or ")+"consolidated?", s.kept.digest(endMs, briefMs)...)
 	if h != nil && slices.ContainsFunc(h.Memory.Kept, isBudget) {
 		e.answer("What used up the budget?", budgetLines(now, h.Pool, r.atMs)...)

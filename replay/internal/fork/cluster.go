@@ -222,7 +222,9 @@ func (b *builder) addHost(h *state.Host) {
 	b.add(0, claim)
 	if h.Node != nil {
 		node := proto.CloneOf(h.Node)
-		node.Taints = slices.DeleteFunc(node.Taints, func(t *pb.Taint) bool { return t.Key == model.TaintDisrupted || t.Key == model.TaintReserved })
+		node.Taints = slices.DeleteFunc(node.Taints, func(t *pb.Taint) bool {
+			return t.Key == model.TaintDisrupted || t.Key == model.TaintReserved || t.Key == model.TaintSurplus
+		})
 		b.add(0, projection.KubeNode(node))
 	}
 	if h.Deleting() {

@@ -39,6 +39,10 @@ type aliases struct {
 	order []string
 	// claimPools has the claims that were named in this log, after their pool.
 	claimPools map[string]string
+	// revisions has the hash that ends the name of each ReplicaSet of a Deployment. Only where evictions
+	// are priced does the scheduler look for it.
+	revisions map[string]string
+	priced    bool
 	// compared has the label keys that Gt or Lt is used on, and numbers the long numbers under each key.
 	compared map[string]bool
 	numbers  map[string]map[string]bool
@@ -51,7 +55,8 @@ func newAliases() *aliases {
 	return &aliases{
 		rules: rules(),
 		names: map[string]string{}, keys: map[string]string{}, texts: map[string]string{}, fields: map[string]string{}, addresses: map[string]string{},
-		nouns: map[string]noun{}, claimPools: map[string]string{}, compared: map[string]bool{}, numbers: map[string]map[string]bool{},
+		nouns: map[string]noun{}, claimPools: map[string]string{}, revisions: map[string]string{},
+		compared: map[string]bool{}, numbers: map[string]map[string]bool{},
 		hashes: map[uint64]uint64{0: 0}, publicNames: publicNames(), publicKeys: publicKeys(), publicFields: publicFields(),
 	}
 }
@@ -163,18 +168,27 @@ func (a *aliases) settle() {
 	}
 	counts := map[noun]int{}
 	for _, name := range a.order {
-		if a.isPublic(name) || a.names[name] != "" {
-			continue
-		}
-		if pool, named := a.claimPools[name]; named {
-			a.names[name] = a.claimName(name, pool)
-			continue
-		}
-		kind := a.nouns[name]
+		a.assign(name, a.nouns[name], counts)
+	}
+	a.settled = true
+}
+
+// assign returns a name's alias, having given it one if it had none.
+func (a *aliases) assign(name string, kind noun, counts map[noun]int) string {
+	switch pool, named := a.claimPools[name]; {
+	case a.isPublic(name):
+		return name
+	case a.names[name] != "":
+	case named:
+		a.names[name] = a.claimName(name, pool)
+	case a.priced && a.revisions[name] != "":
+		hash := a.revisions[name]
+		a.names[name] = a.assign(strings.TrimSuffix(name, "-"+hash), kind, counts) + "-" + a.assign(hash, nounValue, counts)
+	default:
 		counts[kind]++
 		a.names[name] = fmt.Sprint(kind, "-", counts[kind])
 	}
-	a.settled = true
+	return a.names[name]
 }
 
 // claimName is the name that the scheduler gives the claim under the pool's alias. The suffix comes

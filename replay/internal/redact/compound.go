@@ -174,7 +174,7 @@ func reasonRules(code pb.Reason_Code) (subject, detail rule) {
 		return (*aliases).port, name
 	case pb.Reason_CODE_GUARD_BARRED_TYPE, pb.Reason_CODE_GUARD_BACK_OFF:
 		return name, (*aliases).owner
-	case pb.Reason_CODE_GUARD_HOLD, pb.Reason_CODE_PODS_HAVE_NO_PLACE, pb.Reason_CODE_PODS_CHANGED:
+	case pb.Reason_CODE_GUARD_HOLD, pb.Reason_CODE_PODS_HAVE_NO_PLACE, pb.Reason_CODE_PODS_CHANGED, pb.Reason_CODE_PODS_WOULD_STRAND:
 		return (*aliases).owner, (*aliases).owner
 	case pb.Reason_CODE_UNSUPPORTED_POD, pb.Reason_CODE_POOL_DRIFT, pb.Reason_CODE_CLASS_DRIFT,
 		pb.Reason_CODE_DROPPED_KEY, pb.Reason_CODE_UNSUPPORTED_FIELD, pb.Reason_CODE_INVALID_FIELD, pb.Reason_CODE_SUSPECT_FIELD:

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -101,6 +102,15 @@ func (a *aliases) rewriteTogether(m protoreflect.Message) {
 		if claim := m.GetClaim(); !a.settled && claim != nil && strings.HasPrefix(claim.Name, claim.Pool[:min(len(claim.Pool), maxClaimPrefix)]+"-") {
 			a.claimPools[claim.Name] = claim.Pool
 		}
+	case *pb.PodTemplate:
+		hash := model.Labels(m.Labels).Value("pod-template-hash")
+		if name := m.GetOwner().GetName(); !a.settled && strings.HasSuffix(name, "-"+hash) {
+			a.revisions[name] = hash
+		}
+	case *pb.Settings:
+		a.priced = a.priced || m.EvictionMicros > 0
+	case *pb.Pool:
+		a.priced = a.priced || m.GetEvictionMicros() > 0
 	case *pb.InstanceType:
 		a.keepOffered(m.Labels)
 	case *pb.Zone:

@@ -36,7 +36,7 @@ func publicKeys() map[string]bool {
 		append(catalog.LabelKeys(), model.LabelZoneID,
 			model.LabelPool, model.LabelCapacityType, model.LabelRegistered, model.LabelInitialized, model.LabelNoTaintSync, model.LabelNodeClass,
 			model.LabelInstanceType, model.LabelNoBalancers, model.LabelZone, model.LabelRegion, model.LabelHostname, model.LabelArch, model.LabelOS,
-			model.FieldNodeName, model.TaintDisrupted, model.TaintUnregistered, model.TaintReserved, model.TaintCordoned, model.TaintNotReady,
+			model.FieldNodeName, model.TaintDisrupted, model.TaintUnregistered, model.TaintReserved, model.TaintSurplus, model.TaintCordoned, model.TaintNotReady,
 			model.TaintUnreachable, model.ResourceCPU, model.ResourceMemory, model.ResourcePods, model.ResourceStorage, model.ResourceNodes)...)
 }
 

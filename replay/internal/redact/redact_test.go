@@ -96,6 +96,31 @@ func TestNoReasonKeepsAName(t *testing.T) {
 	}
 }
 
+func TestAReplicaSetIsStillNamedAfterItsDeploymentAndHash(t *testing.T) {
+	template := func(hash string) *pb.PodTemplate {
+		return &pb.PodTemplate{
+			Namespace: "shop", Owner: &pb.Owner{Kind: "ReplicaSet", Name: "secret-" + hash}, Labels: []*pb.Label{{Key: "pod-template-hash", Value: hash}},
+		}
+	}
+	rollout := &pb.Reason{Code: pb.Reason_CODE_ROLLOUT, Subject: "shop/secret"}
+	stranded := &pb.Reason{Code: pb.Reason_CODE_PODS_WOULD_STRAND, Subject: "ReplicaSet shop/secret-secreta"}
+	s := &pb.Snapshot{
+		Settings: &pb.Settings{EvictionMicros: 1}, Templates: []*pb.PodTemplate{template("secreta"), template("secretb")},
+		Hosts: []*pb.Host{{Memory: &pb.HostMemory{Kept: []*pb.Reason{rollout, stranded}}}},
+	}
+	if got := redacted(t, s); strings.Contains(got, "secret") {
+		t.Fatalf("got %s", got)
+	}
+	for _, revision := range s.Templates {
+		if got, want := revision.Namespace+"/"+revision.Owner.Name, rollout.Subject+"-"+revision.Labels[0].Value; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	if first := s.Templates[0]; stranded.Subject != "ReplicaSet "+first.Namespace+"/"+first.Owner.Name {
+		t.Errorf("got %s for %v", stranded.Subject, first)
+	}
+}
+
 func TestHashesAreReplacedAndUnknownFieldsRefused(t *testing.T) {
 	template := &pb.PodTemplate{Id: 987654321, Workload: 123456789}
 	if redacted(t, template); template.Id == 987654321 || template.Workload == 123456789 || template.Id == template.Workload {

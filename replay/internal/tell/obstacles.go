@@ -69,6 +69,8 @@ func Remedy(r *pb.Reason) string {
 	case pb.Reason_CODE_DO_NOT_DISRUPT:
 		return "Take karpenter.sh/do-not-disrupt off " + phrase.Either(subject == "", "the node", "pod "+subject) +
 			". A terminationGracePeriod on the pool bounds the drains of later nodes"
+	case pb.Reason_CODE_NOT_PAID_YET:
+		return "A lower eviction-price takes such savings sooner"
 	case pb.Reason_CODE_POD_STOPPING:
 		return "Look at the finalizers of pod " + subject + ", and at the node's kubelet"
 	case pb.Reason_CODE_VOLUME_ATTACHED:

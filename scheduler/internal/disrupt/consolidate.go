@@ -10,7 +10,6 @@ import (
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
-	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
 const (
@@ -111,8 +110,9 @@ func (r *review) mergeGroups() bool {
 // merge consolidates several hosts. One that the plan would only buy again stays, and takes pods instead.
 func (r *review) merge(hosts []*state.Host) *move {
 	for range maxTwinTries {
-		m, _ := r.consolidate(underutilized, hosts)
+		m, reasons := r.consolidate(underutilized, hosts)
 		if m == nil {
+			r.recheck(reasons)
 			return nil
 		}
 		others := slices.Clone(hosts)
@@ -168,102 +168,4 @@ func appendRuns(groups [][]*state.Host, hosts []*state.Host, size int) [][]*stat
 		groups, hosts = append(groups, hosts[:n]), hosts[n:]
 	}
 	return groups
-}
-
-func (r *review) saving(m *move) int64 {
-	saving := r.priceOf(m.hosts)
-	for _, offering := range m.purchases() {
-		saving -= offering.PriceMicros
-	}
-	return saving
-}
-
-func (m *move) purchases() []*supply.Offering {
-	if m.plan == nil {
-		return nil
-	}
-	return m.plan.Purchases()
-}
-
-// consolidate returns a move that pays, or why there is none. Its replacements can launch only at
-// prices at which it still pays, so a failed launch never ends in a swap for a twin.
-func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, []*pb.Reason) {
-	m, reasons := r.try(why, hosts, r.fullestFirst())
-	if m == nil {
-		return nil, reasons
-	}
-	removed, saving, purchases := r.priceOf(hosts), r.saving(m), m.purchases()
-	least := r.LeastSaving(removed)
-	spotToSpot := !slices.ContainsFunc(hosts, func(h *state.Host) bool { return h.Offering.GetCapacityType() != pb.CapacityType_CAPACITY_TYPE_SPOT }) &&
-		slices.ContainsFunc(purchases, func(o *supply.Offering) bool { return o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT })
-	refuse := func(reason *pb.Reason) (*move, []*pb.Reason) { return nil, []*pb.Reason{reason} }
-	switch {
-	case why == pb.RemovalReason_REMOVAL_REASON_EMPTY && len(purchases) > 0:
-		return refuse(&pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
-	// The nodes that would go still count against the limits, which must not make a saving out of a preference.
-	case (saving <= 0 && len(purchases) > 0) || (m.plan != nil && m.plan.Compromised()):
-		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}}, m.plan.Passing()...)
-	case spotToSpot && !r.S.Settings.SpotToSpot:
-		return refuse(&pb.Reason{Code: pb.Reason_CODE_SPOT_TO_SPOT_OFF})
-	case saving < least && why == underutilized:
-		return refuse(&pb.Reason{Code: pb.Reason_CODE_SAVING_TOO_SMALL, Amount: saving, Limit: least})
-	case !r.balanced(hosts, saving):
-		return refuse(&pb.Reason{Code: pb.Reason_CODE_NOT_BALANCED, Amount: saving})
-	case len(purchases) == 0:
-		return m, nil
-	}
-	latitude := place.Latitude{Capped: true, ExtraMicros: (saving - least) / int64(len(purchases)), Types: place.MaxTypes}
-	needsChoice := spotToSpot && len(hosts) == 1
-	if needsChoice {
-		latitude.Types = spotTypes
-	}
-	m.nodes = m.plan.NewNodes(latitude)
-	for _, node := range m.nodes {
-		claim := node.Create.Claim
-		if n := len(state.InstanceTypesOf(claim)); needsChoice && n < spotTypes {
-			return refuse(&pb.Reason{Code: pb.Reason_CODE_TOO_FEW_SPOT_TYPES, Amount: int64(n), Limit: spotTypes})
-		}
-		if claim.MinValuesRelaxed && !r.S.Settings.BestEffortMinValues {
-			return nil, []*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}, r.shortfall(claim)}
-		}
-	}
-	return m, nil
-}
-
-// shortfall names the minValues that a claim's cheaper types do not meet.
-func (r *review) shortfall(claim *pb.Claim) *pb.Reason {
-	reason := &pb.Reason{Code: pb.Reason_CODE_MIN_VALUES, Pool: claim.Pool}
-	for _, wanted := range r.Pool(claim.Pool).MinValues {
-		for _, has := range claim.Requirements {
-			if has.Key == wanted.Key && has.MinValues > 0 && has.MinValues < wanted.MinValues {
-				reason.Subject, reason.Amount, reason.Limit = has.Key, int64(has.MinValues), int64(wanted.MinValues)
-			}
-		}
-	}
-	return reason
-}
-
-// balanced applies the Balanced policy: a move's share of the pool's price that it saves must be
-// at least half its share of the pool's disruption cost.
-func (r *review) balanced(hosts []*state.Host, saving int64) bool {
-	pool := hosts[0].Pool
-	if r.S.Pools.Get(pool).GetConsolidationPolicy() != pb.ConsolidationPolicy_CONSOLIDATION_POLICY_BALANCED {
-		return true
-	}
-	all := slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool { return h.Pool != pool || !candidate(h) })
-	r.work += int64(r.S.Pods.Len())
-	return !moreWorthwhile(r.priceOf(all), all, 2*saving, hosts)
-}
-
-func disruption(hosts []*state.Host) uint64 {
-	var cost uint64
-	for _, h := range hosts {
-		cost += eviction.CostUnit
-		for _, p := range h.Pods() {
-			if p.Movable() {
-				cost += uint64(max(0, eviction.Cost(p.Class)))
-			}
-		}
-	}
-	return cost
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/economy"
 	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/place"
 )
@@ -24,7 +25,8 @@ const (
 	trialWork     = 16
 	sliceWork     = 300_000
 	effortPerWork = 64
-	// The rest after a sweep is a millisecond for each unit of work, or a tenth of that if it found a move.
+	// The rest after a sweep is a millisecond for each unit of work: a tenth of that if it found a
+	// move, and else ten times as much where moves wait anyway.
 	shortestRestMs, longestRestMs = 10 * model.Second, 15 * model.Minute
 )
 
@@ -35,14 +37,17 @@ type review struct {
 	sweep  *pb.Sweep
 	work   int64
 	moved  bool
+	// explained holds the hosts whose stay this pass has given reasons for.
+	explained map[*state.Host]bool
 	// These are built on first use.
-	unsettledUntil map[string]int64
-	destinations   []*state.Host
+	fleets       economy.Fleets
+	rollouts     map[*state.PodClass]int64
+	destinations []*state.Host
 }
 
 // Decide removes empty nodes or, if there are none to remove, takes a slice of the sweep if one is due.
 func Decide(ps *pass.Pass) {
-	r := &review{View: place.NewView(ps), ledger: budget.NewLedger(ps.S, ps.NowMs)}
+	r := &review{View: place.NewView(ps), ledger: budget.NewLedger(ps.S, ps.NowMs), explained: map[*state.Host]bool{}}
 	last := ps.S.Memory.Sweep
 	underWay := last.GetPhase() != pb.Sweep_PHASE_UNSPECIFIED
 	nextMs := nextSweepMs(last, ps.S.Memory.SweepStale)
@@ -51,6 +56,9 @@ func Decide(ps *pass.Pass) {
 	// A proposal changes nothing, so in shadow mode it is made once a sweep and not at every pass.
 	if !r.shadow() || starting {
 		r.removeEmpty()
+	}
+	if !r.shadow() && !r.moved {
+		r.tend()
 	}
 	switch {
 	case r.moved && !r.shadow():
@@ -65,6 +73,20 @@ func Decide(ps *pass.Pass) {
 }
 
 func (r *review) shadow() bool { return r.S.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW }
+
+func (r *review) fleet(pool string) *economy.Fleet {
+	if r.fleets == nil {
+		r.fleets = economy.Survey(r.S, r.NowMs)
+	}
+	return r.fleets[pool]
+}
+
+// patient reports whether every pool waits for its moves to pay, so that little is lost by finding one late.
+func (r *review) patient() bool {
+	return !slices.ContainsFunc(r.S.Pools.Values(), func(pool *pb.Pool) bool {
+		return pool.ConsolidateAfterMs != nil && economy.EvictionMicros(r.S.Settings, pool) == 0
+	})
+}
 
 func nextSweepMs(last *pb.Sweep, stale bool) int64 {
 	switch {
@@ -93,6 +115,8 @@ func (r *review) slice(sweep *pb.Sweep, stale bool) {
 	rest := sweep.Work
 	if sweep.Moved {
 		rest /= 10
+	} else if r.patient() {
+		rest *= 10
 	}
 	sweep.Phase, sweep.RestUntilMs = pb.Sweep_PHASE_UNSPECIFIED, r.NowMs+min(max(rest, shortestRestMs), longestRestMs)
 	r.Again(nextSweepMs(sweep, stale))
@@ -130,6 +154,7 @@ func (r *review) removeEmpty() {
 		reasons := r.obstacles(h, why)
 		if len(reasons) == 0 {
 			r.start(&move{why: why, hosts: []*state.Host{h}}, nil)
+			r.fleet(h.Pool).Lose(h)
 			continue
 		}
 		r.Again(r.soonest(reasons))
@@ -152,12 +177,18 @@ func (r *review) fullestFirst() []*state.Host {
 				r.destinations = append(r.destinations, h)
 			}
 		}
-		slices.SortStableFunc(r.destinations, func(a, b *state.Host) int { return cmp.Compare(fullness(b), fullness(a)) })
+		rank := func(h *state.Host) int64 {
+			if h.Steered() {
+				return fullness(h) - 1000
+			}
+			return fullness(h)
+		}
+		slices.SortStableFunc(r.destinations, func(a, b *state.Host) int { return cmp.Compare(rank(b), rank(a)) })
 	}
 	return r.destinations
 }
 
-// receptive leaves out the nodes that are about to go themselves, or are still inside consolidateAfter.
+// receptive leaves out the nodes that are about to go themselves.
 func (r *review) receptive(h *state.Host) bool {
 	pool := r.S.Pools.Get(h.Pool)
 	if pool == nil {
@@ -166,11 +197,10 @@ func (r *review) receptive(h *state.Host) bool {
 	if model.IsTrue(h.Claim.GetConditions(), model.ConditionDrifted) {
 		return false
 	}
-	return pool.ConsolidateAfterMs == nil || (!empty(h) && quietSinceMs(h)+pool.GetConsolidateAfterMs() <= r.NowMs)
+	return pool.ConsolidateAfterMs == nil || !empty(h)
 }
 
-// fullness is the share, in thousandths, of a host's worth that pods use. A CPU costs about as much as 8 GiB.
+// fullness is the share, in thousandths, of a host's worth that pods use.
 func fullness(h *state.Host) int64 {
-	worth := func(r model.Resources) int64 { return r.CPU + r.Memory>>23 }
-	return 1000 * worth(h.Used()) / max(1, worth(h.Allocatable))
+	return 1000 * economy.Worth(h.Used()) / max(1, economy.Worth(h.Allocatable))
 }

@@ -20,8 +20,8 @@ type move struct {
 	nodes []place.NewNode
 }
 
-// try plans a move's pods onto the destinations and new nodes. If some have no place, it says why.
-func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*move, []*pb.Reason) {
+// newMove counts the pods that would have to move.
+func (r *review) newMove(why pb.RemovalReason, hosts []*state.Host) *move {
 	m := &move{why: why, hosts: hosts}
 	var counts model.Table[*state.PodClass, int]
 	for _, h := range hosts {
@@ -36,18 +36,49 @@ func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*
 		m.pods = append(m.pods, place.Demand{Class: class, Count: n})
 		r.work += int64(n * trialWork)
 	}
+	return m
+}
+
+// fit plans a move's pods onto the destinations alone, or returns nil.
+func (r *review) fit(why pb.RemovalReason, hosts, destinations []*state.Host) *move {
+	m := r.newMove(why, hosts)
+	if len(m.pods) == 0 {
+		return m
+	}
+	defer r.countEffort(r.Effort)
+	if m.plan = r.Fit(m.pods, destinations, hosts); len(m.plan.Unplaced()) > 0 {
+		return nil
+	}
+	return m
+}
+
+// try plans a move's pods onto the destinations and new nodes. If some have no place, it says why.
+func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*move, []*pb.Reason) {
+	m := r.newMove(why, hosts)
 	if len(m.pods) == 0 {
 		return m, nil
 	}
-	before := r.Effort
+	defer r.countEffort(r.Effort)
 	m.plan = r.Place(m.pods, destinations, hosts)
-	r.work += (r.Effort - before) / effortPerWork
-	if unplaced := m.plan.Unplaced(); len(unplaced) > 0 {
+	unplaced := m.plan.Unplaced()
+	if len(unplaced)+len(m.purchases()) > 0 && slices.ContainsFunc(m.pods, spreadsByHost) {
+		if fitted := r.fit(why, hosts, destinations); fitted != nil {
+			return fitted, nil
+		}
+	}
+	if len(unplaced) > 0 {
 		class := unplaced[0].Class
 		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_PODS_HAVE_NO_PLACE, Subject: class.Owner()}}, model.Decisive(m.plan.WhyUnplaced(class))...)
 	}
 	return m, nil
 }
+
+// spreadsByHost is true of pods that have more room where no node is added.
+func spreadsByHost(d place.Demand) bool {
+	return slices.ContainsFunc(d.Class.Template.Spreads, func(s *pb.Spread) bool { return s.TopologyKey == model.LabelHostname })
+}
+
+func (r *review) countEffort(before int64) { r.work += (r.Effort - before) / effortPerWork }
 
 func (r *review) priceOf(hosts []*state.Host) int64 {
 	var micros int64

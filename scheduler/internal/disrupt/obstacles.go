@@ -31,17 +31,19 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	until := h.Memory.ConsolidateFromMs
 	switch why {
 	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
-		reasons = append(reasons, r.tooSoon(h, pool, leastEmptyMs), guard.Hold(r.Pass, h))
+		reasons = append(reasons, r.tooSoon(h, pool, leastEmptyMs), guard.Hold(r.Pass, h), r.fleet(h.Pool).Needed(h))
 		// Whatever stopped the last move had to do with pods, and there are none now.
 		until = min(until, quietSinceMs(h)+model.Minute)
 	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
-		reasons = append(reasons, r.tooSoon(h, pool, 0), r.unsettled(h.Pool))
+		reasons = append(reasons, r.tooSoon(h, pool, 0), r.fleet(h.Pool).Unchanged(h))
+		if r.fleet(h.Pool).EvictionMicros > 0 {
+			reasons = append(reasons, r.rollout(h))
+		}
 		if pool.ConsolidationPolicy == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
 			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
 		} else if r.S.Price(h.Offering) == 0 {
 			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_PRICE_UNKNOWN, Subject: h.Offering.GetInstanceType()})
 		}
-		until = max(until, h.Memory.FrozenUntilMs)
 	case pb.RemovalReason_REMOVAL_REASON_DRIFTED:
 		reasons = append(reasons, guard.BornDrifted(r.Pass, h, r.gracefulExpiryMs(h)))
 	default:
@@ -57,7 +59,12 @@ func (r *review) tooSoon(h *state.Host, pool *pb.Pool, leastMs int64) *pb.Reason
 		return &pb.Reason{Code: pb.Reason_CODE_CONSOLIDATION_OFF}
 	}
 	wait := max(pool.GetConsolidateAfterMs(), leastMs)
-	if until := quietSinceMs(h) + wait; until > r.NowMs {
+	since := quietSinceMs(h)
+	if h.Steered() && !empty(h) {
+		// Or pods that come and go would keep a surplus node for ever.
+		since = min(since, h.Memory.SteeredMs)
+	}
+	if until := since + wait; until > r.NowMs {
 		return &pb.Reason{Code: pb.Reason_CODE_TOO_RECENT, Limit: wait, UntilMs: until}
 	}
 	return nil
@@ -78,23 +85,42 @@ func (r *review) soonest(reasons []*pb.Reason) int64 {
 
 // keep records why a node stays, when that changes.
 func (r *review) keep(h *state.Host, reasons []*pb.Reason) {
+	if r.explained[h] {
+		return
+	}
+	r.explained[h] = true
 	r.markConsolidatable(h)
 	// A budget that others are using, or room held for a minute, says less than a trial's standing verdict.
 	if !slices.ContainsFunc(reasons, lasting) && slices.ContainsFunc(h.Memory.Kept, verdict) && !empty(h) {
 		return
 	}
-	if r.Changed(h.Memory.Kept, reasons) {
+	if r.Changed(h.Memory.Kept, reasons) || r.rescheduled(h.Memory.Kept, reasons) {
 		r.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_Keep{Keep: &pb.Keep{Claim: h.Claim.Name}}})
 	}
 }
 
+// rescheduled reports whether, of reasons with the causes on record, one now ends at quite another time.
+// They keep the times at which they began.
+func (r *review) rescheduled(recorded, reasons []*pb.Reason) bool {
+	near := slices.EqualFunc(recorded, reasons, func(was, is *pb.Reason) bool {
+		if is.Code != pb.Reason_CODE_NOT_PAID_YET && is.Code != pb.Reason_CODE_ROLLOUT {
+			return true
+		}
+		wasLeft, isLeft := was.UntilMs-r.NowMs, is.UntilMs-r.NowMs
+		return wasLeft < 2*isLeft && isLeft < 2*wasLeft
+	})
+	for i, reason := range reasons {
+		reason.SinceMs = recorded[i].SinceMs
+	}
+	return !near
+}
+
 func lasting(reason *pb.Reason) bool {
-	return reason.Code != pb.Reason_CODE_RESERVED && reason.Code != pb.Reason_CODE_POOL_UNSETTLED &&
-		(reason.Code != pb.Reason_CODE_POOL_BUDGET || reason.Limit == 0)
+	return reason.Code != pb.Reason_CODE_RESERVED && (reason.Code != pb.Reason_CODE_POOL_BUDGET || reason.Limit == 0)
 }
 
 func verdict(reason *pb.Reason) bool {
-	return reason.Code == pb.Reason_CODE_NOTHING_CHEAPER || reason.Code == pb.Reason_CODE_SAVING_TOO_SMALL
+	return reason.Code == pb.Reason_CODE_NOTHING_CHEAPER || reason.Code == pb.Reason_CODE_SAVING_TOO_SMALL || reason.Code == pb.Reason_CODE_NOT_PAID_YET
 }
 
 // markConsolidatable keeps Karpenter's condition, which says only that consolidateAfter has passed.

@@ -7,6 +7,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/place"
 )
 
 const (
@@ -83,6 +84,7 @@ func (v *visit) evict(pods []*state.Pod, deadlineMs int64) {
 	due := m.EvictionRefusals == 0 || v.reached(m.EvictedMs+model.Doubling(firstEvictRetryMs, m.EvictionRefusals-1, longestEvictRetryMs))
 	evict := &pb.Evict{Claim: h.Claim.GetName(), Node: h.Node.Name}
 	var reasons []*pb.Reason
+	slices.SortStableFunc(pods, func(a, b *state.Pod) int { return place.LargestFirst(a.Class, b.Class) })
 	for _, p := range pods {
 		if p.DeadlineMs != 0 || slices.Contains(m.Evicted, p.ID) {
 			continue

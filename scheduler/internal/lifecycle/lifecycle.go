@@ -18,8 +18,8 @@ import (
 type cycle struct {
 	*place.View
 	ledger *budget.Ledger
-	// startingMs is built on first use.
-	startingMs map[string][]int64
+	// starting is by pool, and filled on first use.
+	starting map[string][]*state.Host
 	// acted holds the hosts that this pass has opened an intent for.
 	acted map[*state.Host]bool
 	// These keep the pass's decisions, which have not taken effect yet, from overlapping.
@@ -28,6 +28,7 @@ type cycle struct {
 	learned   map[*pb.Size]bool
 	repairs   map[string]health
 	overruns  []*state.Host
+	replanned bool
 }
 
 // visit is a cycle's look at one host.
@@ -40,7 +41,7 @@ type visit struct {
 // Decide looks at the hosts that are due, and then at launches, moves and stray instances.
 func Decide(ps *pass.Pass) {
 	c := &cycle{
-		View: place.NewView(ps), acted: map[*state.Host]bool{},
+		View: place.NewView(ps), acted: map[*state.Host]bool{}, starting: map[string][]*state.Host{},
 		evictions: map[*pb.PodBudget]int32{}, learned: map[*pb.Size]bool{}, repairs: map[string]health{},
 	}
 	hosts := append(ps.S.DueHosts(ps.NowMs), c.openable()...)

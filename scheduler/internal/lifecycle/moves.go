@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/budget"
-	"github.com/karp-sh/karp/internal/core/eviction"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -19,8 +18,6 @@ const (
 	// A node whose move was called off waits before the next, longer each time.
 	firstChangedRetryMs, longestChangedRetryMs = 30 * model.Second, 30 * model.Minute
 	firstFailedRetryMs, longestFailedRetryMs   = 10 * model.Minute, model.Day
-	// frozenMs is how long the nodes that came of a move that did not deliver are left alone.
-	frozenMs = model.Day
 )
 
 // stepMove takes a node of a move as far as the move has got.
@@ -61,7 +58,7 @@ func (c *cycle) followMove(move *pb.Move) {
 	}
 	switch objection := c.secondLook(move, hosts); {
 	case objection == nil:
-		c.Add(&pb.Decision{Kind: &pb.Decision_CommitMove{CommitMove: &pb.CommitMove{Move: move.Id}}})
+		c.commitOrReplan(move, hosts)
 	case objection.Code == pb.Reason_CODE_POD_BUDGET && len(move.Plan.Replacements) > 0 && !c.S.PodBudgets.Get(objection.Subject).GetNeverAllows():
 		// Another move's eviction is the usual cause, and is soon over. The replacements are paid for.
 		c.Again(move.StartedMs + moveTimeoutMs)
@@ -96,7 +93,7 @@ func (c *cycle) usable(h *state.Host) bool {
 	})
 }
 
-// secondLook checks a move against the pods as they are now that no more can land on its nodes.
+// secondLook checks what protects a move's nodes, now that no more pods can land on them.
 func (c *cycle) secondLook(move *pb.Move, hosts []*state.Host) *pb.Reason {
 	if reason := c.Suspended(); reason != nil {
 		return reason
@@ -112,11 +109,6 @@ func (c *cycle) secondLook(move *pb.Move, hosts []*state.Host) *pb.Reason {
 		if reason := c.overBudget(h.Pool, why); reason != nil {
 			return reason
 		}
-		for _, p := range h.Pods() {
-			if class := p.Class; p.Movable() && !c.covered(class, move) {
-				return &pb.Reason{Code: pb.Reason_CODE_PODS_CHANGED, Subject: class.Owner()}
-			}
-		}
 	}
 	return nil
 }
@@ -127,15 +119,6 @@ func (c *cycle) overBudget(pool string, why pb.RemovalReason) *pb.Reason {
 		c.ledger = budget.NewLedger(c.S, c.NowMs)
 	}
 	return c.ledger.Exceeded(pool, why)
-}
-
-// covered reports whether the class's pods on a move's nodes still have places to go to.
-func (c *cycle) covered(class *state.PodClass, move *pb.Move) bool {
-	if !slices.ContainsFunc(move.Plan.Pods, func(planned *pb.PodCount) bool { return planned.Template == class.Template.Id }) {
-		return eviction.Eventual(move.Plan.Reason) && c.Blockers.Stuck(class)
-	}
-	// A node that must be replaced cannot wait for a moment when the cluster stands still.
-	return move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || c.S.Lacking(class, state.RoomOwner{Move: move.Id}) <= 0
 }
 
 // callOff keeps a move's nodes, and removes the replacements that nothing else has come to rely on.
@@ -149,29 +132,33 @@ func (c *cycle) callOff(move *pb.Move, hosts []*state.Host, firstRetryMs, longes
 	c.Add(&pb.Decision{Reasons: []*pb.Reason{reason}, Kind: &pb.Decision_EndMove{EndMove: &pb.EndMove{
 		Move: move.Id, RetryMs: c.NowMs + model.Doubling(firstRetryMs, failures, longestRetryMs),
 	}}})
+	var leftMicros int64
 	for _, claim := range move.Plan.Replacements {
-		// One that pods can already bind to is left to emptiness, which takes a second look.
-		if h := c.S.HostOfClaim(claim); h != nil && h.Claim != nil && !h.Registered() && !h.Deleting() && c.idle(h) {
+		switch h := c.S.HostOfClaim(claim); {
+		case h == nil || h.Deleting():
+		case h.Claim != nil && !h.Registered() && c.idle(h):
 			c.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_ROLLED_BACK, reason)
+		default:
+			// One that pods can already bind to is left to emptiness, which takes a second look.
+			leftMicros += c.S.Price(h.Offering)
 		}
+	}
+	if leftMicros > 0 {
+		c.book(move, -leftMicros)
 	}
 }
 
 // settle records what a move really saved: replacements at their launched price, and any nodes that its pods needed after all.
 func (c *cycle) settle(move *pb.Move) {
-	plan := move.Plan
-	if len(plan.Pods) > 0 && c.NowMs < move.EndedMs+settleMs {
+	if len(move.Unlanded) > 0 && c.NowMs < move.EndedMs+settleMs {
 		c.Again(move.EndedMs + settleMs)
 		return
 	}
-	settled := &pb.SettleMove{Move: move.Id, ExpectedMicros: plan.RemovedMicros - plan.AddedMicros, ObtainedMicros: plan.RemovedMicros - move.ExtraMicros}
-	for _, claim := range plan.Replacements {
-		if h := c.S.HostOfClaim(claim); h != nil {
-			settled.ObtainedMicros -= c.S.Price(h.Offering)
-		}
-	}
-	if plan.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED && settled.ObtainedMicros < c.LeastSaving(plan.RemovedMicros) {
-		settled.RetryMs = c.NowMs + frozenMs
-	}
-	c.Add(&pb.Decision{Kind: &pb.Decision_SettleMove{SettleMove: settled}})
+	c.book(move, move.Plan.RemovedMicros-move.BoughtMicros-move.ExtraMicros)
+}
+
+func (c *cycle) book(move *pb.Move, obtainedMicros int64) {
+	c.Add(&pb.Decision{Kind: &pb.Decision_SettleMove{SettleMove: &pb.SettleMove{
+		Move: move.Id, ExpectedMicros: move.Plan.RemovedMicros - move.Plan.AddedMicros, ObtainedMicros: obtainedMicros,
+	}}})
 }

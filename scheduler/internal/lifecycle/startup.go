@@ -96,13 +96,13 @@ func (v *visit) learnSize() {
 
 func (v *visit) initialize() {
 	h := v.h
-	reasons := v.uninitialized()
+	reasons := uninitialized(h)
 	v.wait(h, reasons...)
 	switch {
 	case len(reasons) > 0:
 		// A node that already runs pods is of some use, whatever it lacks.
 		if h.NonDaemonPods() == 0 || !h.Ready() {
-			v.timeOut(model.ConditionRegistered, v.S.Settings.InitializationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_INITIALIZED, v.uninitialized()...)
+			v.timeOut(model.ConditionRegistered, v.S.Settings.InitializationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_INITIALIZED, uninitialized(h)...)
 		} else if at := v.StallMs(h); at != 0 && v.reached(at) && len(h.Memory.Reserved) > 0 {
 			guard.NeverJoined(v.Pass, h)
 			v.release(cloneCounts(h.Memory.Reserved), pb.Reason_CODE_ROOM_GONE)
@@ -114,9 +114,9 @@ func (v *visit) initialize() {
 	}
 }
 
-func (v *visit) uninitialized() []*pb.Reason {
-	claim, node := v.h.Claim, v.h.Node
-	if !v.h.Ready() {
+func uninitialized(h *state.Host) []*pb.Reason {
+	claim, node := h.Claim, h.Node
+	if !h.Ready() {
 		return []*pb.Reason{conditionReason(model.ConditionReady, model.FindCondition(node.Conditions, model.ConditionReady).GetStatus())}
 	}
 	var reasons []*pb.Reason

@@ -9,12 +9,10 @@ import (
 )
 
 // kube-scheduler fills the first node that opens with whatever is first in its queue, and strands
-// room that the plan counted on. Two remedies share one taint. By default a scale-up's nodes open
-// together, so that pods spread over all of them. With the reservation taint on, each node's planned
-// pods are given a toleration and bind first.
+// room that the plan counted on. Two remedies share one taint. By default a node waits for the
+// siblings whose pods could crowd out its own, so that pods spread over all of them. With the
+// reservation taint on, each node's planned pods are given a toleration and bind first.
 const (
-	// waveMs is how close in time two claims of a pool are made if they are of one scale-up.
-	waveMs = 30 * model.Second
 	// admitMs is how long admitted pods get to bind.
 	admitMs = 20 * model.Second
 	// longestClosedMs counts from registration. The taint may be what keeps a node from starting.
@@ -29,54 +27,25 @@ func closed(h *state.Host) bool {
 	return h.Claim != nil && slices.ContainsFunc(h.Node.GetTaints(), func(t *pb.Taint) bool { return t.Key == model.TaintReserved })
 }
 
-// starting returns, by pool and in order, when the claims were made that hold room and are not initialized.
-func (c *cycle) starting(pool string) []int64 {
-	if c.startingMs == nil {
-		c.startingMs = map[string][]int64{}
-		for _, h := range c.S.Nominating.All() {
-			if h.Claim != nil && !h.Initialized() {
-				c.startingMs[h.Pool] = append(c.startingMs[h.Pool], h.Claim.CreatedMs)
-			}
-		}
-		for name := range c.S.Pools.All() {
-			slices.Sort(c.startingMs[name])
-		}
-	}
-	if !c.S.Pools.Has(pool) {
-		return nil
-	}
-	return c.startingMs[pool]
-}
-
-// awaitsWave reports whether another node of a host's scale-up is still starting.
-func (c *cycle) awaitsWave(h *state.Host) bool {
-	if h.Claim == nil {
-		return false
-	}
-	times := c.starting(h.Pool)
-	from, _ := slices.BinarySearch(times, h.Claim.CreatedMs-waveMs)
-	to, _ := slices.BinarySearch(times, h.Claim.CreatedMs+waveMs+1)
-	if !h.Initialized() && len(h.Memory.Reserved) > 0 {
-		to--
-	}
-	return to > from
+// booted reports whether a host could take pods. It is so two writes before the claim is initialized, which no pod need wait for.
+func booted(h *state.Host) bool {
+	return h.Initialized() || (h.Registered() && h.Ready() && len(uninitialized(h)) == 0)
 }
 
 // shouldClose reports whether a node that is registering gets the taint.
 func (v *visit) shouldClose() bool {
 	settings := v.S.Settings
-	awaited := slices.ContainsFunc(v.h.Memory.Reserved, func(r *pb.PodCount) bool {
-		class := v.S.PodClasses.Get(r.Template)
-		return class != nil && class.Unschedulable > 0
-	})
-	return awaited && (settings.ReservationTaint || (settings.OpenTogetherMs > 0 && v.awaitsWave(v.h)))
+	if settings.ReservationTaint {
+		return v.awaitsOtherThan(v.h, nil)
+	}
+	return settings.OpenTogetherMs > 0 && v.hasRivals(v.h)
 }
 
-// openable returns the closed hosts whose wave has come up.
+// openable returns the closed hosts that have no sibling left to wait for.
 func (c *cycle) openable() []*state.Host {
 	var hosts []*state.Host
 	for _, h := range c.S.Nominating.All() {
-		if !c.S.Settings.ReservationTaint && closed(h) && h.Initialized() && !h.Busy() && !c.awaitsWave(h) {
+		if !c.S.Settings.ReservationTaint && closed(h) && booted(h) && !h.Busy() && !c.hasRivals(h) {
 			hosts = append(hosts, h)
 		}
 	}
@@ -106,13 +75,13 @@ func (v *visit) staysClosed() bool {
 	if len(h.Memory.Reserved) == 0 || v.reached(sinceMs(h.Claim, model.ConditionRegistered)+longestClosedMs) {
 		return false
 	}
+	if !settings.ReservationTaint && booted(h) {
+		return v.hasRivals(h) && (!h.Initialized() || !v.reached(h.InitializedMs()+settings.OpenTogetherMs))
+	}
 	if !h.Initialized() {
 		// A device plugin seldom tolerates the taint.
-		reasons := v.uninitialized()
+		reasons := uninitialized(h)
 		return len(reasons) == 0 || reasons[0].Code != pb.Reason_CODE_RESOURCE_MISSING
-	}
-	if !settings.ReservationTaint {
-		return v.awaitsWave(h) && !v.reached(h.InitializedMs()+settings.OpenTogetherMs)
 	}
 	return !v.reached(h.InitializedMs()+admitMs) && (len(h.Memory.Admitted) == 0 || slices.ContainsFunc(h.Memory.Admitted, func(id uint64) bool {
 		p := v.S.Pods.Get(id)

@@ -48,9 +48,8 @@ func (w *work) axisSpecs() []axis {
 
 func (p *Plan) newBoard(w *work, l *level) *board {
 	b := &board{work: w, level: l}
-	routes := p.routesOf(w.need, l, w.axisSpecs())
-	enough := p.addHosts(b)
-	if !enough {
+	if enough := p.addHosts(b); !enough && !p.buysNothing {
+		routes := p.routesOf(w.need, l, w.axisSpecs())
 		p.addBins(b, routes)
 		p.addSources(b, routes)
 	}

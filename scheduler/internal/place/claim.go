@@ -99,7 +99,7 @@ func (p *Plan) suitable(bin *slot, latitude Latitude) model.Bitset {
 			return l.charge(o.Type.Capacity)-l.charge(bin.charged) > max(0, l.left())
 		})
 		tooDear := latitude.Capped && (o.CapacityType != planned.CapacityType || o.PriceMicros > planned.PriceMicros+latitude.ExtraMicros)
-		if overLimit || tooDear || !bin.load.fits(bin.variant, i) {
+		if overLimit || tooDear || !bin.load.fits(bin.variant, i) || !bin.asRoomy(i) {
 			set.Remove(i)
 		}
 	}

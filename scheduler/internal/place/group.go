@@ -101,7 +101,7 @@ func (v *View) spreadRule(class *state.PodClass, spread *pb.Spread) topologyRule
 		g = v.addGroup(id, &group{key: spread.TopologyKey, members: members, filter: f}, false)
 		v.noteNodes(g)
 	}
-	return topologyRule{of: spreadRule, group: g, self: g.has(class), maxSkew: int(spread.MaxSkew), minDomains: int(spread.MinDomains)}
+	return topologyRule{of: spreadRule, group: g, self: g.has(class), maxSkew: int(spread.MaxSkew), minDomains: int(spread.MinDomains), ignoresAffinity: spread.IgnoreNodeAffinity}
 }
 
 // termRule counts the pods that all the terms select.

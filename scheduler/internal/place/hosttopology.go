@@ -9,19 +9,23 @@ import (
 // hostTopology is spread, pod affinity and pod anti-affinity by hostname.
 type hostTopology struct{ indifferent }
 
-func (hostTopology) allows(p *Plan, s *slot, _ *work, l *level) int {
+func (hostTopology) allows(p *Plan, s *slot, w *work, l *level) int {
 	n := unlimited
 	for _, r := range l.rules {
 		if r.group.byHost() {
-			n = min(n, r.allowsOnHost(p.counters[r.group], s))
+			n = min(n, r.allowsOnHost(p.counters[r.group], s, w.fewest[r.group]))
 		}
 	}
 	return n
 }
 
-func (r topologyRule) allowsOnHost(c *counter, s *slot) int {
+func (r topologyRule) allowsOnHost(c *counter, s *slot, fewest int) int {
 	count := s.count(c)
-	switch spare := r.hostCap() - count; {
+	spare := r.hostCap() - count
+	if r.of == spreadRule {
+		spare += fewest
+	}
+	switch {
 	case r.of == affinityRule && (count > 0 || c.mayStart(r)):
 		return unlimited
 	case r.of == affinityRule, spare < 0:
@@ -49,15 +53,39 @@ func (hostTopology) pack(t *translation, it *item, out *pack.Item) {
 // barsNewNodes returns the rule that keeps a pod off even an empty node, or nil.
 func (hostTopology) barsNewNodes(p *Plan, l *level) *topologyRule {
 	for i, r := range l.rules {
-		if r.group.byHost() && r.allowsOnHost(p.counters[r.group], &slot{}) == 0 {
+		if r.group.byHost() && r.allowsOnHost(p.counters[r.group], &slot{}, 0) == 0 {
 			return &l.rules[i]
 		}
 	}
 	return nil
 }
 
-// hostCap is the most pods of the rule's group on a host that has the pod. A new node is always
-// possible and starts empty, so the least count that spread is measured from is 0.
+// measureFromHosts has spread measured as kube-scheduler will once the plan's hosts are gone: from the emptiest
+// of the others. Until then it counts those too, and a pod may have to wait. So this is not for pods whose
+// budget would then hold up the drain for ever.
+func (hostTopology) measureFromHosts(p *Plan, w *work) {
+	for _, r := range w.tried[0].rules {
+		if r.of != spreadRule || !r.group.byHost() || (len(p.Blockers.Budgets(w.class)) > 0 && r.group.total-p.counters[r.group].total > 1) {
+			continue
+		}
+		fewest, nodes := unlimited, 0
+		for _, h := range p.S.Hosts.All() {
+			if p.Effort++; !slices.Contains(p.without, h) && (r.ignoresAffinity || Selected(h, w.class.Template)) {
+				if fewest, nodes = min(fewest, r.group.perHost[h]), nodes+1; fewest == 0 {
+					break
+				}
+			}
+		}
+		if fewest > 0 && nodes >= max(1, r.minDomains) {
+			if w.fewest == nil {
+				w.fewest = map[*group]int{}
+			}
+			w.fewest[r.group] = fewest
+		}
+	}
+}
+
+// hostCap is the most pods of the rule's group on a host that has the pod, where some node has none, as a new one does.
 func (r topologyRule) hostCap() int {
 	switch {
 	case r.of == spreadRule:

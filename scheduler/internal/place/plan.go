@@ -37,7 +37,8 @@ type Plan struct {
 	// pinned holds the domains that the plan is buying nodes in anyway.
 	pinned map[coordinate]bool
 	// limited means that a limit has held back some pod.
-	limited bool
+	limited     bool
+	buysNothing bool
 	round
 }
 
@@ -47,6 +48,8 @@ type work struct {
 	left int
 	// tried are the levels that this plan may use.
 	tried []*level
+	// fewest is, for spread by hostname, the count that it is measured from.
+	fewest map[*group]int
 	// axes are the work's counters other than those by host; joins are all that count its pods.
 	axes, joins []*counter
 	// careful pods are placed one at a time, each on a node that may grow to take it.
@@ -77,6 +80,18 @@ func (v *View) Place(demands []Demand, hosts, without []*state.Host) *Plan {
 		}
 	}
 	return best
+}
+
+// Fit plans the demands, with all their preferences, onto the hosts alone.
+func (v *View) Fit(demands []Demand, hosts, without []*state.Host) *Plan {
+	p := v.newPlan(0, demands, hosts, without)
+	p.buysNothing = true
+	for _, w := range p.works {
+		w.tried = w.tried[:1]
+		hostTopology{}.measureFromHosts(p, w)
+	}
+	p.run(p.works)
+	return p
 }
 
 // placeFrom makes a plan in which each class has dropped at least so many preferences.
@@ -207,6 +222,14 @@ func (p *Plan) Purchases() []*supply.Offering {
 		offerings[i] = &b.variant.Offerings[b.offering]
 	}
 	return offerings
+}
+
+// PurchasedRoom sums what the new nodes have for pods.
+func (p *Plan) PurchasedRoom() (room model.Resources) {
+	for _, b := range p.bins {
+		room = room.Plus(b.variant.Rooms[b.offering], 1)
+	}
+	return room
 }
 
 // Compromised reports whether a limit made some pod give up a preference.

@@ -79,6 +79,9 @@ func (p *Plan) whyThisType(bin *slot) []*pb.Reason {
 		}
 	}
 	f.apply(sieve{&pb.Reason{Code: pb.Reason_CODE_NO_ROOM_FOR_ALL}, bin.load.fitting(bin.variant, f.left), sizeStage})
+	if bin.stock != nil {
+		f.apply(sieve{bin.stock, pool.Where(func(o *supply.Offering) bool { return bin.asRoomy(o.Type.Offerings[0]) }), sizeStage})
+	}
 	f.apply(p.outagesOf(pool)...)
 	for _, t := range bin.placements {
 		f.reasons = appendNew(f.reasons, t.level.dropped...)

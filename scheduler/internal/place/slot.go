@@ -19,6 +19,8 @@ type slot struct {
 	offering int
 	// charged is the capacity that the bin counts for against limits.
 	charged model.Resources
+	// stock is set if the bin is larger than its pods need.
+	stock *pb.Reason
 }
 
 // placement is some pods of one work in a slot. source is nil on a host.

@@ -30,6 +30,7 @@ type topologyRule struct {
 	group *group
 	// self means that the pod is one of the group.
 	self                bool
+	ignoresAffinity     bool
 	maxSkew, minDomains int
 }
 

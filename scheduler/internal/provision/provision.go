@@ -9,6 +9,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/economy"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/place"
@@ -26,10 +27,23 @@ func Decide(ps *pass.Pass) {
 		return
 	}
 	plan := place.NewView(ps).Place(demands, hostsWithRoom(ps, demands), nil)
+	buyAhead(ps, plan)
 	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes})
 	plan.Record(state.Pending, nodes, podsOf(demands))
 	guard.NoteReturns(ps, nodes)
 	recordRefusals(ps, plan)
+}
+
+// buyAhead sizes the plan's new nodes for their pools, and not only for the pods of the moment.
+func buyAhead(ps *pass.Pass, plan *place.Plan) {
+	if len(plan.Purchases()) == 0 {
+		return
+	}
+	fleets := economy.Survey(ps.S, ps.NowMs)
+	for _, pool := range ps.Pools() {
+		fleet := fleets[pool.Spec.Name]
+		plan.Enlarge(pool, place.Stock{NodeMicros: fleet.NodeMicros(), Mix: fleet.Demand})
+	}
 }
 
 // uncovered leaves out the pods that a drain will not evict. Those of a move are its own to place.
@@ -123,7 +137,7 @@ func hostsWithRoom(ps *pass.Pass, demands []place.Demand) []*state.Host {
 	for _, d := range demands {
 		least = least.Min(d.Class.Requests)
 	}
-	var running, starting []*state.Host
+	var running, steered, starting []*state.Host
 	for _, h := range ps.S.Hosts.All() {
 		switch {
 		case !h.Open || !h.Free.Holds(least):
@@ -131,11 +145,13 @@ func hostsWithRoom(ps *pass.Pass, demands []place.Demand) []*state.Host {
 			if at := ps.StallMs(h); at == 0 || ps.NowMs < at {
 				starting = append(starting, h)
 			}
+		case h.Ready() && h.Steered():
+			steered = append(steered, h)
 		case h.Ready():
 			running = append(running, h)
 		}
 	}
-	return append(running, starting...)
+	return slices.Concat(running, steered, starting)
 }
 
 // podsOf takes nominated room to cover a class's oldest waiting pods.

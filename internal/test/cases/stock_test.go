@@ -1,0 +1,48 @@
+package cases
+
+import (
+	"testing"
+	"time"
+
+	"github.com/karp-sh/karp/internal/sim/scenario"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+func TestATrickleGetsNodesSizedForThePool(t *testing.T) {
+	r, tight := play(t, load(t, "living/trickle")), play(t, eager(load(t, "living/trickle")))
+	sized := because(decided[*pb.Decision_CreateClaim](r), pb.Reason_CODE_SIZED_FOR_POOL)
+	within(t, "the first node sized for the pool, which takes three rises", first(t, "nodes sized for the pool", sized).at, 6*time.Minute, 15*time.Minute)
+	within(t, "launches", len(r.Launches), 1, len(tight.Launches)/2)
+	within(t, "pods that waited after the first 60", len(r.Waits)-60, 1, (len(tight.Waits)-60)/2)
+	within(t, "evictions, at most those of the one small node", len(r.Evictions), 0, 2)
+}
+
+func TestALivingPoolKeepsAnEmptyNodeThatItHasJustNeeded(t *testing.T) {
+	given := load(t, "living/trickle")
+	given.Duration = 55 * time.Minute
+	// A pod that the first nodes have no room for comes and goes.
+	guest := deploymentOf(t, given, "web").DeepCopy()
+	guest.Name, guest.Spec.Selector.MatchLabels["app"], guest.Spec.Template.Labels["app"], guest.Spec.Replicas = "guest", "guest", "guest", new(int32)
+	scale := func(at time.Duration, replicas int32) scenario.Step {
+		return scenario.Step{At: at, Every: 4 * time.Minute, Times: 10, Scale: &scenario.Scale{Object: "deployment/guest", Replicas: &replicas}}
+	}
+	given.Timeline = []scenario.Step{applyAt(time.Minute, guest), scale(4*time.Minute, 1), scale(6*time.Minute, 0)}
+	r := play(t, given)
+	first(t, "nodes kept", because(decided[*pb.Decision_Keep](r), pb.Reason_CODE_RECENTLY_NEEDED))
+	within(t, "of ten returns, those that waited for a node", len(r.Waits)-60, 1, 4)
+	equal(t, "the price at the end", r.PriceMicros(), "3000000")
+}
+
+func TestADriftedNodeIsSteeredAwayFromWhileItWaits(t *testing.T) {
+	r := begin(t, load(t, "lifecycle/drift-under-budget"))
+	r.sim.RunUntil(7 * time.Minute)
+	within(t, "nodes steered away from, of ten that drifted", r.steeredNodes(), 5, 10)
+	equal(t, "those at the end", r.finish().steeredNodes(), "0")
+}
+
+func TestASmallJobDoesNotTakeADearAccelerator(t *testing.T) {
+	withSeeds(t, "testdata/living/accelerators.yaml", func(t *testing.T, given *scenario.Scenario) {
+		r := play(t, given)
+		equal(t, "launches, running pods and the price", []int64{int64(len(r.Launches)), int64(r.running()), r.PriceMicros()}, "[2 2 1800000]")
+	})
+}

@@ -1,0 +1,74 @@
+package economy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// Shares are in thousandths.
+const (
+	// margin is the room over demand that is not steered away from.
+	margin = 1030
+	// favour shortens the estimate for a host that is steered away from already.
+	favour = 300
+	// An empty node is kept for recentMs after its room was needed, unless the others are less full than fallenFill.
+	recentMs, fallenFill = 5 * model.Minute, 650
+)
+
+// Surplus picks, of some hosts, those that the pool can do without, the soonest to be rid of first.
+// The doomed ones go anyway.
+func (f *Fleet) Surplus(hosts []*state.Host, doomed func(*state.Host) bool) (surplus []*state.Host) {
+	need, room := scaled(f.Demand, margin), f.Room
+	type ranked struct {
+		host *state.Host
+		ms   int64
+	}
+	var ranking []ranked
+	for _, h := range hosts {
+		if doomed(h) {
+			room = room.Plus(h.Room(), -1)
+		} else {
+			ranking = append(ranking, ranked{h, f.ridMs(h)})
+		}
+	}
+	slices.SortStableFunc(ranking, func(a, b ranked) int { return cmp.Compare(a.ms, b.ms) })
+	for _, r := range ranking {
+		if left := room.Plus(r.host.Room(), -1); left.Holds(need) {
+			surplus, room = append(surplus, r.host), left
+		}
+	}
+	return surplus
+}
+
+// ridMs estimates how long it takes to be rid of a host: until evicting its pods pays, and until those that
+// cannot be evicted have ended. A job is taken to have as long to run as it has run.
+func (f *Fleet) ridMs(h *state.Host) int64 {
+	ms := payBackMs(f.evictionCost(h), max(1, f.s.Price(h.Offering)))
+	for _, p := range h.Pods() {
+		if p.Class.Template.DoNotDisrupt && p.Movable() {
+			ms = max(ms, f.nowMs-p.CreatedMs)
+		}
+	}
+	// What steering has achieved so far is lost if the choice changes.
+	if h.Steered() {
+		return ms * favour / 1000
+	}
+	return ms
+}
+
+// Needed returns why a living pool keeps an empty node, or nil: the last minutes' pods needed its room.
+func (f *Fleet) Needed(h *state.Host) *pb.Reason {
+	left := f.Room.Plus(h.Room(), -1)
+	if !f.living() || model.Fill(f.Demand, left) < fallenFill {
+		return nil
+	}
+	untilMs := min(f.sufficedSinceMs(scaled(left, f.livingFill()))+recentMs, f.livingUntilMs())
+	if untilMs <= f.nowMs {
+		return nil
+	}
+	return &pb.Reason{Code: pb.Reason_CODE_RECENTLY_NEEDED, Limit: recentMs, UntilMs: untilMs}
+}

@@ -1,0 +1,61 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/place"
+)
+
+// commitOrReplan lets a move go ahead if all its pods have room. Otherwise it looks for new places for those that
+// have lost theirs or are new, and calls the move off only if that fails or no longer pays.
+func (c *cycle) commitOrReplan(move *pb.Move, hosts []*state.Host) {
+	lacking, pods := c.lacking(move, hosts)
+	if len(lacking) == 0 {
+		c.Add(&pb.Decision{Kind: &pb.Decision_CommitMove{CommitMove: &pb.CommitMove{Move: move.Id}}})
+		return
+	}
+	// A plan must see what the pass has decided about room.
+	if c.Again(c.NowMs + 1); c.replanned {
+		return
+	}
+	c.replanned = true
+	destinations := slices.DeleteFunc(c.S.Hosts.Values(), func(h *state.Host) bool { return !h.Open || !h.Initialized() || !h.Ready() })
+	plan := c.Place(lacking, destinations, hosts)
+	purchases, saving := plan.Purchases(), move.Plan.RemovedMicros-move.Plan.AddedMicros-c.LeastSaving(move.Plan.RemovedMicros)
+	for _, offering := range purchases {
+		saving -= offering.PriceMicros
+	}
+	latitude := place.Latitude{Types: place.MaxTypes}
+	if move.Plan.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED && len(purchases) > 0 {
+		latitude.Capped, latitude.ExtraMicros = true, saving/int64(len(purchases))
+	}
+	if move.Plan.Reason == pb.RemovalReason_REMOVAL_REASON_EMPTY || len(plan.Unplaced()) > 0 || (latitude.Capped && (saving < 0 || len(move.Plan.Replacements) == 0)) {
+		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, &pb.Reason{Code: pb.Reason_CODE_PODS_CHANGED, Subject: lacking[0].Class.Owner()})
+		return
+	}
+	plan.Record(state.RoomOwner{Move: move.Id}, plan.NewNodes(latitude), pods)
+}
+
+// lacking returns the pods on a move's nodes that have no room held for them.
+func (c *cycle) lacking(move *pb.Move, hosts []*state.Host) (demands []place.Demand, pods place.PodQueues) {
+	pods = place.PodQueues{}
+	why, owner := move.Plan.Reason, state.RoomOwner{Move: move.Id}
+	for _, h := range hosts {
+		for _, p := range h.Pods() {
+			class := p.Class
+			if p.NeedsRoomFor() != owner || (eviction.Eventual(why) && c.Blockers.Stuck(class)) {
+				continue
+			}
+			// A node that must be replaced cannot wait for a moment when the cluster stands still.
+			planned := slices.ContainsFunc(move.Plan.Pods, func(planned *pb.PodCount) bool { return planned.Template == class.Template.Id })
+			if n := c.S.Lacking(class, owner); n > 0 && len(pods[class]) == 0 && (!planned || why == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED) {
+				demands = append(demands, place.Demand{Class: class, Count: n})
+			}
+			pods[class] = append(pods[class], p)
+		}
+	}
+	return demands, pods
+}
