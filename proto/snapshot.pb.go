@@ -796,7 +796,9 @@ type Memory struct {
 	// The claims have been listed in this epoch, whatever has become of their watch since.
 	ClaimsListed bool `protobuf:"varint,23,opt,name=claims_listed,json=claimsListed,proto3" json:"claims_listed,omitempty"`
 	// When the surplus nodes were last reviewed.
-	SteeredMs     int64 `protobuf:"varint,24,opt,name=steered_ms,json=steeredMs,proto3" json:"steered_ms,omitempty"`
+	SteeredMs int64 `protobuf:"varint,24,opt,name=steered_ms,json=steeredMs,proto3" json:"steered_ms,omitempty"`
+	// When something other than a move last happened that could make a cheaper fleet possible.
+	EasedMs       int64 `protobuf:"varint,25,opt,name=eased_ms,json=easedMs,proto3" json:"eased_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -995,6 +997,13 @@ func (x *Memory) GetClaimsListed() bool {
 func (x *Memory) GetSteeredMs() int64 {
 	if x != nil {
 		return x.SteeredMs
+	}
+	return 0
+}
+
+func (x *Memory) GetEasedMs() int64 {
+	if x != nil {
+		return x.EasedMs
 	}
 	return 0
 }
@@ -1366,10 +1375,8 @@ type PoolMemory struct {
 	DemandSinceMs int64 `protobuf:"varint,7,opt,name=demand_since_ms,json=demandSinceMs,proto3" json:"demand_since_ms,omitempty"`
 	// The latest few times, at least a minute apart, at which the requests rose.
 	RisesMs []int64 `protobuf:"varint,8,rep,packed,name=rises_ms,json=risesMs,proto3" json:"rises_ms,omitempty"`
-	// When something other than a move last happened that could make a cheaper fleet possible.
-	EasedMs int64 `protobuf:"varint,9,opt,name=eased_ms,json=easedMs,proto3" json:"eased_ms,omitempty"`
 	// How full, in thousandths, its nodes have lately been when pods found no room. Zero until they have.
-	FullAt        int64 `protobuf:"varint,10,opt,name=full_at,json=fullAt,proto3" json:"full_at,omitempty"`
+	FullAt        int64 `protobuf:"varint,9,opt,name=full_at,json=fullAt,proto3" json:"full_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1458,13 +1465,6 @@ func (x *PoolMemory) GetRisesMs() []int64 {
 		return x.RisesMs
 	}
 	return nil
-}
-
-func (x *PoolMemory) GetEasedMs() int64 {
-	if x != nil {
-		return x.EasedMs
-	}
-	return 0
 }
 
 func (x *PoolMemory) GetFullAt() int64 {
@@ -1745,7 +1745,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x05 \x01(\x05R\x06failed\x12*\n" +
 	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x16\n" +
-	"\x06judged\x18\a \x01(\bR\x06judged\"\x91\b\n" +
+	"\x06judged\x18\a \x01(\bR\x06judged\"\xac\b\n" +
 	"\x06Memory\x12+\n" +
 	"\x06synced\x18\x01 \x03(\x0e2\x13.karp.v1.ObjectKindR\x06synced\x12\x1b\n" +
 	"\tlast_host\x18\x02 \x01(\x04R\blastHost\x12\x19\n" +
@@ -1775,7 +1775,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x14templates_changed_ms\x18\x16 \x01(\x03R\x12templatesChangedMs\x12#\n" +
 	"\rclaims_listed\x18\x17 \x01(\bR\fclaimsListed\x12\x1d\n" +
 	"\n" +
-	"steered_ms\x18\x18 \x01(\x03R\tsteeredMs\"b\n" +
+	"steered_ms\x18\x18 \x01(\x03R\tsteeredMs\x12\x19\n" +
+	"\beased_ms\x18\x19 \x01(\x03R\aeasedMs\"b\n" +
 	"\x06Intent\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12-\n" +
@@ -1802,7 +1803,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\fStrikeRecord\x12'\n" +
 	"\x06strike\x18\x01 \x01(\v2\x0f.karp.v1.StrikeR\x06strike\x12)\n" +
 	"\areasons\x18\x02 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x12\x17\n" +
-	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\xda\x02\n" +
+	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\xbf\x02\n" +
 	"\n" +
 	"PoolMemory\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12-\n" +
@@ -1812,10 +1813,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\bretry_ms\x18\x05 \x01(\x03R\aretryMs\x12,\n" +
 	"\x06demand\x18\x06 \x03(\v2\x14.karp.v1.DemandLevelR\x06demand\x12&\n" +
 	"\x0fdemand_since_ms\x18\a \x01(\x03R\rdemandSinceMs\x12\x19\n" +
-	"\brises_ms\x18\b \x03(\x03R\arisesMs\x12\x19\n" +
-	"\beased_ms\x18\t \x01(\x03R\aeasedMs\x12\x17\n" +
-	"\afull_at\x18\n" +
-	" \x01(\x03R\x06fullAt\"X\n" +
+	"\brises_ms\x18\b \x03(\x03R\arisesMs\x12\x17\n" +
+	"\afull_at\x18\t \x01(\x03R\x06fullAt\"X\n" +
 	"\vDemandLevel\x12.\n" +
 	"\brequests\x18\x01 \x01(\v2\x12.karp.v1.ResourcesR\brequests\x12\x19\n" +
 	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"C\n" +

@@ -77,11 +77,5 @@ func (r reduction) mergeClosest(levels []*pb.DemandLevel) []*pb.DemandLevel {
 	return slices.Delete(levels, best, best+1)
 }
 
-// ease notes that some pool, or with "" any, may now be able to run for less.
-func (r reduction) ease(pool string) {
-	for _, m := range r.Memory.Pools {
-		if pool == "" || m.Pool == pool {
-			m.EasedMs = r.NowMs
-		}
-	}
-}
+// ease notes that the cluster may now be able to run for less. A move can use the room of any pool.
+func (r reduction) ease() { r.Memory.EasedMs = r.NowMs }

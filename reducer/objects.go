@@ -120,7 +120,7 @@ func (r reduction) reprice(prices *pb.Prices) {
 			}
 		}
 	}
-	r.ease("")
+	r.ease()
 	r.resweep()
 }
 

@@ -56,7 +56,7 @@ func (r reduction) forgetExpired() {
 	m, now := r.Memory, r.NowMs
 	if over := func(o *pb.Outage) bool { return o.UntilMs <= now }; slices.ContainsFunc(m.Outages, over) {
 		m.Outages = slices.DeleteFunc(m.Outages, over)
-		r.ease("")
+		r.ease()
 	}
 	m.Strikes = slices.DeleteFunc(m.Strikes, func(s *pb.StrikeRecord) bool { return s.TimeMs+strikeLifeMs <= now })
 	m.Departures = slices.DeleteFunc(m.Departures, func(d *pb.Departure) bool { return d.TimeMs+departureLifeMs <= now })

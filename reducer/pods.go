@@ -104,7 +104,7 @@ func (r reduction) podLeft(p *state.Pod, h *state.Host) {
 	r.replanRefused()
 	if !p.Class.DaemonOrMirror {
 		if m.PodEventMs = r.NowMs; !h.MarkedForDeletion() {
-			r.ease(h.Pool)
+			r.ease()
 		}
 		r.resweep()
 	}

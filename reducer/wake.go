@@ -71,7 +71,7 @@ func (r reduction) resweepSoon() {
 
 // reconsiderAll is for changes, such as to a pool or the settings, that can bear on any decision.
 func (r reduction) reconsiderAll() {
-	r.ease("")
+	r.ease()
 	r.replanSoon()
 	r.resweepSoon()
 	r.visitWhere(func(h *state.Host) bool { return h.Spec() != nil || h.Node.Finalizer || len(h.Memory.Reserved) > 0 })

@@ -185,6 +185,18 @@ func TestALargeSavingIsTakenWithinMinutes(t *testing.T) {
 	within(t, "the price after ten minutes, of $10/h", r.priceAt(30*time.Minute), 4_000_000, 5_500_000)
 }
 
+func TestASlowDeclineIsFollowed(t *testing.T) {
+	given := load(t, "living/trickle")
+	given.Duration, given.Timeline[0].Every, given.Timeline[0].Times, given.Timeline[0].Scale.By = 5*time.Hour, 6*time.Minute, 50, -1
+	r := play(t, given)
+	within(t, "the price after three hours, when the pods need $1.50/h", r.priceAt(3*time.Hour), 1_500_000, 1_900_000)
+}
+
+func TestRoomInAnotherPoolLetsAReplacementGo(t *testing.T) {
+	r := play(t, load(t, "living/two-pools"))
+	equal(t, "replacements, and what is left", fmt.Sprint(typesOf(r.replacements()), r.left()), "[s2] [s8]")
+}
+
 func TestAPoolCanHaveItsOwnPrice(t *testing.T) {
 	given := withDip(t, time.Hour)
 	objectOf[*api.NodePool](t, given).Annotations = map[string]string{api.AnnotationEvictionPrice: "5"}

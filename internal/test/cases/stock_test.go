@@ -4,6 +4,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -15,6 +18,22 @@ func TestATrickleGetsNodesSizedForThePool(t *testing.T) {
 	within(t, "launches", len(r.Launches), 1, len(tight.Launches)/2)
 	within(t, "pods that waited after the first 60", len(r.Waits)-60, 1, (len(tight.Waits)-60)/2)
 	within(t, "evictions, at most those of the one small node", len(r.Evictions), 0, 2)
+}
+
+func TestAcceleratorsHaveNoSayInTheSizeOfOtherNodes(t *testing.T) {
+	given := load(t, "living/trickle")
+	trainer := deploymentOf(t, given, "web").DeepCopy()
+	trainer.Name, trainer.Spec.Selector.MatchLabels["app"], trainer.Spec.Template.Labels["app"] = "trainer", "trainer", "trainer"
+	trainer.Spec.Template.Spec.Containers[0].Resources = corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8")}, Limits: corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")},
+	}
+	given.Timeline = append([]scenario.Step{applyAt(time.Minute, trainer)}, given.Timeline...)
+	size := func(r *run) int64 {
+		sized := because(decided[*pb.Decision_CreateClaim](r), pb.Reason_CODE_SIZED_FOR_POOL)
+		return first(t, "nodes sized for the pool", sized).reason(pb.Reason_CODE_SIZED_FOR_POOL).Limit
+	}
+	alone := size(play(t, load(t, "living/trickle")))
+	within(t, "the right size beside 60 GPU nodes", size(play(t, given)), alone*9/10, alone*11/10)
 }
 
 func TestALivingPoolKeepsAnEmptyNodeThatItHasJustNeeded(t *testing.T) {

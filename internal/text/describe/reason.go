@@ -175,7 +175,7 @@ func economyReason(r *pb.Reason) string {
 	case pb.Reason_CODE_ROLLOUT:
 		return "it is left alone until the rollout of Deployment " + subject + " ends" + phrase.With(" or, if that stalls,", until(r.GetUntilMs()))
 	case pb.Reason_CODE_JUST_CONSOLIDATED:
-		return "a consolidation bought it or moved pods to it, and since then no pod has left its pool and nothing cheaper has come on offer"
+		return "a consolidation bought it or moved pods to it, and since then no pod has left and nothing cheaper has come on offer"
 	case pb.Reason_CODE_PODS_WOULD_STRAND:
 		return "kube-scheduler would probably leave pods" + phrase.With(" of ", subject) + " without room, and a node for them is not to be had or would not pay"
 	case pb.Reason_CODE_RECENTLY_NEEDED:

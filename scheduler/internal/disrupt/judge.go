@@ -70,17 +70,13 @@ func (r *review) weigh(m *move, leastMicros int64) *pb.Reason {
 	for _, offering := range rescue.Purchases() {
 		priced.Launches, priced.SavingMicros = priced.Launches+1, priced.SavingMicros-offering.PriceMicros
 	}
-	if len(rescue.Unplaced()) > 0 || priced.SavingMicros < leastMicros || fleet.Unpaid(priced) != nil {
+	if len(rescue.Unplaced()) > 0 || priced.SavingMicros < leastMicros {
 		return &pb.Reason{Code: pb.Reason_CODE_PODS_WOULD_STRAND, Subject: stranded[0].Class.Owner()}
 	}
-	return nil
+	return fleet.Unpaid(priced)
 }
 
-func (m *move) spotToSpot() bool {
-	const spot = pb.CapacityType_CAPACITY_TYPE_SPOT
-	return !slices.ContainsFunc(m.hosts, func(h *state.Host) bool { return h.Offering.GetCapacityType() != spot }) &&
-		slices.ContainsFunc(m.purchases(), func(o *supply.Offering) bool { return o.CapacityType == spot })
-}
+func (m *move) spotToSpot() bool { return m.plan != nil && m.plan.SwapsSpot(m.hosts) }
 
 // order gives a move its claims, or returns why it cannot have them. They can launch only at prices at which
 // the move still pays, so a failed launch never ends in a swap for a twin.

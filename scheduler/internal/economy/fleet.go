@@ -44,11 +44,15 @@ func Survey(s *state.State, nowMs int64) Fleets {
 				f.Demand = f.Demand.Plus(class.Requests, int(held.Count))
 			}
 		}
-		if h.Open && (h.Ready() || !h.Initialized()) && !h.Node.GetCordoned() {
+		if stays(h) {
 			f.Hosts, f.Room, f.PriceMicros = append(f.Hosts, h), f.Room.Plus(h.Room(), 1), f.PriceMicros+s.Price(h.Offering)
 		}
 	}
 	return fleets
+}
+
+func stays(h *state.Host) bool {
+	return h.Open && (h.Ready() || !h.Initialized()) && !h.Node.GetCordoned()
 }
 
 // EvictionMicros returns the price of an eviction in a pool. The setting leaves the other policies as they are defined.
@@ -80,7 +84,17 @@ func (f *Fleet) livingUntilMs() int64 {
 }
 
 // Lose takes a host's room out of the pool's, for the rest of a pass.
-func (f *Fleet) Lose(h *state.Host) { f.Room = f.Room.Plus(h.Room(), -1) }
+func (f *Fleet) Lose(h *state.Host) { f.Room = f.roomWithout(h) }
+
+func (f *Fleet) roomWithout(hosts ...*state.Host) model.Resources {
+	room := f.Room
+	for _, h := range hosts {
+		if stays(h) {
+			room = room.Plus(h.Room(), -1)
+		}
+	}
+	return room
+}
 
 // scaled returns so many thousandths of some CPU and memory. What is counted in whole pieces stays as it is.
 func scaled(r model.Resources, thousandths int64) model.Resources {

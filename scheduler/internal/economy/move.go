@@ -50,13 +50,16 @@ func (f *Fleet) Unpaid(m Move) *pb.Reason {
 			return &pb.Reason{Code: pb.Reason_CODE_JUST_CONSOLIDATED}
 		}
 	}
-	dueMs := f.dueMs(m, cost, calmPatience, f.provenFill())
+	left := f.roomWithout(m.Hosts...).Plus(m.AddedRoom, 1)
+	calm := f.wasteOf(m.Hosts, left, f.provenFill())
+	dueMs := calm.sinceMs + max(shortestWaitMs, calm.waitMs(m, cost, calmPatience)-calm.partialMs())
 	if f.living() {
 		patience := int64(deletePatience)
 		if m.Launches > 0 {
 			patience = replacePatience
 		}
-		dueMs = min(f.dueMs(m, cost, patience, f.livingFill()), max(dueMs, f.livingUntilMs()))
+		living := f.wasteOf(m.Hosts, left, f.livingFill())
+		dueMs = min(living.sinceMs+max(shortestWaitMs, living.waitMs(m, cost, patience)), max(dueMs, f.livingUntilMs()))
 	}
 	if dueMs <= f.nowMs {
 		return nil
@@ -64,16 +67,13 @@ func (f *Fleet) Unpaid(m Move) *pb.Reason {
 	return &pb.Reason{Code: pb.Reason_CODE_NOT_PAID_YET, Amount: m.SavingMicros, Limit: cost, UntilMs: dueMs}
 }
 
-func (f *Fleet) dueMs(m Move, costMicros, patience, fill int64) int64 {
-	room := f.Room.Plus(m.AddedRoom, 1)
-	for _, h := range m.Hosts {
-		room = room.Plus(h.Room(), -1)
-	}
+// waitMs returns how long the waste must last to pay for a move.
+func (w waste) waitMs(m Move, costMicros, patience int64) int64 {
 	// The time that wandering demand needs to use up some spare room goes with its square.
-	spare := max(0, 1_000_000/max(1, model.Fill(f.Demand, scaled(room, fill)))-1000)
+	spare := max(0, 1_000_000/max(1, model.Fill(w.Demand, w.usable))-1000)
 	const half = halvingSpare * halvingSpare
 	patience = max(leastPatience, patience*half/(half+spare*spare))
-	return f.wasteSinceMs(m.Hosts, room, fill) + max(shortestWaitMs, payBackMs(costMicros*patience/1000, m.SavingMicros))
+	return payBackMs(costMicros*patience/1000, m.SavingMicros)
 }
 
 func payBackMs(costMicros, hourlyMicros int64) int64 {
@@ -100,4 +100,4 @@ func (f *Fleet) Unchanged(h *state.Host) *pb.Reason {
 	return nil
 }
 
-func (f *Fleet) unchangedSince(ms int64) bool { return ms != 0 && f.memory.GetEasedMs() <= ms }
+func (f *Fleet) unchangedSince(ms int64) bool { return ms != 0 && f.s.Memory.EasedMs <= ms }

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
 const (
@@ -19,17 +21,32 @@ const (
 	dearestPodMicros = 100_000_000
 )
 
-// NodeMicros returns the price of a node of the right size for the pool, or 0 if it buys no room ahead.
-// Small nodes waste what each one's daemons and odd corners take, and large ones what the last one leaves
-// empty. The sum is least at a size that goes with the root of the pool's.
-func (f *Fleet) NodeMicros() int64 {
+// Stock is the room that a pool buys ahead of its pods.
+type Stock struct {
+	// NodeMicros is the price of a node of the right size. Zero asks for a tight fit.
+	NodeMicros int64
+	// Mix is the shape of the pods to come.
+	Mix model.Resources
+}
+
+// Stock sizes a node for the pool. Small nodes waste what each one's daemons and odd corners take, and large
+// ones what the last one leaves empty. The sum is least at a size that goes with the root of the pool's.
+// Accelerators are never bought ahead, so their nodes have no say.
+func (f *Fleet) Stock() Stock {
 	if !f.living() {
-		return 0
+		return Stock{}
 	}
-	used := f.PriceMicros * min(1000, 1000*Worth(f.Demand)/max(1, Worth(f.Room))) / 1000
-	pod := min(used/max(1, f.Demand.Pods), dearestPodMicros)
+	var mix, room model.Resources
+	var price int64
+	for _, h := range f.Hosts {
+		if !supply.Special(h.Labels) {
+			mix, room, price = mix.Plus(h.Work(), 1), room.Plus(h.Room(), 1), price+f.s.Price(h.Offering)
+		}
+	}
+	used := price * min(1000, 1000*Worth(mix)/max(1, Worth(room))) / 1000
+	pod := min(used/max(1, mix.Pods), dearestPodMicros)
 	size := min(root(used*pod*wastedPods), used/fewestNodes)
-	return max(size*leastStock/1000, size-f.spareMicros())
+	return Stock{NodeMicros: max(size*leastStock/1000, size-f.spareMicros()), Mix: mix}
 }
 
 // spareMicros is the price of the surplus nodes. Those with protected pods stay whatever is bought, and do not count.

@@ -22,7 +22,7 @@ const (
 // Surplus picks, of some hosts, those that the pool can do without, the soonest to be rid of first.
 // The doomed ones go anyway.
 func (f *Fleet) Surplus(hosts []*state.Host, doomed func(*state.Host) bool) (surplus []*state.Host) {
-	need, room := scaled(f.Demand, margin), f.Room
+	need, room, spread := scaled(f.Demand, margin), f.Room, f.spreading()
 	type ranked struct {
 		host *state.Host
 		ms   int64
@@ -31,13 +31,15 @@ func (f *Fleet) Surplus(hosts []*state.Host, doomed func(*state.Host) bool) (sur
 	for _, h := range hosts {
 		if doomed(h) {
 			room = room.Plus(h.Room(), -1)
+			spread.lose(h)
 		} else {
 			ranking = append(ranking, ranked{h, f.ridMs(h)})
 		}
 	}
 	slices.SortStableFunc(ranking, func(a, b ranked) int { return cmp.Compare(a.ms, b.ms) })
 	for _, r := range ranking {
-		if left := room.Plus(r.host.Room(), -1); left.Holds(need) {
+		if left := room.Plus(r.host.Room(), -1); left.Holds(need) && !spread.needs(r.host) {
+			spread.lose(r.host)
 			surplus, room = append(surplus, r.host), left
 		}
 	}
@@ -62,8 +64,8 @@ func (f *Fleet) ridMs(h *state.Host) int64 {
 
 // Needed returns why a living pool keeps an empty node, or nil: the last minutes' pods needed its room.
 func (f *Fleet) Needed(h *state.Host) *pb.Reason {
-	left := f.Room.Plus(h.Room(), -1)
-	if !f.living() || model.Fill(f.Demand, left) < fallenFill {
+	left := f.roomWithout(h)
+	if !f.living() || !stays(h) || model.Fill(f.Demand, left) < fallenFill {
 		return nil
 	}
 	untilMs := min(f.sufficedSinceMs(scaled(left, f.livingFill()))+recentMs, f.livingUntilMs())

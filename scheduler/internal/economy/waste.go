@@ -16,10 +16,39 @@ const (
 	fillMargin = 20
 )
 
-// wasteSinceMs returns since when the pool could have done without some hosts, with the room that would
-// be left filled to so many thousandths.
-func (f *Fleet) wasteSinceMs(hosts []*state.Host, left model.Resources, fill int64) int64 {
-	return max(f.settledMs(hosts), f.sufficedSinceMs(scaled(left, fill)), f.grownMs(hosts, left, fill))
+// maxGrowth bounds the search among a pool's newest nodes.
+const maxGrowth = 200
+
+// waste is the room that a move would remove, over time.
+type waste struct {
+	*Fleet
+	fill int64
+	// usable is what the move leaves.
+	usable model.Resources
+	// The nodes have been as they are from earliestMs on, and the pool could have done without the room from sinceMs on.
+	earliestMs, sinceMs int64
+}
+
+func (f *Fleet) wasteOf(hosts []*state.Host, left model.Resources, fill int64) waste {
+	w := waste{Fleet: f, fill: fill, usable: scaled(left, fill), earliestMs: max(f.settledMs(hosts), f.grownMs(hosts, left, fill))}
+	w.sinceMs = max(w.earliestMs, f.sufficedSinceMs(w.usable))
+	return w
+}
+
+// partialMs returns what the time before sinceMs counts for, when only part of the room was wasted. Without
+// it, each step of a slow decline would begin the count afresh.
+func (w waste) partialMs() (ms int64) {
+	all := scaled(w.Room, w.fill)
+	// A level of demand is measured by whichever of CPU and memory it fills most.
+	left := model.Fill(w.Demand, all) * 1000 / max(1, min(1000, model.Fill(w.Demand, w.usable)))
+	fromMs := max(w.earliestMs, w.memory.GetDemandSinceMs())
+	for _, level := range w.memory.GetDemand() {
+		if untilMs := min(level.UntilMs, w.sinceMs); untilMs > fromMs && left < 1000 {
+			share := min(1000, max(0, 1000*(1000-model.Fill(model.ResourcesOf(level.Requests), all))/(1000-left)))
+			ms, fromMs = ms+(untilMs-fromMs)*share/1000, untilMs
+		}
+	}
+	return ms
 }
 
 // settledMs returns when the hosts came up or last took in an evicted pod, as a mean weighted by their prices.
@@ -52,7 +81,7 @@ func (f *Fleet) sufficedSinceMs(room model.Resources) int64 {
 // grownMs returns when the pool bought the newest node without which the room left would be too little.
 // Otherwise each node bought ahead would at once push out an older one.
 func (f *Fleet) grownMs(without []*state.Host, left model.Resources, fill int64) int64 {
-	for _, h := range slices.Backward(f.Hosts) {
+	for _, h := range slices.Backward(f.Hosts[max(0, len(f.Hosts)-maxGrowth):]) {
 		if h.Memory.ConsolidatedMs != 0 || slices.Contains(without, h) {
 			continue
 		}

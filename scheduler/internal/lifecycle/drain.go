@@ -47,8 +47,20 @@ func (v *visit) drain() bool {
 		}
 	}
 	first := tier(slices.MinFunc(pods, func(a, b *state.Pod) int { return tier(a) - tier(b) }))
-	v.evict(slices.DeleteFunc(pods, func(p *state.Pod) bool { return tier(p) != first }), deadline)
+	pods = slices.DeleteFunc(pods, func(p *state.Pod) bool { return tier(p) != first })
+	if h.Memory.Removal == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED {
+		if others := slices.DeleteFunc(slices.Clone(pods), awaitsItsNodesEnd); len(others) > 0 {
+			pods = others
+		}
+	}
+	v.evict(pods, deadline)
 	return false
+}
+
+// awaitsItsNodesEnd is true of a pod whose successor may not bind until the node is gone, since kube-scheduler
+// counts that as a host with none of its like. A consolidation evicts it after the others have left.
+func awaitsItsNodesEnd(p *state.Pod) bool {
+	return slices.ContainsFunc(p.Class.Template.Spreads, func(s *pb.Spread) bool { return s.TopologyKey == model.LabelHostname && !s.Soft })
 }
 
 // forceOut deletes the pods that must start now to have their whole grace before the deadline.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
@@ -22,21 +23,39 @@ func (c *cycle) commitOrReplan(move *pb.Move, hosts []*state.Host) {
 		return
 	}
 	c.replanned = true
-	destinations := slices.DeleteFunc(c.S.Hosts.Values(), func(h *state.Host) bool { return !h.Open || !h.Initialized() || !h.Ready() })
+	destinations := slices.DeleteFunc(c.S.Hosts.Values(), func(h *state.Host) bool {
+		return !h.Open || !h.Initialized() || !h.Ready() || model.IsTrue(h.Claim.GetConditions(), model.ConditionDrifted)
+	})
 	plan := c.Place(lacking, destinations, hosts)
-	purchases, saving := plan.Purchases(), move.Plan.RemovedMicros-move.Plan.AddedMicros-c.LeastSaving(move.Plan.RemovedMicros)
+	if nodes, ok := c.furtherNodes(move, hosts, plan); ok {
+		plan.Record(state.RoomOwner{Move: move.Id}, nodes, pods)
+	} else {
+		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, &pb.Reason{Code: pb.Reason_CODE_PODS_CHANGED, Subject: lacking[0].Class.Owner()})
+	}
+}
+
+// furtherNodes returns the nodes that a second plan adds to a move, or false if the move is not to go on with it.
+func (c *cycle) furtherNodes(move *pb.Move, hosts []*state.Host, plan *place.Plan) ([]place.NewNode, bool) {
+	why, purchases := move.Plan.Reason, plan.Purchases()
+	if why == pb.RemovalReason_REMOVAL_REASON_EMPTY || len(plan.Unplaced()) > 0 {
+		return nil, false
+	}
+	if why != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED {
+		return plan.NewNodes(place.Latitude{Types: place.MaxTypes}), true
+	}
+	if len(purchases) == 0 {
+		return nil, !plan.Compromised()
+	}
+	saving := move.Plan.RemovedMicros - move.Plan.AddedMicros - c.LeastSaving(move.Plan.RemovedMicros)
 	for _, offering := range purchases {
 		saving -= offering.PriceMicros
 	}
-	latitude := place.Latitude{Types: place.MaxTypes}
-	if move.Plan.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED && len(purchases) > 0 {
-		latitude.Capped, latitude.ExtraMicros = true, saving/int64(len(purchases))
+	// A move that bought nothing loses nothing by being called off. Spot for spot has rules of its own, which a new move applies.
+	if saving < 0 || len(move.Plan.Replacements) == 0 || plan.Compromised() || plan.SwapsSpot(hosts) {
+		return nil, false
 	}
-	if move.Plan.Reason == pb.RemovalReason_REMOVAL_REASON_EMPTY || len(plan.Unplaced()) > 0 || (latitude.Capped && (saving < 0 || len(move.Plan.Replacements) == 0)) {
-		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, &pb.Reason{Code: pb.Reason_CODE_PODS_CHANGED, Subject: lacking[0].Class.Owner()})
-		return
-	}
-	plan.Record(state.RoomOwner{Move: move.Id}, plan.NewNodes(latitude), pods)
+	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes, Capped: true, ExtraMicros: saving / int64(len(purchases))})
+	return nodes, c.S.Settings.BestEffortMinValues || !slices.ContainsFunc(nodes, func(n place.NewNode) bool { return n.Create.Claim.MinValuesRelaxed })
 }
 
 // lacking returns the pods on a move's nodes that have no room held for them.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
 )
 
@@ -82,7 +83,7 @@ func (c *cycle) awaitsOtherThan(h *state.Host, class *state.PodClass) bool {
 }
 
 // hasRivals reports whether the pods of a sibling that is still starting could take the places of
-// a host's own. Pods of one class are no rivals: they can swap places at no loss.
+// a host's own. Pods of one class can swap places at no loss, and are rivals only if they would rather be apart.
 func (c *cycle) hasRivals(h *state.Host) bool {
 	tried := 0
 	for sibling := range c.siblings(h) {
@@ -90,12 +91,18 @@ func (c *cycle) hasRivals(h *state.Host) bool {
 			if tried++; tried > maxRivalsTried {
 				return false
 			}
-			if h.Free.Holds(class.Requests) && c.awaitsOtherThan(h, class) && place.Suits(h, class.Template) {
+			if h.Free.Holds(class.Requests) && (c.awaitsOtherThan(h, class) || mayPileUp(class.Template)) && place.Suits(h, class.Template) {
 				return true
 			}
 		}
 	}
 	return c.wouldLure(h)
+}
+
+// mayPileUp reports whether pods that are meant to be apart would all bind to the one node that is open.
+// That holds of a hard spread too, which does not count nodes that have yet to join.
+func mayPileUp(t *pb.PodTemplate) bool {
+	return len(t.Spreads) > 0 || slices.ContainsFunc(t.AntiAffinities, func(term *pb.PodAffinity) bool { return term.Weight != 0 })
 }
 
 // wouldLure reports whether a host with accelerators could draw away the pods of a cheaper sibling, which

@@ -1,32 +1,26 @@
 package place
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/economy"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
-// Stock is the room that a pool buys ahead of its pods.
-type Stock struct {
-	// NodeMicros is the price of a node of the right size. Zero asks for a tight fit.
-	NodeMicros int64
-	// Mix is the shape of the pods to come.
-	Mix model.Resources
-}
-
 // Enlarge turns the small nodes that the plan buys in a pool into fewer of the right size. It adds at most
 // the price of one such node, so a large burst stays as tight as it was.
-func (p *Plan) Enlarge(pool *supply.Pool, stock Stock) {
+func (p *Plan) Enlarge(pool *supply.Pool, stock economy.Stock) {
 	if stock.NodeMicros == 0 || len(pool.MinValues) > 0 {
 		return
 	}
 	spare := stock.NodeMicros
 	for i := 0; i < len(p.bins) && spare > 0; i++ {
 		bin := p.bins[i]
-		if bin.variant.Pool != pool || !pool.Plain.Has(bin.offering) || bin.price() >= stock.NodeMicros {
+		if bin.variant.Pool != pool || !pool.Plain.Has(bin.offering) || bin.price() >= stock.NodeMicros || p.roomIdles(bin) {
 			continue
 		}
 		tight := bin.price()
@@ -41,6 +35,20 @@ func (p *Plan) Enlarge(pool *supply.Pool, stock Stock) {
 			bin.stock, spare = &pb.Reason{Code: pb.Reason_CODE_SIZED_FOR_POOL, Pool: pool.Spec.Name, Amount: tight, Limit: stock.NodeMicros}, spare-extra
 		}
 	}
+}
+
+// roomIdles reports whether the pool has a node with room for all a bin's pods, in a domain that suits them. Then
+// a rule keeps them off it, such as one pod to a node, and more room would stay as idle.
+func (p *Plan) roomIdles(bin *slot) bool {
+	p.Effort += int64(len(p.hosts))
+	return slices.ContainsFunc(p.hosts, func(h *state.Host) bool {
+		if h.Pool != bin.variant.Pool.Spec.Name || !h.Free.Holds(bin.load.requests) {
+			return false
+		}
+		there := cmp.Or(p.slots.Get(h), &slot{host: h})
+		return h.Free.Plus(there.load.requests, -1).Holds(bin.load.requests) &&
+			!slices.ContainsFunc(bin.placements, func(t placement) bool { return !sameDomains(t.level, there, bin) })
+	})
 }
 
 func (s *slot) price() int64 { return s.variant.Offerings[s.offering].PriceMicros }

@@ -224,6 +224,13 @@ func (p *Plan) Purchases() []*supply.Offering {
 	return offerings
 }
 
+// SwapsSpot reports whether the plan buys spot capacity in place of hosts that are all spot.
+func (p *Plan) SwapsSpot(hosts []*state.Host) bool {
+	const spot = pb.CapacityType_CAPACITY_TYPE_SPOT
+	return !slices.ContainsFunc(hosts, func(h *state.Host) bool { return h.Offering.GetCapacityType() != spot }) &&
+		slices.ContainsFunc(p.Purchases(), func(o *supply.Offering) bool { return o.CapacityType == spot })
+}
+
 // PurchasedRoom sums what the new nodes have for pods.
 func (p *Plan) PurchasedRoom() (room model.Resources) {
 	for _, b := range p.bins {

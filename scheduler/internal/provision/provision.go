@@ -41,8 +41,7 @@ func buyAhead(ps *pass.Pass, plan *place.Plan) {
 	}
 	fleets := economy.Survey(ps.S, ps.NowMs)
 	for _, pool := range ps.Pools() {
-		fleet := fleets[pool.Spec.Name]
-		plan.Enlarge(pool, place.Stock{NodeMicros: fleet.NodeMicros(), Mix: fleet.Demand})
+		plan.Enlarge(pool, fleets[pool.Spec.Name].Stock())
 	}
 }
 

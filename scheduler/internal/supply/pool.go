@@ -113,7 +113,7 @@ func compile(s *state.State, in inputs, daemons []Daemon) *Pool {
 	for i := range p.Offerings {
 		t := p.Offerings[i].Type
 		t.Offerings = append(t.Offerings, i)
-		if !t.special() {
+		if !Special(t.Labels) {
 			p.Plain.Add(i)
 		}
 	}
@@ -191,11 +191,11 @@ func (p *Pool) exclude(rule Exclusion, excluded func(*Offering) bool) {
 	}
 }
 
-// special types have accelerators or are bare metal: scarce, and slow to start.
-func (t *Type) special() bool {
-	return t.Labels.Value("karpenter.k8s.aws/instance-gpu-count") != "" ||
-		t.Labels.Value("karpenter.k8s.aws/instance-accelerator-count") != "" ||
-		strings.HasPrefix(t.Labels.Value("karpenter.k8s.aws/instance-size"), "metal")
+// Special reports whether a type or node has accelerators or is bare metal: scarce, and slow to start.
+func Special(labels model.Labels) bool {
+	return labels.Value("karpenter.k8s.aws/instance-gpu-count") != "" ||
+		labels.Value("karpenter.k8s.aws/instance-accelerator-count") != "" ||
+		strings.HasPrefix(labels.Value("karpenter.k8s.aws/instance-size"), "metal")
 }
 
 // All returns a new set of every offering.
