@@ -11,7 +11,6 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/scenario"
-	pb "github.com/karp-sh/karp/proto"
 )
 
 func likeWeb() *metav1.LabelSelector {
@@ -88,8 +87,8 @@ func TestNoRoomIsBoughtAheadForPodsThatGoOneToANode(t *testing.T) {
 		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: model.LabelHostname, LabelSelector: likeWeb()}},
 	}}
 	r := play(t, given)
-	within(t, "nodes sized for the pool, until one's room stays idle", len(because(r.decisions, pb.Reason_CODE_SIZED_FOR_POOL)), 0, 1)
-	within(t, "the price, where 100 pods need $20/h", r.PriceMicros(), 20_000_000, 22_000_000)
+	equal(t, "launches and evictions", []int{len(r.Launches), len(r.Evictions)}, "[100 0]")
+	equal(t, "the price", r.PriceMicros(), "20000000")
 }
 
 func TestAPodSpreadByHostnameLeavesADrainingNodeLast(t *testing.T) {

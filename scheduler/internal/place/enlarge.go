@@ -1,11 +1,9 @@
 package place
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
-	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/economy"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
@@ -20,7 +18,7 @@ func (p *Plan) Enlarge(pool *supply.Pool, stock economy.Stock) {
 	spare := stock.NodeMicros
 	for i := 0; i < len(p.bins) && spare > 0; i++ {
 		bin := p.bins[i]
-		if bin.variant.Pool != pool || !pool.Plain.Has(bin.offering) || bin.price() >= stock.NodeMicros || p.roomIdles(bin) {
+		if bin.variant.Pool != pool || !pool.Plain.Has(bin.offering) || bin.price() >= stock.NodeMicros || p.solitary(bin) {
 			continue
 		}
 		tight := bin.price()
@@ -37,18 +35,9 @@ func (p *Plan) Enlarge(pool *supply.Pool, stock economy.Stock) {
 	}
 }
 
-// roomIdles reports whether the pool has a node with room for all a bin's pods, in a domain that suits them. Then
-// a rule keeps them off it, such as one pod to a node, and more room would stay as idle.
-func (p *Plan) roomIdles(bin *slot) bool {
-	p.Effort += int64(len(p.hosts))
-	return slices.ContainsFunc(p.hosts, func(h *state.Host) bool {
-		if h.Pool != bin.variant.Pool.Spec.Name || !h.Free.Holds(bin.load.requests) {
-			return false
-		}
-		there := cmp.Or(p.slots.Get(h), &slot{host: h})
-		return h.Free.Plus(there.load.requests, -1).Holds(bin.load.requests) &&
-			!slices.ContainsFunc(bin.placements, func(t placement) bool { return !sameDomains(t.level, there, bin) })
-	})
+// solitary reports whether a rule keeps more of a bin's kinds of pod off it. Room for them would stay idle.
+func (p *Plan) solitary(bin *slot) bool {
+	return !slices.ContainsFunc(bin.placements, func(t placement) bool { return p.tolerance(bin, t.work, t.level) > 0 })
 }
 
 func (s *slot) price() int64 { return s.variant.Offerings[s.offering].PriceMicros }
