@@ -126,7 +126,7 @@ const (
 	Reason_CODE_JUST_CONSOLIDATED Reason_Code = 65
 	// subject: the owner of pods that kube-scheduler would leave without room.
 	Reason_CODE_PODS_WOULD_STRAND Reason_Code = 66
-	// The pool's other nodes have room for its demand.
+	// The pool's other nodes have room for its demand or, in a living pool, for amount percent of it.
 	Reason_CODE_SURPLUS Reason_Code = 67
 	// It is empty, but the pool's pods needed its room within the last limit ms. until_ms.
 	Reason_CODE_RECENTLY_NEEDED Reason_Code = 68

@@ -104,7 +104,7 @@ func TestANodeSaysWhatItIsWaitingForAndUntilWhen(t *testing.T) {
 	saysInOrder(t, explained(t, log, "pool", "main", "03:15"), "karp.sh/eviction-price: $0.05", "priced at $0.01", "steered away from?\n03:10 Node node-a")
 	state, err := StateAt(t.Context(), Source{Paths: []string{log}}, "03:15")
 	must(t, err)
-	saysInOrder(t, state.Nodes[0].Reason+state.Settings["eviction-price"], "steered away", "will have paid", "0.01")
+	saysInOrder(t, state.Nodes[0].Reason+state.Settings["eviction-price"], "steered away", "will have lasted long enough", "0.01")
 }
 
 func TestANodeThatIsSizedForThePoolIsNotCalledTheCheapest(t *testing.T) {

@@ -16,8 +16,8 @@ var bounds = []struct {
 	overFloor, evictionsPerPodDay float64
 	launches                      int
 }{
-	{"web-small", 6 * time.Hour, 1.35, 20, 200},
-	{"builds", 3 * time.Hour, 2.7, 0, 30},
+	{"web-small", 6 * time.Hour, 1.22, 3, 32},
+	{"builds", 3 * time.Hour, 1.9, 0, 36},
 }
 
 const longestWait = 3 * time.Minute

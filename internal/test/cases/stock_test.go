@@ -7,7 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/sim/scenario"
+	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -18,6 +20,16 @@ func TestATrickleGetsNodesSizedForThePool(t *testing.T) {
 	within(t, "launches", len(r.Launches), 1, len(tight.Launches)/2)
 	within(t, "pods that waited after the first 60", len(r.Waits)-60, 1, (len(tight.Waits)-60)/2)
 	within(t, "evictions, at most those of the one small node", len(r.Evictions), 0, 2)
+}
+
+func TestALivingPoolSteersAheadUntilItIsCalm(t *testing.T) {
+	given := load(t, "living/trickle")
+	given.Duration = 2 * time.Hour
+	r := begin(t, given)
+	r.sim.RunUntil(80 * time.Minute)
+	within(t, "nodes steered away from while demand rises", r.steeredNodes(), 1, r.sim.Cluster.Nodes.Len()/2)
+	mentions(t, "the reason", describe.Reasons(first(t, "nodes steered away from", because(r.decisions, pb.Reason_CODE_SURPLUS)).Reasons), "85% of the present demand")
+	equal(t, "those once it has been still for half an hour", r.finish().steeredNodes(), "0")
 }
 
 func TestAcceleratorsHaveNoSayInTheSizeOfOtherNodes(t *testing.T) {
@@ -53,10 +65,12 @@ func TestALivingPoolKeepsAnEmptyNodeThatItHasJustNeeded(t *testing.T) {
 }
 
 func TestADriftedNodeIsSteeredAwayFromWhileItWaits(t *testing.T) {
-	r := begin(t, load(t, "lifecycle/drift-under-budget"))
+	given := load(t, "lifecycle/drift-under-budget")
+	objectOf[*api.NodePool](t, given).Spec.Disruption.ConsolidationPolicy = api.WhenEmptyOrUnderutilized
+	r := begin(t, given)
 	r.sim.RunUntil(7 * time.Minute)
 	within(t, "nodes steered away from, of ten that drifted", r.steeredNodes(), 5, 10)
-	equal(t, "those at the end", r.finish().steeredNodes(), "0")
+	equal(t, "evictions, one for each pod", len(r.finish().Evictions), "10")
 }
 
 func TestASmallJobDoesNotTakeADearAccelerator(t *testing.T) {

@@ -181,6 +181,9 @@ func economyReason(r *pb.Reason) string {
 	case pb.Reason_CODE_RECENTLY_NEEDED:
 		return "the pool's demand keeps coming back, and needed its room within the last " + Duration(limit) + ", so it is kept" + until(r.GetUntilMs())
 	case pb.Reason_CODE_SURPLUS:
+		if amount > 0 {
+			return fmt.Sprintf("it is among the first to go when demand falls, as the room on the pool's other nodes adds up to %d%% of the present demand", amount)
+		}
 		return "it is surplus, as the room on the pool's other nodes adds up to the present demand"
 	default:
 		return ""

@@ -48,7 +48,8 @@ func (r *review) steerPool(fleet *economy.Fleet) (waiting []*state.Host) {
 		doomed := func(h *state.Host) bool { return why[h] != nil }
 		hosts = slices.DeleteFunc(hosts, func(h *state.Host) bool { return !doomed(h) && r.filling(h) })
 		for _, h := range fleet.Surplus(hosts, doomed) {
-			why[h] = []*pb.Reason{{Code: pb.Reason_CODE_SURPLUS}}
+			why[h] = []*pb.Reason{fleet.WhySurplus()}
+			r.Again(r.soonest(why[h]))
 			if h.Steered() && !empty(h) {
 				waiting = append(waiting, h)
 			}

@@ -18,7 +18,7 @@ const (
 const (
 	calmPatience, leastPatience = 1000, 200
 	// A living pool expects demand to come back, which ends a saving. What a tighter fit saves is the first to go.
-	deletePatience, replacePatience = 1500, 10_000
+	deletePatience, replacePatience = 2000, 10_000
 	// halvingSpare is the room over demand, left by a move, at which patience is halved.
 	halvingSpare = 80
 	// againSaving is the share of its nodes' price that a move must save to evict pods that have just been moved.

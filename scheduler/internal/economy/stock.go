@@ -16,7 +16,7 @@ const (
 	// A pool keeps at least this many nodes' worth of pods.
 	fewestNodes = 3
 	// leastStock is the thousandths of the right size that are bought whatever is spare.
-	leastStock = 300
+	leastStock = 600
 	// dearestPodMicros keeps the arithmetic in range.
 	dearestPodMicros = 100_000_000
 )
@@ -49,11 +49,14 @@ func (f *Fleet) Stock() Stock {
 	return Stock{NodeMicros: max(size*leastStock/1000, size-f.spareMicros()), Mix: mix}
 }
 
-// spareMicros is the price of the surplus nodes. Those with protected pods stay whatever is bought, and do not count.
+// spareMicros is the price of the surplus nodes that demand does not need. Those with protected pods stay
+// whatever is bought, and do not count.
 func (f *Fleet) spareMicros() (micros int64) {
+	room := f.Room
 	for _, h := range f.Hosts {
-		if h.Steered() && !slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return p.Class.Template.DoNotDisrupt }) {
-			micros += f.s.Price(h.Offering)
+		if left := room.Plus(h.Room(), -1); h.Steered() && left.Holds(f.Demand) &&
+			!slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return p.Class.Template.DoNotDisrupt }) {
+			room, micros = left, micros+f.s.Price(h.Offering)
 		}
 	}
 	return micros

@@ -11,8 +11,9 @@ import (
 
 // Shares are in thousandths.
 const (
-	// margin is the room over demand that is not steered away from.
-	margin = 1030
+	// These are the shares of demand for which room is not steered away from. A living pool steers ahead: its last
+	// nodes then take only what fits nowhere else, and are nearly empty when demand falls.
+	calmKeptRoom, livingKeptRoom = 1030, 850
 	// favour shortens the estimate for a host that is steered away from already.
 	favour = 300
 	// An empty node is kept for recentMs after its room was needed, unless the others are less full than fallenFill.
@@ -22,7 +23,7 @@ const (
 // Surplus picks, of some hosts, those that the pool can do without, the soonest to be rid of first.
 // The doomed ones go anyway.
 func (f *Fleet) Surplus(hosts []*state.Host, doomed func(*state.Host) bool) (surplus []*state.Host) {
-	need, room, spread := scaled(f.Demand, margin), f.Room, f.spreading()
+	need, room, spread := scaled(f.Demand, f.keptRoom()), f.Room, f.spreading()
 	type ranked struct {
 		host *state.Host
 		ms   int64
@@ -44,6 +45,21 @@ func (f *Fleet) Surplus(hosts []*state.Host, doomed func(*state.Host) bool) (sur
 		}
 	}
 	return surplus
+}
+
+func (f *Fleet) keptRoom() int64 {
+	if f.living() {
+		return livingKeptRoom
+	}
+	return calmKeptRoom
+}
+
+// WhySurplus is the reason for each host that Surplus picks. One that holds only in a living pool says until when.
+func (f *Fleet) WhySurplus() *pb.Reason {
+	if f.living() {
+		return &pb.Reason{Code: pb.Reason_CODE_SURPLUS, Amount: livingKeptRoom / 10, UntilMs: f.livingUntilMs()}
+	}
+	return &pb.Reason{Code: pb.Reason_CODE_SURPLUS}
 }
 
 // ridMs estimates how long it takes to be rid of a host: until evicting its pods pays, and until those that
