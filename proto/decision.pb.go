@@ -252,6 +252,64 @@ func (UpdateNode_Purpose) EnumDescriptor() ([]byte, []int) {
 	return file_karp_v1_decision_proto_rawDescGZIP(), []int{8, 0}
 }
 
+type JudgeRoll_Verdict int32
+
+const (
+	JudgeRoll_VERDICT_UNSPECIFIED JudgeRoll_Verdict = 0
+	// The pods of `move` do well.
+	JudgeRoll_VERDICT_PASSED JudgeRoll_Verdict = 1
+	JudgeRoll_VERDICT_HALTED JudgeRoll_Verdict = 2
+	// The halt's cause is gone.
+	JudgeRoll_VERDICT_RESUMED JudgeRoll_Verdict = 3
+	// An operator has the roll go on in spite of the halt's controllers.
+	JudgeRoll_VERDICT_OVERRULED JudgeRoll_Verdict = 4
+)
+
+// Enum value maps for JudgeRoll_Verdict.
+var (
+	JudgeRoll_Verdict_name = map[int32]string{
+		0: "VERDICT_UNSPECIFIED",
+		1: "VERDICT_PASSED",
+		2: "VERDICT_HALTED",
+		3: "VERDICT_RESUMED",
+		4: "VERDICT_OVERRULED",
+	}
+	JudgeRoll_Verdict_value = map[string]int32{
+		"VERDICT_UNSPECIFIED": 0,
+		"VERDICT_PASSED":      1,
+		"VERDICT_HALTED":      2,
+		"VERDICT_RESUMED":     3,
+		"VERDICT_OVERRULED":   4,
+	}
+)
+
+func (x JudgeRoll_Verdict) Enum() *JudgeRoll_Verdict {
+	p := new(JudgeRoll_Verdict)
+	*p = x
+	return p
+}
+
+func (x JudgeRoll_Verdict) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (JudgeRoll_Verdict) Descriptor() protoreflect.EnumDescriptor {
+	return file_karp_v1_decision_proto_enumTypes[4].Descriptor()
+}
+
+func (JudgeRoll_Verdict) Type() protoreflect.EnumType {
+	return &file_karp_v1_decision_proto_enumTypes[4]
+}
+
+func (x JudgeRoll_Verdict) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use JudgeRoll_Verdict.Descriptor instead.
+func (JudgeRoll_Verdict) EnumDescriptor() ([]byte, []int) {
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{22, 0}
+}
+
 // One turn of the scheduler. Its decisions are the events that follow it.
 type Pass struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -500,6 +558,7 @@ type Decision struct {
 	//	*Decision_Finalize
 	//	*Decision_UpdatePool
 	//	*Decision_Admit
+	//	*Decision_Detach
 	//	*Decision_Reserve
 	//	*Decision_Release
 	//	*Decision_Refuse
@@ -514,6 +573,7 @@ type Decision struct {
 	//	*Decision_Warn
 	//	*Decision_Strike
 	//	*Decision_CommitMove
+	//	*Decision_JudgeRoll
 	Kind          isDecision_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -653,6 +713,15 @@ func (x *Decision) GetAdmit() *Admit {
 	return nil
 }
 
+func (x *Decision) GetDetach() *Detach {
+	if x != nil {
+		if x, ok := x.Kind.(*Decision_Detach); ok {
+			return x.Detach
+		}
+	}
+	return nil
+}
+
 func (x *Decision) GetReserve() *Reserve {
 	if x != nil {
 		if x, ok := x.Kind.(*Decision_Reserve); ok {
@@ -779,6 +848,15 @@ func (x *Decision) GetCommitMove() *CommitMove {
 	return nil
 }
 
+func (x *Decision) GetJudgeRoll() *JudgeRoll {
+	if x != nil {
+		if x, ok := x.Kind.(*Decision_JudgeRoll); ok {
+			return x.JudgeRoll
+		}
+	}
+	return nil
+}
+
 type isDecision_Kind interface {
 	isDecision_Kind()
 }
@@ -822,6 +900,10 @@ type Decision_UpdatePool struct {
 
 type Decision_Admit struct {
 	Admit *Admit `protobuf:"bytes,11,opt,name=admit,proto3,oneof"`
+}
+
+type Decision_Detach struct {
+	Detach *Detach `protobuf:"bytes,12,opt,name=detach,proto3,oneof"`
 }
 
 type Decision_Reserve struct {
@@ -880,6 +962,10 @@ type Decision_CommitMove struct {
 	CommitMove *CommitMove `protobuf:"bytes,33,opt,name=commit_move,json=commitMove,proto3,oneof"`
 }
 
+type Decision_JudgeRoll struct {
+	JudgeRoll *JudgeRoll `protobuf:"bytes,34,opt,name=judge_roll,json=judgeRoll,proto3,oneof"`
+}
+
 func (*Decision_CreateClaim) isDecision_Kind() {}
 
 func (*Decision_Launch) isDecision_Kind() {}
@@ -899,6 +985,8 @@ func (*Decision_Finalize) isDecision_Kind() {}
 func (*Decision_UpdatePool) isDecision_Kind() {}
 
 func (*Decision_Admit) isDecision_Kind() {}
+
+func (*Decision_Detach) isDecision_Kind() {}
 
 func (*Decision_Reserve) isDecision_Kind() {}
 
@@ -927,6 +1015,8 @@ func (*Decision_Warn) isDecision_Kind() {}
 func (*Decision_Strike) isDecision_Kind() {}
 
 func (*Decision_CommitMove) isDecision_Kind() {}
+
+func (*Decision_JudgeRoll) isDecision_Kind() {}
 
 // Makes a NodeClaim. The decision's reasons tally the offerings that each rule removed.
 type CreateClaim struct {
@@ -1676,6 +1766,76 @@ func (x *Evict) GetForceGraceMs() int64 {
 	return 0
 }
 
+// Takes a pod from its ReplicaSet, which then makes another while this one goes on serving.
+type Detach struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Claim string                 `protobuf:"bytes,1,opt,name=claim,proto3" json:"claim,omitempty"`
+	Pod   *PodRef                `protobuf:"bytes,2,opt,name=pod,proto3" json:"pod,omitempty"`
+	// Both are in the pod's namespace.
+	ReplicaSet    string `protobuf:"bytes,3,opt,name=replica_set,json=replicaSet,proto3" json:"replica_set,omitempty"`
+	Deployment    string `protobuf:"bytes,4,opt,name=deployment,proto3" json:"deployment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Detach) Reset() {
+	*x = Detach{}
+	mi := &file_karp_v1_decision_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Detach) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Detach) ProtoMessage() {}
+
+func (x *Detach) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_decision_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Detach.ProtoReflect.Descriptor instead.
+func (*Detach) Descriptor() ([]byte, []int) {
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Detach) GetClaim() string {
+	if x != nil {
+		return x.Claim
+	}
+	return ""
+}
+
+func (x *Detach) GetPod() *PodRef {
+	if x != nil {
+		return x.Pod
+	}
+	return nil
+}
+
+func (x *Detach) GetReplicaSet() string {
+	if x != nil {
+		return x.ReplicaSet
+	}
+	return ""
+}
+
+func (x *Detach) GetDeployment() string {
+	if x != nil {
+		return x.Deployment
+	}
+	return ""
+}
+
 type Terminate struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty for an instance that no claim owns.
@@ -1687,7 +1847,7 @@ type Terminate struct {
 
 func (x *Terminate) Reset() {
 	*x = Terminate{}
-	mi := &file_karp_v1_decision_proto_msgTypes[13]
+	mi := &file_karp_v1_decision_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1699,7 +1859,7 @@ func (x *Terminate) String() string {
 func (*Terminate) ProtoMessage() {}
 
 func (x *Terminate) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[13]
+	mi := &file_karp_v1_decision_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1712,7 +1872,7 @@ func (x *Terminate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terminate.ProtoReflect.Descriptor instead.
 func (*Terminate) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{13}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Terminate) GetClaim() string {
@@ -1742,7 +1902,7 @@ type Finalize struct {
 
 func (x *Finalize) Reset() {
 	*x = Finalize{}
-	mi := &file_karp_v1_decision_proto_msgTypes[14]
+	mi := &file_karp_v1_decision_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1754,7 +1914,7 @@ func (x *Finalize) String() string {
 func (*Finalize) ProtoMessage() {}
 
 func (x *Finalize) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[14]
+	mi := &file_karp_v1_decision_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1767,7 +1927,7 @@ func (x *Finalize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finalize.ProtoReflect.Descriptor instead.
 func (*Finalize) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{14}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Finalize) GetClaim() string {
@@ -1811,13 +1971,14 @@ type UpdatePool struct {
 	Measures            []*Measure             `protobuf:"bytes,8,rep,name=measures,proto3" json:"measures,omitempty"`
 	GuardCleared        string                 `protobuf:"bytes,9,opt,name=guard_cleared,json=guardCleared,proto3" json:"guard_cleared,omitempty"`
 	Hashes              []*FieldHash           `protobuf:"bytes,10,rep,name=hashes,proto3" json:"hashes,omitempty"`
+	RollHalt            *RollHalt              `protobuf:"bytes,11,opt,name=roll_halt,json=rollHalt,proto3" json:"roll_halt,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
 
 func (x *UpdatePool) Reset() {
 	*x = UpdatePool{}
-	mi := &file_karp_v1_decision_proto_msgTypes[15]
+	mi := &file_karp_v1_decision_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1990,7 @@ func (x *UpdatePool) String() string {
 func (*UpdatePool) ProtoMessage() {}
 
 func (x *UpdatePool) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[15]
+	mi := &file_karp_v1_decision_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +2003,7 @@ func (x *UpdatePool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePool.ProtoReflect.Descriptor instead.
 func (*UpdatePool) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{15}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdatePool) GetPool() string {
@@ -1915,6 +2076,13 @@ func (x *UpdatePool) GetHashes() []*FieldHash {
 	return nil
 }
 
+func (x *UpdatePool) GetRollHalt() *RollHalt {
+	if x != nil {
+		return x.RollHalt
+	}
+	return nil
+}
+
 // Names a node, or a claim that may not have one yet. `claim` is set whenever there is one.
 type HostRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1926,7 +2094,7 @@ type HostRef struct {
 
 func (x *HostRef) Reset() {
 	*x = HostRef{}
-	mi := &file_karp_v1_decision_proto_msgTypes[16]
+	mi := &file_karp_v1_decision_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2106,7 @@ func (x *HostRef) String() string {
 func (*HostRef) ProtoMessage() {}
 
 func (x *HostRef) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[16]
+	mi := &file_karp_v1_decision_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2119,7 @@ func (x *HostRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostRef.ProtoReflect.Descriptor instead.
 func (*HostRef) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{16}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HostRef) GetClaim() string {
@@ -1980,7 +2148,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_karp_v1_decision_proto_msgTypes[17]
+	mi := &file_karp_v1_decision_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2160,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[17]
+	mi := &file_karp_v1_decision_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2173,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{17}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Reserve) GetHost() *HostRef {
@@ -2039,7 +2207,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_karp_v1_decision_proto_msgTypes[18]
+	mi := &file_karp_v1_decision_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2051,7 +2219,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[18]
+	mi := &file_karp_v1_decision_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2064,7 +2232,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{18}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Release) GetHost() *HostRef {
@@ -2092,7 +2260,7 @@ type Refuse struct {
 
 func (x *Refuse) Reset() {
 	*x = Refuse{}
-	mi := &file_karp_v1_decision_proto_msgTypes[19]
+	mi := &file_karp_v1_decision_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2104,7 +2272,7 @@ func (x *Refuse) String() string {
 func (*Refuse) ProtoMessage() {}
 
 func (x *Refuse) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[19]
+	mi := &file_karp_v1_decision_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2117,7 +2285,7 @@ func (x *Refuse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refuse.ProtoReflect.Descriptor instead.
 func (*Refuse) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{19}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Refuse) GetTemplate() uint64 {
@@ -2144,14 +2312,20 @@ type StartMove struct {
 	RemovedMicros int64    `protobuf:"varint,4,opt,name=removed_micros,json=removedMicros,proto3" json:"removed_micros,omitempty"`
 	AddedMicros   int64    `protobuf:"varint,5,opt,name=added_micros,json=addedMicros,proto3" json:"added_micros,omitempty"`
 	// The pods that will have to move.
-	Pods          []*PodCount `protobuf:"bytes,6,rep,name=pods,proto3" json:"pods,omitempty"`
+	Pods []*PodCount `protobuf:"bytes,6,rep,name=pods,proto3" json:"pods,omitempty"`
+	// Some of them will have room only once the nodes are gone, and no longer count against a limit.
+	TerminatesFirst bool `protobuf:"varint,7,opt,name=terminates_first,json=terminatesFirst,proto3" json:"terminates_first,omitempty"`
+	// The workloads of the pending pods that it makes room for, unless those are daemons.
+	AwaitedBy []uint64 `protobuf:"fixed64,8,rep,packed,name=awaited_by,json=awaitedBy,proto3" json:"awaited_by,omitempty"`
+	// The heavier pool that it returns its pods to.
+	ReturnsTo     string `protobuf:"bytes,9,opt,name=returns_to,json=returnsTo,proto3" json:"returns_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StartMove) Reset() {
 	*x = StartMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[20]
+	mi := &file_karp_v1_decision_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2163,7 +2337,7 @@ func (x *StartMove) String() string {
 func (*StartMove) ProtoMessage() {}
 
 func (x *StartMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[20]
+	mi := &file_karp_v1_decision_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2176,7 +2350,7 @@ func (x *StartMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartMove.ProtoReflect.Descriptor instead.
 func (*StartMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{20}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StartMove) GetReason() RemovalReason {
@@ -2221,6 +2395,96 @@ func (x *StartMove) GetPods() []*PodCount {
 	return nil
 }
 
+func (x *StartMove) GetTerminatesFirst() bool {
+	if x != nil {
+		return x.TerminatesFirst
+	}
+	return false
+}
+
+func (x *StartMove) GetAwaitedBy() []uint64 {
+	if x != nil {
+		return x.AwaitedBy
+	}
+	return nil
+}
+
+func (x *StartMove) GetReturnsTo() string {
+	if x != nil {
+		return x.ReturnsTo
+	}
+	return ""
+}
+
+// A verdict on how the pods of drifted nodes fare on new ones.
+type JudgeRoll struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pool          string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	Verdict       JudgeRoll_Verdict      `protobuf:"varint,2,opt,name=verdict,proto3,enum=karp.v1.JudgeRoll_Verdict" json:"verdict,omitempty"`
+	Move          uint64                 `protobuf:"varint,3,opt,name=move,proto3" json:"move,omitempty"`
+	Halt          *RollHalt              `protobuf:"bytes,4,opt,name=halt,proto3" json:"halt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JudgeRoll) Reset() {
+	*x = JudgeRoll{}
+	mi := &file_karp_v1_decision_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JudgeRoll) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JudgeRoll) ProtoMessage() {}
+
+func (x *JudgeRoll) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_decision_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JudgeRoll.ProtoReflect.Descriptor instead.
+func (*JudgeRoll) Descriptor() ([]byte, []int) {
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *JudgeRoll) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *JudgeRoll) GetVerdict() JudgeRoll_Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return JudgeRoll_VERDICT_UNSPECIFIED
+}
+
+func (x *JudgeRoll) GetMove() uint64 {
+	if x != nil {
+		return x.Move
+	}
+	return 0
+}
+
+func (x *JudgeRoll) GetHalt() *RollHalt {
+	if x != nil {
+		return x.Halt
+	}
+	return nil
+}
+
 // The replacements are ready and the second look found nothing new: the move's claims are to go.
 type CommitMove struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2231,7 +2495,7 @@ type CommitMove struct {
 
 func (x *CommitMove) Reset() {
 	*x = CommitMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[21]
+	mi := &file_karp_v1_decision_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2243,7 +2507,7 @@ func (x *CommitMove) String() string {
 func (*CommitMove) ProtoMessage() {}
 
 func (x *CommitMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[21]
+	mi := &file_karp_v1_decision_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2256,7 +2520,7 @@ func (x *CommitMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMove.ProtoReflect.Descriptor instead.
 func (*CommitMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{21}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CommitMove) GetMove() uint64 {
@@ -2278,7 +2542,7 @@ type EndMove struct {
 
 func (x *EndMove) Reset() {
 	*x = EndMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[22]
+	mi := &file_karp_v1_decision_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2554,7 @@ func (x *EndMove) String() string {
 func (*EndMove) ProtoMessage() {}
 
 func (x *EndMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[22]
+	mi := &file_karp_v1_decision_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2567,7 @@ func (x *EndMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndMove.ProtoReflect.Descriptor instead.
 func (*EndMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{22}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *EndMove) GetMove() uint64 {
@@ -2334,7 +2598,7 @@ type SettleMove struct {
 
 func (x *SettleMove) Reset() {
 	*x = SettleMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[23]
+	mi := &file_karp_v1_decision_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2346,7 +2610,7 @@ func (x *SettleMove) String() string {
 func (*SettleMove) ProtoMessage() {}
 
 func (x *SettleMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[23]
+	mi := &file_karp_v1_decision_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2359,7 +2623,7 @@ func (x *SettleMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleMove.ProtoReflect.Descriptor instead.
 func (*SettleMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{23}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SettleMove) GetMove() uint64 {
@@ -2400,7 +2664,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_karp_v1_decision_proto_msgTypes[24]
+	mi := &file_karp_v1_decision_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2412,7 +2676,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[24]
+	mi := &file_karp_v1_decision_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2425,7 +2689,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{24}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Keep) GetClaim() string {
@@ -2445,7 +2709,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_karp_v1_decision_proto_msgTypes[25]
+	mi := &file_karp_v1_decision_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2721,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[25]
+	mi := &file_karp_v1_decision_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2734,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{25}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Wait) GetClaim() string {
@@ -2480,20 +2744,22 @@ func (x *Wait) GetClaim() string {
 	return ""
 }
 
-// Nodes of a type join with less room than listed.
+// Nodes of a type join with other room than listed.
 type LearnSize struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	NodeClass     string                 `protobuf:"bytes,1,opt,name=node_class,json=nodeClass,proto3" json:"node_class,omitempty"`
-	InstanceType  string                 `protobuf:"bytes,2,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
-	Allocatable   *Resources             `protobuf:"bytes,3,opt,name=allocatable,proto3" json:"allocatable,omitempty"`
-	UntilMs       int64                  `protobuf:"varint,4,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	NodeClass    string                 `protobuf:"bytes,1,opt,name=node_class,json=nodeClass,proto3" json:"node_class,omitempty"`
+	InstanceType string                 `protobuf:"bytes,2,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
+	Allocatable  *Resources             `protobuf:"bytes,3,opt,name=allocatable,proto3" json:"allocatable,omitempty"`
+	UntilMs      int64                  `protobuf:"varint,4,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	// Set if they have more. That holds for one pool only, whose labels may be what brings it about.
+	Pool          string `protobuf:"bytes,5,opt,name=pool,proto3" json:"pool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LearnSize) Reset() {
 	*x = LearnSize{}
-	mi := &file_karp_v1_decision_proto_msgTypes[26]
+	mi := &file_karp_v1_decision_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +2771,7 @@ func (x *LearnSize) String() string {
 func (*LearnSize) ProtoMessage() {}
 
 func (x *LearnSize) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[26]
+	mi := &file_karp_v1_decision_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2518,7 +2784,7 @@ func (x *LearnSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LearnSize.ProtoReflect.Descriptor instead.
 func (*LearnSize) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{26}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LearnSize) GetNodeClass() string {
@@ -2549,6 +2815,13 @@ func (x *LearnSize) GetUntilMs() int64 {
 	return 0
 }
 
+func (x *LearnSize) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
 // Something that an operator should know about.
 type Warn struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2560,7 +2833,7 @@ type Warn struct {
 
 func (x *Warn) Reset() {
 	*x = Warn{}
-	mi := &file_karp_v1_decision_proto_msgTypes[27]
+	mi := &file_karp_v1_decision_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2572,7 +2845,7 @@ func (x *Warn) String() string {
 func (*Warn) ProtoMessage() {}
 
 func (x *Warn) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[27]
+	mi := &file_karp_v1_decision_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2585,7 +2858,7 @@ func (x *Warn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warn.ProtoReflect.Descriptor instead.
 func (*Warn) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{27}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Warn) GetPool() string {
@@ -2604,20 +2877,22 @@ func (x *Warn) GetClaim() string {
 
 // A node went bad for a workload, or was given up just before the workload came back.
 type Strike struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Pool          string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
-	Workload      uint64                 `protobuf:"fixed64,2,opt,name=workload,proto3" json:"workload,omitempty"`
-	InstanceType  string                 `protobuf:"bytes,3,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
-	Claim         string                 `protobuf:"bytes,4,opt,name=claim,proto3" json:"claim,omitempty"`
-	Cause         Measure_Cause          `protobuf:"varint,5,opt,name=cause,proto3,enum=karp.v1.Measure_Cause" json:"cause,omitempty"`
-	Owner         string                 `protobuf:"bytes,6,opt,name=owner,proto3" json:"owner,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Pool         string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	Workload     uint64                 `protobuf:"fixed64,2,opt,name=workload,proto3" json:"workload,omitempty"`
+	InstanceType string                 `protobuf:"bytes,3,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
+	Claim        string                 `protobuf:"bytes,4,opt,name=claim,proto3" json:"claim,omitempty"`
+	Cause        Measure_Cause          `protobuf:"varint,5,opt,name=cause,proto3,enum=karp.v1.Measure_Cause" json:"cause,omitempty"`
+	Owner        string                 `protobuf:"bytes,6,opt,name=owner,proto3" json:"owner,omitempty"`
+	// When the claim was first observed.
+	SeenMs        int64 `protobuf:"varint,7,opt,name=seen_ms,json=seenMs,proto3" json:"seen_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Strike) Reset() {
 	*x = Strike{}
-	mi := &file_karp_v1_decision_proto_msgTypes[28]
+	mi := &file_karp_v1_decision_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2629,7 +2904,7 @@ func (x *Strike) String() string {
 func (*Strike) ProtoMessage() {}
 
 func (x *Strike) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[28]
+	mi := &file_karp_v1_decision_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2642,7 +2917,7 @@ func (x *Strike) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strike.ProtoReflect.Descriptor instead.
 func (*Strike) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{28}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Strike) GetPool() string {
@@ -2687,6 +2962,13 @@ func (x *Strike) GetOwner() string {
 	return ""
 }
 
+func (x *Strike) GetSeenMs() int64 {
+	if x != nil {
+		return x.SeenMs
+	}
+	return 0
+}
+
 // How an intent ended. Objects that it changed are logged just before, as observations.
 type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2699,7 +2981,7 @@ type Outcome struct {
 	// For a Launch.
 	Instances []*Instance `protobuf:"bytes,4,rep,name=instances,proto3" json:"instances,omitempty"`
 	Shortages []*Shortage `protobuf:"bytes,5,rep,name=shortages,proto3" json:"shortages,omitempty"`
-	// For an Evict: the pods that were not evicted. The others were.
+	// For an Evict: the pods that were not evicted. The others were. For a Detach: the pod, if its Deployment forbids a second.
 	Refusals []*EvictionRefusal `protobuf:"bytes,6,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	// For a Terminate: the cloud does not know the instance, or it has ended.
 	Gone          bool `protobuf:"varint,7,opt,name=gone,proto3" json:"gone,omitempty"`
@@ -2709,7 +2991,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_karp_v1_decision_proto_msgTypes[29]
+	mi := &file_karp_v1_decision_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2721,7 +3003,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[29]
+	mi := &file_karp_v1_decision_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2734,7 +3016,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{29}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Outcome) GetIntent() uint64 {
@@ -2797,7 +3079,7 @@ type EvictionRefusal struct {
 
 func (x *EvictionRefusal) Reset() {
 	*x = EvictionRefusal{}
-	mi := &file_karp_v1_decision_proto_msgTypes[30]
+	mi := &file_karp_v1_decision_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2809,7 +3091,7 @@ func (x *EvictionRefusal) String() string {
 func (*EvictionRefusal) ProtoMessage() {}
 
 func (x *EvictionRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[30]
+	mi := &file_karp_v1_decision_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2822,7 +3104,7 @@ func (x *EvictionRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictionRefusal.ProtoReflect.Descriptor instead.
 func (*EvictionRefusal) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{30}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *EvictionRefusal) GetPod() uint64 {
@@ -2873,7 +3155,8 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_DRIFTED\x10\x01\x12\x10\n" +
 	"\fPHASE_GROUPS\x10\x02\x12\x11\n" +
-	"\rPHASE_SINGLES\x10\x03\"\xd6\t\n" +
+	"\rPHASE_SINGLES\x10\x03\"\xb6\n" +
+	"\n" +
 	"\bDecision\x12)\n" +
 	"\areasons\x18\x01 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x129\n" +
 	"\fcreate_claim\x18\x02 \x01(\v2\x14.karp.v1.CreateClaimH\x00R\vcreateClaim\x12)\n" +
@@ -2888,7 +3171,8 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\vupdate_pool\x18\n" +
 	" \x01(\v2\x13.karp.v1.UpdatePoolH\x00R\n" +
 	"updatePool\x12&\n" +
-	"\x05admit\x18\v \x01(\v2\x0e.karp.v1.AdmitH\x00R\x05admit\x12,\n" +
+	"\x05admit\x18\v \x01(\v2\x0e.karp.v1.AdmitH\x00R\x05admit\x12)\n" +
+	"\x06detach\x18\f \x01(\v2\x0f.karp.v1.DetachH\x00R\x06detach\x12,\n" +
 	"\areserve\x18\x14 \x01(\v2\x10.karp.v1.ReserveH\x00R\areserve\x12,\n" +
 	"\arelease\x18\x15 \x01(\v2\x10.karp.v1.ReleaseH\x00R\arelease\x12)\n" +
 	"\x06refuse\x18\x16 \x01(\v2\x0f.karp.v1.RefuseH\x00R\x06refuse\x123\n" +
@@ -2906,7 +3190,9 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x04warn\x18\x1f \x01(\v2\r.karp.v1.WarnH\x00R\x04warn\x12)\n" +
 	"\x06strike\x18  \x01(\v2\x0f.karp.v1.StrikeH\x00R\x06strike\x126\n" +
 	"\vcommit_move\x18! \x01(\v2\x13.karp.v1.CommitMoveH\x00R\n" +
-	"commitMoveB\x06\n" +
+	"commitMove\x123\n" +
+	"\n" +
+	"judge_roll\x18\" \x01(\v2\x12.karp.v1.JudgeRollH\x00R\tjudgeRollB\x06\n" +
 	"\x04kind\"\x8b\x01\n" +
 	"\vCreateClaim\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12.\n" +
@@ -2989,7 +3275,15 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12#\n" +
 	"\x04pods\x18\x03 \x03(\v2\x0f.karp.v1.PodRefR\x04pods\x12)\n" +
 	"\x0eforce_grace_ms\x18\x04 \x01(\x03H\x00R\fforceGraceMs\x88\x01\x01B\x11\n" +
-	"\x0f_force_grace_ms\"B\n" +
+	"\x0f_force_grace_ms\"\x82\x01\n" +
+	"\x06Detach\x12\x14\n" +
+	"\x05claim\x18\x01 \x01(\tR\x05claim\x12!\n" +
+	"\x03pod\x18\x02 \x01(\v2\x0f.karp.v1.PodRefR\x03pod\x12\x1f\n" +
+	"\vreplica_set\x18\x03 \x01(\tR\n" +
+	"replicaSet\x12\x1e\n" +
+	"\n" +
+	"deployment\x18\x04 \x01(\tR\n" +
+	"deployment\"B\n" +
 	"\tTerminate\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x1f\n" +
 	"\vprovider_id\x18\x02 \x01(\tR\n" +
@@ -2998,7 +3292,7 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x1b\n" +
 	"\tclaim_uid\x18\x02 \x01(\tR\bclaimUid\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12\x19\n" +
-	"\bnode_uid\x18\x04 \x01(\tR\anodeUid\"\xff\x02\n" +
+	"\bnode_uid\x18\x04 \x01(\tR\anodeUid\"\xaf\x03\n" +
 	"\n" +
 	"UpdatePool\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x10\n" +
@@ -3015,7 +3309,8 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\bmeasures\x18\b \x03(\v2\x10.karp.v1.MeasureR\bmeasures\x12#\n" +
 	"\rguard_cleared\x18\t \x01(\tR\fguardCleared\x12*\n" +
 	"\x06hashes\x18\n" +
-	" \x03(\v2\x12.karp.v1.FieldHashR\x06hashes\"3\n" +
+	" \x03(\v2\x12.karp.v1.FieldHashR\x06hashes\x12.\n" +
+	"\troll_halt\x18\v \x01(\v2\x11.karp.v1.RollHaltR\brollHalt\"3\n" +
 	"\aHostRef\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\"n\n" +
@@ -3028,14 +3323,30 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x06counts\x18\x02 \x03(\v2\x11.karp.v1.PodCountR\x06counts\":\n" +
 	"\x06Refuse\x12\x1a\n" +
 	"\btemplate\x18\x01 \x01(\x06R\btemplate\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x05R\x05count\"\xe8\x01\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"\xd1\x02\n" +
 	"\tStartMove\x12.\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x16.karp.v1.RemovalReasonR\x06reason\x12\x16\n" +
 	"\x06claims\x18\x02 \x03(\tR\x06claims\x12\"\n" +
 	"\freplacements\x18\x03 \x03(\tR\freplacements\x12%\n" +
 	"\x0eremoved_micros\x18\x04 \x01(\x03R\rremovedMicros\x12!\n" +
 	"\fadded_micros\x18\x05 \x01(\x03R\vaddedMicros\x12%\n" +
-	"\x04pods\x18\x06 \x03(\v2\x11.karp.v1.PodCountR\x04pods\" \n" +
+	"\x04pods\x18\x06 \x03(\v2\x11.karp.v1.PodCountR\x04pods\x12)\n" +
+	"\x10terminates_first\x18\a \x01(\bR\x0fterminatesFirst\x12\x1d\n" +
+	"\n" +
+	"awaited_by\x18\b \x03(\x06R\tawaitedBy\x12\x1d\n" +
+	"\n" +
+	"returns_to\x18\t \x01(\tR\treturnsTo\"\x88\x02\n" +
+	"\tJudgeRoll\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x124\n" +
+	"\averdict\x18\x02 \x01(\x0e2\x1a.karp.v1.JudgeRoll.VerdictR\averdict\x12\x12\n" +
+	"\x04move\x18\x03 \x01(\x04R\x04move\x12%\n" +
+	"\x04halt\x18\x04 \x01(\v2\x11.karp.v1.RollHaltR\x04halt\"v\n" +
+	"\aVerdict\x12\x17\n" +
+	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eVERDICT_PASSED\x10\x01\x12\x12\n" +
+	"\x0eVERDICT_HALTED\x10\x02\x12\x13\n" +
+	"\x0fVERDICT_RESUMED\x10\x03\x12\x15\n" +
+	"\x11VERDICT_OVERRULED\x10\x04\" \n" +
 	"\n" +
 	"CommitMove\x12\x12\n" +
 	"\x04move\x18\x01 \x01(\x04R\x04move\"8\n" +
@@ -3051,23 +3362,25 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x04Keep\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\"\x1c\n" +
 	"\x04Wait\x12\x14\n" +
-	"\x05claim\x18\x01 \x01(\tR\x05claim\"\xa0\x01\n" +
+	"\x05claim\x18\x01 \x01(\tR\x05claim\"\xb4\x01\n" +
 	"\tLearnSize\x12\x1d\n" +
 	"\n" +
 	"node_class\x18\x01 \x01(\tR\tnodeClass\x12#\n" +
 	"\rinstance_type\x18\x02 \x01(\tR\finstanceType\x124\n" +
 	"\vallocatable\x18\x03 \x01(\v2\x12.karp.v1.ResourcesR\vallocatable\x12\x19\n" +
-	"\buntil_ms\x18\x04 \x01(\x03R\auntilMs\"0\n" +
+	"\buntil_ms\x18\x04 \x01(\x03R\auntilMs\x12\x12\n" +
+	"\x04pool\x18\x05 \x01(\tR\x04pool\"0\n" +
 	"\x04Warn\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x14\n" +
-	"\x05claim\x18\x02 \x01(\tR\x05claim\"\xb7\x01\n" +
+	"\x05claim\x18\x02 \x01(\tR\x05claim\"\xd0\x01\n" +
 	"\x06Strike\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\x06R\bworkload\x12#\n" +
 	"\rinstance_type\x18\x03 \x01(\tR\finstanceType\x12\x14\n" +
 	"\x05claim\x18\x04 \x01(\tR\x05claim\x12,\n" +
 	"\x05cause\x18\x05 \x01(\x0e2\x16.karp.v1.Measure.CauseR\x05cause\x12\x14\n" +
-	"\x05owner\x18\x06 \x01(\tR\x05owner\"\xfd\x01\n" +
+	"\x05owner\x18\x06 \x01(\tR\x05owner\x12\x17\n" +
+	"\aseen_ms\x18\a \x01(\x03R\x06seenMs\"\xfd\x01\n" +
 	"\aOutcome\x12\x16\n" +
 	"\x06intent\x18\x01 \x01(\x04R\x06intent\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
@@ -3092,133 +3405,143 @@ func file_karp_v1_decision_proto_rawDescGZIP() []byte {
 	return file_karp_v1_decision_proto_rawDescData
 }
 
-var file_karp_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_karp_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_karp_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_karp_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_karp_v1_decision_proto_goTypes = []any{
 	(Pass_Stage)(0),         // 0: karp.v1.Pass.Stage
 	(Sweep_Phase)(0),        // 1: karp.v1.Sweep.Phase
 	(Launch_Mode)(0),        // 2: karp.v1.Launch.Mode
 	(UpdateNode_Purpose)(0), // 3: karp.v1.UpdateNode.Purpose
-	(*Pass)(nil),            // 4: karp.v1.Pass
-	(*Reminder)(nil),        // 5: karp.v1.Reminder
-	(*Sweep)(nil),           // 6: karp.v1.Sweep
-	(*Decision)(nil),        // 7: karp.v1.Decision
-	(*CreateClaim)(nil),     // 8: karp.v1.CreateClaim
-	(*Launch)(nil),          // 9: karp.v1.Launch
-	(*ConditionUpdate)(nil), // 10: karp.v1.ConditionUpdate
-	(*UpdateClaim)(nil),     // 11: karp.v1.UpdateClaim
-	(*UpdateNode)(nil),      // 12: karp.v1.UpdateNode
-	(*Admit)(nil),           // 13: karp.v1.Admit
-	(*PodRef)(nil),          // 14: karp.v1.PodRef
-	(*DeleteClaim)(nil),     // 15: karp.v1.DeleteClaim
-	(*Evict)(nil),           // 16: karp.v1.Evict
-	(*Terminate)(nil),       // 17: karp.v1.Terminate
-	(*Finalize)(nil),        // 18: karp.v1.Finalize
-	(*UpdatePool)(nil),      // 19: karp.v1.UpdatePool
-	(*HostRef)(nil),         // 20: karp.v1.HostRef
-	(*Reserve)(nil),         // 21: karp.v1.Reserve
-	(*Release)(nil),         // 22: karp.v1.Release
-	(*Refuse)(nil),          // 23: karp.v1.Refuse
-	(*StartMove)(nil),       // 24: karp.v1.StartMove
-	(*CommitMove)(nil),      // 25: karp.v1.CommitMove
-	(*EndMove)(nil),         // 26: karp.v1.EndMove
-	(*SettleMove)(nil),      // 27: karp.v1.SettleMove
-	(*Keep)(nil),            // 28: karp.v1.Keep
-	(*Wait)(nil),            // 29: karp.v1.Wait
-	(*LearnSize)(nil),       // 30: karp.v1.LearnSize
-	(*Warn)(nil),            // 31: karp.v1.Warn
-	(*Strike)(nil),          // 32: karp.v1.Strike
-	(*Outcome)(nil),         // 33: karp.v1.Outcome
-	(*EvictionRefusal)(nil), // 34: karp.v1.EvictionRefusal
-	(*Reason)(nil),          // 35: karp.v1.Reason
-	(*Measure)(nil),         // 36: karp.v1.Measure
-	(*Claim)(nil),           // 37: karp.v1.Claim
-	(*Offering)(nil),        // 38: karp.v1.Offering
-	(*LaunchStamp)(nil),     // 39: karp.v1.LaunchStamp
-	(*Label)(nil),           // 40: karp.v1.Label
-	(*Taint)(nil),           // 41: karp.v1.Taint
-	(Truth)(0),              // 42: karp.v1.Truth
-	(*Resources)(nil),       // 43: karp.v1.Resources
-	(*FieldHash)(nil),       // 44: karp.v1.FieldHash
-	(RemovalReason)(0),      // 45: karp.v1.RemovalReason
-	(*PodCount)(nil),        // 46: karp.v1.PodCount
-	(Measure_Cause)(0),      // 47: karp.v1.Measure.Cause
-	(*Instance)(nil),        // 48: karp.v1.Instance
-	(*Shortage)(nil),        // 49: karp.v1.Shortage
+	(JudgeRoll_Verdict)(0),  // 4: karp.v1.JudgeRoll.Verdict
+	(*Pass)(nil),            // 5: karp.v1.Pass
+	(*Reminder)(nil),        // 6: karp.v1.Reminder
+	(*Sweep)(nil),           // 7: karp.v1.Sweep
+	(*Decision)(nil),        // 8: karp.v1.Decision
+	(*CreateClaim)(nil),     // 9: karp.v1.CreateClaim
+	(*Launch)(nil),          // 10: karp.v1.Launch
+	(*ConditionUpdate)(nil), // 11: karp.v1.ConditionUpdate
+	(*UpdateClaim)(nil),     // 12: karp.v1.UpdateClaim
+	(*UpdateNode)(nil),      // 13: karp.v1.UpdateNode
+	(*Admit)(nil),           // 14: karp.v1.Admit
+	(*PodRef)(nil),          // 15: karp.v1.PodRef
+	(*DeleteClaim)(nil),     // 16: karp.v1.DeleteClaim
+	(*Evict)(nil),           // 17: karp.v1.Evict
+	(*Detach)(nil),          // 18: karp.v1.Detach
+	(*Terminate)(nil),       // 19: karp.v1.Terminate
+	(*Finalize)(nil),        // 20: karp.v1.Finalize
+	(*UpdatePool)(nil),      // 21: karp.v1.UpdatePool
+	(*HostRef)(nil),         // 22: karp.v1.HostRef
+	(*Reserve)(nil),         // 23: karp.v1.Reserve
+	(*Release)(nil),         // 24: karp.v1.Release
+	(*Refuse)(nil),          // 25: karp.v1.Refuse
+	(*StartMove)(nil),       // 26: karp.v1.StartMove
+	(*JudgeRoll)(nil),       // 27: karp.v1.JudgeRoll
+	(*CommitMove)(nil),      // 28: karp.v1.CommitMove
+	(*EndMove)(nil),         // 29: karp.v1.EndMove
+	(*SettleMove)(nil),      // 30: karp.v1.SettleMove
+	(*Keep)(nil),            // 31: karp.v1.Keep
+	(*Wait)(nil),            // 32: karp.v1.Wait
+	(*LearnSize)(nil),       // 33: karp.v1.LearnSize
+	(*Warn)(nil),            // 34: karp.v1.Warn
+	(*Strike)(nil),          // 35: karp.v1.Strike
+	(*Outcome)(nil),         // 36: karp.v1.Outcome
+	(*EvictionRefusal)(nil), // 37: karp.v1.EvictionRefusal
+	(*Reason)(nil),          // 38: karp.v1.Reason
+	(*Measure)(nil),         // 39: karp.v1.Measure
+	(*Claim)(nil),           // 40: karp.v1.Claim
+	(*Offering)(nil),        // 41: karp.v1.Offering
+	(*LaunchStamp)(nil),     // 42: karp.v1.LaunchStamp
+	(*Label)(nil),           // 43: karp.v1.Label
+	(*Taint)(nil),           // 44: karp.v1.Taint
+	(Truth)(0),              // 45: karp.v1.Truth
+	(*Resources)(nil),       // 46: karp.v1.Resources
+	(*FieldHash)(nil),       // 47: karp.v1.FieldHash
+	(RemovalReason)(0),      // 48: karp.v1.RemovalReason
+	(*RollHalt)(nil),        // 49: karp.v1.RollHalt
+	(*PodCount)(nil),        // 50: karp.v1.PodCount
+	(Measure_Cause)(0),      // 51: karp.v1.Measure.Cause
+	(*Instance)(nil),        // 52: karp.v1.Instance
+	(*Shortage)(nil),        // 53: karp.v1.Shortage
 }
 var file_karp_v1_decision_proto_depIdxs = []int32{
 	0,  // 0: karp.v1.Pass.stage:type_name -> karp.v1.Pass.Stage
-	5,  // 1: karp.v1.Pass.reminders:type_name -> karp.v1.Reminder
-	6,  // 2: karp.v1.Pass.sweep:type_name -> karp.v1.Sweep
+	6,  // 1: karp.v1.Pass.reminders:type_name -> karp.v1.Reminder
+	7,  // 2: karp.v1.Pass.sweep:type_name -> karp.v1.Sweep
 	1,  // 3: karp.v1.Sweep.phase:type_name -> karp.v1.Sweep.Phase
-	35, // 4: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
-	8,  // 5: karp.v1.Decision.create_claim:type_name -> karp.v1.CreateClaim
-	9,  // 6: karp.v1.Decision.launch:type_name -> karp.v1.Launch
-	11, // 7: karp.v1.Decision.update_claim:type_name -> karp.v1.UpdateClaim
-	12, // 8: karp.v1.Decision.update_node:type_name -> karp.v1.UpdateNode
-	15, // 9: karp.v1.Decision.delete_claim:type_name -> karp.v1.DeleteClaim
-	16, // 10: karp.v1.Decision.evict:type_name -> karp.v1.Evict
-	17, // 11: karp.v1.Decision.terminate:type_name -> karp.v1.Terminate
-	18, // 12: karp.v1.Decision.finalize:type_name -> karp.v1.Finalize
-	19, // 13: karp.v1.Decision.update_pool:type_name -> karp.v1.UpdatePool
-	13, // 14: karp.v1.Decision.admit:type_name -> karp.v1.Admit
-	21, // 15: karp.v1.Decision.reserve:type_name -> karp.v1.Reserve
-	22, // 16: karp.v1.Decision.release:type_name -> karp.v1.Release
-	23, // 17: karp.v1.Decision.refuse:type_name -> karp.v1.Refuse
-	24, // 18: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
-	26, // 19: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
-	27, // 20: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
-	28, // 21: karp.v1.Decision.keep:type_name -> karp.v1.Keep
-	29, // 22: karp.v1.Decision.wait:type_name -> karp.v1.Wait
-	36, // 23: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
-	36, // 24: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
-	30, // 25: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
-	31, // 26: karp.v1.Decision.warn:type_name -> karp.v1.Warn
-	32, // 27: karp.v1.Decision.strike:type_name -> karp.v1.Strike
-	25, // 28: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
-	37, // 29: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
-	38, // 30: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
-	39, // 31: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
-	38, // 32: karp.v1.Launch.options:type_name -> karp.v1.Offering
-	40, // 33: karp.v1.Launch.labels:type_name -> karp.v1.Label
-	41, // 34: karp.v1.Launch.taints:type_name -> karp.v1.Taint
-	2,  // 35: karp.v1.Launch.mode:type_name -> karp.v1.Launch.Mode
-	42, // 36: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
-	35, // 37: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
-	40, // 38: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
-	10, // 39: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
-	43, // 40: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
-	43, // 41: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
-	44, // 42: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
-	44, // 43: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
-	3,  // 44: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
-	40, // 45: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
-	41, // 46: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
-	41, // 47: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
-	41, // 48: karp.v1.Admit.taint:type_name -> karp.v1.Taint
-	14, // 49: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
-	45, // 50: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
-	14, // 51: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
-	43, // 52: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
-	10, // 53: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
-	36, // 54: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
-	44, // 55: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
-	20, // 56: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
-	46, // 57: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
-	20, // 58: karp.v1.Release.host:type_name -> karp.v1.HostRef
-	46, // 59: karp.v1.Release.counts:type_name -> karp.v1.PodCount
-	45, // 60: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
-	46, // 61: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
-	43, // 62: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
-	47, // 63: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
-	48, // 64: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
-	49, // 65: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
-	34, // 66: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	38, // 4: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
+	9,  // 5: karp.v1.Decision.create_claim:type_name -> karp.v1.CreateClaim
+	10, // 6: karp.v1.Decision.launch:type_name -> karp.v1.Launch
+	12, // 7: karp.v1.Decision.update_claim:type_name -> karp.v1.UpdateClaim
+	13, // 8: karp.v1.Decision.update_node:type_name -> karp.v1.UpdateNode
+	16, // 9: karp.v1.Decision.delete_claim:type_name -> karp.v1.DeleteClaim
+	17, // 10: karp.v1.Decision.evict:type_name -> karp.v1.Evict
+	19, // 11: karp.v1.Decision.terminate:type_name -> karp.v1.Terminate
+	20, // 12: karp.v1.Decision.finalize:type_name -> karp.v1.Finalize
+	21, // 13: karp.v1.Decision.update_pool:type_name -> karp.v1.UpdatePool
+	14, // 14: karp.v1.Decision.admit:type_name -> karp.v1.Admit
+	18, // 15: karp.v1.Decision.detach:type_name -> karp.v1.Detach
+	23, // 16: karp.v1.Decision.reserve:type_name -> karp.v1.Reserve
+	24, // 17: karp.v1.Decision.release:type_name -> karp.v1.Release
+	25, // 18: karp.v1.Decision.refuse:type_name -> karp.v1.Refuse
+	26, // 19: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
+	29, // 20: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
+	30, // 21: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
+	31, // 22: karp.v1.Decision.keep:type_name -> karp.v1.Keep
+	32, // 23: karp.v1.Decision.wait:type_name -> karp.v1.Wait
+	39, // 24: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
+	39, // 25: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
+	33, // 26: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
+	34, // 27: karp.v1.Decision.warn:type_name -> karp.v1.Warn
+	35, // 28: karp.v1.Decision.strike:type_name -> karp.v1.Strike
+	28, // 29: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
+	27, // 30: karp.v1.Decision.judge_roll:type_name -> karp.v1.JudgeRoll
+	40, // 31: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
+	41, // 32: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
+	42, // 33: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
+	41, // 34: karp.v1.Launch.options:type_name -> karp.v1.Offering
+	43, // 35: karp.v1.Launch.labels:type_name -> karp.v1.Label
+	44, // 36: karp.v1.Launch.taints:type_name -> karp.v1.Taint
+	2,  // 37: karp.v1.Launch.mode:type_name -> karp.v1.Launch.Mode
+	45, // 38: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
+	38, // 39: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
+	43, // 40: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
+	11, // 41: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
+	46, // 42: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
+	46, // 43: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
+	47, // 44: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
+	47, // 45: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
+	3,  // 46: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
+	43, // 47: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
+	44, // 48: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
+	44, // 49: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
+	44, // 50: karp.v1.Admit.taint:type_name -> karp.v1.Taint
+	15, // 51: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
+	48, // 52: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
+	15, // 53: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
+	15, // 54: karp.v1.Detach.pod:type_name -> karp.v1.PodRef
+	46, // 55: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
+	11, // 56: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
+	39, // 57: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
+	47, // 58: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
+	49, // 59: karp.v1.UpdatePool.roll_halt:type_name -> karp.v1.RollHalt
+	22, // 60: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
+	50, // 61: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
+	22, // 62: karp.v1.Release.host:type_name -> karp.v1.HostRef
+	50, // 63: karp.v1.Release.counts:type_name -> karp.v1.PodCount
+	48, // 64: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
+	50, // 65: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
+	4,  // 66: karp.v1.JudgeRoll.verdict:type_name -> karp.v1.JudgeRoll.Verdict
+	49, // 67: karp.v1.JudgeRoll.halt:type_name -> karp.v1.RollHalt
+	46, // 68: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
+	51, // 69: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
+	52, // 70: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
+	53, // 71: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
+	37, // 72: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_decision_proto_init() }
@@ -3241,6 +3564,7 @@ func file_karp_v1_decision_proto_init() {
 		(*Decision_Finalize)(nil),
 		(*Decision_UpdatePool)(nil),
 		(*Decision_Admit)(nil),
+		(*Decision_Detach)(nil),
 		(*Decision_Reserve)(nil),
 		(*Decision_Release)(nil),
 		(*Decision_Refuse)(nil),
@@ -3255,6 +3579,7 @@ func file_karp_v1_decision_proto_init() {
 		(*Decision_Warn)(nil),
 		(*Decision_Strike)(nil),
 		(*Decision_CommitMove)(nil),
+		(*Decision_JudgeRoll)(nil),
 	}
 	file_karp_v1_decision_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
@@ -3262,8 +3587,8 @@ func file_karp_v1_decision_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_decision_proto_rawDesc), len(file_karp_v1_decision_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   31,
+			NumEnums:      5,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1037,8 +1037,16 @@ type Settings struct {
 	OpenTogetherMs int64 `protobuf:"varint,15,opt,name=open_together_ms,json=openTogetherMs,proto3" json:"open_together_ms,omitempty"`
 	// What the eviction of an ordinary pod is taken to cost. Zero, as in the first release, makes every saving worth a move at once.
 	EvictionMicros int64 `protobuf:"varint,16,opt,name=eviction_micros,json=evictionMicros,proto3" json:"eviction_micros,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How long a drain waits before it evicts a workload's last ready pod. Zero means not at all.
+	LastReplicaTimeoutMs int64 `protobuf:"varint,17,opt,name=last_replica_timeout_ms,json=lastReplicaTimeoutMs,proto3" json:"last_replica_timeout_ms,omitempty"`
+	// A lone replica's successor is started before it is evicted.
+	StartBeforeEvict bool `protobuf:"varint,18,opt,name=start_before_evict,json=startBeforeEvict,proto3" json:"start_before_evict,omitempty"`
+	// How long moved pods must do well before a roll widens. Zero rolls as fast as budgets allow, and never halts.
+	RollSoakMs int64 `protobuf:"varint,19,opt,name=roll_soak_ms,json=rollSoakMs,proto3" json:"roll_soak_ms,omitempty"`
+	// Running pods are moved for pending ones that can run in no other way.
+	MakeRoom      bool `protobuf:"varint,20,opt,name=make_room,json=makeRoom,proto3" json:"make_room,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -1181,6 +1189,34 @@ func (x *Settings) GetEvictionMicros() int64 {
 		return x.EvictionMicros
 	}
 	return 0
+}
+
+func (x *Settings) GetLastReplicaTimeoutMs() int64 {
+	if x != nil {
+		return x.LastReplicaTimeoutMs
+	}
+	return 0
+}
+
+func (x *Settings) GetStartBeforeEvict() bool {
+	if x != nil {
+		return x.StartBeforeEvict
+	}
+	return false
+}
+
+func (x *Settings) GetRollSoakMs() int64 {
+	if x != nil {
+		return x.RollSoakMs
+	}
+	return 0
+}
+
+func (x *Settings) GetMakeRoom() bool {
+	if x != nil {
+		return x.MakeRoom
+	}
+	return false
 }
 
 // A kind has been listed in full and the differences logged or, with `lost`, its watch has a gap.
@@ -1519,7 +1555,7 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\bVersions\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\areducer\x18\x02 \x01(\rR\areducer\x12\x16\n" +
-	"\x06policy\x18\x03 \x01(\rR\x06policy\"\xc8\x05\n" +
+	"\x06policy\x18\x03 \x01(\rR\x06policy\"\xec\x06\n" +
 	"\bSettings\x12\"\n" +
 	"\rbatch_idle_ms\x18\x01 \x01(\x03R\vbatchIdleMs\x12 \n" +
 	"\fbatch_max_ms\x18\x02 \x01(\x03R\n" +
@@ -1540,7 +1576,12 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\x17registration_timeout_ms\x18\r \x01(\x03R\x15registrationTimeoutMs\x12:\n" +
 	"\x19initialization_timeout_ms\x18\x0e \x01(\x03R\x17initializationTimeoutMs\x12(\n" +
 	"\x10open_together_ms\x18\x0f \x01(\x03R\x0eopenTogetherMs\x12'\n" +
-	"\x0feviction_micros\x18\x10 \x01(\x03R\x0eevictionMicros\"C\n" +
+	"\x0feviction_micros\x18\x10 \x01(\x03R\x0eevictionMicros\x125\n" +
+	"\x17last_replica_timeout_ms\x18\x11 \x01(\x03R\x14lastReplicaTimeoutMs\x12,\n" +
+	"\x12start_before_evict\x18\x12 \x01(\bR\x10startBeforeEvict\x12 \n" +
+	"\froll_soak_ms\x18\x13 \x01(\x03R\n" +
+	"rollSoakMs\x12\x1b\n" +
+	"\tmake_room\x18\x14 \x01(\bR\bmakeRoom\"C\n" +
 	"\x04Sync\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.karp.v1.ObjectKindR\x04kind\x12\x12\n" +
 	"\x04lost\x18\x02 \x01(\bR\x04lost\"+\n" +

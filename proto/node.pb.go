@@ -94,6 +94,8 @@ const (
 	RemovalReason_REMOVAL_REASON_ROLLED_BACK RemovalReason = 12
 	// Its instance belongs to no claim.
 	RemovalReason_REMOVAL_REASON_ORPHANED RemovalReason = 13
+	// A pending pod can run only if the node's pods move.
+	RemovalReason_REMOVAL_REASON_MAKING_ROOM RemovalReason = 14
 )
 
 // Enum value maps for RemovalReason.
@@ -113,6 +115,7 @@ var (
 		11: "REMOVAL_REASON_NODE_DELETED",
 		12: "REMOVAL_REASON_ROLLED_BACK",
 		13: "REMOVAL_REASON_ORPHANED",
+		14: "REMOVAL_REASON_MAKING_ROOM",
 	}
 	RemovalReason_value = map[string]int32{
 		"REMOVAL_REASON_UNSPECIFIED":       0,
@@ -129,6 +132,7 @@ var (
 		"REMOVAL_REASON_NODE_DELETED":      11,
 		"REMOVAL_REASON_ROLLED_BACK":       12,
 		"REMOVAL_REASON_ORPHANED":          13,
+		"REMOVAL_REASON_MAKING_ROOM":       14,
 	}
 )
 
@@ -211,7 +215,7 @@ func (x Measure_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Measure_Kind.Descriptor instead.
 func (Measure_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{11, 0}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type Measure_Cause int32
@@ -269,7 +273,7 @@ func (x Measure_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Measure_Cause.Descriptor instead.
 func (Measure_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{11, 1}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{12, 1}
 }
 
 type Node struct {
@@ -1278,6 +1282,16 @@ type Pool struct {
 	GuardCleared string `protobuf:"bytes,23,opt,name=guard_cleared,json=guardCleared,proto3" json:"guard_cleared,omitempty"`
 	// The pool's own price of an eviction.
 	EvictionMicros *int64 `protobuf:"varint,24,opt,name=eviction_micros,json=evictionMicros,proto3,oneof" json:"eviction_micros,omitempty"`
+	// The halt of its roll, as karp last mirrored it.
+	RollHalt *RollHalt `protobuf:"bytes,25,opt,name=roll_halt,json=rollHalt,proto3" json:"roll_halt,omitempty"`
+	// An operator's request to go on with a halted roll. Each new value does so once.
+	ResumeRoll string `protobuf:"bytes,26,opt,name=resume_roll,json=resumeRoll,proto3" json:"resume_roll,omitempty"`
+	// The least share of its CPUs that is on-demand.
+	MinOnDemandPercent int32 `protobuf:"varint,27,opt,name=min_on_demand_percent,json=minOnDemandPercent,proto3" json:"min_on_demand_percent,omitempty"`
+	// The least capacity that it keeps. Sorted by name; `nodes` counts nodes.
+	MinSize []*Amount `protobuf:"bytes,28,rep,name=min_size,json=minSize,proto3" json:"min_size,omitempty"`
+	// What each node costs beside its instance.
+	NodeCostMicros int64 `protobuf:"varint,29,opt,name=node_cost_micros,json=nodeCostMicros,proto3" json:"node_cost_micros,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1480,6 +1494,138 @@ func (x *Pool) GetEvictionMicros() int64 {
 	return 0
 }
 
+func (x *Pool) GetRollHalt() *RollHalt {
+	if x != nil {
+		return x.RollHalt
+	}
+	return nil
+}
+
+func (x *Pool) GetResumeRoll() string {
+	if x != nil {
+		return x.ResumeRoll
+	}
+	return ""
+}
+
+func (x *Pool) GetMinOnDemandPercent() int32 {
+	if x != nil {
+		return x.MinOnDemandPercent
+	}
+	return 0
+}
+
+func (x *Pool) GetMinSize() []*Amount {
+	if x != nil {
+		return x.MinSize
+	}
+	return nil
+}
+
+func (x *Pool) GetNodeCostMicros() int64 {
+	if x != nil {
+		return x.NodeCostMicros
+	}
+	return 0
+}
+
+// No more drifted nodes of a pool are replaced, because pods that were moved have failed.
+type RollHalt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The move whose pods failed first.
+	Move uint64 `protobuf:"varint,1,opt,name=move,proto3" json:"move,omitempty"`
+	// As `Kind namespace/name`.
+	Controllers []string  `protobuf:"bytes,2,rep,name=controllers,proto3" json:"controllers,omitempty"`
+	Reasons     []*Reason `protobuf:"bytes,3,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	// These are as they were when the roll halted.
+	ResumeRoll      string `protobuf:"bytes,4,opt,name=resume_roll,json=resumeRoll,proto3" json:"resume_roll,omitempty"`
+	PoolGeneration  int64  `protobuf:"varint,5,opt,name=pool_generation,json=poolGeneration,proto3" json:"pool_generation,omitempty"`
+	ClassGeneration int64  `protobuf:"varint,6,opt,name=class_generation,json=classGeneration,proto3" json:"class_generation,omitempty"`
+	// The pods came from a lighter pool, and not from drifted nodes.
+	Returned      bool `protobuf:"varint,7,opt,name=returned,proto3" json:"returned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollHalt) Reset() {
+	*x = RollHalt{}
+	mi := &file_karp_v1_node_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollHalt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollHalt) ProtoMessage() {}
+
+func (x *RollHalt) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_node_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollHalt.ProtoReflect.Descriptor instead.
+func (*RollHalt) Descriptor() ([]byte, []int) {
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RollHalt) GetMove() uint64 {
+	if x != nil {
+		return x.Move
+	}
+	return 0
+}
+
+func (x *RollHalt) GetControllers() []string {
+	if x != nil {
+		return x.Controllers
+	}
+	return nil
+}
+
+func (x *RollHalt) GetReasons() []*Reason {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
+func (x *RollHalt) GetResumeRoll() string {
+	if x != nil {
+		return x.ResumeRoll
+	}
+	return ""
+}
+
+func (x *RollHalt) GetPoolGeneration() int64 {
+	if x != nil {
+		return x.PoolGeneration
+	}
+	return 0
+}
+
+func (x *RollHalt) GetClassGeneration() int64 {
+	if x != nil {
+		return x.ClassGeneration
+	}
+	return 0
+}
+
+func (x *RollHalt) GetReturned() bool {
+	if x != nil {
+		return x.Returned
+	}
+	return false
+}
+
 // Something that the churn guard does for one workload in one pool, until it expires.
 type Measure struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -1492,14 +1638,18 @@ type Measure struct {
 	// How many times in a row this measure has been taken. Each lasts longer than the one before.
 	Round int32 `protobuf:"varint,7,opt,name=round,proto3" json:"round,omitempty"`
 	// The workload's owner when the measure was taken, as `Kind namespace/name`.
-	Owner         string `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Owner string `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
+	// When it was taken. Zero in the first release's.
+	SinceMs int64 `protobuf:"varint,9,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	// For a bar: the workload is known to do well on another type.
+	BetterElsewhere bool `protobuf:"varint,10,opt,name=better_elsewhere,json=betterElsewhere,proto3" json:"better_elsewhere,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_karp_v1_node_proto_msgTypes[11]
+	mi := &file_karp_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1661,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[11]
+	mi := &file_karp_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1674,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Measure) GetKind() Measure_Kind {
@@ -1583,6 +1733,20 @@ func (x *Measure) GetOwner() string {
 	return ""
 }
 
+func (x *Measure) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+func (x *Measure) GetBetterElsewhere() bool {
+	if x != nil {
+		return x.BetterElsewhere
+	}
+	return false
+}
+
 // An EC2NodeClass.
 type NodeClass struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -1604,7 +1768,7 @@ type NodeClass struct {
 
 func (x *NodeClass) Reset() {
 	*x = NodeClass{}
-	mi := &file_karp_v1_node_proto_msgTypes[12]
+	mi := &file_karp_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1780,7 @@ func (x *NodeClass) String() string {
 func (*NodeClass) ProtoMessage() {}
 
 func (x *NodeClass) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[12]
+	mi := &file_karp_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1793,7 @@ func (x *NodeClass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeClass.ProtoReflect.Descriptor instead.
 func (*NodeClass) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *NodeClass) GetName() string {
@@ -1713,7 +1877,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_karp_v1_node_proto_msgTypes[13]
+	mi := &file_karp_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1725,7 +1889,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_node_proto_msgTypes[13]
+	mi := &file_karp_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1738,7 +1902,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_karp_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Image) GetId() string {
@@ -1759,7 +1923,7 @@ var File_karp_v1_node_proto protoreflect.FileDescriptor
 
 const file_karp_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x12karp/v1/node.proto\x12\akarp.v1\x1a\x14karp/v1/common.proto\"\x95\x04\n" +
+	"\x12karp/v1/node.proto\x12\akarp.v1\x1a\x14karp/v1/common.proto\x1a\x14karp/v1/reason.proto\"\x95\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1f\n" +
@@ -1861,7 +2025,7 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"ZoneOffset\x12\x17\n" +
 	"\afrom_ms\x18\x01 \x01(\x03R\x06fromMs\x12\x1b\n" +
-	"\toffset_ms\x18\x02 \x01(\x03R\boffsetMs\"\xa1\b\n" +
+	"\toffset_ms\x18\x02 \x01(\x03R\boffsetMs\"\xfb\t\n" +
 	"\x04Pool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1e\n" +
@@ -1892,10 +2056,25 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\vclear_guard\x18\x16 \x01(\tR\n" +
 	"clearGuard\x12#\n" +
 	"\rguard_cleared\x18\x17 \x01(\tR\fguardCleared\x12,\n" +
-	"\x0feviction_micros\x18\x18 \x01(\x03H\x02R\x0eevictionMicros\x88\x01\x01B\x12\n" +
+	"\x0feviction_micros\x18\x18 \x01(\x03H\x02R\x0eevictionMicros\x88\x01\x01\x12.\n" +
+	"\troll_halt\x18\x19 \x01(\v2\x11.karp.v1.RollHaltR\brollHalt\x12\x1f\n" +
+	"\vresume_roll\x18\x1a \x01(\tR\n" +
+	"resumeRoll\x121\n" +
+	"\x15min_on_demand_percent\x18\x1b \x01(\x05R\x12minOnDemandPercent\x12*\n" +
+	"\bmin_size\x18\x1c \x03(\v2\x0f.karp.v1.AmountR\aminSize\x12(\n" +
+	"\x10node_cost_micros\x18\x1d \x01(\x03R\x0enodeCostMicrosB\x12\n" +
 	"\x10_grace_period_msB\x17\n" +
 	"\x15_consolidate_after_msB\x12\n" +
-	"\x10_eviction_micros\"\xf4\x03\n" +
+	"\x10_eviction_micros\"\xfc\x01\n" +
+	"\bRollHalt\x12\x12\n" +
+	"\x04move\x18\x01 \x01(\x04R\x04move\x12 \n" +
+	"\vcontrollers\x18\x02 \x03(\tR\vcontrollers\x12)\n" +
+	"\areasons\x18\x03 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x12\x1f\n" +
+	"\vresume_roll\x18\x04 \x01(\tR\n" +
+	"resumeRoll\x12'\n" +
+	"\x0fpool_generation\x18\x05 \x01(\x03R\x0epoolGeneration\x12)\n" +
+	"\x10class_generation\x18\x06 \x01(\x03R\x0fclassGeneration\x12\x1a\n" +
+	"\breturned\x18\a \x01(\bR\breturned\"\xba\x04\n" +
 	"\aMeasure\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.karp.v1.Measure.KindR\x04kind\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x1a\n" +
@@ -1904,7 +2083,10 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\buntil_ms\x18\x05 \x01(\x03R\auntilMs\x12,\n" +
 	"\x05cause\x18\x06 \x01(\x0e2\x16.karp.v1.Measure.CauseR\x05cause\x12\x14\n" +
 	"\x05round\x18\a \x01(\x05R\x05round\x12\x14\n" +
-	"\x05owner\x18\b \x01(\tR\x05owner\"W\n" +
+	"\x05owner\x18\b \x01(\tR\x05owner\x12\x19\n" +
+	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12)\n" +
+	"\x10better_elsewhere\x18\n" +
+	" \x01(\bR\x0fbetterElsewhere\"W\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_BAR_TYPE\x10\x01\x12\x11\n" +
@@ -1941,7 +2123,7 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	" CONSOLIDATION_POLICY_UNSPECIFIED\x10\x00\x124\n" +
 	"0CONSOLIDATION_POLICY_WHEN_EMPTY_OR_UNDERUTILIZED\x10\x01\x12#\n" +
 	"\x1fCONSOLIDATION_POLICY_WHEN_EMPTY\x10\x02\x12!\n" +
-	"\x1dCONSOLIDATION_POLICY_BALANCED\x10\x03*\xce\x03\n" +
+	"\x1dCONSOLIDATION_POLICY_BALANCED\x10\x03*\xee\x03\n" +
 	"\rRemovalReason\x12\x1e\n" +
 	"\x1aREMOVAL_REASON_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14REMOVAL_REASON_EMPTY\x10\x01\x12 \n" +
@@ -1957,7 +2139,8 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\x12\x1f\n" +
 	"\x1bREMOVAL_REASON_NODE_DELETED\x10\v\x12\x1e\n" +
 	"\x1aREMOVAL_REASON_ROLLED_BACK\x10\f\x12\x1b\n" +
-	"\x17REMOVAL_REASON_ORPHANED\x10\rB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x17REMOVAL_REASON_ORPHANED\x10\r\x12\x1e\n" +
+	"\x1aREMOVAL_REASON_MAKING_ROOM\x10\x0eB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_node_proto_rawDescOnce sync.Once
@@ -1972,7 +2155,7 @@ func file_karp_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_karp_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_karp_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_karp_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_karp_v1_node_proto_goTypes = []any{
 	(ConsolidationPolicy)(0), // 0: karp.v1.ConsolidationPolicy
 	(RemovalReason)(0),       // 1: karp.v1.RemovalReason
@@ -1989,66 +2172,71 @@ var file_karp_v1_node_proto_goTypes = []any{
 	(*TimeZone)(nil),         // 12: karp.v1.TimeZone
 	(*ZoneOffset)(nil),       // 13: karp.v1.ZoneOffset
 	(*Pool)(nil),             // 14: karp.v1.Pool
-	(*Measure)(nil),          // 15: karp.v1.Measure
-	(*NodeClass)(nil),        // 16: karp.v1.NodeClass
-	(*Image)(nil),            // 17: karp.v1.Image
-	(*Label)(nil),            // 18: karp.v1.Label
-	(*Taint)(nil),            // 19: karp.v1.Taint
-	(*Resources)(nil),        // 20: karp.v1.Resources
-	(*Condition)(nil),        // 21: karp.v1.Condition
-	(*Requirement)(nil),      // 22: karp.v1.Requirement
-	(*FieldHash)(nil),        // 23: karp.v1.FieldHash
-	(CapacityType)(0),        // 24: karp.v1.CapacityType
-	(*Amount)(nil),           // 25: karp.v1.Amount
-	(*Flaw)(nil),             // 26: karp.v1.Flaw
+	(*RollHalt)(nil),         // 15: karp.v1.RollHalt
+	(*Measure)(nil),          // 16: karp.v1.Measure
+	(*NodeClass)(nil),        // 17: karp.v1.NodeClass
+	(*Image)(nil),            // 18: karp.v1.Image
+	(*Label)(nil),            // 19: karp.v1.Label
+	(*Taint)(nil),            // 20: karp.v1.Taint
+	(*Resources)(nil),        // 21: karp.v1.Resources
+	(*Condition)(nil),        // 22: karp.v1.Condition
+	(*Requirement)(nil),      // 23: karp.v1.Requirement
+	(*FieldHash)(nil),        // 24: karp.v1.FieldHash
+	(CapacityType)(0),        // 25: karp.v1.CapacityType
+	(*Amount)(nil),           // 26: karp.v1.Amount
+	(*Flaw)(nil),             // 27: karp.v1.Flaw
+	(*Reason)(nil),           // 28: karp.v1.Reason
 }
 var file_karp_v1_node_proto_depIdxs = []int32{
-	18, // 0: karp.v1.Node.labels:type_name -> karp.v1.Label
-	19, // 1: karp.v1.Node.taints:type_name -> karp.v1.Taint
-	20, // 2: karp.v1.Node.capacity:type_name -> karp.v1.Resources
-	20, // 3: karp.v1.Node.allocatable:type_name -> karp.v1.Resources
-	21, // 4: karp.v1.Node.conditions:type_name -> karp.v1.Condition
-	18, // 5: karp.v1.Claim.labels:type_name -> karp.v1.Label
-	22, // 6: karp.v1.Claim.requirements:type_name -> karp.v1.Requirement
-	19, // 7: karp.v1.Claim.taints:type_name -> karp.v1.Taint
-	19, // 8: karp.v1.Claim.startup_taints:type_name -> karp.v1.Taint
-	20, // 9: karp.v1.Claim.requests:type_name -> karp.v1.Resources
-	20, // 10: karp.v1.Claim.capacity:type_name -> karp.v1.Resources
-	20, // 11: karp.v1.Claim.allocatable:type_name -> karp.v1.Resources
-	21, // 12: karp.v1.Claim.conditions:type_name -> karp.v1.Condition
-	23, // 13: karp.v1.Claim.pool_hashes:type_name -> karp.v1.FieldHash
-	23, // 14: karp.v1.Claim.class_hashes:type_name -> karp.v1.FieldHash
+	19, // 0: karp.v1.Node.labels:type_name -> karp.v1.Label
+	20, // 1: karp.v1.Node.taints:type_name -> karp.v1.Taint
+	21, // 2: karp.v1.Node.capacity:type_name -> karp.v1.Resources
+	21, // 3: karp.v1.Node.allocatable:type_name -> karp.v1.Resources
+	22, // 4: karp.v1.Node.conditions:type_name -> karp.v1.Condition
+	19, // 5: karp.v1.Claim.labels:type_name -> karp.v1.Label
+	23, // 6: karp.v1.Claim.requirements:type_name -> karp.v1.Requirement
+	20, // 7: karp.v1.Claim.taints:type_name -> karp.v1.Taint
+	20, // 8: karp.v1.Claim.startup_taints:type_name -> karp.v1.Taint
+	21, // 9: karp.v1.Claim.requests:type_name -> karp.v1.Resources
+	21, // 10: karp.v1.Claim.capacity:type_name -> karp.v1.Resources
+	21, // 11: karp.v1.Claim.allocatable:type_name -> karp.v1.Resources
+	22, // 12: karp.v1.Claim.conditions:type_name -> karp.v1.Condition
+	24, // 13: karp.v1.Claim.pool_hashes:type_name -> karp.v1.FieldHash
+	24, // 14: karp.v1.Claim.class_hashes:type_name -> karp.v1.FieldHash
 	6,  // 15: karp.v1.Claim.planned:type_name -> karp.v1.Offering
 	7,  // 16: karp.v1.Claim.reserved:type_name -> karp.v1.PodCount
 	9,  // 17: karp.v1.Claim.launch:type_name -> karp.v1.LaunchStamp
-	24, // 18: karp.v1.Offering.capacity_type:type_name -> karp.v1.CapacityType
+	25, // 18: karp.v1.Offering.capacity_type:type_name -> karp.v1.CapacityType
 	8,  // 19: karp.v1.PodCount.owner:type_name -> karp.v1.RoomOwner
 	1,  // 20: karp.v1.Budget.reasons:type_name -> karp.v1.RemovalReason
 	11, // 21: karp.v1.Budget.cron:type_name -> karp.v1.Cron
 	13, // 22: karp.v1.TimeZone.offsets:type_name -> karp.v1.ZoneOffset
-	18, // 23: karp.v1.Pool.labels:type_name -> karp.v1.Label
-	22, // 24: karp.v1.Pool.requirements:type_name -> karp.v1.Requirement
-	19, // 25: karp.v1.Pool.taints:type_name -> karp.v1.Taint
-	19, // 26: karp.v1.Pool.startup_taints:type_name -> karp.v1.Taint
+	19, // 23: karp.v1.Pool.labels:type_name -> karp.v1.Label
+	23, // 24: karp.v1.Pool.requirements:type_name -> karp.v1.Requirement
+	20, // 25: karp.v1.Pool.taints:type_name -> karp.v1.Taint
+	20, // 26: karp.v1.Pool.startup_taints:type_name -> karp.v1.Taint
 	0,  // 27: karp.v1.Pool.consolidation_policy:type_name -> karp.v1.ConsolidationPolicy
 	10, // 28: karp.v1.Pool.budgets:type_name -> karp.v1.Budget
-	25, // 29: karp.v1.Pool.limits:type_name -> karp.v1.Amount
-	23, // 30: karp.v1.Pool.hashes:type_name -> karp.v1.FieldHash
-	26, // 31: karp.v1.Pool.flaws:type_name -> karp.v1.Flaw
+	26, // 29: karp.v1.Pool.limits:type_name -> karp.v1.Amount
+	24, // 30: karp.v1.Pool.hashes:type_name -> karp.v1.FieldHash
+	27, // 31: karp.v1.Pool.flaws:type_name -> karp.v1.Flaw
 	12, // 32: karp.v1.Pool.time_zone:type_name -> karp.v1.TimeZone
-	15, // 33: karp.v1.Pool.measures:type_name -> karp.v1.Measure
-	2,  // 34: karp.v1.Measure.kind:type_name -> karp.v1.Measure.Kind
-	3,  // 35: karp.v1.Measure.cause:type_name -> karp.v1.Measure.Cause
-	21, // 36: karp.v1.NodeClass.conditions:type_name -> karp.v1.Condition
-	23, // 37: karp.v1.NodeClass.hashes:type_name -> karp.v1.FieldHash
-	26, // 38: karp.v1.NodeClass.flaws:type_name -> karp.v1.Flaw
-	17, // 39: karp.v1.NodeClass.images:type_name -> karp.v1.Image
-	22, // 40: karp.v1.Image.requirements:type_name -> karp.v1.Requirement
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	16, // 33: karp.v1.Pool.measures:type_name -> karp.v1.Measure
+	15, // 34: karp.v1.Pool.roll_halt:type_name -> karp.v1.RollHalt
+	26, // 35: karp.v1.Pool.min_size:type_name -> karp.v1.Amount
+	28, // 36: karp.v1.RollHalt.reasons:type_name -> karp.v1.Reason
+	2,  // 37: karp.v1.Measure.kind:type_name -> karp.v1.Measure.Kind
+	3,  // 38: karp.v1.Measure.cause:type_name -> karp.v1.Measure.Cause
+	22, // 39: karp.v1.NodeClass.conditions:type_name -> karp.v1.Condition
+	24, // 40: karp.v1.NodeClass.hashes:type_name -> karp.v1.FieldHash
+	27, // 41: karp.v1.NodeClass.flaws:type_name -> karp.v1.Flaw
+	18, // 42: karp.v1.NodeClass.images:type_name -> karp.v1.Image
+	23, // 43: karp.v1.Image.requirements:type_name -> karp.v1.Requirement
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_node_proto_init() }
@@ -2057,6 +2245,7 @@ func file_karp_v1_node_proto_init() {
 		return
 	}
 	file_karp_v1_common_proto_init()
+	file_karp_v1_reason_proto_init()
 	file_karp_v1_node_proto_msgTypes[1].OneofWrappers = []any{}
 	file_karp_v1_node_proto_msgTypes[4].OneofWrappers = []any{
 		(*RoomOwner_Move)(nil),
@@ -2068,7 +2257,7 @@ func file_karp_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_node_proto_rawDesc), len(file_karp_v1_node_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

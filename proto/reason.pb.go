@@ -75,6 +75,16 @@ const (
 	Reason_CODE_TOO_SMALL_FOR_DAEMONS Reason_Code = 26
 	// The node has room for pods to come. amount: the price of the least that its pods need. limit: the price aimed at.
 	Reason_CODE_SIZED_FOR_POOL Reason_Code = 27
+	// subject: the older type that it was preferred to.
+	Reason_CODE_NEWER_GENERATION Reason_Code = 28
+	// subject: the type, and detail: the zone, that the pool has too many of its pods on.
+	Reason_CODE_SPOT_SPREAD Reason_Code = 29
+	// limit: the least percentage of the pool's CPUs that is on-demand.
+	Reason_CODE_ON_DEMAND_SHARE Reason_Code = 30
+	// subject: the resource. limit: the least that the pool keeps.
+	Reason_CODE_MIN_SIZE Reason_Code = 31
+	// subject: a sold-out zone, which holds back a spread in the others.
+	Reason_CODE_ZONE_SOLD_OUT Reason_Code = 32
 	// subject: the pod, or empty for the node's own annotation. until_ms, if it ends.
 	Reason_CODE_DO_NOT_DISRUPT Reason_Code = 41
 	// subject: the PodDisruptionBudget. detail: a pod that it protects.
@@ -196,6 +206,37 @@ const (
 	Reason_CODE_OPERATOR Reason_Code = 112
 	// subject: the operation. detail: the error.
 	Reason_CODE_CLOUD_FAILING Reason_Code = 113
+	// The pool's template or its node class has been changed since.
+	Reason_CODE_TEMPLATE_CHANGED Reason_Code = 114
+	// The workload did no better on the other types.
+	Reason_CODE_FAILS_EVERYWHERE Reason_Code = 115
+	// subject: the instance type. detail: the resource. amount: registered. limit: listed.
+	Reason_CODE_LARGER_THAN_LISTED Reason_Code = 116
+	// subject: the pod. detail: its controller. until_ms: when it is evicted anyway.
+	Reason_CODE_LAST_REPLICA     Reason_Code = 120
+	Reason_CODE_AWAITS_SUCCESSOR Reason_Code = 121
+	// subject: the PodDisruptionBudget. amount: its pods that have nowhere to go. limit: how many it lets go.
+	Reason_CODE_POD_BUDGET_TOO_SMALL Reason_Code = 122
+	// A limit leaves no room for a replacement, so the node goes first.
+	Reason_CODE_TERMINATES_FIRST Reason_Code = 123
+	// It would go before its replacement comes, and another node of the pool is leaving or starting.
+	Reason_CODE_ONE_AT_A_TIME Reason_Code = 124
+	// amount: the drifted nodes whose pods have yet to do well elsewhere. limit: how many may be.
+	Reason_CODE_ROLL_ON_TRIAL Reason_Code = 125
+	// subject: a controller whose moved pods fail.
+	Reason_CODE_ROLL_HALTED Reason_Code = 126
+	// subject: the pod. detail: the container's reason. amount: its exit code. limit: its restarts.
+	Reason_CODE_POD_CRASHES Reason_Code = 127
+	// subject: the pod. limit: for how long, in ms.
+	Reason_CODE_POD_NOT_READY Reason_Code = 128
+	// subject: the pool that its pods would go to.
+	Reason_CODE_LIGHTER_POOL Reason_Code = 129
+	Reason_CODE_HEAVIER_POOL Reason_Code = 130
+	// subject: the owner of a pending pod that has no room on this node, and can run only here, or only beside a pod that is here.
+	Reason_CODE_DAEMON_WAITS  Reason_Code = 131
+	Reason_CODE_PARTNER_WAITS Reason_Code = 132
+	// subject: the owner of pending pods that would take the room that its own pods need.
+	Reason_CODE_ROOM_WOULD_BE_TAKEN Reason_Code = 133
 )
 
 // Enum value maps for Reason_Code.
@@ -229,6 +270,11 @@ var (
 		25:  "CODE_SEARCH_BOUND",
 		26:  "CODE_TOO_SMALL_FOR_DAEMONS",
 		27:  "CODE_SIZED_FOR_POOL",
+		28:  "CODE_NEWER_GENERATION",
+		29:  "CODE_SPOT_SPREAD",
+		30:  "CODE_ON_DEMAND_SHARE",
+		31:  "CODE_MIN_SIZE",
+		32:  "CODE_ZONE_SOLD_OUT",
 		41:  "CODE_DO_NOT_DISRUPT",
 		42:  "CODE_POD_BUDGET",
 		43:  "CODE_SEVERAL_POD_BUDGETS",
@@ -293,6 +339,23 @@ var (
 		111: "CODE_WORK_RETURNED",
 		112: "CODE_OPERATOR",
 		113: "CODE_CLOUD_FAILING",
+		114: "CODE_TEMPLATE_CHANGED",
+		115: "CODE_FAILS_EVERYWHERE",
+		116: "CODE_LARGER_THAN_LISTED",
+		120: "CODE_LAST_REPLICA",
+		121: "CODE_AWAITS_SUCCESSOR",
+		122: "CODE_POD_BUDGET_TOO_SMALL",
+		123: "CODE_TERMINATES_FIRST",
+		124: "CODE_ONE_AT_A_TIME",
+		125: "CODE_ROLL_ON_TRIAL",
+		126: "CODE_ROLL_HALTED",
+		127: "CODE_POD_CRASHES",
+		128: "CODE_POD_NOT_READY",
+		129: "CODE_LIGHTER_POOL",
+		130: "CODE_HEAVIER_POOL",
+		131: "CODE_DAEMON_WAITS",
+		132: "CODE_PARTNER_WAITS",
+		133: "CODE_ROOM_WOULD_BE_TAKEN",
 	}
 	Reason_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":           0,
@@ -323,6 +386,11 @@ var (
 		"CODE_SEARCH_BOUND":          25,
 		"CODE_TOO_SMALL_FOR_DAEMONS": 26,
 		"CODE_SIZED_FOR_POOL":        27,
+		"CODE_NEWER_GENERATION":      28,
+		"CODE_SPOT_SPREAD":           29,
+		"CODE_ON_DEMAND_SHARE":       30,
+		"CODE_MIN_SIZE":              31,
+		"CODE_ZONE_SOLD_OUT":         32,
 		"CODE_DO_NOT_DISRUPT":        41,
 		"CODE_POD_BUDGET":            42,
 		"CODE_SEVERAL_POD_BUDGETS":   43,
@@ -387,6 +455,23 @@ var (
 		"CODE_WORK_RETURNED":         111,
 		"CODE_OPERATOR":              112,
 		"CODE_CLOUD_FAILING":         113,
+		"CODE_TEMPLATE_CHANGED":      114,
+		"CODE_FAILS_EVERYWHERE":      115,
+		"CODE_LARGER_THAN_LISTED":    116,
+		"CODE_LAST_REPLICA":          120,
+		"CODE_AWAITS_SUCCESSOR":      121,
+		"CODE_POD_BUDGET_TOO_SMALL":  122,
+		"CODE_TERMINATES_FIRST":      123,
+		"CODE_ONE_AT_A_TIME":         124,
+		"CODE_ROLL_ON_TRIAL":         125,
+		"CODE_ROLL_HALTED":           126,
+		"CODE_POD_CRASHES":           127,
+		"CODE_POD_NOT_READY":         128,
+		"CODE_LIGHTER_POOL":          129,
+		"CODE_HEAVIER_POOL":          130,
+		"CODE_DAEMON_WAITS":          131,
+		"CODE_PARTNER_WAITS":         132,
+		"CODE_ROOM_WOULD_BE_TAKEN":   133,
 	}
 )
 
@@ -540,7 +625,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xb2\x13\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xdc\x17\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -552,7 +637,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xa3\x11\n" +
+	" \x01(\x05R\acheaper\"\xcd\x15\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -583,7 +668,12 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x10CODE_QUARANTINED\x10\x18\x12\x15\n" +
 	"\x11CODE_SEARCH_BOUND\x10\x19\x12\x1e\n" +
 	"\x1aCODE_TOO_SMALL_FOR_DAEMONS\x10\x1a\x12\x17\n" +
-	"\x13CODE_SIZED_FOR_POOL\x10\x1b\x12\x17\n" +
+	"\x13CODE_SIZED_FOR_POOL\x10\x1b\x12\x19\n" +
+	"\x15CODE_NEWER_GENERATION\x10\x1c\x12\x14\n" +
+	"\x10CODE_SPOT_SPREAD\x10\x1d\x12\x18\n" +
+	"\x14CODE_ON_DEMAND_SHARE\x10\x1e\x12\x11\n" +
+	"\rCODE_MIN_SIZE\x10\x1f\x12\x16\n" +
+	"\x12CODE_ZONE_SOLD_OUT\x10 \x12\x17\n" +
 	"\x13CODE_DO_NOT_DISRUPT\x10)\x12\x13\n" +
 	"\x0fCODE_POD_BUDGET\x10*\x12\x1c\n" +
 	"\x18CODE_SEVERAL_POD_BUDGETS\x10+\x12\x11\n" +
@@ -647,7 +737,24 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x16CODE_NODE_NEVER_JOINED\x10n\x12\x16\n" +
 	"\x12CODE_WORK_RETURNED\x10o\x12\x11\n" +
 	"\rCODE_OPERATOR\x10p\x12\x16\n" +
-	"\x12CODE_CLOUD_FAILING\x10qB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x12CODE_CLOUD_FAILING\x10q\x12\x19\n" +
+	"\x15CODE_TEMPLATE_CHANGED\x10r\x12\x19\n" +
+	"\x15CODE_FAILS_EVERYWHERE\x10s\x12\x1b\n" +
+	"\x17CODE_LARGER_THAN_LISTED\x10t\x12\x15\n" +
+	"\x11CODE_LAST_REPLICA\x10x\x12\x19\n" +
+	"\x15CODE_AWAITS_SUCCESSOR\x10y\x12\x1d\n" +
+	"\x19CODE_POD_BUDGET_TOO_SMALL\x10z\x12\x19\n" +
+	"\x15CODE_TERMINATES_FIRST\x10{\x12\x16\n" +
+	"\x12CODE_ONE_AT_A_TIME\x10|\x12\x16\n" +
+	"\x12CODE_ROLL_ON_TRIAL\x10}\x12\x14\n" +
+	"\x10CODE_ROLL_HALTED\x10~\x12\x14\n" +
+	"\x10CODE_POD_CRASHES\x10\x7f\x12\x17\n" +
+	"\x12CODE_POD_NOT_READY\x10\x80\x01\x12\x16\n" +
+	"\x11CODE_LIGHTER_POOL\x10\x81\x01\x12\x16\n" +
+	"\x11CODE_HEAVIER_POOL\x10\x82\x01\x12\x16\n" +
+	"\x11CODE_DAEMON_WAITS\x10\x83\x01\x12\x17\n" +
+	"\x12CODE_PARTNER_WAITS\x10\x84\x01\x12\x1d\n" +
+	"\x18CODE_ROOM_WOULD_BE_TAKEN\x10\x85\x01B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_reason_proto_rawDescOnce sync.Once

@@ -377,8 +377,14 @@ type HostMemory struct {
 	ReceivedMs int64 `protobuf:"varint,36,opt,name=received_ms,json=receivedMs,proto3" json:"received_ms,omitempty"`
 	// When it was decided on, if that was for the pods of a consolidation.
 	ConsolidatedMs int64 `protobuf:"varint,37,opt,name=consolidated_ms,json=consolidatedMs,proto3" json:"consolidated_ms,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// It was bought to make room for a pending pod.
+	MadeRoom bool `protobuf:"varint,38,opt,name=made_room,json=madeRoom,proto3" json:"made_room,omitempty"`
+	// Its pods whose Deployments never run two at once.
+	Undetachable []uint64 `protobuf:"varint,39,rep,packed,name=undetachable,proto3" json:"undetachable,omitempty"`
+	// Moved pods failed on it, and its template has been changed since.
+	Spoiled       bool `protobuf:"varint,40,opt,name=spoiled,proto3" json:"spoiled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HostMemory) Reset() {
@@ -670,6 +676,27 @@ func (x *HostMemory) GetConsolidatedMs() int64 {
 	return 0
 }
 
+func (x *HostMemory) GetMadeRoom() bool {
+	if x != nil {
+		return x.MadeRoom
+	}
+	return false
+}
+
+func (x *HostMemory) GetUndetachable() []uint64 {
+	if x != nil {
+		return x.Undetachable
+	}
+	return nil
+}
+
+func (x *HostMemory) GetSpoiled() bool {
+	if x != nil {
+		return x.Spoiled
+	}
+	return false
+}
+
 // How a node has served one of the workloads that it was launched for.
 type Trial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -798,9 +825,12 @@ type Memory struct {
 	// When the surplus nodes were last reviewed.
 	SteeredMs int64 `protobuf:"varint,24,opt,name=steered_ms,json=steeredMs,proto3" json:"steered_ms,omitempty"`
 	// When something other than a move last happened that could make a cheaper fleet possible.
-	EasedMs       int64 `protobuf:"varint,25,opt,name=eased_ms,json=easedMs,proto3" json:"eased_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	EasedMs   int64       `protobuf:"varint,25,opt,name=eased_ms,json=easedMs,proto3" json:"eased_ms,omitempty"`
+	RoomsMade []*RoomMade `protobuf:"bytes,26,rep,name=rooms_made,json=roomsMade,proto3" json:"rooms_made,omitempty"`
+	// When a DaemonSet was last added or changed.
+	DaemonsChangedMs int64 `protobuf:"varint,27,opt,name=daemons_changed_ms,json=daemonsChangedMs,proto3" json:"daemons_changed_ms,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Memory) Reset() {
@@ -1008,6 +1038,73 @@ func (x *Memory) GetEasedMs() int64 {
 	return 0
 }
 
+func (x *Memory) GetRoomsMade() []*RoomMade {
+	if x != nil {
+		return x.RoomsMade
+	}
+	return nil
+}
+
+func (x *Memory) GetDaemonsChangedMs() int64 {
+	if x != nil {
+		return x.DaemonsChangedMs
+	}
+	return 0
+}
+
+// Pods were moved for a workload, and are not moved for it again for some time.
+type RoomMade struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workload      uint64                 `protobuf:"fixed64,1,opt,name=workload,proto3" json:"workload,omitempty"`
+	UntilMs       int64                  `protobuf:"varint,2,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RoomMade) Reset() {
+	*x = RoomMade{}
+	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoomMade) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoomMade) ProtoMessage() {}
+
+func (x *RoomMade) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoomMade.ProtoReflect.Descriptor instead.
+func (*RoomMade) Descriptor() ([]byte, []int) {
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RoomMade) GetWorkload() uint64 {
+	if x != nil {
+		return x.Workload
+	}
+	return 0
+}
+
+func (x *RoomMade) GetUntilMs() int64 {
+	if x != nil {
+		return x.UntilMs
+	}
+	return 0
+}
+
 type Intent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Seq           uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
@@ -1019,7 +1116,7 @@ type Intent struct {
 
 func (x *Intent) Reset() {
 	*x = Intent{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1128,7 @@ func (x *Intent) String() string {
 func (*Intent) ProtoMessage() {}
 
 func (x *Intent) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1141,7 @@ func (x *Intent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intent.ProtoReflect.Descriptor instead.
 func (*Intent) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Intent) GetSeq() uint64 {
@@ -1080,7 +1177,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1189,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1202,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Refusal) GetTemplate() uint64 {
@@ -1146,7 +1243,7 @@ type Outage struct {
 
 func (x *Outage) Reset() {
 	*x = Outage{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1255,7 @@ func (x *Outage) String() string {
 func (*Outage) ProtoMessage() {}
 
 func (x *Outage) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1268,7 @@ func (x *Outage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outage.ProtoReflect.Descriptor instead.
 func (*Outage) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Outage) GetShortage() *Shortage {
@@ -1209,7 +1306,7 @@ type Move struct {
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1318,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1331,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Move) GetId() uint64 {
@@ -1311,7 +1408,7 @@ type StrikeRecord struct {
 
 func (x *StrikeRecord) Reset() {
 	*x = StrikeRecord{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1323,7 +1420,7 @@ func (x *StrikeRecord) String() string {
 func (*StrikeRecord) ProtoMessage() {}
 
 func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1336,7 +1433,7 @@ func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StrikeRecord.ProtoReflect.Descriptor instead.
 func (*StrikeRecord) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StrikeRecord) GetStrike() *Strike {
@@ -1376,14 +1473,19 @@ type PoolMemory struct {
 	// The latest few times, at least a minute apart, at which the requests rose.
 	RisesMs []int64 `protobuf:"varint,8,rep,packed,name=rises_ms,json=risesMs,proto3" json:"rises_ms,omitempty"`
 	// How full, in thousandths, its nodes have lately been when pods found no room. Zero until they have.
-	FullAt        int64 `protobuf:"varint,9,opt,name=full_at,json=fullAt,proto3" json:"full_at,omitempty"`
+	FullAt int64 `protobuf:"varint,9,opt,name=full_at,json=fullAt,proto3" json:"full_at,omitempty"`
+	// When its template or its node class was last seen to change.
+	TemplateChangedMs int64          `protobuf:"varint,10,opt,name=template_changed_ms,json=templateChangedMs,proto3" json:"template_changed_ms,omitempty"`
+	SoldOut           []*SoldOutZone `protobuf:"bytes,11,rep,name=sold_out,json=soldOut,proto3" json:"sold_out,omitempty"`
+	// Absent until a drifted node's pods are moved. A change of template begins it afresh.
+	Roll          *Roll `protobuf:"bytes,12,opt,name=roll,proto3" json:"roll,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PoolMemory) Reset() {
 	*x = PoolMemory{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1395,7 +1497,7 @@ func (x *PoolMemory) String() string {
 func (*PoolMemory) ProtoMessage() {}
 
 func (x *PoolMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1510,7 @@ func (x *PoolMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PoolMemory.ProtoReflect.Descriptor instead.
 func (*PoolMemory) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PoolMemory) GetPool() string {
@@ -1474,6 +1576,352 @@ func (x *PoolMemory) GetFullAt() int64 {
 	return 0
 }
 
+func (x *PoolMemory) GetTemplateChangedMs() int64 {
+	if x != nil {
+		return x.TemplateChangedMs
+	}
+	return 0
+}
+
+func (x *PoolMemory) GetSoldOut() []*SoldOutZone {
+	if x != nil {
+		return x.SoldOut
+	}
+	return nil
+}
+
+func (x *PoolMemory) GetRoll() *Roll {
+	if x != nil {
+		return x.Roll
+	}
+	return nil
+}
+
+// A zone in which the pool's last launch got nothing.
+type SoldOutZone struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Zone          string                 `protobuf:"bytes,1,opt,name=zone,proto3" json:"zone,omitempty"`
+	UntilMs       int64                  `protobuf:"varint,2,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SoldOutZone) Reset() {
+	*x = SoldOutZone{}
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SoldOutZone) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SoldOutZone) ProtoMessage() {}
+
+func (x *SoldOutZone) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SoldOutZone.ProtoReflect.Descriptor instead.
+func (*SoldOutZone) Descriptor() ([]byte, []int) {
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SoldOutZone) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *SoldOutZone) GetUntilMs() int64 {
+	if x != nil {
+		return x.UntilMs
+	}
+	return 0
+}
+
+type Roll struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The nodes of the steps that have passed, those that are forgotten included.
+	Proven int32       `protobuf:"varint,1,opt,name=proven,proto3" json:"proven,omitempty"`
+	Steps  []*RollStep `protobuf:"bytes,2,rep,name=steps,proto3" json:"steps,omitempty"`
+	Halt   *RollHalt   `protobuf:"bytes,3,opt,name=halt,proto3" json:"halt,omitempty"`
+	// The controllers whose failures an operator has overruled.
+	Excused       []string `protobuf:"bytes,4,rep,name=excused,proto3" json:"excused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Roll) Reset() {
+	*x = Roll{}
+	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Roll) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Roll) ProtoMessage() {}
+
+func (x *Roll) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Roll.ProtoReflect.Descriptor instead.
+func (*Roll) Descriptor() ([]byte, []int) {
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Roll) GetProven() int32 {
+	if x != nil {
+		return x.Proven
+	}
+	return 0
+}
+
+func (x *Roll) GetSteps() []*RollStep {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Roll) GetHalt() *RollHalt {
+	if x != nil {
+		return x.Halt
+	}
+	return nil
+}
+
+func (x *Roll) GetExcused() []string {
+	if x != nil {
+		return x.Excused
+	}
+	return nil
+}
+
+// What became of the healthy pods of one move's drifted nodes.
+type RollStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Move  uint64                 `protobuf:"varint,1,opt,name=move,proto3" json:"move,omitempty"`
+	Nodes int32                  `protobuf:"varint,2,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// The successors that have yet to bind.
+	Awaited []*AwaitedPods `protobuf:"bytes,3,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	// Those that are on the pool's new nodes.
+	Pods []*FollowedPod `protobuf:"bytes,4,rep,name=pods,proto3" json:"pods,omitempty"`
+	// When one of them last came, went, or changed its phase.
+	ChangedMs int64 `protobuf:"varint,5,opt,name=changed_ms,json=changedMs,proto3" json:"changed_ms,omitempty"`
+	Passed    bool  `protobuf:"varint,6,opt,name=passed,proto3" json:"passed,omitempty"`
+	// Its nodes were of a lighter pool.
+	Returned      bool `protobuf:"varint,7,opt,name=returned,proto3" json:"returned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollStep) Reset() {
+	*x = RollStep{}
+	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollStep) ProtoMessage() {}
+
+func (x *RollStep) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollStep.ProtoReflect.Descriptor instead.
+func (*RollStep) Descriptor() ([]byte, []int) {
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RollStep) GetMove() uint64 {
+	if x != nil {
+		return x.Move
+	}
+	return 0
+}
+
+func (x *RollStep) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *RollStep) GetAwaited() []*AwaitedPods {
+	if x != nil {
+		return x.Awaited
+	}
+	return nil
+}
+
+func (x *RollStep) GetPods() []*FollowedPod {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *RollStep) GetChangedMs() int64 {
+	if x != nil {
+		return x.ChangedMs
+	}
+	return 0
+}
+
+func (x *RollStep) GetPassed() bool {
+	if x != nil {
+		return x.Passed
+	}
+	return false
+}
+
+func (x *RollStep) GetReturned() bool {
+	if x != nil {
+		return x.Returned
+	}
+	return false
+}
+
+type AwaitedPods struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Controller    string                 `protobuf:"bytes,1,opt,name=controller,proto3" json:"controller,omitempty"`
+	Count         int32                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitedPods) Reset() {
+	*x = AwaitedPods{}
+	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitedPods) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitedPods) ProtoMessage() {}
+
+func (x *AwaitedPods) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitedPods.ProtoReflect.Descriptor instead.
+func (*AwaitedPods) Descriptor() ([]byte, []int) {
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *AwaitedPods) GetController() string {
+	if x != nil {
+		return x.Controller
+	}
+	return ""
+}
+
+func (x *AwaitedPods) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type FollowedPod struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// When it bound, or last became ready or unready.
+	SinceMs       int64 `protobuf:"varint,2,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FollowedPod) Reset() {
+	*x = FollowedPod{}
+	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FollowedPod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FollowedPod) ProtoMessage() {}
+
+func (x *FollowedPod) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FollowedPod.ProtoReflect.Descriptor instead.
+func (*FollowedPod) Descriptor() ([]byte, []int) {
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *FollowedPod) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *FollowedPod) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
 type DemandLevel struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Requests      *Resources             `protobuf:"bytes,1,opt,name=requests,proto3" json:"requests,omitempty"`
@@ -1484,7 +1932,7 @@ type DemandLevel struct {
 
 func (x *DemandLevel) Reset() {
 	*x = DemandLevel{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1496,7 +1944,7 @@ func (x *DemandLevel) String() string {
 func (*DemandLevel) ProtoMessage() {}
 
 func (x *DemandLevel) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1509,7 +1957,7 @@ func (x *DemandLevel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemandLevel.ProtoReflect.Descriptor instead.
 func (*DemandLevel) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DemandLevel) GetRequests() *Resources {
@@ -1537,7 +1985,7 @@ type Stray struct {
 
 func (x *Stray) Reset() {
 	*x = Stray{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1997,7 @@ func (x *Stray) String() string {
 func (*Stray) ProtoMessage() {}
 
 func (x *Stray) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +2010,7 @@ func (x *Stray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stray.ProtoReflect.Descriptor instead.
 func (*Stray) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Stray) GetProviderId() string {
@@ -1592,7 +2040,7 @@ type Departure struct {
 
 func (x *Departure) Reset() {
 	*x = Departure{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +2052,7 @@ func (x *Departure) String() string {
 func (*Departure) ProtoMessage() {}
 
 func (x *Departure) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +2065,7 @@ func (x *Departure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Departure.ProtoReflect.Descriptor instead.
 func (*Departure) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Departure) GetPool() string {
@@ -1688,7 +2136,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\x98\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xf3\n" +
 	"\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
@@ -1737,7 +2185,10 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"steered_ms\x18# \x01(\x03R\tsteeredMs\x12\x1f\n" +
 	"\vreceived_ms\x18$ \x01(\x03R\n" +
 	"receivedMs\x12'\n" +
-	"\x0fconsolidated_ms\x18% \x01(\x03R\x0econsolidatedMs\"\xc9\x01\n" +
+	"\x0fconsolidated_ms\x18% \x01(\x03R\x0econsolidatedMs\x12\x1b\n" +
+	"\tmade_room\x18& \x01(\bR\bmadeRoom\x12\"\n" +
+	"\fundetachable\x18' \x03(\x04R\fundetachable\x12\x18\n" +
+	"\aspoiled\x18( \x01(\bR\aspoiled\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +
@@ -1745,7 +2196,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x05 \x01(\x05R\x06failed\x12*\n" +
 	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x16\n" +
-	"\x06judged\x18\a \x01(\bR\x06judged\"\xac\b\n" +
+	"\x06judged\x18\a \x01(\bR\x06judged\"\x8c\t\n" +
 	"\x06Memory\x12+\n" +
 	"\x06synced\x18\x01 \x03(\x0e2\x13.karp.v1.ObjectKindR\x06synced\x12\x1b\n" +
 	"\tlast_host\x18\x02 \x01(\x04R\blastHost\x12\x19\n" +
@@ -1776,7 +2227,13 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\rclaims_listed\x18\x17 \x01(\bR\fclaimsListed\x12\x1d\n" +
 	"\n" +
 	"steered_ms\x18\x18 \x01(\x03R\tsteeredMs\x12\x19\n" +
-	"\beased_ms\x18\x19 \x01(\x03R\aeasedMs\"b\n" +
+	"\beased_ms\x18\x19 \x01(\x03R\aeasedMs\x120\n" +
+	"\n" +
+	"rooms_made\x18\x1a \x03(\v2\x11.karp.v1.RoomMadeR\troomsMade\x12,\n" +
+	"\x12daemons_changed_ms\x18\x1b \x01(\x03R\x10daemonsChangedMs\"A\n" +
+	"\bRoomMade\x12\x1a\n" +
+	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x19\n" +
+	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"b\n" +
 	"\x06Intent\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12-\n" +
@@ -1803,7 +2260,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\fStrikeRecord\x12'\n" +
 	"\x06strike\x18\x01 \x01(\v2\x0f.karp.v1.StrikeR\x06strike\x12)\n" +
 	"\areasons\x18\x02 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x12\x17\n" +
-	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\xbf\x02\n" +
+	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\xc3\x03\n" +
 	"\n" +
 	"PoolMemory\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12-\n" +
@@ -1814,7 +2271,36 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x06demand\x18\x06 \x03(\v2\x14.karp.v1.DemandLevelR\x06demand\x12&\n" +
 	"\x0fdemand_since_ms\x18\a \x01(\x03R\rdemandSinceMs\x12\x19\n" +
 	"\brises_ms\x18\b \x03(\x03R\arisesMs\x12\x17\n" +
-	"\afull_at\x18\t \x01(\x03R\x06fullAt\"X\n" +
+	"\afull_at\x18\t \x01(\x03R\x06fullAt\x12.\n" +
+	"\x13template_changed_ms\x18\n" +
+	" \x01(\x03R\x11templateChangedMs\x12/\n" +
+	"\bsold_out\x18\v \x03(\v2\x14.karp.v1.SoldOutZoneR\asoldOut\x12!\n" +
+	"\x04roll\x18\f \x01(\v2\r.karp.v1.RollR\x04roll\"<\n" +
+	"\vSoldOutZone\x12\x12\n" +
+	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x19\n" +
+	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"\x88\x01\n" +
+	"\x04Roll\x12\x16\n" +
+	"\x06proven\x18\x01 \x01(\x05R\x06proven\x12'\n" +
+	"\x05steps\x18\x02 \x03(\v2\x11.karp.v1.RollStepR\x05steps\x12%\n" +
+	"\x04halt\x18\x03 \x01(\v2\x11.karp.v1.RollHaltR\x04halt\x12\x18\n" +
+	"\aexcused\x18\x04 \x03(\tR\aexcused\"\xe1\x01\n" +
+	"\bRollStep\x12\x12\n" +
+	"\x04move\x18\x01 \x01(\x04R\x04move\x12\x14\n" +
+	"\x05nodes\x18\x02 \x01(\x05R\x05nodes\x12.\n" +
+	"\aawaited\x18\x03 \x03(\v2\x14.karp.v1.AwaitedPodsR\aawaited\x12(\n" +
+	"\x04pods\x18\x04 \x03(\v2\x14.karp.v1.FollowedPodR\x04pods\x12\x1d\n" +
+	"\n" +
+	"changed_ms\x18\x05 \x01(\x03R\tchangedMs\x12\x16\n" +
+	"\x06passed\x18\x06 \x01(\bR\x06passed\x12\x1a\n" +
+	"\breturned\x18\a \x01(\bR\breturned\"C\n" +
+	"\vAwaitedPods\x12\x1e\n" +
+	"\n" +
+	"controller\x18\x01 \x01(\tR\n" +
+	"controller\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"8\n" +
+	"\vFollowedPod\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x19\n" +
+	"\bsince_ms\x18\x02 \x01(\x03R\asinceMs\"X\n" +
 	"\vDemandLevel\x12.\n" +
 	"\brequests\x18\x01 \x01(\v2\x12.karp.v1.ResourcesR\brequests\x12\x19\n" +
 	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"C\n" +
@@ -1840,128 +2326,142 @@ func file_karp_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_karp_v1_snapshot_proto_rawDescData
 }
 
-var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_karp_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),         // 0: karp.v1.Snapshot
 	(*Host)(nil),             // 1: karp.v1.Host
 	(*HostMemory)(nil),       // 2: karp.v1.HostMemory
 	(*Trial)(nil),            // 3: karp.v1.Trial
 	(*Memory)(nil),           // 4: karp.v1.Memory
-	(*Intent)(nil),           // 5: karp.v1.Intent
-	(*Refusal)(nil),          // 6: karp.v1.Refusal
-	(*Outage)(nil),           // 7: karp.v1.Outage
-	(*Move)(nil),             // 8: karp.v1.Move
-	(*StrikeRecord)(nil),     // 9: karp.v1.StrikeRecord
-	(*PoolMemory)(nil),       // 10: karp.v1.PoolMemory
-	(*DemandLevel)(nil),      // 11: karp.v1.DemandLevel
-	(*Stray)(nil),            // 12: karp.v1.Stray
-	(*Departure)(nil),        // 13: karp.v1.Departure
-	(*Epoch)(nil),            // 14: karp.v1.Epoch
-	(*Settings)(nil),         // 15: karp.v1.Settings
-	(*Catalog)(nil),          // 16: karp.v1.Catalog
-	(*ClassSizes)(nil),       // 17: karp.v1.ClassSizes
-	(*Pool)(nil),             // 18: karp.v1.Pool
-	(*NodeClass)(nil),        // 19: karp.v1.NodeClass
-	(*DaemonSet)(nil),        // 20: karp.v1.DaemonSet
-	(*PodBudget)(nil),        // 21: karp.v1.PodBudget
-	(*Namespace)(nil),        // 22: karp.v1.Namespace
-	(*LimitRange)(nil),       // 23: karp.v1.LimitRange
-	(*VolumeClaim)(nil),      // 24: karp.v1.VolumeClaim
-	(*Volume)(nil),           // 25: karp.v1.Volume
-	(*StorageClass)(nil),     // 26: karp.v1.StorageClass
-	(*CSINode)(nil),          // 27: karp.v1.CSINode
-	(*VolumeAttachment)(nil), // 28: karp.v1.VolumeAttachment
-	(*Instance)(nil),         // 29: karp.v1.Instance
-	(*PodTemplate)(nil),      // 30: karp.v1.PodTemplate
-	(*Pod)(nil),              // 31: karp.v1.Pod
-	(*Quarantine)(nil),       // 32: karp.v1.Quarantine
-	(*Versions)(nil),         // 33: karp.v1.Versions
-	(*Claim)(nil),            // 34: karp.v1.Claim
-	(*Node)(nil),             // 35: karp.v1.Node
-	(*PodCount)(nil),         // 36: karp.v1.PodCount
-	(*LaunchStamp)(nil),      // 37: karp.v1.LaunchStamp
-	(RemovalReason)(0),       // 38: karp.v1.RemovalReason
-	(*Interruption)(nil),     // 39: karp.v1.Interruption
-	(*Reason)(nil),           // 40: karp.v1.Reason
-	(*ContainerExit)(nil),    // 41: karp.v1.ContainerExit
-	(ObjectKind)(0),          // 42: karp.v1.ObjectKind
-	(*Sweep)(nil),            // 43: karp.v1.Sweep
-	(*Measure)(nil),          // 44: karp.v1.Measure
-	(*LearnSize)(nil),        // 45: karp.v1.LearnSize
-	(*CloudHealth)(nil),      // 46: karp.v1.CloudHealth
-	(*Decision)(nil),         // 47: karp.v1.Decision
-	(*Shortage)(nil),         // 48: karp.v1.Shortage
-	(*StartMove)(nil),        // 49: karp.v1.StartMove
-	(*Strike)(nil),           // 50: karp.v1.Strike
-	(*UpdatePool)(nil),       // 51: karp.v1.UpdatePool
-	(*Resources)(nil),        // 52: karp.v1.Resources
+	(*RoomMade)(nil),         // 5: karp.v1.RoomMade
+	(*Intent)(nil),           // 6: karp.v1.Intent
+	(*Refusal)(nil),          // 7: karp.v1.Refusal
+	(*Outage)(nil),           // 8: karp.v1.Outage
+	(*Move)(nil),             // 9: karp.v1.Move
+	(*StrikeRecord)(nil),     // 10: karp.v1.StrikeRecord
+	(*PoolMemory)(nil),       // 11: karp.v1.PoolMemory
+	(*SoldOutZone)(nil),      // 12: karp.v1.SoldOutZone
+	(*Roll)(nil),             // 13: karp.v1.Roll
+	(*RollStep)(nil),         // 14: karp.v1.RollStep
+	(*AwaitedPods)(nil),      // 15: karp.v1.AwaitedPods
+	(*FollowedPod)(nil),      // 16: karp.v1.FollowedPod
+	(*DemandLevel)(nil),      // 17: karp.v1.DemandLevel
+	(*Stray)(nil),            // 18: karp.v1.Stray
+	(*Departure)(nil),        // 19: karp.v1.Departure
+	(*Epoch)(nil),            // 20: karp.v1.Epoch
+	(*Settings)(nil),         // 21: karp.v1.Settings
+	(*Catalog)(nil),          // 22: karp.v1.Catalog
+	(*ClassSizes)(nil),       // 23: karp.v1.ClassSizes
+	(*Pool)(nil),             // 24: karp.v1.Pool
+	(*NodeClass)(nil),        // 25: karp.v1.NodeClass
+	(*DaemonSet)(nil),        // 26: karp.v1.DaemonSet
+	(*PodBudget)(nil),        // 27: karp.v1.PodBudget
+	(*Namespace)(nil),        // 28: karp.v1.Namespace
+	(*LimitRange)(nil),       // 29: karp.v1.LimitRange
+	(*VolumeClaim)(nil),      // 30: karp.v1.VolumeClaim
+	(*Volume)(nil),           // 31: karp.v1.Volume
+	(*StorageClass)(nil),     // 32: karp.v1.StorageClass
+	(*CSINode)(nil),          // 33: karp.v1.CSINode
+	(*VolumeAttachment)(nil), // 34: karp.v1.VolumeAttachment
+	(*Instance)(nil),         // 35: karp.v1.Instance
+	(*PodTemplate)(nil),      // 36: karp.v1.PodTemplate
+	(*Pod)(nil),              // 37: karp.v1.Pod
+	(*Quarantine)(nil),       // 38: karp.v1.Quarantine
+	(*Versions)(nil),         // 39: karp.v1.Versions
+	(*Claim)(nil),            // 40: karp.v1.Claim
+	(*Node)(nil),             // 41: karp.v1.Node
+	(*PodCount)(nil),         // 42: karp.v1.PodCount
+	(*LaunchStamp)(nil),      // 43: karp.v1.LaunchStamp
+	(RemovalReason)(0),       // 44: karp.v1.RemovalReason
+	(*Interruption)(nil),     // 45: karp.v1.Interruption
+	(*Reason)(nil),           // 46: karp.v1.Reason
+	(*ContainerExit)(nil),    // 47: karp.v1.ContainerExit
+	(ObjectKind)(0),          // 48: karp.v1.ObjectKind
+	(*Sweep)(nil),            // 49: karp.v1.Sweep
+	(*Measure)(nil),          // 50: karp.v1.Measure
+	(*LearnSize)(nil),        // 51: karp.v1.LearnSize
+	(*CloudHealth)(nil),      // 52: karp.v1.CloudHealth
+	(*Decision)(nil),         // 53: karp.v1.Decision
+	(*Shortage)(nil),         // 54: karp.v1.Shortage
+	(*StartMove)(nil),        // 55: karp.v1.StartMove
+	(*Strike)(nil),           // 56: karp.v1.Strike
+	(*UpdatePool)(nil),       // 57: karp.v1.UpdatePool
+	(*RollHalt)(nil),         // 58: karp.v1.RollHalt
+	(*Resources)(nil),        // 59: karp.v1.Resources
 }
 var file_karp_v1_snapshot_proto_depIdxs = []int32{
-	14, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
-	15, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
-	16, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
-	17, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
-	18, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
-	19, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
-	20, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
-	21, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
-	22, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
-	23, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
-	24, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
-	25, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
-	26, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
-	27, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
-	28, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
-	29, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
-	30, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
-	31, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
+	20, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
+	21, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
+	22, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
+	23, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
+	24, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
+	25, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
+	26, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
+	27, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
+	28, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
+	29, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
+	30, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
+	31, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
+	32, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
+	33, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
+	34, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
+	35, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
+	36, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
+	37, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
 	1,  // 18: karp.v1.Snapshot.hosts:type_name -> karp.v1.Host
-	32, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
+	38, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
 	4,  // 20: karp.v1.Snapshot.memory:type_name -> karp.v1.Memory
-	33, // 21: karp.v1.Snapshot.versions:type_name -> karp.v1.Versions
-	34, // 22: karp.v1.Host.claim:type_name -> karp.v1.Claim
-	35, // 23: karp.v1.Host.node:type_name -> karp.v1.Node
+	39, // 21: karp.v1.Snapshot.versions:type_name -> karp.v1.Versions
+	40, // 22: karp.v1.Host.claim:type_name -> karp.v1.Claim
+	41, // 23: karp.v1.Host.node:type_name -> karp.v1.Node
 	2,  // 24: karp.v1.Host.memory:type_name -> karp.v1.HostMemory
-	34, // 25: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
-	36, // 26: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
-	29, // 27: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
-	37, // 28: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
-	38, // 29: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
-	39, // 30: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
-	40, // 31: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
-	40, // 32: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
+	40, // 25: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
+	42, // 26: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
+	35, // 27: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
+	43, // 28: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
+	44, // 29: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
+	45, // 30: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
+	46, // 31: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
+	46, // 32: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
 	3,  // 33: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
-	41, // 34: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
-	42, // 35: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
-	5,  // 36: karp.v1.Memory.intents:type_name -> karp.v1.Intent
-	39, // 37: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
-	43, // 38: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
-	6,  // 39: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
-	7,  // 40: karp.v1.Memory.outages:type_name -> karp.v1.Outage
-	8,  // 41: karp.v1.Memory.moves:type_name -> karp.v1.Move
-	44, // 42: karp.v1.Memory.measures:type_name -> karp.v1.Measure
-	9,  // 43: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
-	45, // 44: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
-	10, // 45: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
-	44, // 46: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
-	12, // 47: karp.v1.Memory.strays:type_name -> karp.v1.Stray
-	13, // 48: karp.v1.Memory.departures:type_name -> karp.v1.Departure
-	46, // 49: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
-	47, // 50: karp.v1.Intent.decision:type_name -> karp.v1.Decision
-	40, // 51: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
-	48, // 52: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
-	49, // 53: karp.v1.Move.plan:type_name -> karp.v1.StartMove
-	36, // 54: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
-	50, // 55: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
-	40, // 56: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
-	51, // 57: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
-	11, // 58: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
-	52, // 59: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	47, // 34: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
+	48, // 35: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
+	6,  // 36: karp.v1.Memory.intents:type_name -> karp.v1.Intent
+	45, // 37: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
+	49, // 38: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
+	7,  // 39: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
+	8,  // 40: karp.v1.Memory.outages:type_name -> karp.v1.Outage
+	9,  // 41: karp.v1.Memory.moves:type_name -> karp.v1.Move
+	50, // 42: karp.v1.Memory.measures:type_name -> karp.v1.Measure
+	10, // 43: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
+	51, // 44: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
+	11, // 45: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
+	50, // 46: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
+	18, // 47: karp.v1.Memory.strays:type_name -> karp.v1.Stray
+	19, // 48: karp.v1.Memory.departures:type_name -> karp.v1.Departure
+	52, // 49: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
+	5,  // 50: karp.v1.Memory.rooms_made:type_name -> karp.v1.RoomMade
+	53, // 51: karp.v1.Intent.decision:type_name -> karp.v1.Decision
+	46, // 52: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
+	54, // 53: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
+	55, // 54: karp.v1.Move.plan:type_name -> karp.v1.StartMove
+	42, // 55: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
+	56, // 56: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
+	46, // 57: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
+	57, // 58: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
+	17, // 59: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
+	12, // 60: karp.v1.PoolMemory.sold_out:type_name -> karp.v1.SoldOutZone
+	13, // 61: karp.v1.PoolMemory.roll:type_name -> karp.v1.Roll
+	14, // 62: karp.v1.Roll.steps:type_name -> karp.v1.RollStep
+	58, // 63: karp.v1.Roll.halt:type_name -> karp.v1.RollHalt
+	15, // 64: karp.v1.RollStep.awaited:type_name -> karp.v1.AwaitedPods
+	16, // 65: karp.v1.RollStep.pods:type_name -> karp.v1.FollowedPod
+	59, // 66: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_snapshot_proto_init() }
@@ -1983,7 +2483,7 @@ func file_karp_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_snapshot_proto_rawDesc), len(file_karp_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -127,7 +127,9 @@ type PodTemplate struct {
 	// Fields that karp cannot plan for, such as spec.resourceClaims.
 	Unsupported []string `protobuf:"bytes,22,rep,name=unsupported,proto3" json:"unsupported,omitempty"`
 	// For metrics only. Absent if the pod has none.
-	Limits        *Resources `protobuf:"bytes,23,opt,name=limits,proto3" json:"limits,omitempty"`
+	Limits *Resources `protobuf:"bytes,23,opt,name=limits,proto3" json:"limits,omitempty"`
+	// karp has taken the pod from its ReplicaSet, to have a successor made. Labels and owner are as they were before.
+	Detached      bool `protobuf:"varint,24,opt,name=detached,proto3" json:"detached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -321,6 +323,13 @@ func (x *PodTemplate) GetLimits() *Resources {
 		return x.Limits
 	}
 	return nil
+}
+
+func (x *PodTemplate) GetDetached() bool {
+	if x != nil {
+		return x.Detached
+	}
+	return false
 }
 
 type Owner struct {
@@ -1165,7 +1174,7 @@ var File_karp_v1_workload_proto protoreflect.FileDescriptor
 
 const file_karp_v1_workload_proto_rawDesc = "" +
 	"\n" +
-	"\x16karp/v1/workload.proto\x12\akarp.v1\x1a\x14karp/v1/common.proto\"\xd9\a\n" +
+	"\x16karp/v1/workload.proto\x12\akarp.v1\x1a\x14karp/v1/common.proto\"\xf5\a\n" +
 	"\vPodTemplate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\x06R\bworkload\x12\x1c\n" +
@@ -1194,7 +1203,8 @@ const file_karp_v1_workload_proto_rawDesc = "" +
 	"\x15do_not_disrupt_for_ms\x18\x14 \x01(\x03R\x11doNotDisruptForMs\x12#\n" +
 	"\rdeletion_cost\x18\x15 \x01(\x05R\fdeletionCost\x12 \n" +
 	"\vunsupported\x18\x16 \x03(\tR\vunsupported\x12*\n" +
-	"\x06limits\x18\x17 \x01(\v2\x12.karp.v1.ResourcesR\x06limits\"/\n" +
+	"\x06limits\x18\x17 \x01(\v2\x12.karp.v1.ResourcesR\x06limits\x12\x1a\n" +
+	"\bdetached\x18\x18 \x01(\bR\bdetached\"/\n" +
 	"\x05Owner\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"O\n" +

@@ -49,6 +49,8 @@ func (r reduction) decide(d *pb.Decision) error {
 		r.liftMeasure(kind.LiftMeasure)
 	case *pb.Decision_LearnSize:
 		r.learnSize(kind.LearnSize)
+	case *pb.Decision_JudgeRoll:
+		r.judgeRoll(kind.JudgeRoll)
 	default:
 		return r.act(d)
 	}
@@ -75,7 +77,7 @@ func (r reduction) act(d *pb.Decision) error {
 		}
 	case *pb.Decision_UpdatePool:
 		r.notePoolUpdate(kind.UpdatePool)
-	case *pb.Decision_Launch, *pb.Decision_UpdateClaim, *pb.Decision_Evict, *pb.Decision_Finalize, *pb.Decision_Admit:
+	case *pb.Decision_Launch, *pb.Decision_UpdateClaim, *pb.Decision_Evict, *pb.Decision_Finalize, *pb.Decision_Admit, *pb.Decision_Detach:
 	default:
 		return errors.New("the decision's kind is not known to this build")
 	}
@@ -117,6 +119,11 @@ func (r reduction) condemn(deletion *pb.DeleteClaim) {
 	switch deletion.Reason {
 	case pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED:
 		r.noteRegistration(h.Pool, false)
+	case pb.RemovalReason_REMOVAL_REASON_NEVER_INITIALIZED:
+		// It may have lacked a resource that earlier nodes had.
+		if r.forgetLearned(func(l *pb.LearnSize) bool { return l.Pool == h.Pool && l.InstanceType == h.Offering.GetInstanceType() }) {
+			r.rederiveStarting()
+		}
 	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
 		r.noteDeparture(h)
 	default:
@@ -150,6 +157,9 @@ func (r reduction) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
 		since = before.SinceMs
 	}
 	r.Refusals.Put(refuse.Template, &pb.Refusal{Template: refuse.Template, Count: refuse.Count, Reasons: reasons, SinceMs: since})
+	if r.Settings.GetMakeRoom() && len(r.PodClasses.Get(refuse.Template).Template.Affinities) > 0 {
+		r.resweep()
+	}
 }
 
 func (r reduction) warn(warn *pb.Warn, reasons []*pb.Reason) {

@@ -3,6 +3,8 @@ package reducer
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -35,7 +37,7 @@ func (r reduction) takeMeasure(measure *pb.Measure) {
 func (r reduction) liftMeasure(measure *pb.Measure) {
 	m := r.Memory
 	m.Measures = slices.DeleteFunc(m.Measures, func(other *pb.Measure) bool { return state.SameMeasure(measure, other) })
-	if measure.UntilMs <= r.NowMs {
+	if measure.UntilMs <= r.NowMs && measure.Round > 0 {
 		m.PastMeasures = append(m.PastMeasures, measure)
 	}
 	r.measuresChanged()
@@ -47,7 +49,7 @@ func (r reduction) measuresChanged() {
 	r.Schedule(pb.Pass_STAGE_POOLS, 0)
 }
 
-// forgetEvidence gives a pool whose guard was cleared a fresh start.
+// forgetEvidence gives a pool a fresh start.
 func (r reduction) forgetEvidence(pool string) {
 	m := r.Memory
 	m.Strikes = slices.DeleteFunc(m.Strikes, func(record *pb.StrikeRecord) bool { return record.Strike.Pool == pool })
@@ -64,11 +66,18 @@ func (r reduction) noteDeparture(h *state.Host) {
 	}
 }
 
-// learnSize makes a new list: the scheduler's cache compares it with the one that it last saw.
-func (r reduction) learnSize(size *pb.LearnSize) {
-	r.Memory.LearnedSizes = append(slices.DeleteFunc(slices.Clone(r.Memory.LearnedSizes), func(l *pb.LearnSize) bool {
-		return l.NodeClass == size.NodeClass && l.InstanceType == size.InstanceType
-	}), size)
-	r.rederiveStarting()
-	r.visitWhere(func(h *state.Host) bool { return h.Node == nil && h.Offering.GetInstanceType() == size.InstanceType })
+// workloadSucceeded clears a type, and ends the hold that the workload's failures had brought.
+func (r reduction) workloadSucceeded(workload uint64, instanceType string) {
+	m := r.Memory
+	m.Strikes = slices.DeleteFunc(m.Strikes, func(record *pb.StrikeRecord) bool {
+		s := record.Strike
+		return s.Workload == workload && s.InstanceType == instanceType && s.Cause != pb.Measure_CAUSE_WORK_RETURNS
+	})
+	for i, measure := range m.Measures {
+		if measure.Workload == workload && measure.Kind == pb.Measure_KIND_HOLD_EMPTY && measure.Cause == pb.Measure_CAUSE_PODS_FAILED {
+			m.Measures[i] = proto.CloneOf(measure)
+			m.Measures[i].UntilMs, m.Measures[i].Round = r.NowMs, 0
+			r.Schedule(pb.Pass_STAGE_GUARD, 0)
+		}
+	}
 }

@@ -10,7 +10,6 @@ import (
 )
 
 const (
-	outageMs    = 3 * model.Minute
 	firstRetry  = model.Second
 	latestRetry = model.Minute
 	poolRetryMs = 15 * model.Second
@@ -23,7 +22,8 @@ func (r reduction) hostsIn(d *pb.Decision) []*state.Host {
 	}
 	h := r.HostOf(&pb.HostRef{
 		Claim: cmp.Or(d.GetCreateClaim().GetClaim().GetName(), d.GetUpdateClaim().GetClaim(), d.GetUpdateNode().GetClaim(),
-			d.GetDeleteClaim().GetClaim(), d.GetEvict().GetClaim(), d.GetTerminate().GetClaim(), d.GetFinalize().GetClaim(), d.GetAdmit().GetClaim()),
+			d.GetDeleteClaim().GetClaim(), d.GetEvict().GetClaim(), d.GetTerminate().GetClaim(), d.GetFinalize().GetClaim(), d.GetAdmit().GetClaim(),
+			d.GetDetach().GetClaim()),
 		Node: cmp.Or(d.GetUpdateNode().GetNode(), d.GetEvict().GetNode(), d.GetFinalize().GetNode()),
 	})
 	if terminate := d.GetTerminate(); terminate != nil && terminate.Claim == "" {
@@ -69,6 +69,7 @@ func (r reduction) closeIntent(outcome *pb.Outcome) {
 	switch kind := intent.Decision.Kind.(type) {
 	case *pb.Decision_Launch:
 		r.launched(kind.Launch, hosts, outcome)
+		r.noteSoldOut(kind.Launch, outcome)
 	case *pb.Decision_UpdatePool:
 		if m := r.poolMemory(kind.UpdatePool.Pool); m != nil && outcome.Error != "" {
 			m.Written, m.RetryMs = nil, r.NowMs+poolRetryMs
@@ -121,6 +122,10 @@ func (r reduction) acted(d *pb.Decision, h *state.Host, outcome *pb.Outcome) {
 		}
 	case *pb.Decision_Evict:
 		r.evicted(kind.Evict, h, outcome.Refusals)
+	case *pb.Decision_Detach:
+		if m.EvictedMs = r.NowMs; len(outcome.Refusals) > 0 {
+			m.Undetachable = append(m.Undetachable, kind.Detach.Pod.GetId())
+		}
 	case *pb.Decision_Terminate:
 		m.TerminatedMs = r.NowMs
 		if outcome.Gone {
@@ -165,13 +170,4 @@ func (r reduction) launched(launch *pb.Launch, hosts []*state.Host, outcome *pb.
 			}
 		}
 	}
-}
-
-func (r reduction) noteShortage(shortage *pb.Shortage) {
-	m := r.Memory
-	m.Outages = slices.DeleteFunc(m.Outages, func(o *pb.Outage) bool {
-		s := o.Shortage
-		return s.InstanceType == shortage.InstanceType && s.Zone == shortage.Zone && s.CapacityType == shortage.CapacityType
-	})
-	m.Outages = append(m.Outages, &pb.Outage{Shortage: shortage, UntilMs: r.NowMs + outageMs})
 }

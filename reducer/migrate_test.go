@@ -45,7 +45,9 @@ func TestEachLaterSettingHasAValueForTheFirstRelease(t *testing.T) {
 	const ofTheFirstRelease = 15
 	fields := (&pb.Settings{}).ProtoReflect().Descriptor().Fields()
 	// That release took every saving at once, and steered nothing. TestAPriceOfZeroTakesASavingAtOnce holds zero to that.
-	zeroIsRight := []protoreflect.Name{"eviction_micros"}
+	// It spared no last replica, rolled as fast as budgets allowed and moved no pod for a pending one: see
+	// TestNoServiceLosesItsLastReadyPod, TestDiagnoseFindsABadRollThatRanToItsEnd and TestRoomIsMadeForANewDaemon.
+	zeroIsRight := []protoreflect.Name{"eviction_micros", "last_replica_timeout_ms", "start_before_evict", "roll_soak_ms", "make_room"}
 	for i := ofTheFirstRelease; i < fields.Len(); i++ {
 		if name := fields.Get(i).Name(); !slices.Contains(zeroIsRight, name) {
 			t.Errorf("say here what %s is in a log of the first release, and test that it is so", name)

@@ -10,6 +10,9 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
+// roomMadeMs is how long pods are not moved again for one workload. kube-scheduler may undo what a move has made room for.
+const roomMadeMs = 6 * model.Hour
+
 func (r reduction) startMove(plan *pb.StartMove) {
 	id := r.Seq
 	r.Moves.Put(id, &pb.Move{Id: id, Plan: plan, StartedMs: r.NowMs})
@@ -34,8 +37,12 @@ func (r reduction) commitMove(commit *pb.CommitMove) {
 			move.Unlanded = append(move.Unlanded, state.Pending.Count(template, n))
 		}
 		for _, h := range r.hostsOf(move.Plan.Replacements) {
-			move.BoughtMicros += r.Price(h.Offering)
+			move.BoughtMicros += r.Cost(h)
 		}
+		for _, workload := range move.Plan.AwaitedBy {
+			r.Memory.RoomsMade = append(r.Memory.RoomsMade, &pb.RoomMade{Workload: workload, UntilMs: r.NowMs + roomMadeMs})
+		}
+		r.beginRollStep(move)
 	}
 }
 
@@ -74,18 +81,19 @@ func (r reduction) addReplacement(id uint64, h *state.Host) {
 	if move == nil {
 		return
 	}
-	r.noteConsolidated(h, move)
+	r.noteBoughtFor(h, move)
 	if !slices.Contains(move.Plan.Replacements, claim.Name) {
 		move.Plan = proto.CloneOf(move.Plan)
 		move.Plan.Replacements = append(move.Plan.Replacements, claim.Name)
-		move.Plan.AddedMicros += claim.GetPlanned().GetPriceMicros()
+		move.Plan.AddedMicros += r.PlannedCost(claim)
 	}
 }
 
-func (r reduction) noteConsolidated(h *state.Host, move *pb.Move) {
+func (r reduction) noteBoughtFor(h *state.Host, move *pb.Move) {
 	if move.Plan.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED {
 		h.Memory.ConsolidatedMs = r.NowMs
 	}
+	h.Memory.MadeRoom = h.Memory.MadeRoom || move.Plan.Reason == pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM
 }
 
 // chargeMoves books a new claim's price, pod for pod, to the moves whose own pods it is for.
@@ -103,9 +111,9 @@ func (r reduction) chargeMoves(h *state.Host) {
 			moved, left[i] = moved+int64(n), left[i]-n
 		}
 		if moved > 0 {
-			move.ExtraMicros += claim.GetPlanned().GetPriceMicros() * moved / total
+			move.ExtraMicros += r.PlannedCost(claim) * moved / total
 			move.ExtraClaims = append(move.ExtraClaims, claim.Name)
-			r.noteConsolidated(h, move)
+			r.noteBoughtFor(h, move)
 		}
 	}
 }

@@ -50,6 +50,8 @@ func (r reduction) store(event *pb.Event) error {
 		r.observeNodeClass(object)
 	case *pb.ClassSizes:
 		r.forgetSizes(object.NodeClass)
+	case *pb.DaemonSet:
+		r.Memory.DaemonsChangedMs = r.NowMs
 	}
 	kind.Store.Put(&r.Objects, object)
 	r.wake(kind.Wakes)
@@ -93,20 +95,6 @@ func (r reduction) discard(kind *kinds.Kind, name string) {
 	r.wake(kind.Wakes)
 }
 
-// rederiveStarting updates the hosts whose labels and size are still a forecast.
-func (r reduction) rederiveStarting() {
-	for _, h := range r.Hosts.Values() {
-		if h.Node == nil || !h.Initialized() {
-			r.Rederive(h)
-		}
-	}
-}
-
-// forgetSizes drops what was learned of a node class whose listed sizes have changed.
-func (r reduction) forgetSizes(nodeClass string) {
-	r.Memory.LearnedSizes = slices.DeleteFunc(slices.Clone(r.Memory.LearnedSizes), func(l *pb.LearnSize) bool { return l.NodeClass == nodeClass })
-}
-
 // reprice works on a copy: the old catalog may still be in an event or a snapshot.
 func (r reduction) reprice(prices *pb.Prices) {
 	if r.Catalog == nil {
@@ -137,21 +125,45 @@ func (r reduction) observeNodeClass(class *pb.NodeClass) {
 	template := func(c *pb.NodeClass) *pb.NodeClass {
 		return &pb.NodeClass{Hashes: c.GetHashes(), Subnets: c.GetSubnets(), SecurityGroups: c.GetSecurityGroups(), Images: c.GetImages()}
 	}
-	if !proto.Equal(template(r.NodeClasses.Get(class.Name)), template(class)) {
-		r.Memory.TemplatesChangedMs = r.NowMs
+	before := r.NodeClasses.Get(class.Name)
+	if proto.Equal(template(before), template(class)) {
+		return
 	}
+	r.Memory.TemplatesChangedMs = r.NowMs
+	// A status that is lost for a while, as when the cloud does not answer, is no edit.
+	if before != nil && (before.Generation != class.Generation || len(before.Images) > 0 && len(class.Images) > 0) {
+		for name, pool := range r.Pools.All() {
+			if pool.NodeClass == class.Name {
+				r.templateChanged(name)
+			}
+		}
+	}
+}
+
+// templateChanged forgets what a pool's earlier nodes have shown.
+func (r reduction) templateChanged(pool string) {
+	m := r.rememberPool(pool)
+	r.markSpoiled(m.Roll)
+	m.TemplateChangedMs, m.Roll = r.NowMs, nil
+	r.forgetEvidence(pool)
 }
 
 func (r reduction) observePool(pool *pb.Pool) {
 	before := r.Pools.Get(pool.Name)
+	// A leader's own memory is ahead of the mirror; anyone else's is behind it.
+	behind := r.Epoch.GetRole() != pb.Epoch_ROLE_LEADER || !r.Synced()
+	if behind && !proto.Equal(before.GetRollHalt(), pool.RollHalt) {
+		r.adoptHalt(r.rememberPool(pool.Name), pool.RollHalt)
+	}
 	if !proto.Equal(&pb.Pool{Hashes: before.GetHashes(), Requirements: before.GetRequirements()}, &pb.Pool{Hashes: pool.Hashes, Requirements: pool.Requirements}) {
-		r.Memory.TemplatesChangedMs = r.NowMs
+		if r.Memory.TemplatesChangedMs = r.NowMs; before != nil {
+			r.templateChanged(pool.Name)
+		}
 	}
 	if m := r.rememberPool(pool.Name); before != nil && before.Generation != pool.Generation {
 		m.Registrations = nil
 	}
-	// A leader's own memory is ahead of the mirror; anyone else's is behind it.
-	if r.Epoch.GetRole() != pb.Epoch_ROLE_LEADER || !r.Synced() {
+	if behind {
 		r.dropMeasures(pool.Name)
 		for _, measure := range pool.Measures {
 			if measure.Pool == pool.Name {
@@ -164,6 +176,9 @@ func (r reduction) observePool(pool *pb.Pool) {
 func (r reduction) forgetPool(name string) {
 	r.Memory.Pools = slices.DeleteFunc(r.Memory.Pools, func(m *pb.PoolMemory) bool { return m.Pool == name })
 	r.dropMeasures(name)
+	if r.forgetLearned(func(l *pb.LearnSize) bool { return l.Pool == name }) {
+		r.rederiveStarting()
+	}
 }
 
 func (r reduction) dropMeasures(pool string) {

@@ -26,6 +26,9 @@ func (r reduction) beginPass(pass *pb.Pass) error {
 	switch pass.Stage {
 	case pb.Pass_STAGE_PROVISION:
 		m.BatchOpenedMs = 0
+		if pass.Decisions > 0 {
+			r.wakeHomeless()
+		}
 	case pb.Pass_STAGE_LIFECYCLE:
 		r.ClearDueHosts()
 		for _, reminder := range pass.Reminders {
@@ -61,8 +64,12 @@ func (r reduction) forgetExpired() {
 	m.Strikes = slices.DeleteFunc(m.Strikes, func(s *pb.StrikeRecord) bool { return s.TimeMs+strikeLifeMs <= now })
 	m.Departures = slices.DeleteFunc(m.Departures, func(d *pb.Departure) bool { return d.TimeMs+departureLifeMs <= now })
 	m.PastMeasures = slices.DeleteFunc(m.PastMeasures, func(p *pb.Measure) bool { return p.UntilMs+pastMeasureLifeMs <= now })
-	if expired := func(l *pb.LearnSize) bool { return l.UntilMs <= now }; slices.ContainsFunc(m.LearnedSizes, expired) {
-		m.LearnedSizes = slices.DeleteFunc(slices.Clone(m.LearnedSizes), expired)
+	m.RoomsMade = slices.DeleteFunc(m.RoomsMade, func(made *pb.RoomMade) bool { return made.UntilMs <= now })
+	for _, pool := range m.Pools {
+		pool.SoldOut = slices.DeleteFunc(pool.SoldOut, func(z *pb.SoldOutZone) bool { return z.UntilMs <= now })
+		r.forgetPassedSteps(pool.Roll)
+	}
+	if r.forgetLearned(func(l *pb.LearnSize) bool { return l.UntilMs <= now }) {
 		r.rederiveStarting()
 	}
 }

@@ -19,11 +19,11 @@ func (r reduction) observePod(event *pb.Pod) error {
 
 	waited := class.Waiting()
 	var from *state.Host
-	wasFinished, wasUnbound := false, true
+	wasFinished, wasUnbound, wasServing := false, true, false
 	if p == nil {
 		p = r.AddPod(event, class)
 	} else {
-		from, wasFinished, wasUnbound = p.Host(), p.Finished(), p.Node == ""
+		from, wasFinished, wasUnbound, wasServing = p.Host(), p.Finished(), p.Node == "", p.Serving()
 		r.UpdatePod(p, event, class)
 	}
 
@@ -35,8 +35,14 @@ func (r reduction) observePod(event *pb.Pod) error {
 	case to != nil && to.MarkedForDeletion():
 		r.visit(to, podSettleMs)
 	}
+	if from != nil {
+		r.followedPodChanged(p, from, wasServing)
+	}
 	if p.Finished() && !wasFinished && p.DeadlineMs == 0 {
 		r.podFinished(p)
+	}
+	if class.DaemonOrMirror && p.Phase == pb.PodPhase_POD_PHASE_UNSCHEDULABLE && r.Settings.GetMakeRoom() {
+		r.resweep()
 	}
 	if class.Waiting() > waited {
 		r.demandRose(class)
@@ -55,6 +61,7 @@ func (r reduction) removePod(id uint64) error {
 	r.RemovePod(p)
 	if from != nil {
 		r.podLeft(p, from)
+		r.followedPodChanged(p, from, false)
 	}
 	r.demandFell(p.Class)
 	return nil
@@ -84,6 +91,7 @@ func (r reduction) podArrived(p *state.Pod, h *state.Host) {
 	}
 	m.PodEventMs = r.NowMs
 	r.noteLanding(p, h)
+	r.followSuccessor(p, h)
 	if trial := trialOf(h, p); trial != nil {
 		trial.Bound++
 	}
@@ -128,10 +136,7 @@ func (r reduction) podFinished(p *state.Pod) {
 	if trial != nil {
 		trial.Succeeded++
 	}
-	r.Memory.Strikes = slices.DeleteFunc(r.Memory.Strikes, func(record *pb.StrikeRecord) bool {
-		s := record.Strike
-		return s.Workload == p.Class.Template.Workload && s.InstanceType == h.Offering.GetInstanceType() && s.Cause != pb.Measure_CAUSE_WORK_RETURNS
-	})
+	r.workloadSucceeded(p.Class.Template.Workload, h.Offering.GetInstanceType())
 }
 
 func trialOf(h *state.Host, p *state.Pod) *pb.Trial {

@@ -1,6 +1,8 @@
 package reducer
 
 import (
+	"slices"
+
 	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -104,5 +106,14 @@ func (r reduction) wake(what kinds.Wake) {
 	case kinds.WakesSupply:
 		r.rederiveStarting()
 		r.reconsiderAll()
+	}
+}
+
+// wakeHomeless has drains look again whether their pods have somewhere to go.
+func (r reduction) wakeHomeless() {
+	if slices.ContainsFunc(r.Demand.Values(), func(c *state.PodClass) bool { return c.Displaced > 0 }) {
+		r.visitWhere(func(h *state.Host) bool {
+			return slices.ContainsFunc(h.Memory.Waiting, func(reason *pb.Reason) bool { return reason.Code == pb.Reason_CODE_PODS_HAVE_NO_PLACE })
+		})
 	}
 }

@@ -32,8 +32,10 @@ func service(id int, cpuMillis int64) *pb.PodTemplate {
 	return t
 }
 
-// runningCluster has nodes of 8 CPUs, each with 30 pods that leave it no room, in services of 50 replicas.
-func runningCluster(b *testing.B, nodes int) *rig {
+func servicesOf50(node, slot int) *pb.PodTemplate { return service(node/50*podsPerNode+slot, 260) }
+
+// runningCluster has nodes of 8 CPUs, each with 30 pods that leave it no room.
+func runningCluster(b *testing.B, nodes int, podAt func(node, slot int) *pb.PodTemplate) *rig {
 	sizes, err := catalog.Builtin().Sizes(&api.EC2NodeClass{})
 	if err != nil {
 		b.Fatal(err)
@@ -65,7 +67,7 @@ func runningCluster(b *testing.B, nodes int) *rig {
 			}}},
 		)
 		for slot := range podsPerNode {
-			r.addPods(service(i/50*podsPerNode+slot, 260), 1, name)
+			r.addPods(podAt(i, slot), 1, name)
 		}
 	}
 	r.sync()
@@ -79,7 +81,7 @@ func BenchmarkOneNewPod(b *testing.B) {
 		id   int
 	}{{"spread", 0}, {"anti-affinity", 1}, {"plain", 2}} {
 		b.Run(kind.name, func(b *testing.B) {
-			rigs := []*rig{runningCluster(b, 50), runningCluster(b, 5000)}
+			rigs := []*rig{runningCluster(b, 50, servicesOf50), runningCluster(b, 5000, servicesOf50)}
 			for _, r := range rigs {
 				pod := service(kind.id, 1000)
 				pod.Id = 1 << 40
@@ -114,7 +116,7 @@ func median(times []time.Duration) time.Duration {
 func BenchmarkSweep(b *testing.B) {
 	const nodes = 5000
 	for b.Loop() {
-		r := runningCluster(b, nodes)
+		r := runningCluster(b, nodes, servicesOf50)
 		considered := map[string]bool{}
 		var longest, total time.Duration
 		passes := 0

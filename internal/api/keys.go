@@ -37,12 +37,24 @@ const (
 	AnnotationEvictionPrice = AnnotationPrefix + "eviction-price"
 	// AnnotationClearGuard lifts the churn guard's measures once for each new value.
 	AnnotationClearGuard = AnnotationPrefix + "clear-guard"
+	// AnnotationResumeRoll has a halted roll go on, once for each new value.
+	AnnotationResumeRoll = AnnotationPrefix + "resume-roll"
+	// AnnotationMinOnDemand is the least percentage of the pool's CPUs that is on-demand.
+	AnnotationMinOnDemand = AnnotationPrefix + "min-on-demand-percent"
+	// AnnotationMinSize is the least capacity that the pool keeps, such as cpu=16,nodes=2.
+	AnnotationMinSize = AnnotationPrefix + "min-size"
+	// AnnotationNodeCost is the dollars an hour that each node costs beside its instance.
+	AnnotationNodeCost = AnnotationPrefix + "node-cost"
 )
 
-// Annotations in which karp keeps what must outlive its log: two on NodePools, the rest on NodeClaims.
+// Annotations in which karp keeps what must outlive its log: three on NodePools, one on pods, the rest on NodeClaims.
 const (
 	AnnotationGuardMeasures = AnnotationPrefix + "guard-measures"
 	AnnotationGuardCleared  = AnnotationPrefix + "guard-cleared"
+	AnnotationRollHalt      = AnnotationPrefix + "roll-halt"
+
+	// AnnotationDetachedFrom names the ReplicaSet that karp has taken a pod from.
+	AnnotationDetachedFrom = AnnotationPrefix + "detached-from"
 
 	AnnotationPoolHashes    = AnnotationPrefix + "pool-hashes"
 	AnnotationClassHashes   = AnnotationPrefix + "class-hashes"

@@ -55,8 +55,11 @@ func levelOf(event *pb.Event) (slog.Level, bool) {
 }
 
 func decisionLevel(d *pb.Decision) slog.Level {
+	if d.GetJudgeRoll().GetHalt() != nil || d.GetLearnSize() != nil && d.GetLearnSize().Pool == "" {
+		return slog.LevelWarn
+	}
 	switch d.Kind.(type) {
-	case *pb.Decision_TakeMeasure, *pb.Decision_Warn, *pb.Decision_LearnSize:
+	case *pb.Decision_TakeMeasure, *pb.Decision_Warn:
 		return slog.LevelWarn
 	case *pb.Decision_UpdateClaim, *pb.Decision_UpdatePool, *pb.Decision_Reserve, *pb.Decision_Release, *pb.Decision_Admit,
 		*pb.Decision_Keep, *pb.Decision_Wait:

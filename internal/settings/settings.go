@@ -29,6 +29,9 @@ func Default() *pb.Settings {
 		RegistrationTimeoutMs:   (15 * time.Minute).Milliseconds(),
 		InitializationTimeoutMs: (15 * time.Minute).Milliseconds(),
 		OpenTogetherMs:          (20 * time.Second).Milliseconds(),
+		LastReplicaTimeoutMs:    (10 * time.Minute).Milliseconds(),
+		RollSoakMs:              time.Minute.Milliseconds(),
+		MakeRoom:                true,
 	}
 }
 
@@ -56,12 +59,16 @@ func decisionOptions(s *pb.Settings, warn func(string)) []option {
 		{"reservation-taint", boolean(&s.ReservationTaint), "taint new nodes so that the pods planned for them bind first"},
 		{"cluster-limits", amounts(&s.ClusterLimits), "limits over all pools, such as cpu=1000,memory=4Ti,nodes=200"},
 		{"max-node-size", amounts(&s.MaxNodeSize), "the largest capacity of one node, such as cpu=32,memory=128Gi"},
-		{"eviction-price", field(&s.EvictionMicros, "dollars", units.ParseEvictionPrice, units.Decimal), "what the eviction of one pod is worth in dollars: more gives a calmer cluster, and 0 makes every saving at once"},
+		{"eviction-price", field(&s.EvictionMicros, "dollars", units.ParseDollars, units.Decimal), "what the eviction of one pod is worth in dollars: more gives a calmer cluster, and 0 makes every saving at once"},
 		{"min-saving-percent", integer(&s.MinSavingPercent, 0, 100), "the share of its nodes' price that a consolidation must save to evict pods"},
 		{"launch-timeout", millis(&s.LaunchTimeoutMs, time.Second), "give up on a claim that has no instance after this long"},
 		{"registration-timeout", millis(&s.RegistrationTimeoutMs, time.Second), "give up on a claim whose node has not joined after this long"},
 		{"initialization-timeout", millis(&s.InitializationTimeoutMs, 0), "give up on a node that has joined and is not initialized after this long; 0s waits for ever"},
 		{"open-together-timeout", millis(&s.OpenTogetherMs, 0), "keep a new node closed for up to this long while others of its plan, whose pods could take its room, are starting; 0s opens each at once"},
+		{"last-replica-timeout", millis(&s.LastReplicaTimeoutMs, 0), "wait up to this long for another replica before evicting a workload's last ready pod; 0s never waits"},
+		{"start-before-evict", boolean(&s.StartBeforeEvict), "have the successor of a Deployment's only pod ready before evicting it"},
+		{"roll-soak", millis(&s.RollSoakMs, 0), "how long the pods of a drifted node must do well elsewhere before more nodes are replaced; 0s rolls as fast as budgets allow, and never halts"},
+		{"make-room", boolean(&s.MakeRoom), "move running pods for a pending daemon or affinity partner that can run in no other way"},
 	}
 }
 

@@ -107,13 +107,14 @@ func TestWithReadsEverySpellingAndValuesWritesItBack(t *testing.T) {
 		"featureGates": "NodeRepair=true,SpotToSpotConsolidation=false", "SpotToSpotConsolidation": "true", "guard": "false",
 		"reservationTaint": "true", "clusterLimits": "nodes=200, cpu=1500m,memory=4Ti", "maxNodeSize": "nvidia.com/gpu=4",
 		"evictionPrice": "0.25", "minSavingPercent": "9", "launchTimeout": "1m", "registrationTimeout": "2m", "initializationTimeout": "3m", "openTogetherTimeout": "4s",
+		"lastReplicaTimeout": "5m", "startBeforeEvict": "true", "rollSoak": "30s", "makeRoom": "false",
 	})
 	want := &pb.Settings{
 		BatchIdleMs: 250, BatchMaxMs: 60_000, IgnorePreferences: true, BestEffortMinValues: true, NodeRepair: true, SpotToSpot: true,
 		ReservationTaint: true, MinSavingPercent: 9, LaunchTimeoutMs: 60_000, RegistrationTimeoutMs: 120_000, InitializationTimeoutMs: 180_000, OpenTogetherMs: 4000,
-		EvictionMicros: 250_000,
-		ClusterLimits:  []*pb.Amount{{Name: "cpu", Value: 1500}, {Name: "memory", Value: 4 << 40}, {Name: "nodes", Value: 200}},
-		MaxNodeSize:    []*pb.Amount{{Name: "nvidia.com/gpu", Value: 4}},
+		EvictionMicros: 250_000, LastReplicaTimeoutMs: 300_000, StartBeforeEvict: true, RollSoakMs: 30_000,
+		ClusterLimits: []*pb.Amount{{Name: "cpu", Value: 1500}, {Name: "memory", Value: 4 << 40}, {Name: "nodes", Value: 200}},
+		MaxNodeSize:   []*pb.Amount{{Name: "nvidia.com/gpu", Value: 4}},
 	}
 	if err != nil || !proto.Equal(got, want) || !proto.Equal(base, Default()) {
 		t.Fatalf("got %v, %v", got, err)

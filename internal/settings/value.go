@@ -155,10 +155,11 @@ func byteSize(at *int64, least int64) value {
 }
 
 func amounts(at *[]*pb.Amount) value {
-	return field(at, "amounts", parseAmounts, formatAmounts)
+	return field(at, "amounts", ParseAmounts, FormatAmounts)
 }
 
-func parseAmounts(text string) ([]*pb.Amount, error) {
+// ParseAmounts reads a list such as "cpu=16,memory=64Gi,nodes=2", and sorts it by name.
+func ParseAmounts(text string) ([]*pb.Amount, error) {
 	standard := []string{"cpu", "memory", "pods", "ephemeral-storage", "nodes"}
 	byName := map[string]*pb.Amount{}
 	err := eachPair(text, func(name, amount string) error {
@@ -179,7 +180,8 @@ func parseAmounts(text string) ([]*pb.Amount, error) {
 	return slices.SortedFunc(maps.Values(byName), func(a, b *pb.Amount) int { return strings.Compare(a.Name, b.Name) }), err
 }
 
-func formatAmounts(list []*pb.Amount) string {
+// FormatAmounts writes what ParseAmounts reads.
+func FormatAmounts(list []*pb.Amount) string {
 	pairs := make([]string, len(list))
 	for i, amount := range list {
 		text := strconv.FormatInt(amount.Value, 10)

@@ -50,6 +50,8 @@ const (
 	CrashAfter
 	// ArriveLate gives a time-out, and the call takes effect some seconds later, even if karp has died by then.
 	ArriveLate
+	// Conflict is an edit that lost to another writer, however often it was tried.
+	Conflict
 )
 
 const lateArrival = 15 * time.Second
@@ -88,6 +90,8 @@ func (p *process) send(call apiserver.Call, deliver func() error) error {
 	switch fault {
 	case Refuse:
 		return apierrors.NewForbidden(api.GroupVersion.WithResource("calls").GroupResource(), call.Method, errors.New("refused by the simulation"))
+	case Conflict:
+		return apierrors.NewConflict(api.GroupVersion.WithResource("calls").GroupResource(), call.Method, errors.New("the object has been modified"))
 	case LoseRequest:
 		return errTimedOut
 	case ArriveLate:

@@ -45,6 +45,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Launches in pool {{ $labels.nodepool }} brought no progress, and the guard has stepped in ({{ $labels.kind }}).
+      - alert: KarpRollHalted
+        expr: max by (nodepool) (karp_roll_halted) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods fail on the new nodes of pool {{ $labels.nodepool }}, so karp replaces no more of its drifted nodes.
       - alert: KarpCloudFailing
         expr: max by (operation) (karp_cloud_failing) > 0
         for: 15m

@@ -69,6 +69,11 @@ rules:
   # The pods planned for a node are given a toleration for it.
   - {apiGroups: [""], resources: [pods], verbs: [patch]}
   {{- end }}
+  {{- if .Values.settings.startBeforeEvict }}
+  # A lone pod is taken from its ReplicaSet, if its Deployment's strategy allows a second.
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get]}
+  {{- end }}
 
 {{ include "karp.role" (list . "lease" (include "karp.leaseNamespace" .)) }}
 rules:

@@ -63,6 +63,7 @@ func (c *Cluster) chartPod(flags []string) corev1.PodSpec {
 		{!strings.Contains(line, "--cloud aws "), "-simulated", "cloud=simulated"},
 		{strings.Contains(line, "--shadow "), "-shadow", "shadow=true"},
 		{strings.Contains(line, "--reservation-taint "), "-reserving", "settings.reservationTaint=true"},
+		{strings.Contains(line, "--start-before-evict "), "-detaching", "settings.startBeforeEvict=true"},
 		{strings.Contains(line, "--leader-election-namespace kube-system "), "-beside", "settings.leaderElectionNamespace=kube-system"},
 	} {
 		if choice.chosen {

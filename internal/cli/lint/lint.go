@@ -22,6 +22,7 @@ func Check(cluster *plan.Cluster, types *catalog.Catalog) (manifest.Findings, er
 	l.found = append(l.found, l.supply.Findings...)
 	l.vocabulary = poolcheck.VocabularyOf(l.supply.Catalog)
 	l.hasProvisioner = slices.ContainsFunc(cluster.Objects, (*manifest.Object).WasProvisioner)
+	l.addressed = addressedSizes(cluster, types)
 	pools, whole := 0, true
 	for _, object := range cluster.Objects {
 		switch value := object.Value.(type) {
@@ -50,10 +51,25 @@ func Check(cluster *plan.Cluster, types *catalog.Catalog) (manifest.Findings, er
 	return l.found, nil
 }
 
+// addressedSizes gives the classes that set maxPods the sizes that they would have without it.
+func addressedSizes(cluster *plan.Cluster, types *catalog.Catalog) map[string]*pb.ClassSizes {
+	all := map[string]*pb.ClassSizes{}
+	for _, object := range cluster.Objects {
+		if class, is := object.Value.(*api.EC2NodeClass); is && class.Spec.Kubelet != nil && class.Spec.Kubelet.MaxPods != nil {
+			class = class.DeepCopy()
+			class.Spec.Kubelet.MaxPods = nil
+			// A class that cannot be sized has that finding already.
+			all[class.Name], _ = types.Sizes(class)
+		}
+	}
+	return all
+}
+
 type linter struct {
 	supply         *plan.Supply
 	vocabulary     poolcheck.Vocabulary
 	hasProvisioner bool
+	addressed      map[string]*pb.ClassSizes
 	found          manifest.Findings
 }
 
@@ -74,7 +90,8 @@ func (l *linter) pool(object *manifest.Object, value *api.NodePool) {
 	for _, label := range projection.Labels(value.Annotations) {
 		l.annotation(object, label.Key)
 	}
-	for _, problem := range poolcheck.Check(pool, l.supply.Catalog, l.supply.Sizes[pool.NodeClass]) {
+	sizes := l.supply.Sizes[pool.NodeClass]
+	for _, problem := range append(poolcheck.Check(pool, l.supply.Catalog, sizes), poolcheck.Advise(pool, l.supply.Catalog, sizes, l.addressed[pool.NodeClass])...) {
 		severity := manifest.Warning
 		if problem.Fatal {
 			severity = manifest.Error
@@ -87,7 +104,8 @@ func (l *linter) pool(object *manifest.Object, value *api.NodePool) {
 func (l *linter) annotation(pool *manifest.Object, key string) {
 	own := []string{
 		api.AnnotationBudgetTimeZone, api.AnnotationGracefulExpiry, api.AnnotationEvictionPrice, api.AnnotationClearGuard,
-		api.AnnotationGuardMeasures, api.AnnotationGuardCleared, api.AnnotationPoolHashes,
+		api.AnnotationResumeRoll, api.AnnotationMinOnDemand, api.AnnotationMinSize, api.AnnotationNodeCost,
+		api.AnnotationGuardMeasures, api.AnnotationGuardCleared, api.AnnotationRollHalt, api.AnnotationPoolHashes,
 	}
 	if hint := phrase.DidYouMean(key, own); hint != "" && !slices.Contains(own, key) {
 		l.warn(pool, "metadata.annotations["+key+"]", "karp has no such annotation"+hint)

@@ -72,6 +72,8 @@ func (t *task) perform(ctx context.Context, intent *pb.Intent) error {
 		return t.updatePool(ctx, action.UpdatePool)
 	case *pb.Decision_Admit:
 		return t.admit(ctx, action.Admit)
+	case *pb.Decision_Detach:
+		return t.detach(ctx, action.Detach)
 	default:
 		return fmt.Errorf("a decision of type %T is not an action", action)
 	}

@@ -5,7 +5,9 @@ package actuator
 import (
 	"context"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
 )
@@ -47,4 +49,8 @@ type Cluster interface {
 	EvictPod(ctx context.Context, ref Ref) error
 	DeletePod(ctx context.Context, ref Ref, graceSeconds int64) error
 	AddToleration(ctx context.Context, ref Ref, toleration corev1.Toleration) error
+	// EditPodMetadata writes labels and annotations.
+	EditPodMetadata(ctx context.Context, ref Ref, change func(*metav1.ObjectMeta)) (*corev1.Pod, error)
+
+	GetDeployment(ctx context.Context, ref Ref) (*appsv1.Deployment, error)
 }

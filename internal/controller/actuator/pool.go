@@ -17,6 +17,7 @@ import (
 func (t *task) updatePool(ctx context.Context, update *pb.UpdatePool) error {
 	change := func(pool *api.NodePool) error {
 		projection.SetGuard(pool, update.GetMeasures(), update.GetGuardCleared())
+		projection.SetRollHalt(pool, update.GetRollHalt())
 		if len(update.GetHashes()) > 0 {
 			projection.SetPoolDriftHashes(pool, update.GetHashes())
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +20,8 @@ import (
 var (
 	nodes = corev1.SchemeGroupVersion.WithResource("nodes")
 	pods  = corev1.SchemeGroupVersion.WithResource("pods")
+
+	deployments = appsv1.SchemeGroupVersion.WithResource("deployments")
 )
 
 // Cluster returns the server as the actuator uses it.
@@ -120,4 +123,15 @@ func (c cluster) AddToleration(ctx context.Context, ref actuator.Ref, toleration
 		return nil
 	})
 	return err
+}
+
+func (c cluster) EditPodMetadata(ctx context.Context, ref actuator.Ref, change func(*metav1.ObjectMeta)) (*corev1.Pod, error) {
+	return handleOf[corev1.Pod](c.Client, pods, ref).edit(ctx, func(pod *corev1.Pod) error {
+		change(&pod.ObjectMeta)
+		return nil
+	})
+}
+
+func (c cluster) GetDeployment(ctx context.Context, ref actuator.Ref) (*appsv1.Deployment, error) {
+	return handleOf[appsv1.Deployment](c.Client, deployments, ref).get(ctx)
 }

@@ -22,6 +22,7 @@ var (
 	activeMeasures = gauge{"karp_guard_active_measures", "Actions of the churn guard that are in force."}
 	cost           = gauge{"karp_cost_dollars_per_hour", "The price of the instances of claims."}
 	steeredNodes   = gauge{"karp_steered_nodes", "Nodes that new pods are steered away from."}
+	rollHalted     = gauge{"karp_roll_halted", "1 while a pool's roll is halted because moved pods fail."}
 
 	synced        = gauge{"karpenter_cluster_state_synced", "1 if everything has been listed and no watch has a gap."}
 	unsyncedTime  = gauge{"karpenter_cluster_state_unsynced_time_seconds", "How long the state has been out of sync."}
@@ -164,6 +165,7 @@ func (f *families) addPools(s *state.State, nowMs int64) {
 		for why := pb.RemovalReason_REMOVAL_REASON_EMPTY; why <= pb.RemovalReason_REMOVAL_REASON_DRIFTED; why++ {
 			f.add(poolAllowance, float64(ledger.Allowed(name, why)), "nodepool", name, "reason", budget.ReasonName(why))
 		}
+		f.add(rollHalted, oneIf(s.PoolMemory(name).GetRoll().GetHalt() != nil), "nodepool", name)
 		for _, limit := range pool.Limits {
 			f.addAmount(poolLimit, limit.Name, limit.Value, "nodepool", name)
 		}

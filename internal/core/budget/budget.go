@@ -20,8 +20,8 @@ type Ledger struct {
 	pools map[string]*tally
 }
 
-// tally counts initialized nodes. One is down if it is leaving or not Ready.
-type tally struct{ nodes, down int }
+// tally counts initialized nodes. One is down if it is leaving or not Ready, and held if a PodDisruptionBudget keeps it from leaving.
+type tally struct{ nodes, down, held int }
 
 // NewLedger takes the count.
 func NewLedger(s *state.State, nowMs int64) *Ledger {
@@ -35,6 +35,9 @@ func NewLedger(s *state.State, nowMs int64) *Ledger {
 		if h.MarkedForDeletion() || !h.Ready() {
 			t.down++
 		}
+		if h.Deleting() && slices.ContainsFunc(h.Memory.Waiting, func(r *pb.Reason) bool { return r.Code == pb.Reason_CODE_POD_BUDGET }) {
+			t.held++
+		}
 	}
 	return l
 }
@@ -46,9 +49,9 @@ func (l *Ledger) tally(pool string) *tally {
 	return l.pools[pool]
 }
 
-// size is the least that a budget in force allows for a reason. Graceful expiry counts as drift.
+// size is the least that a budget in force allows for a reason. Graceful expiry and making room count as drift.
 func (l *Ledger) size(pool string, why pb.RemovalReason) int {
-	if why == pb.RemovalReason_REMOVAL_REASON_EXPIRED {
+	if why == pb.RemovalReason_REMOVAL_REASON_EXPIRED || why == pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM {
 		why = pb.RemovalReason_REMOVAL_REASON_DRIFTED
 	}
 	spec, size := l.s.Pools.Get(pool), Unlimited
@@ -90,20 +93,29 @@ func (l *Ledger) Refund(h *state.Host) {
 	}
 }
 
-// Refusal returns why no more of a pool's nodes may be removed for a reason, or nil.
-func (l *Ledger) Refusal(pool string, why pb.RemovalReason) *pb.Reason {
-	if l.Allowed(pool, why) > 0 {
+// Refusal returns why a host may not be removed for a reason, or nil.
+func (l *Ledger) Refusal(h *state.Host, why pb.RemovalReason) *pb.Reason {
+	if l.downFor(h) < l.size(h.Pool, why) {
 		return nil
 	}
-	return l.reason(pool, why)
+	return l.reason(h.Pool, why)
 }
 
-// Exceeded returns a reason if more of a pool's nodes are down than its budgets now allow, or nil.
-func (l *Ledger) Exceeded(pool string, why pb.RemovalReason) *pb.Reason {
-	if l.tally(pool).down <= l.size(pool, why) {
+// Exceeded returns a reason if, with a host that is leaving, more nodes are down than the budgets now allow, or nil.
+func (l *Ledger) Exceeded(h *state.Host, why pb.RemovalReason) *pb.Reason {
+	if l.downFor(h) <= l.size(h.Pool, why) {
 		return nil
 	}
-	return l.reason(pool, why)
+	return l.reason(h.Pool, why)
+}
+
+// downFor lets a spoiled host pass the drains that its own failing pods may be holding up, or neither would ever end.
+func (l *Ledger) downFor(h *state.Host) int {
+	t := l.tally(h.Pool)
+	if h.Memory.Spoiled {
+		return t.down - t.held
+	}
+	return t.down
 }
 
 func (l *Ledger) reason(pool string, why pb.RemovalReason) *pb.Reason {
@@ -132,7 +144,7 @@ func ReasonName(why pb.RemovalReason) string {
 		return "Empty"
 	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
 		return "Underutilized"
-	case pb.RemovalReason_REMOVAL_REASON_DRIFTED, pb.RemovalReason_REMOVAL_REASON_EXPIRED:
+	case pb.RemovalReason_REMOVAL_REASON_DRIFTED, pb.RemovalReason_REMOVAL_REASON_EXPIRED, pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM:
 		return "Drifted"
 	default:
 		return ""

@@ -66,6 +66,24 @@ func (b *Blockers) Budgeted(p *state.Pod) *pb.Reason {
 	}
 }
 
+// AllAtOnce returns why budgets would not let all of some pods be down together, or nil. spent is what they have let go already.
+func (b *Blockers) AllAtOnce(pods []*state.Pod, spent map[*pb.PodBudget]int32) *pb.Reason {
+	var counts model.Table[*pb.PodBudget, int32]
+	for _, p := range pods {
+		for _, budget := range b.Budgets(p.Class) {
+			if p.Serving() {
+				counts.Put(budget, counts.Get(budget)+1)
+			}
+		}
+	}
+	for budget, n := range counts.All() {
+		if allowed := max(0, budget.Allowed-spent[budget]); n > allowed {
+			return &pb.Reason{Code: pb.Reason_CODE_POD_BUDGET_TOO_SMALL, Subject: budget.Name, Amount: int64(n), Limit: int64(allowed)}
+		}
+	}
+	return nil
+}
+
 // Stuck reports whether a class's pods will not be evicted in the ordinary course of a drain, so
 // that a spare node for them would stand idle.
 func (b *Blockers) Stuck(class *state.PodClass) bool {
@@ -98,7 +116,12 @@ func (b *Blockers) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 		return reasons
 	}
 	for _, p := range h.Pods() {
-		for _, reason := range [...]*pb.Reason{b.DoNotDisrupt(p), b.Budgeted(p)} {
+		budgeted := b.Budgeted(p)
+		if h.Memory.Spoiled && !p.Serving() && budgeted.GetCode() == pb.Reason_CODE_POD_BUDGET {
+			// It is what uses the budget up. The server lets it go while the others are healthy.
+			budgeted = nil
+		}
+		for _, reason := range [...]*pb.Reason{b.DoNotDisrupt(p), budgeted} {
 			if reason != nil && len(reasons) < maxReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
 				reasons = append(reasons, reason)
 			}

@@ -22,20 +22,31 @@ type shelf struct{ namespace, key, value string }
 func indexBudgets(s *state.State) *budgetIndex {
 	ix := &budgetIndex{budgets: s.PodBudgets.Values(), shelves: make(map[shelf][]int, s.PodBudgets.Len())}
 	for i, budget := range ix.budgets {
-		at := shelfOf(budget)
-		ix.shelves[at] = append(ix.shelves[at], i)
+		for _, at := range ix.shelvesFor(budget) {
+			ix.shelves[at] = append(ix.shelves[at], i)
+		}
 	}
 	return ix
 }
 
-func shelfOf(budget *pb.PodBudget) shelf {
+// shelvesFor picks the requirement whose shelves are emptiest: a label that all budgets share tells none apart.
+func (ix *budgetIndex) shelvesFor(budget *pb.PodBudget) []shelf {
 	namespace, _ := state.SplitName(budget.Name)
+	best, fewest := []shelf{{namespace: namespace}}, len(ix.budgets)
 	for _, r := range budget.Selector.GetRequirements() {
-		if r.Operator == pb.Operator_OPERATOR_IN && len(r.Values) == 1 {
-			return shelf{namespace, r.Key, r.Values[0]}
+		if r.Operator != pb.Operator_OPERATOR_IN {
+			continue
+		}
+		shelves, n := make([]shelf, len(r.Values)), 0
+		for i, value := range r.Values {
+			shelves[i] = shelf{namespace, r.Key, value}
+			n += len(ix.shelves[shelves[i]])
+		}
+		if n < fewest {
+			best, fewest = shelves, n
 		}
 	}
-	return shelf{namespace: namespace}
+	return best
 }
 
 // selecting returns the budgets in the state's order.

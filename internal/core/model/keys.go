@@ -24,6 +24,8 @@ const (
 	LabelHostname     = "kubernetes.io/hostname"
 	LabelArch         = "kubernetes.io/arch"
 	LabelOS           = "kubernetes.io/os"
+	// LabelRevision ends the name of a Deployment's ReplicaSet, and is what that selects its pods by.
+	LabelRevision = "pod-template-hash"
 
 	// FieldNodeName is the requirement key that stands for a node's name.
 	FieldNodeName = "metadata.name"
@@ -33,6 +35,9 @@ const (
 const (
 	KindDaemonSet   = "DaemonSet"
 	KindStatefulSet = "StatefulSet"
+	KindReplicaSet  = "ReplicaSet"
+	KindDeployment  = "Deployment"
+	KindJob         = "Job"
 	// KindNode owns mirror pods.
 	KindNode = "Node"
 )
@@ -66,6 +71,7 @@ const (
 	ConditionConfigurationSound  = "ConfigurationSound"
 	ConditionCloudReachable      = "CloudReachable"
 	ConditionChurnGuardActive    = "ChurnGuardActive"
+	ConditionRollHalted          = "RollHalted"
 )
 
 // Resource names. ResourceNodes occurs only in limits.

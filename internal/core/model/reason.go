@@ -1,6 +1,10 @@
 package model
 
-import pb "github.com/karp-sh/karp/proto"
+import (
+	"slices"
+
+	pb "github.com/karp-sh/karp/proto"
+)
 
 // SameCause reports whether two reasons differ at most in figures and times.
 func SameCause(a, b *pb.Reason) bool {
@@ -16,4 +20,11 @@ func Decisive(reasons []*pb.Reason) []*pb.Reason {
 		}
 	}
 	return last
+}
+
+// AtLimit reports whether a limit is among a refusal's decisive reasons.
+func AtLimit(reasons []*pb.Reason) bool {
+	return slices.ContainsFunc(Decisive(reasons), func(r *pb.Reason) bool {
+		return r.Code == pb.Reason_CODE_POOL_LIMIT || r.Code == pb.Reason_CODE_CLUSTER_LIMIT
+	})
 }

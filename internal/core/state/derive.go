@@ -92,7 +92,7 @@ func (s *State) sizeOf(h *Host) (capacity, allocatable model.Resources) {
 	spec := h.Spec()
 	capacity, allocatable = model.ResourcesOf(spec.GetCapacity()), model.ResourcesOf(spec.GetAllocatable())
 	if size := s.Size(spec.GetNodeClass(), h.Offering.GetInstanceType()); size != nil {
-		capacity, allocatable = model.ResourcesOf(size.Capacity), s.Allocatable(spec.NodeClass, size)
+		capacity, allocatable = s.SizeIn(spec.Pool, spec.NodeClass, size)
 	}
 	if h.Node.GetAllocatable().GetPods() > 0 {
 		reported := model.ResourcesOf(h.Node.Allocatable)
@@ -100,11 +100,29 @@ func (s *State) sizeOf(h *Host) (capacity, allocatable model.Resources) {
 		capacity = capacity.Max(model.ResourcesOf(h.Node.Capacity))
 	}
 	if !h.Launched() {
-		for _, name := range InstanceTypesOf(spec) {
-			capacity = capacity.Max(model.ResourcesOf(s.Size(spec.NodeClass, name).GetCapacity()))
+		for _, name := range s.possibleTypes(spec) {
+			its, _ := s.SizeIn(spec.Pool, spec.NodeClass, s.Size(spec.NodeClass, name))
+			capacity = capacity.Max(its)
 		}
 	}
 	return capacity, allocatable
+}
+
+// possibleTypes goes by a claim's other requirements if it lists no types, as one that is made by hand may not.
+func (s *State) possibleTypes(claim *pb.Claim) []string {
+	types := InstanceTypesOf(claim)
+	if types != nil || claim == nil {
+		return types
+	}
+	for _, t := range s.Catalog.GetTypes() {
+		if !slices.ContainsFunc(claim.Requirements, func(r *pb.Requirement) bool {
+			value, present := model.Labels(t.Labels).Get(r.Key)
+			return present && !model.Admits(r, value, true)
+		}) {
+			types = append(types, t.Name)
+		}
+	}
+	return types
 }
 
 // InstanceTypesOf returns the types that a claim lists, or nil if it lists none.

@@ -77,6 +77,9 @@ func (h *Host) InitializedMs() int64 {
 // Ready reports whether the host has a node that is Ready.
 func (h *Host) Ready() bool { return model.IsTrue(h.Node.GetConditions(), model.ConditionReady) }
 
+// Drifted reports whether the host's claim is marked as drifted.
+func (h *Host) Drifted() bool { return model.IsTrue(h.Claim.GetConditions(), model.ConditionDrifted) }
+
 // Deleting reports whether the host's removal can no longer be called off.
 func (h *Host) Deleting() bool {
 	return h.Claim.GetDeletedMs() != 0 || h.Node.GetDeletedMs() != 0 || h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED

@@ -10,6 +10,6 @@ func SameMeasure(a, b *pb.Measure) bool {
 // Answers reports whether a measure is the guard's answer to a strike.
 func Answers(measure *pb.Measure, strike *pb.Strike) bool {
 	return measure.Pool == strike.Pool && measure.Workload == strike.Workload &&
-		(measure.Kind == pb.Measure_KIND_HOLD_EMPTY) == (strike.Cause == pb.Measure_CAUSE_WORK_RETURNS) &&
+		(measure.Cause == pb.Measure_CAUSE_WORK_RETURNS) == (strike.Cause == pb.Measure_CAUSE_WORK_RETURNS) &&
 		(measure.InstanceType == "" || measure.InstanceType == strike.InstanceType)
 }

@@ -48,6 +48,9 @@ type load struct {
 	host          *Host
 }
 
+// CrashLoop is the number of restarts from which a container that has exited is taken to keep doing so.
+const CrashLoop = 2
+
 // ByID sorts pods by first appearance.
 func ByID(a, b *Pod) int { return cmp.Compare(a.ID, b.ID) }
 
@@ -59,6 +62,9 @@ func (p *Pod) Finished() bool {
 	return p.Phase == pb.PodPhase_POD_PHASE_SUCCEEDED || p.Phase == pb.PodPhase_POD_PHASE_FAILED
 }
 
+// Serving reports whether the pod is ready, and has not been told to stop.
+func (p *Pod) Serving() bool { return p.Phase == pb.PodPhase_POD_PHASE_READY && p.DeadlineMs == 0 }
+
 // Host returns the host that an unfinished pod is bound to, or nil.
 func (p *Pod) Host() *Host {
 	if p.load == nil {
@@ -68,9 +74,9 @@ func (p *Pod) Host() *Host {
 }
 
 // Movable reports whether the pod would need a place elsewhere if its node went away. A stopping
-// pod's successor exists already, except in a StatefulSet.
+// pod's successor exists already, except in a StatefulSet, and so does a detached pod's.
 func (p *Pod) Movable() bool {
-	return !p.Class.DaemonOrMirror && (p.DeadlineMs == 0 || p.Class.Template.GetOwner().GetKind() == model.KindStatefulSet)
+	return !p.Class.DaemonOrMirror && !p.Class.Template.Detached && (p.DeadlineMs == 0 || p.Class.Template.GetOwner().GetKind() == model.KindStatefulSet)
 }
 
 // NeedsRoomFor returns the owner of a waiting pod's demand.

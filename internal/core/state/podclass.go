@@ -16,6 +16,8 @@ type PodClass struct {
 	Requests model.Resources
 	// DaemonOrMirror is true of the pods of a DaemonSet and of mirrors of static pods, which never move to another node.
 	DaemonOrMirror bool
+	// Controller is as model.ControllerOf gives it.
+	Controller string
 
 	// Unbound and Bound hold the pods that have not finished, in an order that depends on history.
 	Unbound, Bound []*Pod `history:"order"`
@@ -46,18 +48,13 @@ func (c *PodClass) Waiting() int { return c.Unschedulable + c.Displaced }
 // ByOrder sorts classes by first appearance.
 func ByOrder(a, b *PodClass) int { return cmp.Compare(a.Order, b.Order) }
 
-type labelKey struct{ key, value string }
-
 type podIndex struct {
 	// Demand holds the classes that have waiting pods, in an order that depends on history.
 	Demand model.Table[uint64, *PodClass] `history:"order"`
 
 	lastClass uint64 `history:"value"`
 	loads     map[string]*load
-	byLabel   map[labelKey][]*PodClass
-	// shunning files each class with required anti-affinity under a label that its targets must have.
-	shunning map[labelKey][]*PodClass
-	daemons  map[string][]*PodClass
+	classIndex
 }
 
 // PutPodClass adds a template, unless it is known.
@@ -66,7 +63,7 @@ func (s *State) PutPodClass(t *pb.PodTemplate) {
 		return
 	}
 	s.lastClass++
-	c := &PodClass{Template: t, Order: s.lastClass, Requests: model.ResourcesOf(t.Requests), DaemonOrMirror: model.IsDaemonOrMirror(t)}
+	c := &PodClass{Template: t, Order: s.lastClass, Requests: model.ResourcesOf(t.Requests), DaemonOrMirror: model.IsDaemonOrMirror(t), Controller: model.ControllerOf(t)}
 	s.PodClasses.Put(t.Id, c)
 	s.fileClass(c, func(classes []*PodClass) []*PodClass { return append(classes, c) })
 }
@@ -80,91 +77,6 @@ func (s *State) dropClass(c *PodClass) {
 		}
 		return classes
 	})
-}
-
-func (s *State) fileClass(c *PodClass, change func([]*PodClass) []*PodClass) {
-	t := c.Template
-	for _, label := range t.Labels {
-		refile(s.byLabel, labelKey{label.Key, label.Value}, change)
-	}
-	for _, term := range t.AntiAffinities {
-		if term.Weight != 0 {
-			continue
-		}
-		anchor := anchorOf(term.Selector)
-		if anchor == nil {
-			refile(s.shunning, labelKey{}, change)
-		}
-		for _, value := range anchor.GetValues() {
-			refile(s.shunning, labelKey{anchor.Key, value}, change)
-		}
-	}
-	if t.GetOwner().GetKind() == model.KindDaemonSet {
-		refile(s.daemons, t.Namespace+"/"+t.Owner.Name, change)
-	}
-}
-
-func refile[K comparable](index map[K][]*PodClass, key K, change func([]*PodClass) []*PodClass) {
-	if classes := change(index[key]); len(classes) > 0 {
-		index[key] = classes
-	} else {
-		delete(index, key)
-	}
-}
-
-// anchorOf returns a requirement that names the values that every match must have one of, or nil.
-func anchorOf(selector *pb.Selector) *pb.Requirement {
-	for _, r := range selector.GetRequirements() {
-		if r.Operator == pb.Operator_OPERATOR_IN {
-			return r
-		}
-	}
-	return nil
-}
-
-// PodClassesMatching returns the classes, of any namespace, whose labels a selector matches, by Order.
-func (s *State) PodClassesMatching(selector *pb.Selector) []*PodClass {
-	if selector == nil {
-		return nil
-	}
-	var fewest []*PodClass
-	anchored := false
-	for _, r := range selector.Requirements {
-		if r.Operator != pb.Operator_OPERATOR_IN || len(r.Values) != 1 {
-			continue
-		}
-		if classes := s.byLabel[labelKey{r.Key, r.Values[0]}]; !anchored || len(classes) < len(fewest) {
-			fewest, anchored = classes, true
-		}
-	}
-	if !anchored {
-		fewest = s.PodClasses.Values()
-	}
-	var matches []*PodClass
-	for _, c := range fewest {
-		if model.Selects(selector, c.Template.Labels) {
-			matches = append(matches, c)
-		}
-	}
-	return matches
-}
-
-// MayShun returns, by Order, at least the classes whose required anti-affinity selects these labels.
-func (s *State) MayShun(labels model.Labels) []*PodClass {
-	classes := slices.Clone(s.shunning[labelKey{}])
-	for _, label := range labels {
-		classes = append(classes, s.shunning[labelKey{label.Key, label.Value}]...)
-	}
-	slices.SortFunc(classes, ByOrder)
-	return slices.Compact(classes)
-}
-
-// NewestDaemon returns the newest class of a DaemonSet's live pods, or nil.
-func (s *State) NewestDaemon(daemonSet string) *PodClass {
-	if classes := s.daemons[daemonSet]; len(classes) > 0 {
-		return classes[len(classes)-1]
-	}
-	return nil
 }
 
 // WaitingPods returns a class's unschedulable pods and then its displaced ones, each oldest first.

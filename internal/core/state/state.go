@@ -56,10 +56,8 @@ type State struct {
 // New returns the state before the first event.
 func New() *State {
 	return &State{
-		Memory: &pb.Memory{DueMs: make([]int64, len(pb.Pass_Stage_name))},
-		podIndex: podIndex{
-			loads: map[string]*load{}, byLabel: map[labelKey][]*PodClass{}, shunning: map[labelKey][]*PodClass{}, daemons: map[string][]*PodClass{},
-		},
+		Memory:   &pb.Memory{DueMs: make([]int64, len(pb.Pass_Stage_name))},
+		podIndex: podIndex{loads: map[string]*load{}, classIndex: newClassIndex()},
 		hostIndex: hostIndex{
 			byClaim: map[string]*Host{}, byNode: map[string]*Host{}, claimOf: map[string][]*Host{}, nodeOf: map[string][]*Host{},
 			usage: map[string]*Usage{}, nominations: map[uint64]*Nomination{},
@@ -100,14 +98,33 @@ func (s *State) Size(nodeClass, instanceType string) *pb.Size {
 	return sizes[i]
 }
 
-// Allocatable returns a size's allocatable, lowered to what real nodes have shown.
-func (s *State) Allocatable(nodeClass string, size *pb.Size) model.Resources {
+// SizeIn returns a listed size as real nodes of a pool have shown it to be. The empty name leaves out what holds for one pool only.
+func (s *State) SizeIn(pool, nodeClass string, size *pb.Size) (capacity, allocatable model.Resources) {
+	capacity, allocatable = model.ResourcesOf(size.GetCapacity()), model.ResourcesOf(size.GetAllocatable())
 	for _, learned := range s.Memory.LearnedSizes {
-		if learned.InstanceType == size.GetInstanceType() && learned.NodeClass == nodeClass {
-			return model.ResourcesOf(size.Allocatable).Min(model.ResourcesOf(learned.Allocatable))
+		switch shown := learned.Allocatable; {
+		case learned.InstanceType != size.GetInstanceType() || learned.NodeClass != nodeClass:
+		case learned.Pool == "":
+			allocatable = allocatable.Min(model.ResourcesOf(shown))
+		case learned.Pool == pool:
+			return capacity.Max(model.ResourcesOf(shown)), model.ResourcesOf(shown)
 		}
 	}
-	return model.ResourcesOf(size.GetAllocatable())
+	return capacity, allocatable
+}
+
+// Cost returns what planning counts for a host: its price and its pool's cost of a node. It is 0 if the price is not known.
+func (s *State) Cost(h *Host) int64 {
+	price := s.Price(h.Offering)
+	if price == 0 {
+		return 0
+	}
+	return price + s.Pools.Get(h.Pool).GetNodeCostMicros()
+}
+
+// PlannedCost is Cost for a claim as it was planned.
+func (s *State) PlannedCost(claim *pb.Claim) int64 {
+	return claim.GetPlanned().GetPriceMicros() + s.Pools.Get(claim.Pool).GetNodeCostMicros()
 }
 
 // Price returns an offering's present price, or 0 if the catalog lacks it.

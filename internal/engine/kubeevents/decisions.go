@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
@@ -53,7 +54,26 @@ func (a author) decision(d *pb.Decision) {
 	case *pb.Decision_LiftMeasure:
 		a.post(normal("ChurnGuardLifted"), describe.Measure(kind.LiftMeasure), a.describeEvent, a.pool(kind.LiftMeasure.Pool)...)
 	case *pb.Decision_LearnSize:
-		a.post(warning("SmallerThanListed"), kind.LearnSize.InstanceType, a.describeEvent, a.nodeClass(kind.LearnSize.NodeClass)...)
+		if size := kind.LearnSize; size.Pool == "" {
+			a.post(warning("SmallerThanListed"), size.InstanceType, a.describeEvent, a.nodeClass(size.NodeClass)...)
+		}
+	case *pb.Decision_JudgeRoll:
+		a.judgeRoll(kind.JudgeRoll)
+	case *pb.Decision_Detach:
+		a.post(normal("Detached"), "", a.describeEvent, podObject(kind.Detach.Pod))
+	}
+}
+
+func (a author) judgeRoll(verdict *pb.JudgeRoll) {
+	switch verdict.Verdict {
+	case pb.JudgeRoll_VERDICT_HALTED:
+		word := func() string {
+			return a.describeEvent() + ". Mend or revert the change, or give the annotation " + api.AnnotationResumeRoll + " a new value to go on"
+		}
+		a.post(warning("RollHalted"), "", word, a.pool(verdict.Pool)...)
+	case pb.JudgeRoll_VERDICT_RESUMED, pb.JudgeRoll_VERDICT_OVERRULED:
+		a.post(normal("RollResumed"), "", a.describeEvent, a.pool(verdict.Pool)...)
+	default:
 	}
 }
 
@@ -116,7 +136,7 @@ func removalTopic(d *pb.Decision) topic {
 		return warning("InsufficientCapacityError")
 	case reason == pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED && because(pb.Reason_CODE_POOL_NOT_READY):
 		return warning("NodeClassNotReady")
-	case reason <= pb.RemovalReason_REMOVAL_REASON_EXPIRED || reason == pb.RemovalReason_REMOVAL_REASON_ROLLED_BACK:
+	case reason <= pb.RemovalReason_REMOVAL_REASON_EXPIRED || reason == pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM || reason == pb.RemovalReason_REMOVAL_REASON_ROLLED_BACK:
 		return normal("DisruptionTerminating")
 	default:
 		return warning("Terminating")
@@ -153,12 +173,12 @@ func keepTopic(code pb.Reason_Code) topic {
 	switch code {
 	case pb.Reason_CODE_POOL_UNSETTLED, pb.Reason_CODE_RESERVED, pb.Reason_CODE_TOO_RECENT:
 		return topic{} // Every node passes through these.
-	case pb.Reason_CODE_ROLLOUT, pb.Reason_CODE_JUST_CONSOLIDATED, pb.Reason_CODE_RECENTLY_NEEDED:
+	case pb.Reason_CODE_ROLLOUT, pb.Reason_CODE_JUST_CONSOLIDATED, pb.Reason_CODE_RECENTLY_NEEDED, pb.Reason_CODE_ROLL_ON_TRIAL, pb.Reason_CODE_ONE_AT_A_TIME:
 		return topic{} // These come to many nodes at once, and pass by themselves.
 	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS, pb.Reason_CODE_POOL_BUDGET,
 		pb.Reason_CODE_LOG_DOWN, pb.Reason_CODE_POOL_GONE, pb.Reason_CODE_QUARANTINED:
 		return blocked
-	case pb.Reason_CODE_BORN_DRIFTED:
+	case pb.Reason_CODE_BORN_DRIFTED, pb.Reason_CODE_ROLL_HALTED, pb.Reason_CODE_POD_BUDGET_TOO_SMALL, pb.Reason_CODE_ROOM_WOULD_BE_TAKEN:
 		return warning("DisruptionBlocked")
 	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
 		return waitTopic(code)
@@ -169,8 +189,11 @@ func keepTopic(code pb.Reason_Code) topic {
 
 func waitTopic(code pb.Reason_Code) topic {
 	switch code {
-	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS:
+	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS, pb.Reason_CODE_PODS_HAVE_NO_PLACE,
+		pb.Reason_CODE_POD_BUDGET_TOO_SMALL:
 		return warning("FailedDraining")
+	case pb.Reason_CODE_LAST_REPLICA, pb.Reason_CODE_AWAITS_SUCCESSOR:
+		return normal("AwaitingReplica")
 	case pb.Reason_CODE_VOLUME_ATTACHED:
 		return normal("AwaitingVolumeDetachment")
 	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:

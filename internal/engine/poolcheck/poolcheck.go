@@ -26,17 +26,22 @@ func (p *problems) failf(field, format string, args ...any) {
 	*p = append(*p, Problem{Field: field, Message: fmt.Sprintf(format, args...), Fatal: true})
 }
 
-// Check judges a pool. Without the sizes of its class, it does not judge limits; without a catalog,
-// it judges only budgets.
-func Check(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []Problem {
-	// The search for a clash is quadratic. The counts are those that the CRD allows.
-	const mostDemands, mostValues, mostBudgets = 201, 5000, 50
-	var found problems
+// The search for a clash is quadratic. The counts are those that the CRD allows.
+const mostDemands, mostValues, mostBudgets = 201, 5000, 50
+
+func tooLarge(pool *pb.Pool) bool {
 	values := 0
 	for _, r := range pool.Requirements {
 		values += len(r.Values)
 	}
-	if len(pool.Requirements)+len(pool.Labels) > mostDemands || values > mostValues || len(pool.Budgets) > mostBudgets {
+	return len(pool.Requirements)+len(pool.Labels) > mostDemands || values > mostValues || len(pool.Budgets) > mostBudgets
+}
+
+// Check judges a pool. Without the sizes of its class, it does not judge limits; without a catalog,
+// it judges only budgets.
+func Check(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []Problem {
+	var found problems
+	if tooLarge(pool) {
 		found.warnf("spec", "the pool is too large for karp to judge its meaning: at most %d values in requirements, and %d budgets", mostValues, mostBudgets)
 		return found
 	}

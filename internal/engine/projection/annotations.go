@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -30,6 +31,25 @@ func Launch(claim *api.NodeClaim) (stamp *pb.LaunchStamp, request string) {
 func SetGuard(pool *api.NodePool, measures []*pb.Measure, cleared string) {
 	annotate(pool, api.AnnotationGuardMeasures, encodeList(measures))
 	annotate(pool, api.AnnotationGuardCleared, cleared)
+}
+
+// SetRollHalt mirrors the halt of a pool's roll or, given nil, its end.
+func SetRollHalt(pool *api.NodePool, halt *pb.RollHalt) {
+	annotate(pool, api.AnnotationRollHalt, encode(halt))
+}
+
+// Detach takes off a pod the label that its ReplicaSet selects it by. Services and PodDisruptionBudgets go on selecting it.
+func Detach(pod metav1.Object, replicaSet string) {
+	delete(pod.GetLabels(), model.LabelRevision)
+	annotate(pod, api.AnnotationDetachedFrom, replicaSet)
+}
+
+// reattach gives a detached pod's template the owner and the label that it had, so that it stays one of its workload.
+func reattach(t *pb.PodTemplate, replicaSet string) {
+	if _, attached := model.Labels(t.Labels).Get(model.LabelRevision); replicaSet != "" && !attached {
+		t.Detached, t.Owner = true, &pb.Owner{Kind: model.KindReplicaSet, Name: replicaSet}
+		t.Labels = model.Labels(t.Labels).With(model.LabelRevision, replicaSet[strings.LastIndexByte(replicaSet, '-')+1:])
+	}
 }
 
 // NodeAnnotations returns the annotations that a node takes from its claim: all but karp's own records.

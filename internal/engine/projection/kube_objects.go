@@ -17,6 +17,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -71,6 +72,14 @@ func KubePool(p *pb.Pool) *api.NodePool {
 	if p.EvictionMicros != nil {
 		annotate(pool, api.AnnotationEvictionPrice, units.Decimal(p.GetEvictionMicros()))
 	}
+	if p.NodeCostMicros != 0 {
+		annotate(pool, api.AnnotationNodeCost, units.Decimal(p.NodeCostMicros))
+	}
+	if p.MinOnDemandPercent != 0 {
+		annotate(pool, api.AnnotationMinOnDemand, strconv.Itoa(int(p.MinOnDemandPercent)))
+	}
+	annotate(pool, api.AnnotationMinSize, settings.FormatAmounts(p.MinSize))
+	annotate(pool, api.AnnotationResumeRoll, p.ResumeRoll)
 	annotate(pool, api.AnnotationBudgetTimeZone, p.TimeZone.GetName())
 	return pool
 }

@@ -39,17 +39,18 @@ func Pool(pool *api.NodePool) intake.Observation {
 		Measures:            decodeList[pb.Measure](pool.Annotations[api.AnnotationGuardMeasures]),
 		ClearGuard:          pool.Annotations[api.AnnotationClearGuard],
 		GuardCleared:        pool.Annotations[api.AnnotationGuardCleared],
+		RollHalt:            decode[pb.RollHalt](pool.Annotations[api.AnnotationRollHalt]),
+		ResumeRoll:          pool.Annotations[api.AnnotationResumeRoll],
 	}
 	if name := pool.Annotations[api.AnnotationBudgetTimeZone]; name != "" {
 		setTimeZone(projected, name, &found)
 	}
-	if text, given := pool.Annotations[api.AnnotationEvictionPrice]; given {
-		if micros, err := units.ParseEvictionPrice(text); err != nil {
-			found.suspect(annotationField(api.AnnotationEvictionPrice), "it has no effect, because %v", err)
-		} else {
-			projected.EvictionMicros = &micros
-		}
+	if micros, given := option(pool, api.AnnotationEvictionPrice, units.ParseDollars, &found); given {
+		projected.EvictionMicros = &micros
 	}
+	projected.NodeCostMicros, _ = option(pool, api.AnnotationNodeCost, units.ParseDollars, &found)
+	projected.MinOnDemandPercent, _ = option(pool, api.AnnotationMinOnDemand, parsePercent, &found)
+	projected.MinSize, _ = option(pool, api.AnnotationMinSize, parseMinSize, &found)
 	found = append(found, droppedKeys(pool, api.APIVersion)...)
 	projected.Flaws = found
 	return observe(pb.ObjectKind_OBJECT_KIND_POOL, pool, &pb.Event{Kind: &pb.Event_Pool{Pool: projected}})

@@ -36,6 +36,7 @@ func Template(pod *corev1.Pod) *pb.PodTemplate {
 	t.Priority, t.Critical = priority(&pod.Spec)
 	t.DoNotDisrupt, t.DoNotDisruptForMs = protection(pod.Annotations[api.AnnotationDoNotDisrupt])
 	addAffinity(t, pod)
+	reattach(t, pod.Annotations[api.AnnotationDetachedFrom])
 	if len(pod.Spec.ResourceClaims) > 0 {
 		t.Unsupported = append(t.Unsupported, "spec.resourceClaims")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -201,4 +202,22 @@ func (c Client) AddToleration(_ context.Context, ref actuator.Ref, toleration co
 		}), nil
 	})
 	return err
+}
+
+// EditPodMetadata implements actuator.Cluster.
+func (c Client) EditPodMetadata(_ context.Context, ref actuator.Ref, change func(*metav1.ObjectMeta)) (*corev1.Pod, error) {
+	pod, err := request(c, c.Server.Pods, Call{"EditPodMetadata", ref}, func(pod *Pod) (*Pod, error) {
+		changed := pod.ObjectMeta.DeepCopy()
+		change(changed)
+		return c.Server.Pods.Edit(KeyOf(pod), func(p *Pod) { p.Labels, p.Annotations, p.Family = changed.Labels, changed.Annotations, &Family{} }), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pod.Pod, nil
+}
+
+// GetDeployment implements actuator.Cluster.
+func (c Client) GetDeployment(_ context.Context, ref actuator.Ref) (*appsv1.Deployment, error) {
+	return get(c, c.Server.Deployments, Call{"GetDeployment", ref})
 }

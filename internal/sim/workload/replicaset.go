@@ -8,11 +8,37 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/karp-sh/karp/internal/sim/apiserver"
+	"github.com/karp-sh/karp/internal/sim/clock"
 )
 
-func (c *controllers) startReplicaSets() { control(c, kindReplicaSet, c.ReplicaSets, c.syncReplicaSet) }
+func (c *controllers) startReplicaSets() {
+	control(c, kindReplicaSet, c.ReplicaSets, c.syncReplicaSet)
+	strays := clock.NewQueue(c.Clock, apiserver.Latency, c.releaseIfUnselected)
+	c.Pods.Watch(func(before, after *apiserver.Pod) {
+		if before != nil && after != nil && before.Family != after.Family && apiserver.ControllerOf(after).Kind == kindReplicaSet {
+			strays.Add(apiserver.KeyOf(after))
+		}
+	})
+}
+
+// releaseIfUnselected lets go of a pod whose labels have changed, so that its ReplicaSet makes another.
+func (c *controllers) releaseIfUnselected(key apiserver.Key) {
+	pod := c.Pods.Get(key)
+	if pod == nil {
+		return
+	}
+	set := c.ReplicaSets.Get(apiserver.ControllerOf(pod).Key)
+	if set == nil {
+		return
+	}
+	if selector, err := metav1.LabelSelectorAsSelector(set.Spec.Selector); err == nil && set.Spec.Selector != nil && !selector.Matches(labels.Set(pod.Labels)) {
+		c.Pods.Edit(key, func(p *apiserver.Pod) { p.OwnerReferences, p.Family = nil, &apiserver.Family{} })
+	}
+}
 
 func (c *controllers) syncReplicaSet(set *appsv1.ReplicaSet) {
 	id := idOf(kindReplicaSet, set)

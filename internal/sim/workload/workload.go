@@ -47,12 +47,23 @@ func Start(server *apiserver.Server) {
 }
 
 func (c *controllers) count(before, after *apiserver.Pod) {
-	change := headcount{oneIf(after.Active()) - oneIf(before.Active()), oneIf(after.Ready()) - oneIf(before.Ready())}
-	if change == (headcount{}) {
+	if changesCount(before, after) {
+		c.countPod(before, -1)
+		c.countPod(after, 1)
+	}
+}
+
+func changesCount(before, after *apiserver.Pod) bool {
+	return before == nil || after == nil || before.Active() != after.Active() || before.Ready() != after.Ready() ||
+		len(before.OwnerReferences) != len(after.OwnerReferences)
+}
+
+func (c *controllers) countPod(pod *apiserver.Pod, times int) {
+	if !pod.Active() {
 		return
 	}
-	owner := apiserver.ControllerOf(cmp.Or(after, before))
-	c.counts[owner] = headcount{c.counts[owner].active + change.active, c.counts[owner].ready + change.ready}
+	owner := apiserver.ControllerOf(pod)
+	c.counts[owner] = headcount{c.counts[owner].active + times, c.counts[owner].ready + times*oneIf(pod.Ready())}
 	if c.counts[owner].active == 0 {
 		delete(c.counts, owner)
 	}
@@ -80,10 +91,10 @@ func control[T any, P apiserver.Object[T]](c *controllers, kind string, table *a
 		}
 	})
 	c.Pods.Watch(func(before, after *apiserver.Pod) {
-		if before != nil && after != nil && before.Active() == after.Active() && before.Ready() == after.Ready() {
+		if !changesCount(before, after) {
 			return
 		}
-		if owner := apiserver.ControllerOf(cmp.Or(after, before)); owner.Kind == kind {
+		if owner := apiserver.ControllerOf(cmp.Or(before, after)); owner.Kind == kind {
 			queue.Add(owner.Key)
 		}
 	})

@@ -31,12 +31,12 @@ var (
 )
 
 // judged is what a set of seeds must have brought about, for the referee to have been of any use.
-var judged = []string{"launch", "eviction", "Empty", "Underutilized", "Drifted", "restored pass"}
+var judged = []string{"launch", "eviction", "Empty", "Underutilized", "Drifted", "restored pass", "last replica", "detached pod"}
 
 func TestRest(t *testing.T) { runSeeds(t, false, judged) }
 
 func TestFaults(t *testing.T) {
-	wanted := append([]string{"crash", "failed call", "failed launch", "late request", "late reply", "late event", "duplicate event"}, judged...)
+	wanted := append([]string{"crash", "failed call", "failed launch", "late request", "late reply", "late event", "duplicate event", "write conflict"}, judged...)
 	for _, b := range new(storm).blows() {
 		wanted = append(wanted, b.kind)
 	}
@@ -96,6 +96,10 @@ type trial struct {
 	narrate func(time.Duration, string)
 	// seen is filled with counts of what happened.
 	seen map[string]int
+	// unguarded runs the same seed with the guard off.
+	unguarded bool
+	// lateness is how long after the last fault and change a pod that waited then was bound.
+	lateness time.Duration
 }
 
 func load(dir, text string) (*scenario.Scenario, error) {
@@ -106,15 +110,19 @@ func load(dir, text string) (*scenario.Scenario, error) {
 	return scenario.Load(path)
 }
 
-func (t trial) run(ctx context.Context) error {
+func (t *trial) run(ctx context.Context) error {
 	given, err := load(t.dir, generate(t.seed))
 	if err != nil {
 		return err
+	}
+	if t.unguarded {
+		given.Settings["guard"] = "false"
 	}
 	referee, storm, twin := newReferee(time.Second), newStorm(t.seed), &twin{dice: newDice(t.seed, 102)}
 	if storm.over = !t.stormy; t.stormy && storm.lateEvents != 0 {
 		referee.staleness += longestLag
 	}
+	referee.calm = !t.stormy
 	s, err := sim.New(ctx, given, sim.Options{
 		LogDir: filepath.Join(t.dir, "log"), Narrate: t.narrate, Standby: t.stormy && storm.oneIn(2), Hooks: hooks(referee, storm, twin),
 	})
@@ -139,7 +147,29 @@ func (t trial) run(ctx context.Context) error {
 		return err
 	}
 	t.seen["lost log"] = max(0, len(result.Logs)-2) // A standby has a log too.
-	return verify(ctx, result.Logs)
+	for _, wait := range result.Waits {
+		if wait.Since <= busyTime {
+			t.lateness = max(t.lateness, wait.Bound-busyTime)
+		}
+	}
+	return cmp.Or(verify(ctx, result.Logs), t.judgeGuard(ctx))
+}
+
+// judgeGuard holds that once the cause is gone, no pod waits more than ten minutes longer with the guard than without.
+func (t *trial) judgeGuard(ctx context.Context) error {
+	const most = 10 * time.Minute
+	if t.seen["guard measure"] == 0 || t.lateness <= most {
+		return nil
+	}
+	t.seen["run without the guard"]++
+	without := trial{seed: t.seed, stormy: t.stormy, unguarded: true, dir: filepath.Join(t.dir, "unguarded"), seen: map[string]int{}}
+	if err := without.run(ctx); err != nil {
+		return fmt.Errorf("without the guard: %w", err)
+	}
+	if t.lateness > without.lateness+most {
+		return fmt.Errorf("guard: a pod waits %v after the last fault, and %v without the guard", t.lateness, without.lateness)
+	}
+	return nil
 }
 
 func hooks(referee *referee, storm *storm, twin *twin) sim.Hooks {

@@ -10,6 +10,9 @@ import (
 // busyTime is how long demand changes and faults strike.
 const busyTime = 30 * time.Minute
 
+// slowBoot is within the default time-outs.
+const slowBoot = 12 * time.Minute
+
 // A machineType is one of the made-up catalog.
 type machineType struct {
 	name      string
@@ -26,6 +29,10 @@ const (
 	foreignNode = "foreign"
 	// daemonMillis is what the DaemonSet asks of each node.
 	daemonMillis = 100
+	// The nodes of these versions of a pool never join, and crash the first workload.
+	deaf, sick = "deaf", "sick"
+	sickApp    = "app-0"
+	lateDaemon = "late-agent"
 )
 
 type dice struct{ *rand.Rand }
@@ -51,12 +58,14 @@ func (d dice) sometimes(n int, text string) string {
 // A generator writes a scenario as a user would.
 type generator struct {
 	dice
-	manifests, timeline, podRules []string
+	// bad decides the bad days, so that a seed without any is as it would be without them.
+	bad                                      dice
+	manifests, timeline, podRules, nodeRules []string
 }
 
 // generate returns a scenario whose demand is constant from busyTime on.
 func generate(seed uint64) string {
-	g := &generator{dice: newDice(seed, 100)}
+	g := &generator{dice: newDice(seed, 100), bad: newDice(seed, 104)}
 	g.add("karpenter.k8s.aws/v1", "EC2NodeClass", "default", `role: node, amiSelectorTerms: [{alias: al2023@latest}],
       subnetSelectorTerms: [{tags: {a: b}}], securityGroupSelectorTerms: [{tags: {a: b}}]`)
 	g.manifests = append(g.manifests,
@@ -74,15 +83,16 @@ func generate(seed uint64) string {
 		g.workload(fmt.Sprint("app-", i))
 	}
 	g.events()
+	g.badDays()
 
 	var types []string
 	for _, t := range machineTypes {
 		types = append(types, fmt.Sprintf(`{name: %s, onDemandUSD: %v, spotUSD: %.3f, zones: [a, b, c], capacity: {cpu: "%d", memory: %dGi}, allocatable: {cpu: "%[4]d", memory: %[5]dGi}}`,
 			t.name, t.usd, t.usd/2, t.cpus, t.gib))
 	}
-	return fmt.Sprintf("duration: 24h\nseed: %d\nsettings: {reservation-taint: %t, SpotToSpotConsolidation: %t}\n", seed, g.oneIn(4), g.oneIn(3)) +
+	return fmt.Sprintf("duration: 24h\nseed: %d\nsettings: {reservation-taint: %t, SpotToSpotConsolidation: %t, start-before-evict: %t}\n", seed, g.oneIn(4), g.oneIn(3), g.bad.oneIn(2)) +
 		list("catalog", types) + list("manifests", g.manifests) + list("timeline", g.timeline) +
-		fmt.Sprintf("world: {pods: [%s]}\n", strings.Join(g.podRules, ", "))
+		fmt.Sprintf("world: {pods: [%s], nodes: [%s]}\n", strings.Join(g.podRules, ", "), strings.Join(g.nodeRules, ", "))
 }
 
 func list(key string, items []string) string {
@@ -126,6 +136,10 @@ func (g *generator) pool(name string, tainted bool) {
 	g.manifests = append(g.manifests, version("one", expiry))
 	if expiry != "Never" || g.oneIn(4) {
 		g.someTime("apply: [" + version("two", "Never") + "]")
+	}
+	if g.bad.oneIn(3) {
+		g.at(g.bad.upTo(busyTime/2), "apply: ["+version(pick(g.bad, deaf, sick, sick), "Never")+"]")
+		g.at(busyTime-g.bad.upTo(busyTime/4), "apply: ["+version("mended", "Never")+"]")
 	}
 }
 
@@ -177,5 +191,17 @@ func (g *generator) events() {
 		g.at(g.upTo(busyTime/2), fmt.Sprintf(`every: %v, times: %d, apply: [{apiVersion: v1, kind: Pod,
       metadata: {generateName: job-, annotations: {karpenter.sh/do-not-disrupt: "true"}},
       spec: {restartPolicy: Never, containers: [{name: main, image: x, resources: {requests: {cpu: 1100m, memory: 64Mi}}}]}}]`, every, int(busyTime/2/every)))
+	}
+}
+
+// badDays adds what the edits of pools need, slow boots, and a DaemonSet for which full nodes have no room.
+func (g *generator) badDays() {
+	g.nodeRules = append(g.nodeRules, "{labels: {version: "+deaf+"}, neverJoins: true}")
+	g.podRules = append([]string{"{name: " + sickApp + ", node: {labels: {version: " + sick + "}}, runFor: 2s, exitCode: 1}", "{name: urgent, runFor: 1m}"}, g.podRules...)
+	if g.bad.oneIn(6) {
+		g.nodeRules = append(g.nodeRules, fmt.Sprintf("{instanceType: %s, boot: %v}", pick(g.bad, machineTypes...).name, slowBoot))
+	}
+	if g.bad.oneIn(4) {
+		g.at(g.bad.upTo(busyTime), "apply: ["+object("apps/v1", "DaemonSet", lateDaemon, template(lateDaemon, "", 300, 64, "tolerations: [{operator: Exists}]"))+"]")
 	}
 }

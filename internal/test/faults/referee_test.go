@@ -29,7 +29,10 @@ type referee struct {
 	*sim.Simulation
 	// staleness is how far karp's view of the cluster may be behind.
 	staleness time.Duration
-	foul      error
+	// calm means that no fault strikes, so that karp knows the cluster and its own past.
+	calm bool
+	foul error
+	harm
 	// karpTime is the time by karp's clock.
 	karpTime time.Time
 	// lastAction is when karp last launched, evicted, tainted or removed anything.
@@ -74,7 +77,7 @@ func newReferee(staleness time.Duration) *referee {
 	return &referee{
 		staleness: staleness, machines: map[string]*machine{}, launches: map[stamp]*launch{}, launchOf: map[string]*launch{},
 		lives: map[string]*life{}, moves: map[uint64]*removal{}, seen: map[string]int{},
-		exhausted: map[apiserver.Key]time.Duration{},
+		exhausted: map[apiserver.Key]time.Duration{}, harm: newHarm(),
 	}
 }
 
@@ -102,6 +105,8 @@ func (r *referee) follow(s *sim.Simulation) {
 	s.Cluster.Claims.Watch(r.claimChanged)
 	s.Cluster.Nodes.Watch(r.nodeChanged)
 	s.Cluster.PodBudgets.Watch(r.podBudgetChanged)
+	s.Cluster.Pods.Watch(r.podChanged)
+	s.Cluster.Pools.Watch(r.poolChanged)
 }
 
 func (r *referee) running(m *machine) bool {
@@ -245,6 +250,8 @@ func (r *referee) judgeCall(call apiserver.Call) {
 		if pod := r.Cluster.Pods.Get(apiserver.Key{Namespace: call.Ref.Namespace, Name: name}); pod.Active() && string(pod.UID) == call.Ref.UID {
 			r.judgeEviction(pod, call.Method == "DeletePod")
 		}
+	case "EditPodMetadata":
+		r.judgeDetach(r.Cluster.Pods.Get(apiserver.Key{Namespace: call.Ref.Namespace, Name: name}))
 	case "TagInstance":
 		if r.machines[name] == nil {
 			r.fail("not karp's: instance %s is tagged", name)

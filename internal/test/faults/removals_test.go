@@ -39,6 +39,7 @@ var voluntary = map[pb.RemovalReason]api.DisruptionReason{
 	pb.RemovalReason_REMOVAL_REASON_EMPTY:         api.ReasonEmpty,
 	pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED: api.ReasonUnderutilized,
 	pb.RemovalReason_REMOVAL_REASON_DRIFTED:       api.ReasonDrifted,
+	pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM:   api.ReasonDrifted,
 }
 
 func (r *referee) event(event *pb.Event) {
@@ -47,6 +48,7 @@ func (r *referee) event(event *pb.Event) {
 		r.fail("quarantine: %s", quarantine.Failure)
 	}
 	r.noteFault(event)
+	r.judgeHarm(event)
 	if d := event.GetDecision(); r.logDown && (d.GetStartMove() != nil || d.GetCommitMove() != nil) {
 		r.fail("full disk: a voluntary removal goes ahead while the log is down")
 	}
@@ -165,6 +167,10 @@ func (r *referee) judgeRemoval(claim *api.NodeClaim) {
 		}
 	}
 	nodes, down := r.tally(l)
+	// A node on which a halted roll's pods failed may pass the drains that those pods hold up.
+	if claim.Labels["version"] == sick {
+		down = 1
+	}
 	if allowed := allowance(r.Cluster.Pools.Named(l.pool), l.decided, nodes); down > allowed {
 		r.fail("budget: with claim %s (%s), %d of the %d nodes of %s are down, and %d may be", claim.Name, l.decided.reason, down, nodes, l.pool, allowed)
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// A cluster is at rest once karp has left it alone for quietTime, which outlasts the guard's longest back-off.
+	// A cluster is at rest once karp has left it alone for quietTime, which outlasts most waits for a saving to pay.
 	quietTime = 70 * time.Minute
 	// It must begin to rest within settlingTime of the last fault or change in demand.
 	settlingTime = 3 * time.Hour
@@ -46,7 +46,11 @@ var errStopped = errors.New("the run has stopped")
 func (r *referee) judgeRest(ctx context.Context) error {
 	for _, pod := range r.Cluster.Pods.List() {
 		if pod.Active() && pod.Spec.NodeName == "" && pod.PinnedNode() == "" && !r.heldByItsVolume(pod) {
-			r.judgePending(pod)
+			if launch := r.launchFor(pod); launch != "" {
+				r.fail("pending: pod %s would fit on a new %s", pod.Name, launch)
+			}
+		} else if pod.Active() && pod.Spec.NodeName == "" && pod.Labels["app"] == lateDaemon {
+			r.judgeWaitingDaemon(pod)
 		}
 	}
 	machines, err := r.Cloud.Machines(ctx)
@@ -73,7 +77,7 @@ func (r *referee) judgeClaim(claim *api.NodeClaim) {
 	case !r.running(r.machines[id]) || node == nil:
 		r.fail("leak: claim %s has no running instance or no node", claim.Name)
 	case claim.DeletionTimestamp != nil:
-		if claim.Spec.TerminationGracePeriod != "" || !slices.ContainsFunc(work, r.shielded) {
+		if claim.Spec.TerminationGracePeriod != "" || !slices.ContainsFunc(work, func(pod *apiserver.Pod) bool { return r.shielded(pod) || r.tooManyForBudget(pod) }) {
 			r.fail("leak: nothing holds up the removal of claim %s", claim.Name)
 		}
 	case !initialized(claim):
@@ -82,12 +86,12 @@ func (r *referee) judgeClaim(claim *api.NodeClaim) {
 		return t.Key != "dedicated" && (t.Key != surplusTaint || !r.canSpare(node))
 	}):
 		r.fail("leak: node %s keeps the taints %v", node.Name, node.Spec.Taints)
-	case len(work) == 0 && r.lives[claim.Name].protected == 0 && r.mayEmpty(claim.Labels[poolLabel]):
+	case len(work) == 0 && r.lives[claim.Name].protected == 0 && r.budgetsAllow(claim.Labels[poolLabel], api.ReasonEmpty):
 		r.fail("leak: empty node %s stays", node.Name)
 	}
 }
 
-// canSpare reports whether a node is drifted, or the CPUs of its pool's other nodes add up to what the pool's pods request.
+// canSpare reports whether a node is drifted or lacks a daemon, or the CPUs of its pool's other nodes add up to what the pool's pods request.
 func (r *referee) canSpare(node *corev1.Node) bool {
 	var spareMillis int64
 	for _, other := range r.Cluster.Nodes.List() {
@@ -101,7 +105,8 @@ func (r *referee) canSpare(node *corev1.Node) bool {
 			spareMillis -= pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
 		}
 	}
-	return spareMillis >= 0 || slices.ContainsFunc(r.claimOf(node.Spec.ProviderID).Status.Conditions, func(c metav1.Condition) bool { return c.Type == "Drifted" })
+	lacksDaemon := slices.ContainsFunc(r.Cluster.Pods.List(), func(pod *apiserver.Pod) bool { return pod.Spec.NodeName == "" && pod.PinnedNode() == node.Name })
+	return spareMillis >= 0 || lacksDaemon || slices.ContainsFunc(r.claimOf(node.Spec.ProviderID).Status.Conditions, func(c metav1.Condition) bool { return c.Type == "Drifted" })
 }
 
 func (r *referee) shielded(pod *apiserver.Pod) bool {
@@ -110,8 +115,8 @@ func (r *referee) shielded(pod *apiserver.Pod) bool {
 	})
 }
 
-// mayEmpty reports whether a pool's budgets, outside their window, let an empty node go.
-func (r *referee) mayEmpty(pool string) bool {
+// budgetsAllow reports whether a pool's budgets, outside their window, let a node go.
+func (r *referee) budgetsAllow(pool string, reason api.DisruptionReason) bool {
 	nodes, down := 0, 0
 	for _, l := range r.lives {
 		if l.pool == pool && l.gone == 0 {
@@ -124,7 +129,7 @@ func (r *referee) mayEmpty(pool string) bool {
 		}
 	}
 	outside := r.Clock.Now().Truncate(windowEvery).Add(windowLasts)
-	return down < allowance(r.Cluster.Pools.Named(pool), &removal{reason: api.ReasonEmpty, karpTime: outside}, nodes)
+	return down < allowance(r.Cluster.Pools.Named(pool), &removal{reason: reason, karpTime: outside}, nodes)
 }
 
 // heldByItsVolume reports whether a pod's spread rule forbids the zone that its volume is in.
@@ -147,9 +152,13 @@ func (r *referee) heldByItsVolume(pod *apiserver.Pod) bool {
 	return siblings[zone] > slices.Min(slices.Collect(maps.Values(siblings)))
 }
 
-// judgePending looks for a node that could be launched for a pod. Every pool has every zone, so
+// launchFor names a node that could be launched for a pod, or returns "". Every pool has every zone, so
 // no one spread rule, anti-affinity or volume of a generated pod rules out all new nodes.
-func (r *referee) judgePending(pod *apiserver.Pod) {
+func (r *referee) launchFor(pod *apiserver.Pod) string {
+	var daemonMillis int64
+	for _, set := range r.Cluster.DaemonSets.List() {
+		daemonMillis += set.Spec.Template.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+	}
 	requests := pod.Spec.Containers[0].Resources.Requests
 	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "dedicated" })
 	for _, pool := range r.Cluster.Pools.List() {
@@ -169,8 +178,9 @@ func (r *referee) judgePending(pod *apiserver.Pod) {
 		for _, t := range machineTypes {
 			// Every generated pod's memory fits on every type.
 			if allows(corev1.LabelInstanceTypeStable, t.name) && requests.Cpu().MilliValue()+daemonMillis <= t.cpus*1000 && r.room(pool, 1, t.cpus) {
-				r.fail("pending: pod %s would fit on a new %s of %s", pod.Name, t.name, pool.Name)
+				return t.name + " of " + pool.Name
 			}
 		}
 	}
+	return ""
 }

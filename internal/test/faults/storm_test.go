@@ -2,9 +2,14 @@ package faults
 
 import (
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/cloudworld"
@@ -19,11 +24,11 @@ const longestLag = 30 * time.Second
 type storm struct {
 	dice
 	*sim.Simulation
-	over                             bool
-	stepCrashes, callFaults          int
-	launchFaults, delays, lateEvents int
-	diskFullUntil                    time.Duration
-	clockError                       time.Duration
+	over                               bool
+	stepCrashes, callFaults, conflicts int
+	launchFaults, delays, lateEvents   int
+	diskFullUntil                      time.Duration
+	clockError                         time.Duration
 	// struck counts the faults of steps, calls and events. The referee counts the blows that land.
 	struck map[string]int
 }
@@ -32,6 +37,7 @@ func newStorm(seed uint64) *storm {
 	s := &storm{dice: newDice(seed, 101), struck: map[string]int{}}
 	s.stepCrashes, s.callFaults, s.launchFaults = pick(s.dice, 0, 0, 1000, 300), pick(s.dice, 0, 40, 8), pick(s.dice, 0, 4, 2)
 	s.delays, s.lateEvents = pick(s.dice, 0, 20, 4), pick(s.dice, 0, 30, 4)
+	s.conflicts = pick(newDice(seed, 105), 0, 0, 6)
 	return s
 }
 
@@ -44,6 +50,9 @@ func (s *storm) strikes(kind string, rate int) bool {
 }
 
 func (s *storm) call(call apiserver.Call) sim.Fault {
+	if strings.HasPrefix(call.Method, "Edit") && s.strikes("write conflict", s.conflicts) {
+		return sim.Conflict
+	}
 	if !s.strikes("failed call", s.callFaults) && (call.Method != "Launch" || !s.strikes("failed launch", s.launchFaults)) {
 		return sim.NoFault
 	}
@@ -115,6 +124,45 @@ func (s *storm) blows() []blow {
 		{"failover", s.FailOver},
 		{"full disk", func() { s.diskFullUntil = s.Clock.Elapsed() + s.upTo(5*time.Minute) }},
 		{"lost log", func() { s.restart(true) }},
+		{"zone outage", func() {
+			s.struck["zone outage"]++
+			s.CloudWorld.Shortages = append(s.CloudWorld.Shortages, cloudworld.Shortage{Offerings: cloudworld.Offerings{Zone: "c"}, Until: s.Clock.Now().Add(busyTime)})
+		}},
+		{"preemption", s.preempt},
+		{"foreign claim", s.makeForeignClaim},
+	}
+}
+
+// preempt does as kube-scheduler: it nominates a node for an urgent pod, deletes a pod there whatever its budget says,
+// and takes the nomination back if that was not enough.
+func (s *storm) preempt() {
+	victims := slices.DeleteFunc(s.Cluster.Pods.List(), func(pod *apiserver.Pod) bool { return !pod.Ready() || pod.PinnedNode() != "" })
+	if len(victims) == 0 {
+		return
+	}
+	victim := pick(s.dice, victims...)
+	urgent := s.Cluster.Admit(&corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: victim.Namespace, GenerateName: "urgent-"},
+		Spec:       corev1.PodSpec{Priority: new(int32(1000)), RestartPolicy: corev1.RestartPolicyNever, Containers: victim.DeepCopy().Spec.Containers},
+		Status:     corev1.PodStatus{NominatedNodeName: victim.Spec.NodeName},
+	})
+	if s.Cluster.Pods.Create(urgent) != nil {
+		return
+	}
+	s.struck["preemption"]++
+	s.Cluster.DeletePod(apiserver.KeyOf(victim))
+	s.Clock.After(40*time.Second, func() {
+		s.Cluster.Pods.Edit(apiserver.KeyOf(urgent), func(pod *apiserver.Pod) { pod.Status.NominatedNodeName = "" })
+	})
+}
+
+// makeForeignClaim has someone else ask for a node of a pool, with no plan and no regard for its limits.
+func (s *storm) makeForeignClaim() {
+	pool := pick(s.dice, s.Cluster.Pools.List()...)
+	claim := &api.NodeClaim{ObjectMeta: metav1.ObjectMeta{GenerateName: "by-hand-", Labels: map[string]string{poolLabel: pool.Name}}}
+	claim.Spec.NodeSpec = *pool.Spec.Template.Spec.DeepCopy()
+	if s.Cluster.Claims.Create(claim) == nil {
+		s.struck["foreign claim"]++
 	}
 }
 

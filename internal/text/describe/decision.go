@@ -99,6 +99,9 @@ func clusterAction(d *pb.Decision, names Names) string {
 		return "update the status of NodePool " + u.GetPool() + ": " + clauses(Count(u.GetNodes(), "node")+phrase.When(u.GetNodes() > 0, " with "+Resources(u.GetUsage())), conditionUpdates(u.GetConditions()))
 	case *pb.Decision_Admit:
 		return "admit " + podRefs(k.Admit.GetPods()) + " to the room nominated on " + k.Admit.GetClaim()
+	case *pb.Decision_Detach:
+		pod := k.Detach.GetPod()
+		return "take pod " + pod.GetNamespace() + "/" + pod.GetName() + " from its ReplicaSet, to have its successor started"
 	default:
 		return ""
 	}
@@ -134,9 +137,11 @@ func planningAction(d *pb.Decision, names Names) string {
 		return Measure(k.TakeMeasure)
 	case *pb.Decision_LiftMeasure:
 		return "the churn guard no longer " + measureEffect(k.LiftMeasure)
+	case *pb.Decision_JudgeRoll:
+		return judgeRoll(k.JudgeRoll)
 	case *pb.Decision_LearnSize:
 		l := k.LearnSize
-		return fmt.Sprintf("plan %s of node class %s with room for %s%s", l.GetInstanceType(), l.GetNodeClass(), Resources(l.GetAllocatable()), until(l.GetUntilMs()))
+		return fmt.Sprintf("plan %s of node class %s with room for %s%s", l.GetInstanceType(), l.GetNodeClass()+phrase.With(" in NodePool ", l.GetPool()), Resources(l.GetAllocatable()), until(l.GetUntilMs()))
 	case *pb.Decision_Warn:
 		return "warning" + phrase.With(" for NodePool ", k.Warn.GetPool()) + phrase.With(" about ", k.Warn.GetClaim())
 	case *pb.Decision_Strike:
@@ -264,6 +269,8 @@ func Removal(reason pb.RemovalReason) string {
 		return "the disruption that needed it was called off"
 	case pb.RemovalReason_REMOVAL_REASON_ORPHANED:
 		return "its instance belongs to no claim"
+	case pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM:
+		return "a pending pod can run only if its pods move"
 	default:
 		return "of a reason that this build does not know"
 	}

@@ -12,7 +12,7 @@ import (
 
 // Reason words one reason, without its pool, its count of offerings or when it began.
 func Reason(r *pb.Reason) string {
-	for _, word := range [...]func(*pb.Reason) string{placementReason, stayReason, economyReason, driftReason, progressReason, warningReason} {
+	for _, word := range [...]func(*pb.Reason) string{placementReason, stayReason, economyReason, driftReason, careReason, wishReason, progressReason, warningReason} {
 		if text := word(r); text != "" {
 			return Clean(text)
 		}
@@ -132,7 +132,7 @@ func stayReason(r *pb.Reason) string {
 	case pb.Reason_CODE_POOL_BUDGET:
 		return fmt.Sprintf("the pool's disruption budget%s allows %s at a time, with %d in use", phrase.With(" for ", subject), Count(limit, "node"), amount)
 	case pb.Reason_CODE_PODS_HAVE_NO_PLACE:
-		return "pods" + phrase.With(" of ", subject) + " would have nowhere to go"
+		return "pods" + phrase.With(" of ", subject) + " would have nowhere to go" + phrase.With(", so they stay", until(r.GetUntilMs()))
 	case pb.Reason_CODE_NOTHING_CHEAPER:
 		return "its pods do not fit on other nodes, and no node under " + Price(limit) + " holds them"
 	case pb.Reason_CODE_SAVING_TOO_SMALL:
@@ -267,6 +267,8 @@ func warningReason(r *pb.Reason) string {
 		return "the pool names zone " + subject + ", where its node class has no subnet"
 	case pb.Reason_CODE_UNDECLARED_TAINT:
 		return "a new node carries the taint " + subject + ", which the pool does not declare: add it to startupTaints or taints"
+	case pb.Reason_CODE_LARGER_THAN_LISTED:
+		return fmt.Sprintf("%s nodes have %s %s, more than the listed %s", subject, detail, Quantity(detail, r.GetAmount()), Quantity(detail, r.GetLimit()))
 	case pb.Reason_CODE_SMALLER_THAN_LISTED:
 		return fmt.Sprintf("%s nodes join with %s %s, not the listed %s", subject, detail, Quantity(detail, r.GetAmount()), Quantity(detail, r.GetLimit()))
 	case pb.Reason_CODE_POD_FAILED:

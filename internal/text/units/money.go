@@ -17,17 +17,17 @@ func Dollars(micros int64) float64 { return float64(micros) / microsPerDollar }
 // Micros converts from dollars, to the nearest.
 func Micros(dollars float64) int64 { return int64(math.Round(dollars * microsPerDollar)) }
 
-// maxEvictionDollars keeps sums over a whole cluster far from overflow.
-const maxEvictionDollars = 1000
+// maxDollars keeps sums over a whole cluster far from overflow.
+const maxDollars = 1000
 
-// ParseEvictionPrice reads a number of dollars, and returns micro-dollars.
-func ParseEvictionPrice(text string) (int64, error) {
+// ParseDollars reads a number of dollars, and returns micro-dollars.
+func ParseDollars(text string) (int64, error) {
 	dollars, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil || math.IsNaN(dollars) || dollars < 0 || dollars > maxEvictionDollars {
-		return 0, fmt.Errorf("%q is not a number of dollars from 0 to %d, such as 0.01", text, maxEvictionDollars)
+	if err != nil || math.IsNaN(dollars) || dollars < 0 || dollars > maxDollars {
+		return 0, fmt.Errorf("%q is not a number of dollars from 0 to %d, such as 0.01", text, maxDollars)
 	}
 	return Micros(dollars), nil
 }
 
-// Decimal writes micro-dollars as ParseEvictionPrice reads them.
+// Decimal writes micro-dollars as ParseDollars reads them.
 func Decimal(micros int64) string { return strconv.FormatFloat(Dollars(micros), 'f', -1, 64) }

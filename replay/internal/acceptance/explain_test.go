@@ -33,7 +33,7 @@ func TestDriftNamesTheFieldAndWhatUsedUpTheBudget(t *testing.T) {
 	says(t, r.explain("decision", r.decisions("keep", "disruption budget")[0], ""), "What used up the budget?", "0 as Drifted", first.Node+" is being removed as drifted")
 	says(t, r.explain("pool", "main", "+90m40s"), "labels from (none)", "What used up the budget?", first.Node, "Why are its nodes not consolidated?", "2 nodes")
 	says(t, r.explain("pod", "default/"+r.Evictions[0].Pod.Name, ""), "karp made claim", "It was bound to node "+first.Node, "karp asked to evict it", "drifted", "It was gone")
-	says(t, r.explain("decision", r.decisions("launch", "")[0], ""), "launch 3 instances", "What came of it?", "launched aws:///")
+	says(t, r.explain("decision", r.decisions("launch", "")[0], ""), "launch 1 instance", "What came of it?", "launched aws:///")
 	says(t, r.explain("decision", r.decisions("create-claim", "")[0], ""), "create claim", "Which pods caused", "1 pod landed", "Why this type", "Which settings")
 }
 

@@ -35,6 +35,7 @@ type doctor struct {
 	waves    model.Table[string, *wave]
 	queue    queue
 	moves    moves
+	rolls    model.Table[string, *roll]
 	flaws    model.Table[flawKey, *incident]
 	outages  model.Table[string, *incident]
 
@@ -106,6 +107,7 @@ func (d *doctor) after(event *pb.Event) {
 	switch k := event.Kind.(type) {
 	case *pb.Event_Pod:
 		d.beginWait(d.s.Pods.Get(k.Pod.Id))
+		d.checkMovedPod(d.s.Pods.Get(k.Pod.Id))
 	case *pb.Event_SchedulerMessage:
 		d.schedulerSays(k.SchedulerMessage)
 	case *pb.Event_Claim:
@@ -142,7 +144,7 @@ func (d *doctor) decided(decision *pb.Decision) {
 		d.begin(d.s.HostOfClaim(k.CreateClaim.Claim.GetName()), k.CreateClaim)
 	case *pb.Decision_StartMove:
 		claims = k.StartMove.Claims
-		d.moveStarts(k.StartMove)
+		d.moveStarts(k.StartMove, decision.Reasons)
 	case *pb.Decision_DeleteClaim:
 		claims = []string{k.DeleteClaim.Claim}
 	case *pb.Decision_Wait:
@@ -157,6 +159,8 @@ func (d *doctor) decided(decision *pb.Decision) {
 		d.refused(k.Refuse, decision.Reasons)
 	case *pb.Decision_TakeMeasure:
 		d.guardActs(k.TakeMeasure)
+	case *pb.Decision_JudgeRoll:
+		d.rollJudged(k.JudgeRoll, decision)
 	}
 	for _, claim := range claims {
 		d.observe(d.s.HostOfClaim(claim))
@@ -194,6 +198,7 @@ func (d *doctor) finish() []Finding {
 	d.closeForeignMoves(true)
 	d.finishWaits()
 	d.finishMoves()
+	d.finishRolls()
 	d.finishFaults()
 
 	slices.SortStableFunc(d.incidents, func(a, b *incident) int {

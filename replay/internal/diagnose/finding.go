@@ -27,6 +27,7 @@ const (
 	ChurnDeleted        Kind = "churn-deleted"
 	ChurnConsolidated   Kind = "churn-consolidated"
 	BornDrifted         Kind = "born-drifted"
+	RollBrokePods       Kind = "roll-broke-pods"
 	RunawayLaunch       Kind = "runaway-launch"
 	LongPending         Kind = "long-pending"
 	LimitReached        Kind = "limit-reached"

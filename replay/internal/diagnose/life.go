@@ -217,6 +217,7 @@ func (d *doctor) observeLeaving(l *life, h *state.Host) {
 	}
 	if h.Deleting() && !l.deleted.Set() {
 		l.deleted = d.now
+		d.noteRolled(l, h)
 	}
 	before := l.removal
 	if l.removal = cmp.Or(l.removal, h.Memory.Removal, statedRemoval(h)); l.foreign && l.removal != before && l.removal == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED {

@@ -59,8 +59,9 @@ type foreignMove struct {
 	added         []*life
 }
 
-func (d *doctor) moveStarts(plan *pb.StartMove) {
-	if plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || len(plan.Claims) == 0 {
+// moveStarts leaves out a consolidation that has reasons: it meets a pool's wish, and is not meant to save.
+func (d *doctor) moveStarts(plan *pb.StartMove, reasons []*pb.Reason) {
+	if plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || len(reasons) > 0 || len(plan.Claims) == 0 {
 		return
 	}
 	for id := range d.moves.poolOf {

@@ -26,6 +26,8 @@ type move struct {
 	started tell.Mark
 	plan    *pb.StartMove
 	stories []*story
+	// wished is true of a consolidation that is for something other than a saving.
+	wished bool
 }
 
 func (h *hosts) decided(d *pb.Decision) {
@@ -75,6 +77,8 @@ func (h *hosts) decided(d *pb.Decision) {
 		on(k.Evict.Claim, func(s *story) {
 			s.addRoutine(h.now, "karp asked to %s%s", describe.Action(d, describe.Names{}), because)
 		})
+	case *pb.Decision_Detach:
+		on(k.Detach.Claim, func(s *story) { s.addRoutine(h.now, "karp asked to %s", describe.Action(d, describe.Names{})) })
 	case *pb.Decision_StartMove:
 		h.moveStarted(k.StartMove, d.Reasons)
 	case *pb.Decision_EndMove:
@@ -159,7 +163,7 @@ func (h *hosts) launchAnswered(outcome *pb.Outcome) {
 
 func (h *hosts) moveStarted(plan *pb.StartMove, reasons []*pb.Reason) {
 	// Any move may come to have a claim that is followed.
-	m := &move{started: h.now, plan: plan}
+	m := &move{started: h.now, plan: plan, wished: len(reasons) > 0}
 	h.moves[h.now.Seq] = m
 	for _, claim := range plan.Claims {
 		if s := h.byClaim[claim]; s != nil {
@@ -206,7 +210,7 @@ func (m *move) tellEnd(now tell.Mark, text string) {
 }
 
 func (m *move) consolidates() bool {
-	return m.plan.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || m.plan.Reason == pb.RemovalReason_REMOVAL_REASON_EMPTY
+	return m.plan.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED && !m.wished || m.plan.Reason == pb.RemovalReason_REMOVAL_REASON_EMPTY
 }
 
 func (h *hosts) moveSettled(settle *pb.SettleMove) {

@@ -40,7 +40,7 @@ func (p *poolStory) appears(format string) {
 }
 
 func (p *poolStory) wants(raw *walk.Raw) bool {
-	return (raw.Kind == "warn" || raw.Kind == "take_measure" || raw.Kind == "lift_measure" || raw.Kind == "removed") && raw.Mentions(p.needle)
+	return (raw.Kind == "warn" || raw.Kind == "take_measure" || raw.Kind == "lift_measure" || raw.Kind == "judge_roll" || raw.Kind == "removed") && raw.Mentions(p.needle)
 }
 
 func (p *poolStory) hear(event *pb.Event) {
@@ -54,6 +54,8 @@ func (p *poolStory) hear(event *pb.Event) {
 		p.addRoutine(p.now, "karp warned%s: %s", phrase.With(" about ", d.GetWarn().Claim), describe.Reasons(d.Reasons))
 	case cmp.Or(d.GetTakeMeasure(), d.GetLiftMeasure()).GetPool() == p.name:
 		p.addRoutine(p.now, "From then on %s", describe.Action(d, describe.Names{}))
+	case d.GetJudgeRoll().GetPool() == p.name && d.GetJudgeRoll().Verdict != pb.JudgeRoll_VERDICT_PASSED:
+		p.add(p.now, "karp decided to %s", describe.Decision(d, describe.Names{}))
 	}
 }
 

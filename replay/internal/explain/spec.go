@@ -9,6 +9,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/budget"
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
@@ -41,6 +42,9 @@ func fieldsOf(p *pb.Pool) []field {
 		{"expireAfter", phrase.Either(p.ExpireAfterMs == 0, "Never", describe.Duration(p.ExpireAfterMs))},
 		{"terminationGracePeriod", optional(p.GracePeriodMs, "none")},
 		{api.AnnotationEvictionPrice, phrase.Either(p.EvictionMicros == nil, notSet, describe.Dollars(p.GetEvictionMicros()))},
+		{api.AnnotationNodeCost, phrase.Either(p.NodeCostMicros == 0, notSet, describe.Price(p.NodeCostMicros))},
+		{api.AnnotationMinOnDemand, phrase.Either(p.MinOnDemandPercent == 0, notSet, fmt.Sprint(p.MinOnDemandPercent))},
+		{api.AnnotationMinSize, phrase.Either(len(p.MinSize) == 0, notSet, settings.FormatAmounts(p.MinSize))},
 	}
 }
 

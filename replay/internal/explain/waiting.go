@@ -72,6 +72,8 @@ func awaited(r *pb.Reason) string {
 		return phrase.When(r.Subject != "", "a pod to end")
 	case pb.Reason_CODE_EARLIER_MOVE_FAILED:
 		return "another try"
+	case pb.Reason_CODE_ROLL_ON_TRIAL, pb.Reason_CODE_ONE_AT_A_TIME:
+		return "its turn in the roll"
 	case pb.Reason_CODE_GUARD_HOLD:
 		return "its work to come back"
 	default:

@@ -39,10 +39,10 @@ type aliases struct {
 	order []string
 	// claimPools has the claims that were named in this log, after their pool.
 	claimPools map[string]string
-	// revisions has the hash that ends the name of each ReplicaSet of a Deployment. Only where evictions
-	// are priced does the scheduler look for it.
-	revisions map[string]string
-	priced    bool
+	// revisions has the hash that ends the name of each ReplicaSet of a Deployment. The first release's
+	// settings never have the scheduler look for it.
+	revisions        map[string]string
+	knowsDeployments bool
 	// compared has the label keys that Gt or Lt is used on, and numbers the long numbers under each key.
 	compared map[string]bool
 	numbers  map[string]map[string]bool
@@ -181,7 +181,7 @@ func (a *aliases) assign(name string, kind noun, counts map[noun]int) string {
 	case a.names[name] != "":
 	case named:
 		a.names[name] = a.claimName(name, pool)
-	case a.priced && a.revisions[name] != "":
+	case a.knowsDeployments && a.revisions[name] != "":
 		hash := a.revisions[name]
 		a.names[name] = a.assign(strings.TrimSuffix(name, "-"+hash), kind, counts) + "-" + a.assign(hash, nounValue, counts)
 	default:

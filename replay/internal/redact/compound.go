@@ -166,15 +166,17 @@ func reasonRules(code pb.Reason_Code) (subject, detail rule) {
 		return (*aliases).taint, name
 	case pb.Reason_CODE_VOLUME_TOPOLOGY:
 		return name, (*aliases).keyedRequirement
-	case pb.Reason_CODE_TOO_SMALL, pb.Reason_CODE_POOL_LIMIT, pb.Reason_CODE_CLUSTER_LIMIT, pb.Reason_CODE_NODE_SIZE_CAP, pb.Reason_CODE_RESOURCE_MISSING:
+	case pb.Reason_CODE_TOO_SMALL, pb.Reason_CODE_POOL_LIMIT, pb.Reason_CODE_CLUSTER_LIMIT, pb.Reason_CODE_NODE_SIZE_CAP, pb.Reason_CODE_RESOURCE_MISSING,
+		pb.Reason_CODE_MIN_SIZE:
 		return (*aliases).resource, name
-	case pb.Reason_CODE_SMALLER_THAN_LISTED:
+	case pb.Reason_CODE_SMALLER_THAN_LISTED, pb.Reason_CODE_LARGER_THAN_LISTED:
 		return name, key
 	case pb.Reason_CODE_HOST_PORT:
 		return (*aliases).port, name
-	case pb.Reason_CODE_GUARD_BARRED_TYPE, pb.Reason_CODE_GUARD_BACK_OFF:
+	case pb.Reason_CODE_GUARD_BARRED_TYPE, pb.Reason_CODE_GUARD_BACK_OFF, pb.Reason_CODE_LAST_REPLICA, pb.Reason_CODE_AWAITS_SUCCESSOR:
 		return name, (*aliases).owner
-	case pb.Reason_CODE_GUARD_HOLD, pb.Reason_CODE_PODS_HAVE_NO_PLACE, pb.Reason_CODE_PODS_CHANGED, pb.Reason_CODE_PODS_WOULD_STRAND:
+	case pb.Reason_CODE_GUARD_HOLD, pb.Reason_CODE_PODS_HAVE_NO_PLACE, pb.Reason_CODE_PODS_CHANGED, pb.Reason_CODE_PODS_WOULD_STRAND,
+		pb.Reason_CODE_ROLL_HALTED, pb.Reason_CODE_DAEMON_WAITS, pb.Reason_CODE_PARTNER_WAITS, pb.Reason_CODE_ROOM_WOULD_BE_TAKEN:
 		return (*aliases).owner, (*aliases).owner
 	case pb.Reason_CODE_UNSUPPORTED_POD, pb.Reason_CODE_POOL_DRIFT, pb.Reason_CODE_CLASS_DRIFT,
 		pb.Reason_CODE_DROPPED_KEY, pb.Reason_CODE_UNSUPPORTED_FIELD, pb.Reason_CODE_INVALID_FIELD, pb.Reason_CODE_SUSPECT_FIELD:

@@ -26,30 +26,32 @@ func fieldsByRule() []ruleGroup {
 		// What the cloud sells, and words that come from karp's own code or the cloud's list of error codes.
 		{(*aliases).keep, `Zone.name InstanceType.name ClassSizes.zones Size.instance_type Offering.instance_type Offering.zone
 			Shortage.instance_type Shortage.zone Shortage.code Measure.instance_type LearnSize.instance_type Strike.instance_type
-			ConditionUpdate.type ConditionUpdate.reason Epoch.build Epoch.cloud TimeZone.name`},
+			SoldOutZone.zone ConditionUpdate.type ConditionUpdate.reason Epoch.build Epoch.cloud TimeZone.name`},
 		{(*aliases).key, `Amount.name Taint.key Toleration.key PodAffinity.topology_key Spread.topology_key Volume.driver StorageClass.driver`},
 		{(*aliases).text, `CloudHealth.error Flaw.message HostMemory.last_error LogHealth.error Outcome.error Quarantine.failure SchedulerMessage.message`},
 		{(*aliases).path, `FieldHash.field Flaw.field PodTemplate.unsupported`},
-		{(*aliases).owner, `Measure.owner Strike.owner Trial.owner`},
+		{(*aliases).owner, `Measure.owner Strike.owner Trial.owner RollHalt.controllers Roll.excused AwaitedPods.controller`},
 		{(*aliases).operation, `CloudHealth.operation`},
 		{(*aliases).address, `HostPort.ip`},
 		{(*aliases).schedule, `Budget.schedule`},
 		{(*aliases).warning, `HostMemory.warned`},
-		{named(nounValue), `Taint.value Toleration.value ObjectRef.name Pool.clear_guard Pool.guard_cleared PoolMemory.guard_cleared UpdatePool.guard_cleared`},
+		{named(nounValue), `Taint.value Toleration.value ObjectRef.name Pool.clear_guard Pool.guard_cleared PoolMemory.guard_cleared UpdatePool.guard_cleared
+			Pool.resume_roll RollHalt.resume_roll`},
 		{named("word"), `Condition.type Condition.reason ContainerExit.reason HostPort.protocol Owner.kind`},
-		{named(nounPool), `Pool.name Claim.pool Instance.pool Measure.pool Launch.pool UpdatePool.pool Warn.pool Strike.pool PoolMemory.pool Departure.pool Reason.pool`},
+		{named(nounPool), `Pool.name Claim.pool Instance.pool Measure.pool Launch.pool UpdatePool.pool Warn.pool Strike.pool PoolMemory.pool Departure.pool Reason.pool
+			JudgeRoll.pool LearnSize.pool StartMove.returns_to`},
 		{named(nounInstance), `Instance.provider_id Interruption.instance_id Node.provider_id Claim.provider_id UpdateClaim.provider_id
 			Terminate.provider_id Stray.provider_id`},
 		{named("claim"), `Claim.name LaunchStamp.id Instance.launch_id Launch.claims UpdateClaim.claim UpdateNode.claim Admit.claim DeleteClaim.claim
 			Evict.claim Terminate.claim Finalize.claim HostRef.claim StartMove.claims StartMove.replacements Keep.claim Wait.claim Warn.claim
-			Strike.claim Move.extra_claims Departure.claim`},
+			Strike.claim Move.extra_claims Departure.claim Detach.claim`},
 		{named("node"), `Node.name Claim.node Pod.node CSINode.name VolumeAttachment.node UpdateClaim.node UpdateNode.node Evict.node Finalize.node HostRef.node`},
 		{named("uid"), `Node.uid Claim.uid Pool.uid NodeClass.uid Pod.uid PodRef.uid Quarantine.uid UpdateClaim.uid UpdateNode.uid DeleteClaim.uid
 			Finalize.claim_uid Finalize.node_uid UpdatePool.uid`},
 		{named("class"), `NodeClass.name ClassSizes.node_class Claim.node_class Pool.node_class Launch.node_class LearnSize.node_class`},
 		{named("namespace"), `Namespace.name PodTemplate.namespace PodAffinity.namespaces PodRef.namespace`},
 		{named("pod"), `Pod.name PodRef.name`},
-		{named("workload"), `Owner.name DaemonSet.name`},
+		{named("workload"), `Owner.name DaemonSet.name Detach.replica_set Detach.deployment`},
 		{named("container"), `ContainerExit.container`},
 		{named("pdb"), `PodBudget.name`},
 		{named("limits"), `LimitRange.name`},
@@ -103,14 +105,14 @@ func (a *aliases) rewriteTogether(m protoreflect.Message) {
 			a.claimPools[claim.Name] = claim.Pool
 		}
 	case *pb.PodTemplate:
-		hash := model.Labels(m.Labels).Value("pod-template-hash")
+		hash := model.Labels(m.Labels).Value(model.LabelRevision)
 		if name := m.GetOwner().GetName(); !a.settled && strings.HasSuffix(name, "-"+hash) {
 			a.revisions[name] = hash
 		}
 	case *pb.Settings:
-		a.priced = a.priced || m.EvictionMicros > 0
+		a.knowsDeployments = a.knowsDeployments || m.EvictionMicros > 0 || m.LastReplicaTimeoutMs > 0 || m.RollSoakMs > 0
 	case *pb.Pool:
-		a.priced = a.priced || m.GetEvictionMicros() > 0
+		a.knowsDeployments = a.knowsDeployments || m.GetEvictionMicros() > 0
 	case *pb.InstanceType:
 		a.keepOffered(m.Labels)
 	case *pb.Zone:

@@ -43,8 +43,8 @@ func publicKeys() map[string]bool {
 func publicNames() map[string]bool {
 	names := setOf(`
 		true false any default dedicated kube-system spot on-demand reserved linux windows amd64 arm64 aws: simulated: TCP UDP SCTP
-		karp karpenter kubelet kubectl kubectl-cordon kubectl-drain kubectl-taint kube-controller-manager
-		Pod Node DaemonSet StatefulSet ReplicaSet ReplicationController Job CronJob PersistentVolumeClaim PersistentVolume StorageClass
+		karp karpenter kubelet kubectl kubectl-cordon kubectl-drain kubectl-taint kubectl-edit kubectl-patch k9s kube-controller-manager
+		Pod Node DaemonSet StatefulSet Deployment ReplicaSet ReplicationController Job CronJob PersistentVolumeClaim PersistentVolume StorageClass
 		In NotIn Exists DoesNotExist Gt Lt Gte Lte NoSchedule PreferNoSchedule NoExecute True False Unknown
 		podAffinity podAntiAffinity topologySpreadConstraints Empty Underutilized Drifted Draining SpotInterruption
 		Error Completed OOMKilled ContainerCannotRun StartError ContainerStatusUnknown DeadlineExceeded Evicted OutOfcpu OutOfmemory OutOfpods

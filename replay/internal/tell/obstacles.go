@@ -71,6 +71,18 @@ func Remedy(r *pb.Reason) string {
 			". A terminationGracePeriod on the pool bounds the drains of later nodes"
 	case pb.Reason_CODE_NOT_PAID_YET:
 		return "A lower eviction-price takes such savings sooner"
+	case pb.Reason_CODE_ZONE_SOLD_OUT:
+		return "Allow more instance types in " + subject + ", or make the pods' spread ScheduleAnyway"
+	case pb.Reason_CODE_POD_BUDGET_TOO_SMALL:
+		return "Raise the limit by one node, or let PodDisruptionBudget " + subject + " allow more"
+	case pb.Reason_CODE_PODS_HAVE_NO_PLACE:
+		return "Give the pods of " + subject + " somewhere to go"
+	case pb.Reason_CODE_ROOM_WOULD_BE_TAKEN:
+		return "Raise the limit, or run fewer pods of " + subject
+	case pb.Reason_CODE_LAST_REPLICA, pb.Reason_CODE_AWAITS_SUCCESSOR:
+		return "Find why the other pods of " + r.GetDetail() + " are not ready, or lower last-replica-timeout"
+	case pb.Reason_CODE_ROLL_HALTED:
+		return "Revert the change to " + pool + " or its node class, or mend the pods. To go on regardless, give the pool's annotation karp.sh/resume-roll a new value"
 	case pb.Reason_CODE_POD_STOPPING:
 		return "Look at the finalizers of pod " + subject + ", and at the node's kubelet"
 	case pb.Reason_CODE_VOLUME_ATTACHED:

@@ -180,12 +180,16 @@ func (c *collector) decision(d *pb.Decision) {
 
 	c.claims(cmp.Or(d.GetCreateClaim().GetClaim().GetName(), d.GetUpdateClaim().GetClaim(), d.GetUpdateNode().GetClaim(), d.GetDeleteClaim().GetClaim(),
 		d.GetEvict().GetClaim(), d.GetTerminate().GetClaim(), d.GetFinalize().GetClaim(), d.GetAdmit().GetClaim(), host.GetClaim(),
-		d.GetKeep().GetClaim(), d.GetWait().GetClaim(), d.GetWarn().GetClaim(), d.GetStrike().GetClaim()))
+		d.GetKeep().GetClaim(), d.GetWait().GetClaim(), d.GetWarn().GetClaim(), d.GetStrike().GetClaim(), d.GetDetach().GetClaim()))
 	c.claims(slices.Concat(d.GetLaunch().GetClaims(), move.GetClaims(), move.GetReplacements())...)
 	c.node(cmp.Or(d.GetUpdateNode().GetNode(), d.GetEvict().GetNode(), d.GetFinalize().GetNode(), host.GetNode()))
-	c.pool(d.GetCreateClaim().GetClaim().GetPool(), d.GetUpdatePool().GetPool(), d.GetWarn().GetPool(), d.GetStrike().GetPool(), measure.GetPool())
+	c.pool(d.GetCreateClaim().GetClaim().GetPool(), d.GetUpdatePool().GetPool(), d.GetWarn().GetPool(), d.GetStrike().GetPool(), measure.GetPool(),
+		d.GetJudgeRoll().GetPool(), d.GetLearnSize().GetPool())
 	c.pods(slices.Concat(d.GetCreateClaim().GetPods(), d.GetReserve().GetPods())...)
 	c.podRefs(slices.Concat(d.GetEvict().GetPods(), d.GetAdmit().GetPods()))
+	if detach := d.GetDetach(); detach != nil {
+		c.podRefs([]*pb.PodRef{detach.Pod})
+	}
 	c.counts(slices.Concat(d.GetReserve().GetCounts(), d.GetRelease().GetCounts(), move.GetPods()))
 	c.name(d.GetTerminate().GetProviderId(), d.GetLearnSize().GetNodeClass())
 	if _, owner, found := strings.Cut(cmp.Or(measure.GetOwner(), d.GetStrike().GetOwner()), " "); found {

@@ -10,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
+	"github.com/karp-sh/karp/scheduler/internal/roll"
 )
 
 const (
@@ -34,7 +35,7 @@ func (r *review) shrinkSingles() bool {
 		m := r.shrink(h)
 		if best == nil {
 			best, resume = m, r.sweep.After
-		} else if left--; m != nil && moreWorthwhile(r.saving(m), m.hosts, r.saving(best), best.hosts) {
+		} else if left--; m != nil && moreWorthwhile(max(0, r.saving(m)), m.hosts, max(0, r.saving(best)), best.hosts) {
 			best = m
 		}
 		if best != nil && (left == 0 || r.shadow()) {
@@ -146,6 +147,12 @@ func (r *review) groups() [][]*state.Host {
 		hosts := slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool {
 			return h.Pool != pool || !candidate(h) || empty(h) || fullness(h) >= groupBelowFullness || len(r.obstacles(h, underutilized)) > 0
 		})
+		if slices.ContainsFunc(hosts, (*state.Host).Drifted) {
+			allowed, _ := roll.Allowed(r.S, pool)
+			if size = min(size, allowed); size < 2 {
+				continue
+			}
+		}
 		slices.SortStableFunc(hosts, func(a, b *state.Host) int { return cmp.Compare(fullness(a), fullness(b)) })
 		groups = appendRuns(groups, hosts, size)
 		for _, zone := range r.S.Catalog.GetZones() {

@@ -16,6 +16,7 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/economy"
 	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/place"
+	"github.com/karp-sh/karp/scheduler/internal/roll"
 )
 
 const (
@@ -37,17 +38,29 @@ type review struct {
 	sweep  *pb.Sweep
 	work   int64
 	moved  bool
+	// recheckMs is when a pending pod will have waited long enough to have room made for it.
+	recheckMs int64
 	// explained holds the hosts whose stay this pass has given reasons for.
 	explained map[*state.Host]bool
 	// These are built on first use.
-	fleets       economy.Fleets
-	rollouts     map[*state.PodClass]int64
+	rollouts     map[string]int64
+	awaited      map[*state.Host]*awaiting
 	destinations []*state.Host
+	asHeavy      map[int32][]*state.Host
 }
 
 // Decide removes empty nodes or, if there are none to remove, takes a slice of the sweep if one is due.
 func Decide(ps *pass.Pass) {
-	r := &review{View: place.NewView(ps), ledger: budget.NewLedger(ps.S, ps.NowMs), explained: map[*state.Host]bool{}}
+	r := &review{
+		View: place.NewView(ps), ledger: budget.NewLedger(ps.S, ps.NowMs),
+		explained: map[*state.Host]bool{}, rollouts: map[string]int64{}, asHeavy: map[int32][]*state.Host{},
+	}
+	if !r.shadow() {
+		if roll.Judge(ps); len(ps.Decisions) > 0 || r.topUp() {
+			ps.Again(ps.NowMs + sliceGapMs)
+			return
+		}
+	}
 	last := ps.S.Memory.Sweep
 	underWay := last.GetPhase() != pb.Sweep_PHASE_UNSPECIFIED
 	nextMs := nextSweepMs(last, ps.S.Memory.SweepStale)
@@ -74,13 +87,6 @@ func Decide(ps *pass.Pass) {
 
 func (r *review) shadow() bool { return r.S.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW }
 
-func (r *review) fleet(pool string) *economy.Fleet {
-	if r.fleets == nil {
-		r.fleets = economy.Survey(r.S, r.NowMs)
-	}
-	return r.fleets[pool]
-}
-
 // patient reports whether every pool waits for its moves to pay, so that little is lost by finding one late.
 func (r *review) patient() bool {
 	return !slices.ContainsFunc(r.S.Pools.Values(), func(pool *pb.Pool) bool {
@@ -106,7 +112,7 @@ func (r *review) slice(sweep *pb.Sweep, stale bool) {
 	for sweep.Phase > pb.Sweep_PHASE_UNSPECIFIED && int(sweep.Phase) < len(phases) && phases[sweep.Phase]() {
 		sweep.Phase, sweep.After = sweep.Phase+1, 0
 	}
-	sweep.Work += r.work
+	sweep.Work, sweep.RecheckMs = sweep.Work+r.work, model.Earliest(sweep.RecheckMs, r.recheckMs)
 	sweep.Moved = sweep.Moved || (r.moved && !r.shadow())
 	if sweep.Phase > pb.Sweep_PHASE_UNSPECIFIED && int(sweep.Phase) < len(phases) {
 		r.Again(r.NowMs + sliceGapMs)
@@ -154,7 +160,7 @@ func (r *review) removeEmpty() {
 		reasons := r.obstacles(h, why)
 		if len(reasons) == 0 {
 			r.start(&move{why: why, hosts: []*state.Host{h}}, nil)
-			r.fleet(h.Pool).Lose(h)
+			r.Fleet(h.Pool).Lose(h)
 			continue
 		}
 		r.Again(r.soonest(reasons))
@@ -194,10 +200,10 @@ func (r *review) receptive(h *state.Host) bool {
 	if pool == nil {
 		return true
 	}
-	if model.IsTrue(h.Claim.GetConditions(), model.ConditionDrifted) {
+	if h.Drifted() {
 		return false
 	}
-	return pool.ConsolidateAfterMs == nil || !empty(h)
+	return pool.ConsolidateAfterMs == nil || !empty(h) || r.floorUnder(h) != nil
 }
 
 // fullness is the share, in thousandths, of a host's worth that pods use.

@@ -3,6 +3,8 @@ package disrupt
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -12,7 +14,7 @@ import (
 
 // outdated returns why a host is to be replaced whatever that costs, if it is.
 func (r *review) outdated(h *state.Host) (pb.RemovalReason, []*pb.Reason) {
-	if r.shadow() || model.IsTrue(h.Claim.Conditions, model.ConditionDrifted) {
+	if r.shadow() || h.Drifted() {
 		if reasons := drift.Reasons(r.S, h, r.NowMs); len(reasons) > 0 {
 			return pb.RemovalReason_REMOVAL_REASON_DRIFTED, reasons
 		}
@@ -20,17 +22,21 @@ func (r *review) outdated(h *state.Host) (pb.RemovalReason, []*pb.Reason) {
 	if at := r.gracefulExpiryMs(h); at != 0 && at <= r.NowMs {
 		return pb.RemovalReason_REMOVAL_REASON_EXPIRED, []*pb.Reason{{Code: pb.Reason_CODE_EXPIRED, Limit: h.Claim.ExpireAfterMs}}
 	}
+	if waiting := r.awaiting(h); waiting != nil {
+		return pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM, []*pb.Reason{proto.CloneOf(waiting.reason)}
+	}
 	return pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED, nil
 }
 
+// gracefulExpiryMs covers a forceful expiry too, if the lifecycle stage may put that off.
 func (r *review) gracefulExpiryMs(h *state.Host) int64 {
-	if !r.S.Pools.Get(h.Pool).GetGracefulExpiry() {
+	if h.Claim == nil || !r.S.Pools.Get(h.Pool).GetGracefulExpiry() && !drift.ExpiryMayWait(r.S, h) {
 		return 0
 	}
 	return drift.ExpiryMs(h.Claim)
 }
 
-// replaceDrifted goes through the drifted and gracefully expired nodes, oldest first.
+// replaceDrifted goes through the outdated nodes, oldest first.
 func (r *review) replaceDrifted() bool {
 	return r.eachHost(func(h *state.Host) {
 		why, causes := r.outdated(h)
@@ -41,11 +47,7 @@ func (r *review) replaceDrifted() bool {
 		var m *move
 		reasons := r.obstacles(h, why)
 		if len(reasons) == 0 {
-			m, reasons = r.try(why, []*state.Host{h}, r.running(false))
-		}
-		if m == nil && reasons[0].Code == pb.Reason_CODE_PODS_HAVE_NO_PLACE {
-			// At a limit, pods must wait out the rollout on nodes that will go later.
-			m, reasons = r.try(why, []*state.Host{h}, r.running(true))
+			m, reasons = r.replace(why, h)
 		}
 		if m == nil {
 			r.recheck(reasons)
@@ -55,8 +57,69 @@ func (r *review) replaceDrifted() bool {
 		if m.plan != nil {
 			m.nodes = m.plan.NewNodes(place.Latitude{Types: place.MaxTypes})
 		}
-		r.start(m, causes)
+		r.start(m, append(causes, reasons...))
 	})
+}
+
+// replace plans a move for an outdated host, or says why there is none.
+func (r *review) replace(why pb.RemovalReason, h *state.Host) (*move, []*pb.Reason) {
+	hosts := []*state.Host{h}
+	if why == pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM {
+		return r.makeRoom(h)
+	}
+	m, reasons := r.try(why, hosts, r.running(false))
+	if m == nil {
+		// At a limit, pods must wait out the roll on nodes that will go later.
+		m, reasons = r.try(why, hosts, r.running(true))
+	}
+	if m == nil && model.AtLimit(reasons[1:]) {
+		return r.terminateFirst(why, h, reasons)
+	}
+	return m, reasons
+}
+
+// terminateFirst plans a move whose pods have room only once the host is gone. They are down until then, so
+// it is for one host at a time, and only if the drain is sure to get to its end.
+func (r *review) terminateFirst(why pb.RemovalReason, h *state.Host, noPlace []*pb.Reason) (*move, []*pb.Reason) {
+	defer r.countEffort(r.Effort)
+	m, destinations := r.newMove(why, []*state.Host{h}), r.running(true)
+	if !r.FitsInStead(m.pods, destinations, m.hosts) {
+		return nil, noPlace
+	}
+	for _, other := range r.S.Hosts.All() {
+		if other.Pool == h.Pool && (other.MarkedForDeletion() || !other.Initialized() || len(other.Memory.Reserved) > 0) {
+			return nil, append(noPlace, &pb.Reason{Code: pb.Reason_CODE_ONE_AT_A_TIME})
+		}
+	}
+	if rival := r.rivalAtLimit(m); rival != nil {
+		return nil, append(noPlace, &pb.Reason{Code: pb.Reason_CODE_ROOM_WOULD_BE_TAKEN, Subject: rival.Owner()})
+	}
+	m.plan, m.terminatesFirst = r.Place(m.pods, destinations, m.hosts), true
+	reasons := r.Blockers.Of(h, pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED)
+	if tooSmall := r.Blockers.AllAtOnce(place.PodsOf(m.plan.Unplaced(), h), nil); tooSmall != nil {
+		reasons = append(reasons, tooSmall)
+	}
+	if len(reasons) > 0 {
+		return nil, append(noPlace, reasons...)
+	}
+	return m, []*pb.Reason{{Code: pb.Reason_CODE_TERMINATES_FIRST}}
+}
+
+// rivalAtLimit returns pending pods that wait for the limit that a move would free, or nil. kube-scheduler would
+// bind them first. That does no harm only if the move's pods are all their like.
+func (r *review) rivalAtLimit(m *move) *state.PodClass {
+	for id, refusal := range r.S.Refusals.All() {
+		class := r.S.PodClasses.Get(id)
+		if class == nil || class.Unschedulable == 0 || len(m.pods) == 1 && m.pods[0].Class == class {
+			continue
+		}
+		if slices.ContainsFunc(model.Decisive(refusal.Reasons), func(reason *pb.Reason) bool {
+			return reason.Code == pb.Reason_CODE_CLUSTER_LIMIT || reason.Code == pb.Reason_CODE_POOL_LIMIT && reason.Pool == m.hosts[0].Pool
+		}) {
+			return class
+		}
+	}
+	return nil
 }
 
 // running returns the hosts that take pods. Empty ones count: they may be the replacements of a move that was called off.
@@ -64,7 +127,7 @@ func (r *review) running(outdatedToo bool) []*state.Host {
 	r.work += int64(r.S.Hosts.Len() / 8)
 	return slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool {
 		expiry := r.gracefulExpiryMs(h)
-		outdated := model.IsTrue(h.Claim.GetConditions(), model.ConditionDrifted) || (expiry != 0 && expiry <= r.NowMs)
+		outdated := h.Drifted() || (expiry != 0 && expiry <= r.NowMs)
 		return !h.Open || !h.Initialized() || !h.Ready() || (outdated && !outdatedToo)
 	})
 }

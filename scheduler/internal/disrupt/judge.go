@@ -8,12 +8,13 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/economy"
 	"github.com/karp-sh/karp/scheduler/internal/place"
+	"github.com/karp-sh/karp/scheduler/internal/roll"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
 // consolidate returns a move that pays, or why there is none.
 func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, []*pb.Reason) {
-	m, reasons := r.try(why, hosts, r.fullestFirst())
+	m, reasons := r.try(why, hosts, r.destinationsFor(hosts[0]))
 	if m != nil {
 		if reasons = r.judge(m); reasons == nil {
 			return m, nil
@@ -26,6 +27,15 @@ func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, 
 func (r *review) judge(m *move) []*pb.Reason {
 	removed, saving, purchases := r.priceOf(m.hosts), r.saving(m), m.purchases()
 	least := r.LeastSaving(removed)
+	if thwarted := r.thwarts(m); thwarted != nil {
+		return []*pb.Reason{thwarted}
+	}
+	if m.wish = r.grants(m); m.wish != nil {
+		if _, held := roll.Allowed(r.S, m.returnsTo()); held != nil {
+			return []*pb.Reason{m.wish, held}
+		}
+		return r.order(m, 0)
+	}
 	switch {
 	case m.why == pb.RemovalReason_REMOVAL_REASON_EMPTY && len(purchases) > 0:
 		return []*pb.Reason{{Code: pb.Reason_CODE_NOT_EMPTY}}
@@ -53,7 +63,7 @@ func (r *review) judge(m *move) []*pb.Reason {
 // weigh returns why a move is not worth its evictions yet, or nil. It must pay even with nodes for the pods
 // that kube-scheduler would strand.
 func (r *review) weigh(m *move, leastMicros int64) *pb.Reason {
-	fleet, saving := r.fleet(m.hosts[0].Pool), r.saving(m)
+	fleet, saving := r.Fleet(m.hosts[0].Pool), r.saving(m)
 	priced := economy.Move{
 		Hosts: m.hosts, SavingMicros: saving,
 		Launches: len(m.purchases()), AddedMicros: r.priceOf(m.hosts) - saving, AddedRoom: m.plan.PurchasedRoom(),
@@ -82,7 +92,7 @@ func (m *move) spotToSpot() bool { return m.plan != nil && m.plan.SwapsSpot(m.ho
 // the move still pays, so a failed launch never ends in a swap for a twin.
 func (r *review) order(m *move, extraMicros int64) []*pb.Reason {
 	latitude := place.Latitude{Capped: true, ExtraMicros: extraMicros, Types: place.MaxTypes}
-	needsChoice := m.spotToSpot() && len(m.hosts) == 1
+	needsChoice := m.spotToSpot() && len(m.hosts) == 1 && m.wish == nil
 	if needsChoice {
 		latitude.Types = spotTypes
 	}

@@ -18,23 +18,20 @@ type move struct {
 	// plan is nil where there are no pods.
 	plan  *place.Plan
 	nodes []place.NewNode
+	// wish is why the move is made although it saves nothing.
+	wish            *pb.Reason
+	terminatesFirst bool
+	// awaitedBy is the pending pods that the plan has a place for too.
+	awaitedBy []*state.PodClass
 }
 
 // newMove counts the pods that would have to move.
 func (r *review) newMove(why pb.RemovalReason, hosts []*state.Host) *move {
 	m := &move{why: why, hosts: hosts}
-	var counts model.Table[*state.PodClass, int]
-	for _, h := range hosts {
-		for _, p := range h.Pods() {
-			if p.Movable() && (!eviction.Eventual(why) || !r.Blockers.Stuck(p.Class)) {
-				counts.Put(p.Class, counts.Get(p.Class)+1)
-			}
-		}
-	}
+	m.pods = place.DemandsOf(hosts, func(class *state.PodClass) bool { return !eviction.Eventual(why) || !r.Blockers.Stuck(class) })
 	r.work += 20 * trialWork
-	for class, n := range counts.All() {
-		m.pods = append(m.pods, place.Demand{Class: class, Count: n})
-		r.work += int64(n * trialWork)
+	for _, d := range m.pods {
+		r.work += int64(d.Count * trialWork)
 	}
 	return m
 }
@@ -60,17 +57,22 @@ func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*
 	}
 	defer r.countEffort(r.Effort)
 	m.plan = r.Place(m.pods, destinations, hosts)
-	unplaced := m.plan.Unplaced()
-	if len(unplaced)+len(m.purchases()) > 0 && slices.ContainsFunc(m.pods, spreadsByHost) {
+	if len(m.plan.Unplaced())+len(m.purchases()) > 0 && slices.ContainsFunc(m.pods, spreadsByHost) {
 		if fitted := r.fit(why, hosts, destinations); fitted != nil {
 			return fitted, nil
 		}
 	}
-	if len(unplaced) > 0 {
-		class := unplaced[0].Class
-		return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_PODS_HAVE_NO_PLACE, Subject: class.Owner()}}, model.Decisive(m.plan.WhyUnplaced(class))...)
+	return m.ifPlaced()
+}
+
+// ifPlaced returns the move if all the pods of its plan have a place, and otherwise why not.
+func (m *move) ifPlaced() (*move, []*pb.Reason) {
+	unplaced := m.plan.Unplaced()
+	if len(unplaced) == 0 {
+		return m, nil
 	}
-	return m, nil
+	class := unplaced[0].Class
+	return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_PODS_HAVE_NO_PLACE, Subject: class.Owner()}}, model.Decisive(m.plan.WhyUnplaced(class))...)
 }
 
 // spreadsByHost is true of pods that have more room where no node is added.
@@ -83,7 +85,7 @@ func (r *review) countEffort(before int64) { r.work += (r.Effort - before) / eff
 func (r *review) priceOf(hosts []*state.Host) int64 {
 	var micros int64
 	for _, h := range hosts {
-		micros += r.S.Price(h.Offering)
+		micros += r.S.Cost(h)
 	}
 	return micros
 }
@@ -92,7 +94,10 @@ func (r *review) priceOf(hosts []*state.Host) int64 {
 func (r *review) start(m *move, reasons []*pb.Reason) {
 	r.moved = true
 	owner := state.RoomOwner{Move: r.NextSeq()}
-	start := &pb.StartMove{Reason: m.why, RemovedMicros: r.priceOf(m.hosts), Pods: place.Counts(state.Pending, m.pods)}
+	start := &pb.StartMove{Reason: m.why, RemovedMicros: r.priceOf(m.hosts), Pods: place.Counts(state.Pending, m.pods), TerminatesFirst: m.terminatesFirst}
+	if m.wish != nil {
+		reasons, start.ReturnsTo = append(reasons, m.wish), m.returnsTo()
+	}
 	r.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_StartMove{StartMove: start}})
 	pods := place.PodQueues{}
 	for _, h := range m.hosts {
@@ -105,9 +110,12 @@ func (r *review) start(m *move, reasons []*pb.Reason) {
 	if m.plan == nil {
 		return
 	}
+	for _, class := range m.awaitedBy {
+		start.AwaitedBy, pods[class] = append(start.AwaitedBy, class.Template.Workload), append(pods[class], class.WaitingPods()...)
+	}
 	m.plan.Record(owner, m.nodes, pods)
 	for _, node := range m.nodes {
 		start.Replacements = append(start.Replacements, node.Create.Claim.Name)
-		start.AddedMicros += node.Create.Claim.Planned.PriceMicros
+		start.AddedMicros += r.S.PlannedCost(node.Create.Claim)
 	}
 }

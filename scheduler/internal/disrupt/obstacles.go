@@ -7,6 +7,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
+	"github.com/karp-sh/karp/scheduler/internal/roll"
 )
 
 // leastEmptyMs keeps a node through the moment between one pod and its successor.
@@ -24,29 +25,34 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	if pool == nil {
 		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_GONE, Subject: h.Pool}}
 	}
-	reasons := append(r.Blockers.Of(h, why), r.Suspended(), r.ledger.Refusal(h.Pool, why))
-	if len(h.Memory.Reserved) > 0 {
+	reasons := append(r.Blockers.Of(h, why), r.Suspended(), r.ledger.Refusal(h, why))
+	// Pods on their way to a spoiled host would fail there too, and may be held up by those that already do.
+	if len(h.Memory.Reserved) > 0 && (!h.Memory.Spoiled || !h.Drifted()) {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_RESERVED})
 	}
 	until := h.Memory.ConsolidateFromMs
 	switch why {
 	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
-		reasons = append(reasons, r.tooSoon(h, pool, leastEmptyMs), guard.Hold(r.Pass, h), r.fleet(h.Pool).Needed(h))
+		reasons = append(reasons, r.tooSoon(h, pool, leastEmptyMs), guard.Hold(r.Pass, h), r.Fleet(h.Pool).Needed(h), r.floorUnder(h))
 		// Whatever stopped the last move had to do with pods, and there are none now.
 		until = min(until, quietSinceMs(h)+model.Minute)
 	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
-		reasons = append(reasons, r.tooSoon(h, pool, 0), r.fleet(h.Pool).Unchanged(h))
-		if r.fleet(h.Pool).EvictionMicros > 0 {
+		reasons = append(reasons, r.tooSoon(h, pool, 0), r.Fleet(h.Pool).Unchanged(h))
+		if r.Fleet(h.Pool).EvictionMicros > 0 {
 			reasons = append(reasons, r.rollout(h))
 		}
 		if pool.ConsolidationPolicy == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
 			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_NOT_EMPTY})
-		} else if r.S.Price(h.Offering) == 0 {
+		} else if r.S.Cost(h) == 0 {
 			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_PRICE_UNKNOWN, Subject: h.Offering.GetInstanceType()})
 		}
 	case pb.RemovalReason_REMOVAL_REASON_DRIFTED:
 		reasons = append(reasons, guard.BornDrifted(r.Pass, h, r.gracefulExpiryMs(h)))
 	default:
+	}
+	if h.Drifted() && !empty(h) && !h.Memory.Spoiled {
+		_, held := roll.Allowed(r.S, h.Pool)
+		reasons = append(reasons, held)
 	}
 	if until > r.NowMs {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_EARLIER_MOVE_FAILED, UntilMs: until})

@@ -6,7 +6,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/scheduler/internal/economy"
+	"github.com/karp-sh/karp/scheduler/internal/roll"
 )
 
 const (
@@ -23,7 +23,7 @@ func (r *review) tend() {
 	}
 	var waiting []*state.Host
 	for name := range r.S.Pools.All() {
-		waiting = append(waiting, r.steerPool(r.fleet(name))...)
+		waiting = append(waiting, r.steerPool(name)...)
 	}
 	for _, h := range waiting {
 		if r.spent() {
@@ -36,15 +36,17 @@ func (r *review) tend() {
 }
 
 // steerPool returns the surplus hosts that have had the taint since an earlier pass.
-func (r *review) steerPool(fleet *economy.Fleet) (waiting []*state.Host) {
-	why := map[*state.Host][]*pb.Reason{}
+func (r *review) steerPool(pool string) (waiting []*state.Host) {
+	fleet, why := r.Fleet(pool), map[*state.Host][]*pb.Reason{}
+	// While a roll is halted, its old nodes are the good ones.
+	halted := roll.Halted(r.S, pool) != nil
+	hosts := slices.DeleteFunc(slices.Clone(fleet.Hosts), func(h *state.Host) bool {
+		return halted || !candidate(h) || h.Node.DoNotDisrupt || h.Claim.DoNotDisrupt
+	})
+	for _, h := range hosts {
+		_, why[h] = r.outdated(h)
+	}
 	if fleet.EvictionMicros > 0 {
-		hosts := slices.DeleteFunc(slices.Clone(fleet.Hosts), func(h *state.Host) bool {
-			return !candidate(h) || h.Node.DoNotDisrupt || h.Claim.DoNotDisrupt
-		})
-		for _, h := range hosts {
-			_, why[h] = r.outdated(h)
-		}
 		doomed := func(h *state.Host) bool { return why[h] != nil }
 		hosts = slices.DeleteFunc(hosts, func(h *state.Host) bool { return !doomed(h) && r.filling(h) })
 		for _, h := range fleet.Surplus(hosts, doomed) {
@@ -81,7 +83,7 @@ func (r *review) steer(h *state.Host, reasons []*pb.Reason) {
 func (r *review) removeSurplus(h *state.Host) {
 	reasons := r.obstacles(h, underutilized)
 	if len(reasons) == 0 {
-		m := r.fit(underutilized, []*state.Host{h}, r.fullestFirst())
+		m := r.fit(underutilized, []*state.Host{h}, r.destinationsFor(h))
 		if m == nil {
 			return
 		}

@@ -109,3 +109,8 @@ func ExpiryMs(claim *pb.Claim) int64 {
 	}
 	return claim.CreatedMs + claim.ExpireAfterMs
 }
+
+// ExpiryMayWait reports whether a limit can put off a claim's forceful expiry. A grace period makes it a deadline.
+func ExpiryMayWait(s *state.State, h *state.Host) bool {
+	return h.Claim.GracePeriodMs == nil && len(s.Pools.Get(h.Pool).GetLimits())+len(s.Settings.ClusterLimits) > 0
+}

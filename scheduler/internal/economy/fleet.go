@@ -19,6 +19,8 @@ type Fleet struct {
 	// Demand is what the pool's pods request, those that it holds room for included.
 	Demand model.Resources
 
+	pool   *pb.Pool
+	held   Holding
 	memory *pb.PoolMemory
 	s      *state.State
 	nowMs  int64
@@ -31,7 +33,7 @@ type Fleets map[string]*Fleet
 func Survey(s *state.State, nowMs int64) Fleets {
 	fleets := Fleets{}
 	for name, pool := range s.Pools.All() {
-		fleets[name] = &Fleet{EvictionMicros: EvictionMicros(s.Settings, pool), memory: s.PoolMemory(name), s: s, nowMs: nowMs}
+		fleets[name] = &Fleet{EvictionMicros: EvictionMicros(s.Settings, pool), pool: pool, memory: s.PoolMemory(name), s: s, nowMs: nowMs}
 	}
 	for _, h := range s.Hosts.All() {
 		f := fleets[h.Pool]
@@ -44,8 +46,11 @@ func Survey(s *state.State, nowMs int64) Fleets {
 				f.Demand = f.Demand.Plus(class.Requests, int(held.Count))
 			}
 		}
+		if !h.MarkedForDeletion() {
+			f.held = f.held.Plus(h.Capacity(), h.Offering.GetCapacityType(), 1)
+		}
 		if stays(h) {
-			f.Hosts, f.Room, f.PriceMicros = append(f.Hosts, h), f.Room.Plus(h.Room(), 1), f.PriceMicros+s.Price(h.Offering)
+			f.Hosts, f.Room, f.PriceMicros = append(f.Hosts, h), f.Room.Plus(h.Room(), 1), f.PriceMicros+s.Cost(h)
 		}
 	}
 	return fleets
@@ -84,7 +89,7 @@ func (f *Fleet) livingUntilMs() int64 {
 }
 
 // Lose takes a host's room out of the pool's, for the rest of a pass.
-func (f *Fleet) Lose(h *state.Host) { f.Room = f.roomWithout(h) }
+func (f *Fleet) Lose(h *state.Host) { f.Room, f.held = f.roomWithout(h), f.Without(h) }
 
 func (f *Fleet) roomWithout(hosts ...*state.Host) model.Resources {
 	room := f.Room

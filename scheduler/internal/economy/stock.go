@@ -40,7 +40,7 @@ func (f *Fleet) Stock() Stock {
 	var price int64
 	for _, h := range f.Hosts {
 		if !supply.Special(h.Labels) {
-			mix, room, price = mix.Plus(h.Work(), 1), room.Plus(h.Room(), 1), price+f.s.Price(h.Offering)
+			mix, room, price = mix.Plus(h.Work(), 1), room.Plus(h.Room(), 1), price+f.s.Cost(h)
 		}
 	}
 	used := price * min(1000, 1000*Worth(mix)/max(1, Worth(room))) / 1000
@@ -56,7 +56,7 @@ func (f *Fleet) spareMicros() (micros int64) {
 	for _, h := range f.Hosts {
 		if left := room.Plus(h.Room(), -1); h.Steered() && left.Holds(f.Demand) &&
 			!slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return p.Class.Template.DoNotDisrupt }) {
-			room, micros = left, micros+f.s.Price(h.Offering)
+			room, micros = left, micros+f.s.Cost(h)
 		}
 	}
 	return micros

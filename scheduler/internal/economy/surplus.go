@@ -37,11 +37,13 @@ func (f *Fleet) Surplus(hosts []*state.Host, doomed func(*state.Host) bool) (sur
 			ranking = append(ranking, ranked{h, f.ridMs(h)})
 		}
 	}
+	held := f.held
 	slices.SortStableFunc(ranking, func(a, b ranked) int { return cmp.Compare(a.ms, b.ms) })
 	for _, r := range ranking {
-		if left := room.Plus(r.host.Room(), -1); left.Holds(need) && !spread.needs(r.host) {
+		after := held.Plus(r.host.Capacity(), r.host.Offering.GetCapacityType(), -1)
+		if left := room.Plus(r.host.Room(), -1); left.Holds(need) && !spread.needs(r.host) && f.Floor(after) == nil {
 			spread.lose(r.host)
-			surplus, room = append(surplus, r.host), left
+			surplus, room, held = append(surplus, r.host), left, after
 		}
 	}
 	return surplus
@@ -65,7 +67,7 @@ func (f *Fleet) WhySurplus() *pb.Reason {
 // ridMs estimates how long it takes to be rid of a host: until evicting its pods pays, and until those that
 // cannot be evicted have ended. A job is taken to have as long to run as it has run.
 func (f *Fleet) ridMs(h *state.Host) int64 {
-	ms := payBackMs(f.evictionCost(h), max(1, f.s.Price(h.Offering)))
+	ms := payBackMs(f.evictionCost(h), max(1, f.s.Cost(h)))
 	for _, p := range h.Pods() {
 		if p.Class.Template.DoNotDisrupt && p.Movable() {
 			ms = max(ms, f.nowMs-p.CreatedMs)

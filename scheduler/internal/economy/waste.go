@@ -55,7 +55,7 @@ func (w waste) partialMs() (ms int64) {
 func (f *Fleet) settledMs(hosts []*state.Host) int64 {
 	var weights, ages int64
 	for _, h := range hosts {
-		weight := max(1, f.s.Price(h.Offering)/1000)
+		weight := max(1, f.s.Cost(h)/1000)
 		age := min(f.nowMs-max(upMs(h), h.Memory.ReceivedMs), longestWaitMs)
 		weights, ages = weights+weight, ages+weight*age
 	}

@@ -1,6 +1,7 @@
 // Package guard looks for launches that bring no lasting progress, and stops them repeating.
 //
-// Evidence is a strike against a workload in a pool. Two strikes bring a measure, which expires.
+// Evidence is a strike against a workload in a pool. Two strikes, the second against a node that was launched
+// after the first, bring a measure, which expires.
 // A success wipes out the strikes against that type, so a healthy workload never meets the guard.
 package guard
 
@@ -26,24 +27,26 @@ func strike(ps *pass.Pass, h *state.Host, trial *pb.Trial, cause pb.Measure_Caus
 	reason.Subject = h.Spec().Name
 	ps.Add(&pb.Decision{Reasons: []*pb.Reason{reason}, Kind: &pb.Decision_Strike{Strike: &pb.Strike{
 		Pool: h.Pool, Workload: trial.Workload, InstanceType: h.Offering.GetInstanceType(), Claim: h.Spec().Name, Cause: cause, Owner: trial.Owner,
+		SeenMs: h.Memory.SeenMs,
 	}}})
 }
 
-// openTrials returns the workloads that a host has neither served nor been struck for.
+// openTrials returns the workloads that a host has neither served nor been struck for. One of an old template says nothing of the next.
 func openTrials(ps *pass.Pass, h *state.Host) []*pb.Trial {
-	if !ps.S.Settings.Guard || h.Spec() == nil {
+	if !ps.S.Settings.Guard || h.Spec() == nil || h.Memory.SeenMs < ps.S.PoolMemory(h.Pool).GetTemplateChangedMs() {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(h.Memory.Trials), func(trial *pb.Trial) bool { return trial.Judged || trial.Succeeded > 0 })
 }
 
-// Judge strikes a young node that someone has cordoned, or that its failing pods have left empty.
+// Judge strikes a young node that another controller has cordoned, or that its failing pods have left empty.
 func Judge(ps *pass.Pass, h *state.Host) {
 	if h.Node == nil || ps.NowMs > max(h.Node.CreatedMs, h.InitializedMs())+probationMs {
 		return
 	}
 	for _, trial := range openTrials(ps, h) {
 		switch {
+		case h.Node.Cordoned && model.IsOperatorTool(h.Node.CordonedBy), !h.Node.Cordoned && model.IsOperatorTool(h.Node.TaintedBy):
 		case h.Node.Cordoned && !h.Deleting():
 			strike(ps, h, trial, pb.Measure_CAUSE_NODE_CORDONED, &pb.Reason{Code: pb.Reason_CODE_CORDONED, Detail: h.Node.CordonedBy})
 		case trial.Bound > 0 && h.NonDaemonPods() == 0 && !h.MarkedForDeletion() && state.ForeignTaint(h.Node, h.Spec(), nil) != nil:
@@ -65,6 +68,10 @@ func NeverJoined(ps *pass.Pass, h *state.Host) {
 
 // Unused strikes a node that the pods it was launched for have passed over, and no others have used.
 func Unused(ps *pass.Pass, h *state.Host, classes []*state.PodClass) {
+	if len(ps.S.Memory.Outages)+len(ps.S.PoolMemory(h.Pool).GetSoldOut()) > 0 {
+		// Such pods may be waiting for the nodes that a shortage has kept from coming.
+		classes = slices.DeleteFunc(slices.Clone(classes), func(c *state.PodClass) bool { return len(c.Template.Spreads)+len(c.Template.Affinities) > 0 })
+	}
 	for _, trial := range openTrials(ps, h) {
 		if trial.Bound == 0 && h.NonDaemonPods() == 0 && slices.ContainsFunc(classes, func(c *state.PodClass) bool { return c.Template.Workload == trial.Workload }) {
 			strike(ps, h, trial, pb.Measure_CAUSE_NODE_UNUSED, &pb.Reason{Code: pb.Reason_CODE_NODE_UNUSED})
@@ -88,6 +95,7 @@ func NoteReturns(ps *pass.Pass, nodes []place.NewNode) {
 				Reasons: []*pb.Reason{{Code: pb.Reason_CODE_WORK_RETURNED, Subject: left.Claim}},
 				Kind: &pb.Decision_Strike{Strike: &pb.Strike{
 					Pool: left.Pool, Workload: left.Workload, Claim: claim.Name, Cause: pb.Measure_CAUSE_WORK_RETURNS, Owner: node.Pods[i].Class.Owner(),
+					SeenMs: ps.NowMs,
 				}},
 			})
 			break

@@ -96,17 +96,21 @@ func (v *visit) evict(pods []*state.Pod, deadlineMs int64) {
 	due := m.EvictionRefusals == 0 || v.reached(m.EvictedMs+model.Doubling(firstEvictRetryMs, m.EvictionRefusals-1, longestEvictRetryMs))
 	evict := &pb.Evict{Claim: h.Claim.GetName(), Node: h.Node.Name}
 	var reasons []*pb.Reason
+	note := func(more ...*pb.Reason) {
+		for _, reason := range more {
+			if reason != nil && len(reasons) < maxWaitReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
+				reasons = append(reasons, reason)
+			}
+		}
+	}
+	pods = slices.DeleteFunc(pods, func(p *state.Pod) bool { return p.DeadlineMs != 0 || slices.Contains(m.Evicted, p.ID) })
 	slices.SortStableFunc(pods, func(a, b *state.Pod) int { return place.LargestFirst(a.Class, b.Class) })
+	pods, homeless := v.withoutHomeless(pods)
+	note(homeless...)
 	for _, p := range pods {
-		if p.DeadlineMs != 0 || slices.Contains(m.Evicted, p.ID) {
-			continue
-		}
 		reason, worthAsking := v.obstacle(p)
-		if reason != nil && len(reasons) < maxWaitReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
-			reasons = append(reasons, reason)
-		}
-		if worthAsking && due {
-			evict.Pods = append(evict.Pods, p.Ref())
+		if note(reason); worthAsking && due {
+			evict.Pods, v.leaving[p] = append(evict.Pods, p.Ref()), true
 		}
 	}
 	// Whoever has set a period on the pool since will wonder why it does not end this drain.
@@ -127,6 +131,9 @@ func (v *visit) obstacle(p *state.Pod) (reason *pb.Reason, worthAsking bool) {
 	if reason = v.Blockers.Budgeted(p); reason != nil {
 		// The server lets an unready pod go while the rest of its budget is healthy.
 		return reason, reason.Code == pb.Reason_CODE_POD_BUDGET && p.Phase != pb.PodPhase_POD_PHASE_READY
+	}
+	if reason = v.spareLastReplica(p); reason != nil {
+		return reason, false
 	}
 	if budgets := v.Blockers.Budgets(p.Class); len(budgets) == 1 && p.Phase == pb.PodPhase_POD_PHASE_READY {
 		if v.evictions[budgets[0]]++; v.evictions[budgets[0]] > budgets[0].Allowed {

@@ -64,12 +64,8 @@ func (c *cycle) launch() {
 		return
 	}
 	var batches model.Table[string, *batch]
-	zonal := map[string]bool{}
 	for _, h := range ready {
-		zonal[h.Pool] = zonal[h.Pool] || place.Pins(h.Claim, model.LabelZone)
-	}
-	for _, h := range ready {
-		c.enlist(&batches, h, zonal[h.Pool])
+		c.enlist(&batches, h)
 	}
 	for _, b := range batches.All() {
 		for hosts := range slices.Chunk(b.hosts, maxLaunchSize) {
@@ -100,7 +96,7 @@ func (c *cycle) send(launch *pb.Launch, hosts []*state.Host) {
 }
 
 // enlist puts a claim in the batch of its like, or removes it if it can no longer be launched.
-func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zonal bool) {
+func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 	claim, pool := h.Claim, c.Pool(h.Pool)
 	fail := func(reasons ...*pb.Reason) {
 		c.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED, reasons...)
@@ -131,9 +127,7 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host, zona
 		fail(reasons...)
 		return
 	}
-	if zonal {
-		keepToPlannedZone(pool, claim.Planned, offerings)
-	}
+	keepToPlan(pool, claim, offerings)
 	c.wait(h, callFailure(h)...)
 	taints := slices.Concat(claim.Taints, claim.StartupTaints)
 	key := model.AppendRequirements(model.AppendTexts(nil, claim.Pool, claim.NodeClass), model.SelectorOf(claim.Labels)...)
@@ -216,15 +210,24 @@ func (c *cycle) launchOfferings(pool *supply.Pool, claim *pb.Claim) (model.Bitse
 	return offerings, reasons
 }
 
-// keepToPlannedZone is for a scale-up in which some pods need a zone. The others will bind all over,
-// so the zones must come out as even as the plan made them. Spot is left to go where it lasts, and
-// a shortage frees the next attempt.
-func keepToPlannedZone(pool *supply.Pool, planned *pb.Offering, offerings model.Bitset) {
+// keepToPlan has zones come out as even as the plan made them, and leaves out the older types that it passed over.
+// A shortage frees the next attempt, so a claim that has other zones does not pay much more to stay in this one.
+// Spot is left to go where it lasts.
+func keepToPlan(pool *supply.Pool, claim *pb.Claim, offerings model.Bitset) {
+	const morePercent = 5
+	planned, pinned := claim.Planned, place.Pins(claim, model.LabelZone)
 	for i := range offerings.All() {
-		if o := &pool.Offerings[i]; o.CapacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND && o.Type.Name == planned.GetInstanceType() && o.Zone.Name == planned.Zone {
-			offerings.Intersect(pool.Meeting(model.In(model.LabelZone, planned.Zone)))
-			return
+		o := &pool.Offerings[i]
+		if o.CapacityType != pb.CapacityType_CAPACITY_TYPE_ON_DEMAND || o.Type.Name != planned.GetInstanceType() || o.Zone.Name != planned.Zone {
+			continue
 		}
+		for j := range offerings.Clone().All() {
+			other := &pool.Offerings[j]
+			if other.Zone != o.Zone || other.PriceMicros <= o.PriceMicros && other.Type.OlderThan(o.Type) || !pinned && 100*other.PriceMicros > (100+morePercent)*o.PriceMicros {
+				offerings.Remove(j)
+			}
+		}
+		return
 	}
 }
 
@@ -236,7 +239,8 @@ func (v *visit) recordLaunch() {
 		update.Labels = v.S.OfferingLabels(instance.Offering)
 	}
 	if size := v.S.Size(claim.NodeClass, instance.Offering.GetInstanceType()); size != nil {
-		update.Capacity, update.Allocatable = size.Capacity, v.S.Allocatable(claim.NodeClass, size).Proto()
+		capacity, allocatable := v.S.SizeIn(claim.Pool, claim.NodeClass, size)
+		update.Capacity, update.Allocatable = capacity.Proto(), allocatable.Proto()
 	}
 	v.wait(v.h)
 	v.updateClaim(update)

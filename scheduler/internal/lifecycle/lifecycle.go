@@ -20,12 +20,16 @@ type cycle struct {
 	ledger *budget.Ledger
 	// starting is by pool, and filled on first use.
 	starting map[string][]*state.Host
+	shown    map[poolType]model.Resources
 	// acted holds the hosts that this pass has opened an intent for.
 	acted map[*state.Host]bool
 	// These keep the pass's decisions, which have not taken effect yet, from overlapping.
 	evictions map[*pb.PodBudget]int32
 	admitted  map[uint64]bool
 	learned   map[*pb.Size]bool
+	leaving   map[*state.Pod]bool
+	housed    map[*state.PodClass]int
+	expiring  bool
 	repairs   map[string]health
 	overruns  []*state.Host
 	replanned bool
@@ -43,6 +47,7 @@ func Decide(ps *pass.Pass) {
 	c := &cycle{
 		View: place.NewView(ps), acted: map[*state.Host]bool{}, starting: map[string][]*state.Host{},
 		evictions: map[*pb.PodBudget]int32{}, learned: map[*pb.Size]bool{}, repairs: map[string]health{},
+		leaving: map[*state.Pod]bool{}, housed: map[*state.PodClass]int{}, shown: map[poolType]model.Resources{},
 	}
 	hosts := append(ps.S.DueHosts(ps.NowMs), c.openable()...)
 	slices.SortFunc(hosts, state.HostsByOrder)

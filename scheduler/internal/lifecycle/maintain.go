@@ -29,6 +29,9 @@ func (v *visit) maintain() {
 	}
 	v.reached(drift.TypeGoneMs(v.S, h))
 	drifted := drift.Reasons(v.S, h, v.NowMs)
+	if len(drifted) == 0 {
+		v.learnLarger()
+	}
 	switch marked := model.FindCondition(h.Claim.Conditions, model.ConditionDrifted); {
 	case len(drifted) == 0 && marked != nil:
 		update.Conditions = append(update.Conditions, &pb.ConditionUpdate{Type: model.ConditionDrifted, Remove: true})

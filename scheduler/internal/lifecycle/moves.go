@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/budget"
@@ -11,8 +12,8 @@ import (
 )
 
 const (
-	// moveTimeoutMs bounds the wait for replacements.
-	moveTimeoutMs = 10 * model.Minute
+	// patienceMs bounds the wait for anything but a replacement's start, which has the configured time-outs.
+	patienceMs = 10 * model.Minute
 	// settleMs is how long after a move's nodes are gone a launch can still be its doing.
 	settleMs = 2 * model.Minute
 	// A node whose move was called off waits before the next, longer each time.
@@ -53,7 +54,7 @@ func (c *cycle) followMove(move *pb.Move) {
 		return
 	}
 	if !ready || slices.ContainsFunc(hosts, func(h *state.Host) bool { return !h.Deleting() && !taintedDisrupted(h) }) {
-		c.Again(move.StartedMs + moveTimeoutMs)
+		c.Again(c.giveUpMs(move))
 		return
 	}
 	switch objection := c.secondLook(move, hosts); {
@@ -61,10 +62,18 @@ func (c *cycle) followMove(move *pb.Move) {
 		c.commitOrReplan(move, hosts)
 	case objection.Code == pb.Reason_CODE_POD_BUDGET && len(move.Plan.Replacements) > 0 && !c.S.PodBudgets.Get(objection.Subject).GetNeverAllows():
 		// Another move's eviction is the usual cause, and is soon over. The replacements are paid for.
-		c.Again(move.StartedMs + moveTimeoutMs)
+		c.Again(c.giveUpMs(move))
+	case objection.Code == pb.Reason_CODE_POOL_BUDGET && len(move.Plan.Replacements) > 0 && c.windowEndsInTime(move, objection.Pool):
+		// Where nodes boot slowly, the next try would meet the next window.
+		c.Again(c.ledger.NextChangeMs(objection.Pool))
 	default:
 		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, objection)
 	}
+}
+
+func (c *cycle) windowEndsInTime(move *pb.Move, pool string) bool {
+	endMs := c.ledger.NextChangeMs(pool)
+	return endMs > c.NowMs && endMs < c.giveUpMs(move)
 }
 
 func (c *cycle) replacementsReady(move *pb.Move) (ready bool, failure *pb.Reason) {
@@ -76,10 +85,26 @@ func (c *cycle) replacementsReady(move *pb.Move) (ready bool, failure *pb.Reason
 		}
 		ready = ready && c.usable(h)
 	}
-	if c.NowMs >= move.StartedMs+moveTimeoutMs {
-		return false, &pb.Reason{Code: pb.Reason_CODE_TIMED_OUT, Limit: moveTimeoutMs}
+	if atMs := c.giveUpMs(move); c.NowMs >= atMs {
+		return false, &pb.Reason{Code: pb.Reason_CODE_TIMED_OUT, Limit: atMs - move.StartedMs}
 	}
 	return ready, nil
+}
+
+// giveUpMs returns when a move stops waiting. A node may take for ever to initialize, but a move does not wait so long.
+func (c *cycle) giveUpMs(move *pb.Move) int64 {
+	settings, atMs := c.S.Settings, move.StartedMs+patienceMs
+	for _, claim := range move.Plan.Replacements {
+		switch h := c.S.HostOfClaim(claim); {
+		case h == nil:
+		case h.Initialized():
+			atMs = max(atMs, h.InitializedMs()+patienceMs)
+		default:
+			startMs := settings.LaunchTimeoutMs + settings.RegistrationTimeoutMs + cmp.Or(settings.InitializationTimeoutMs, settings.RegistrationTimeoutMs)
+			atMs = max(atMs, max(move.StartedMs, h.Memory.SeenMs)+startMs)
+		}
+	}
+	return atMs
 }
 
 // usable reports whether a replacement would take the pods that it holds room for, if they were evicted now.
@@ -106,19 +131,31 @@ func (c *cycle) secondLook(move *pb.Move, hosts []*state.Host) *pb.Reason {
 		if reasons := c.Blockers.Of(h, why); len(reasons) > 0 {
 			return reasons[0]
 		}
-		if reason := c.overBudget(h.Pool, why); reason != nil {
+		if reason := cmp.Or(c.overBudget(h, why), c.wouldStick(move, h)); reason != nil {
 			return reason
 		}
 	}
 	return nil
 }
 
+// wouldStick returns why a host that goes before its replacement comes could not be drained to the end, or nil.
+func (c *cycle) wouldStick(move *pb.Move, h *state.Host) *pb.Reason {
+	if !move.Plan.TerminatesFirst {
+		return nil
+	}
+	demands := place.DemandsOf([]*state.Host{h}, func(*state.PodClass) bool { return true })
+	for i, d := range demands {
+		demands[i].Count = c.S.Lacking(d.Class, state.RoomOwner{Move: move.Id})
+	}
+	return c.Blockers.AllAtOnce(place.PodsOf(demands, h), nil)
+}
+
 // overBudget catches a window that has opened, or nodes that have failed, since the move began.
-func (c *cycle) overBudget(pool string, why pb.RemovalReason) *pb.Reason {
+func (c *cycle) overBudget(h *state.Host, why pb.RemovalReason) *pb.Reason {
 	if c.ledger == nil {
 		c.ledger = budget.NewLedger(c.S, c.NowMs)
 	}
-	return c.ledger.Exceeded(pool, why)
+	return c.ledger.Exceeded(h, why)
 }
 
 // callOff keeps a move's nodes, and removes the replacements that nothing else has come to rely on.
@@ -140,7 +177,7 @@ func (c *cycle) callOff(move *pb.Move, hosts []*state.Host, firstRetryMs, longes
 			c.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_ROLLED_BACK, reason)
 		default:
 			// One that pods can already bind to is left to emptiness, which takes a second look.
-			leftMicros += c.S.Price(h.Offering)
+			leftMicros += c.S.Cost(h)
 		}
 	}
 	if leftMicros > 0 {

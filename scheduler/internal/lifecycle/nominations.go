@@ -95,7 +95,7 @@ func (v *visit) lapsed(class *state.PodClass) bool {
 		return !other.Initialized() || (other.Spec() != nil && v.NowMs < other.InitializedMs()+lapseMs)
 	})
 	// kube-scheduler counts a draining node among the domains of a spread until it is gone.
-	othersAwaited = othersAwaited || len(t.Spreads) > 0 && v.NowMs < h.Memory.ReservedMs+moveTimeoutMs &&
+	othersAwaited = othersAwaited || len(t.Spreads) > 0 && v.NowMs < h.Memory.ReservedMs+patienceMs &&
 		slices.ContainsFunc(h.Memory.Reserved, func(r *pb.PodCount) bool { return r.Template == t.Id && v.S.Moves.Has(state.OwnerOf(r).Move) })
 	evictionAwaited := class.Displaced > 0 && !v.Blockers.Stuck(class)
 	return (!evictionAwaited && !othersAwaited) || v.reached(v.NowMs+lapseMs)

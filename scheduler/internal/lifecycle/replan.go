@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/eviction"
-	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/place"
@@ -23,15 +22,19 @@ func (c *cycle) commitOrReplan(move *pb.Move, hosts []*state.Host) {
 		return
 	}
 	c.replanned = true
-	destinations := slices.DeleteFunc(c.S.Hosts.Values(), func(h *state.Host) bool {
-		return !h.Open || !h.Initialized() || !h.Ready() || model.IsTrue(h.Claim.GetConditions(), model.ConditionDrifted)
-	})
-	plan := c.Place(lacking, destinations, hosts)
+	plan := c.Place(lacking, c.destinations(false), hosts)
 	if nodes, ok := c.furtherNodes(move, hosts, plan); ok {
 		plan.Record(state.RoomOwner{Move: move.Id}, nodes, pods)
 	} else {
 		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, &pb.Reason{Code: pb.Reason_CODE_PODS_CHANGED, Subject: lacking[0].Class.Owner()})
 	}
+}
+
+// destinations returns the running hosts that take pods.
+func (c *cycle) destinations(driftedToo bool) []*state.Host {
+	return slices.DeleteFunc(c.S.Hosts.Values(), func(h *state.Host) bool {
+		return !h.Open || !h.Initialized() || !h.Ready() || h.Drifted() && !driftedToo
+	})
 }
 
 // furtherNodes returns the nodes that a second plan adds to a move, or false if the move is not to go on with it.
@@ -51,7 +54,7 @@ func (c *cycle) furtherNodes(move *pb.Move, hosts []*state.Host, plan *place.Pla
 		saving -= offering.PriceMicros
 	}
 	// A move that bought nothing loses nothing by being called off. Spot for spot has rules of its own, which a new move applies.
-	if saving < 0 || len(move.Plan.Replacements) == 0 || plan.Compromised() || plan.SwapsSpot(hosts) {
+	if saving < 0 || len(move.Plan.Replacements) == 0 || plan.Compromised() || plan.Limited() || plan.SwapsSpot(hosts) {
 		return nil, false
 	}
 	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes, Capped: true, ExtraMicros: saving / int64(len(purchases))})

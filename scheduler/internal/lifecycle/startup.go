@@ -6,10 +6,12 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/drift"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 )
 
-const learnedSizeLifeMs = 60 * model.Day
+// outdatedShare of a time-out is all that a claim gets whose template has been changed since, perhaps to mend it.
+const outdatedShare = 3
 
 func (v *visit) startUp() {
 	h, settings := v.h, v.S.Settings
@@ -39,6 +41,9 @@ func (c *cycle) seesAllOf(h *state.Host) bool {
 
 // timeOut removes a claim that has not got past a condition in time.
 func (v *visit) timeOut(since string, limitMs int64, why pb.RemovalReason, reasons ...*pb.Reason) {
+	if drifted := drift.Reasons(v.S, v.h, v.NowMs); len(drifted) > 0 && v.h.Memory.SeenMs < v.S.PoolMemory(v.h.Pool).GetTemplateChangedMs() {
+		limitMs, reasons = limitMs/outdatedShare, append(reasons, drifted[0])
+	}
 	if limitMs == 0 || !v.seesAllOf(v.h) || !v.reached(sinceMs(v.h.Claim, since)+limitMs) {
 		return
 	}
@@ -53,7 +58,7 @@ func (v *visit) register() {
 		v.updateClaim(&pb.UpdateClaim{Node: node.Name, Conditions: []*pb.ConditionUpdate{met(model.ConditionRegistered)}})
 		return
 	}
-	v.learnSize()
+	v.learnSmaller()
 	update := &pb.UpdateNode{
 		Purpose:      pb.UpdateNode_PURPOSE_REGISTER,
 		Labels:       model.Labels(claim.Labels).With(model.LabelRegistered, "true"),
@@ -66,32 +71,6 @@ func (v *visit) register() {
 		update.AddTaints = append(update.AddTaints, reservationTaint(claim))
 	}
 	v.updateNode(update)
-}
-
-// learnSize lowers a type's allocatable to what this node reports, if that is less.
-func (v *visit) learnSize() {
-	h := v.h
-	size := v.S.Size(h.Claim.NodeClass, h.Offering.GetInstanceType())
-	if size == nil || v.learned[size] {
-		return
-	}
-	expected := v.S.Allocatable(h.Claim.NodeClass, size)
-	reported, lowered := model.ResourcesOf(h.Node.Allocatable), expected
-	var reasons []*pb.Reason
-	for _, name := range []string{model.ResourceCPU, model.ResourceMemory, model.ResourcePods, model.ResourceStorage} {
-		if has := reported.Get(name); has > 0 && has < expected.Get(name) {
-			lowered = lowered.With(name, has)
-			reasons = append(reasons, &pb.Reason{
-				Code: pb.Reason_CODE_SMALLER_THAN_LISTED, Pool: h.Pool, Subject: size.InstanceType, Detail: name, Amount: has, Limit: expected.Get(name),
-			})
-		}
-	}
-	if len(reasons) > 0 {
-		v.learned[size] = true
-		v.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_LearnSize{LearnSize: &pb.LearnSize{
-			NodeClass: h.Claim.NodeClass, InstanceType: size.InstanceType, Allocatable: lowered.Proto(), UntilMs: v.NowMs + learnedSizeLifeMs,
-		}}})
-	}
 }
 
 func (v *visit) initialize() {

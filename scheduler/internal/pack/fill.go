@@ -11,6 +11,8 @@ const (
 	fullEnough = 512
 	// maxMisses is the number of items with rules to pass over before giving up on the rest.
 	maxMisses = 48
+	// maxUrgent is more crowds than any node has pods. A node that is too full for maxCrowdMisses in a row is done with them.
+	maxUrgent, maxCrowdMisses = 1024, 128
 	// maxSwaps and swapLoads bound the exchanges that finish a node, and the loads that they try.
 	maxSwaps  = 6
 	swapLoads = 10
@@ -28,10 +30,13 @@ type filler struct {
 	// byDepth lists all lanes in that order.
 	byDepth []int
 	urgent  []*crowd
+	heads   map[urgency]int
 	// goal is the size that the node should come to hold, and perGoal scales a size by it.
 	goal, perGoal, gap, spare []int64
 	shapes                    [][]int64
 }
+
+type urgency struct{ scope, need int }
 
 // front is a node's place in a lane.
 type front struct {
@@ -49,7 +54,7 @@ func newFiller(s *stock, q *quote) *filler {
 	v := vectors(4, s.dims)
 	f := &filler{
 		node: newNode(s), quote: q, rates: vectors(len(s.cohorts), s.dims), shapes: vectors(len(s.lanes), s.dims),
-		goal: v[0], perGoal: v[1], gap: v[2], spare: v[3], byDepth: make([]int, len(s.lanes)),
+		goal: v[0], perGoal: v[1], gap: v[2], spare: v[3], byDepth: make([]int, len(s.lanes)), heads: map[urgency]int{},
 	}
 	for l := range f.byDepth {
 		f.byDepth[l] = l
@@ -127,22 +132,34 @@ func (f *filler) serveScope(sc int, critical bool) {
 		need = max(2, need-need/3)
 	}
 	f.urgent = f.urgent[:0]
-	for _, c := range f.scopes[sc].crowds {
-		if c.initialNeed < need {
+	// Crowds only shrink, so the first ones that were not urgent at this need never will be.
+	key := urgency{sc, need}
+	head := f.heads[key]
+	for _, c := range f.scopes[sc].crowds[head:] {
+		if c.initialNeed < need || len(f.urgent) == maxUrgent {
 			break
 		}
 		if c.pods > (need-1)*c.perNode {
 			f.urgent = append(f.urgent, c)
+		} else if len(f.urgent) == 0 {
+			head++
 		}
 	}
+	f.heads[key] = head
 	if !critical {
 		slices.SortStableFunc(f.urgent, func(a, b *crowd) int { return b.pods*a.perNode - a.pods*b.perNode })
 	}
+	misses := 0
 	for _, c := range f.urgent {
-		if !critical && f.halfFull() {
+		if misses > maxCrowdMisses || !critical && f.halfFull() {
 			return
 		}
-		f.serveCrowd(c)
+		loads := len(f.loads)
+		if f.serveCrowd(c); len(f.loads) > loads {
+			misses = 0
+		} else if !covers(f.free, f.items[c.items[0]].demand) {
+			misses++
+		}
 	}
 }
 

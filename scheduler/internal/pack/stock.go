@@ -55,6 +55,22 @@ type scope struct {
 	total   []int64
 	// crowds is sorted by falling initial need.
 	crowds []*crowd
+	needs  needs
+}
+
+// needs counts a scope's crowds by the nodes that each takes. None takes more than most.
+type needs struct {
+	counts []int32
+	most   int
+}
+
+func (n *needs) move(from, to int) {
+	if to >= len(n.counts) {
+		n.counts = append(n.counts, make([]int32, to+1-len(n.counts))...)
+	}
+	n.counts[from]--
+	n.counts[to]++
+	n.most = max(n.most, to)
 }
 
 // crowd is the pods in one scope that are capped by a group that they join.
@@ -62,6 +78,7 @@ type crowd struct {
 	items         []int
 	pods, perNode int
 	initialNeed   int
+	among         *needs
 	// No item before head has pods left.
 	head int
 }
@@ -202,7 +219,7 @@ func (s *stock) findCrowds() {
 			for _, sc := range s.cohorts[s.places[i].cohort].scopes {
 				c := known[key{sc, r.group}]
 				if c == nil {
-					c = &crowd{}
+					c = &crowd{among: &s.scopes[sc].needs}
 					known[key{sc, r.group}] = c
 					s.scopes[sc].crowds = append(s.scopes[sc].crowds, c)
 				}
@@ -263,7 +280,9 @@ func (s *stock) add(i, n int) {
 		cohort.total[d] += amount * int64(n)
 	}
 	for _, c := range at.crowds {
+		before := c.need()
 		c.pods += n
+		c.among.move(before, c.need())
 	}
 }
 
@@ -303,14 +322,9 @@ func (s *stock) sumScopes() {
 
 // need is the least number of nodes that the scope's pods take, whatever their size.
 func (sc *scope) need() int {
-	need := min(sc.pods, 1)
-	for _, c := range sc.crowds {
-		if c.initialNeed <= need {
-			break
-		}
-		if c.pods > need*c.perNode {
-			need = c.need()
-		}
+	n := &sc.needs
+	for n.most > 0 && n.counts[n.most] == 0 {
+		n.most--
 	}
-	return need
+	return max(n.most, min(sc.pods, 1))
 }

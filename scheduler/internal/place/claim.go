@@ -29,6 +29,7 @@ type NewNode struct {
 
 // NewNodes turns the plan's bins into claims. It uses up what the limits have left, so it is called once.
 func (p *Plan) NewNodes(latitude Latitude) []NewNode {
+	p.hedge(latitude)
 	nodes := make([]NewNode, len(p.bins))
 	for i, bin := range p.bins {
 		options := p.options(bin, latitude)
@@ -85,20 +86,20 @@ func (p *Plan) options(bin *slot, latitude Latitude) model.Bitset {
 func (p *Plan) suitable(bin *slot, latitude Latitude) model.Bitset {
 	pool := bin.variant.Pool
 	planned := &pool.Offerings[bin.offering]
-	set := pool.All()
+	set := bin.wished(pool.All())
 	for _, o := range bin.sources() {
 		set.Intersect(o.allowed)
 	}
 	if pool.Plain.Has(bin.offering) && len(pool.MinValues) == 0 {
 		set.Intersect(pool.Plain)
 	}
-	limits := p.limitsOf(pool)
+	limits, mostMicros := p.limitsOf(pool), bin.mostUnderBars()
 	for i := range set.All() {
 		o := &pool.Offerings[i]
 		overLimit := slices.ContainsFunc(limits, func(l *limit) bool {
 			return l.charge(o.Type.Capacity)-l.charge(bin.charged) > max(0, l.left())
 		})
-		tooDear := latitude.Capped && (o.CapacityType != planned.CapacityType || o.PriceMicros > planned.PriceMicros+latitude.ExtraMicros)
+		tooDear := o.PriceMicros > mostMicros || latitude.Capped && (o.CapacityType != planned.CapacityType || o.PriceMicros > planned.PriceMicros+latitude.ExtraMicros)
 		if overLimit || tooDear || !bin.load.fits(bin.variant, i) || !bin.asRoomy(i) {
 			set.Remove(i)
 		}

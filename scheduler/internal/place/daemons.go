@@ -20,20 +20,19 @@ func (daemonRoom) sift(_ *View, r *route, _ *need, _ *level) {
 // Unnominated returns the room that a host has left once its DaemonSets' pods have all arrived.
 func (v *View) Unnominated(h *state.Host) model.Resources {
 	room := h.Free
-	var present []*pb.PodTemplate
-	for _, p := range h.Pods() {
-		if p.Class.DaemonOrMirror {
-			present = append(present, p.Class.Template)
-		}
-	}
 	for _, daemon := range v.daemons {
-		_, name := state.SplitName(daemon.Set.Name)
-		there := slices.ContainsFunc(present, func(t *pb.PodTemplate) bool {
-			return t.Owner.Name == name && t.Namespace == daemon.Set.Template.Namespace
-		})
-		if !there && Suits(h, daemon.Set.Template) {
+		if Lacks(h, daemon.Set) {
 			room = room.Plus(daemon.Requests, -1)
 		}
 	}
 	return room
+}
+
+// Lacks reports whether a host should run a pod of a DaemonSet, and does not.
+func Lacks(h *state.Host, set *pb.DaemonSet) bool {
+	_, name := state.SplitName(set.Name)
+	return !slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool {
+		t := p.Class.Template
+		return p.Class.DaemonOrMirror && t.Owner.Name == name && t.Namespace == set.Template.Namespace
+	}) && Suits(h, set.Template)
 }

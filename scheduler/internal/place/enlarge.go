@@ -33,6 +33,7 @@ func (p *Plan) Enlarge(pool *supply.Pool, stock economy.Stock) {
 			bin.stock, spare = &pb.Reason{Code: pb.Reason_CODE_SIZED_FOR_POOL, Pool: pool.Spec.Name, Amount: tight, Limit: stock.NodeMicros}, spare-extra
 		}
 	}
+	p.keepOnDemandShare(pool)
 }
 
 // solitary reports whether a rule keeps more of a bin's kinds of pod off it. Room for them would stay idle.
@@ -44,7 +45,7 @@ func (s *slot) price() int64 { return s.variant.Offerings[s.offering].PriceMicro
 
 // absorb moves all of another bin's pods into a bin, if the rules allow and a node within a price holds them.
 func (p *Plan) absorb(bin, other *slot, mostMicros int64) bool {
-	if other.variant != bin.variant || other.price()+bin.price() > 2*mostMicros {
+	if other.variant != bin.variant || len(other.wishes) > 0 || other.price()+bin.price() > 2*mostMicros {
 		return false
 	}
 	merged := *bin

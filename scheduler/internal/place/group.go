@@ -28,6 +28,8 @@ type group struct {
 type domain struct {
 	value string
 	count int
+	// unlaunched is the part of the census that counts on claims that have no instance yet.
+	unlaunched int
 	// exists means that a node that the group's filter passes has this value.
 	exists bool
 }
@@ -97,7 +99,7 @@ func (v *View) spreadRule(class *state.PodClass, spread *pb.Spread) topologyRule
 	}
 	g := v.groups[string(id)]
 	if g == nil {
-		members := slices.DeleteFunc(v.S.PodClassesMatching(spread.Selector), func(c *state.PodClass) bool { return c.Template.Namespace != t.Namespace })
+		members := v.S.PodClassesMatching(spread.Selector, t.Namespace)
 		g = v.addGroup(id, &group{key: spread.TopologyKey, members: members, filter: f}, false)
 		v.noteNodes(g)
 	}
@@ -112,7 +114,7 @@ func (v *View) termRule(class *state.PodClass, kind ruleType, key string, terms 
 	}
 	g := v.groups[string(id)]
 	if g == nil {
-		members := slices.DeleteFunc(v.S.PodClassesMatching(terms[0].Selector), func(c *state.PodClass) bool {
+		members := slices.DeleteFunc(v.S.PodClassesMatching(terms[0].Selector, state.NamespacesOf(terms[0])...), func(c *state.PodClass) bool {
 			return slices.ContainsFunc(terms, func(term *pb.PodAffinity) bool { return !v.termSelects(term, c) })
 		})
 		g = v.addGroup(id, &group{key: key, members: members}, true)
@@ -173,8 +175,11 @@ func (v *View) addGroup(id []byte, g *group, countStopping bool) *group {
 		if g.byHost() {
 			g.total += g.perHost[h]
 		} else if value, counted := g.domainOf(h); counted {
-			findDomain(&g.domains, value).count += g.perHost[h]
-			g.total += g.perHost[h]
+			d := findDomain(&g.domains, value)
+			d.count, g.total = d.count+g.perHost[h], g.total+g.perHost[h]
+			if !h.Launched() {
+				d.unlaunched += g.perHost[h]
+			}
 		}
 	}
 	return g

@@ -151,6 +151,8 @@ func (v *View) attachRoom(h *state.Host, driver string) int64 {
 // dimensions names the packer's dimensions after CPU, memory and pods.
 type dimensions struct{ resources, drivers []string }
 
+const podsDimension = 2
+
 func dimensionsOf(largest load) (d dimensions) {
 	largest.requests.CPU, largest.requests.Memory, largest.requests.Pods = 0, 0, 0
 	for _, a := range largest.requests.Amounts() {

@@ -143,6 +143,9 @@ func (t *translation) addBinTypes(problem *pack.Problem, offerings model.Bitset)
 	for i := range offerings.All() {
 		offering, start := &t.variant.Offerings[i], len(numbers)
 		numbers = t.dimensions.appendRoom(numbers, t.variant, i)
+		if t.mostSpotPods > 0 && offering.CapacityType == spot {
+			numbers[start+podsDimension] = min(numbers[start+podsDimension], t.mostSpotPods)
+		}
 		middle := len(numbers)
 		for _, l := range limits {
 			numbers = append(numbers, l.charge(offering.Type.Capacity))

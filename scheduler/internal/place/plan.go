@@ -39,6 +39,8 @@ type Plan struct {
 	// limited means that a limit has held back some pod.
 	limited     bool
 	buysNothing bool
+	// hedged means that the spot nodes have been spread out already.
+	hedged bool
 	round
 }
 
@@ -79,7 +81,32 @@ func (v *View) Place(demands []Demand, hosts, without []*state.Host) *Plan {
 			best = p
 		}
 	}
+	best.keepOnDemandShares()
 	return best
+}
+
+// FitsInStead reports whether the demands would all have a place once the hosts to go no longer counted against limits.
+func (v *View) FitsInStead(demands []Demand, hosts, without []*state.Host) bool {
+	p := v.newPlan(0, demands, hosts, without)
+	for _, h := range without {
+		if pool := v.Pool(h.Pool); pool != nil {
+			p.spend(pool, h.Capacity(), -1)
+		}
+	}
+	p.run(p.works)
+	return waiting(p.works) == 0
+}
+
+// Limited reports whether a limit has held back some pod.
+func (p *Plan) Limited() bool { return p.limited }
+
+// PurchasePools returns the pool of each new node.
+func (p *Plan) PurchasePools() []*pb.Pool {
+	pools := make([]*pb.Pool, len(p.bins))
+	for i, b := range p.bins {
+		pools[i] = b.variant.Spec
+	}
+	return pools
 }
 
 // Fit plans the demands, with all their preferences, onto the hosts alone.
@@ -226,7 +253,6 @@ func (p *Plan) Purchases() []*supply.Offering {
 
 // SwapsSpot reports whether the plan buys spot capacity in place of hosts that are all spot.
 func (p *Plan) SwapsSpot(hosts []*state.Host) bool {
-	const spot = pb.CapacityType_CAPACITY_TYPE_SPOT
 	return !slices.ContainsFunc(hosts, func(h *state.Host) bool { return h.Offering.GetCapacityType() != spot }) &&
 		slices.ContainsFunc(p.Purchases(), func(o *supply.Offering) bool { return o.CapacityType == spot })
 }

@@ -83,6 +83,13 @@ func (p *Plan) whyThisType(bin *slot) []*pb.Reason {
 		f.apply(sieve{bin.stock, pool.Where(func(o *supply.Offering) bool { return bin.asRoomy(o.Type.Offerings[0]) }), sizeStage})
 	}
 	f.apply(p.outagesOf(pool)...)
+	for _, wish := range bin.wishes {
+		f.apply(wish)
+		f.reasons = appendNew(f.reasons, wish.reason)
+	}
+	if bin.newer != nil {
+		f.apply(sieve{bin.newer, pool.Where(func(o *supply.Offering) bool { return o.PriceMicros >= bin.price() }), sizeStage})
+	}
 	for _, t := range bin.placements {
 		f.reasons = appendNew(f.reasons, t.level.dropped...)
 	}
@@ -164,6 +171,9 @@ func (p *Plan) whyNotThere(w *work, r *route, offerings model.Bitset) *pb.Reason
 		return barring.reason(name)
 	}
 	b := &board{work: w, level: l}
+	if len(p.S.PoolMemory(name).GetSoldOut()) > 0 {
+		p.addSources(b, []*route{r})
+	}
 	p.addChecks(b)
 	var reason *pb.Reason
 	for _, o := range r.domains {
@@ -172,7 +182,7 @@ func (p *Plan) whyNotThere(w *work, r *route, offerings model.Bitset) *pb.Reason
 			continue
 		}
 		if check := b.objection(b.cellAt(o.position)); check != nil {
-			reason = check.reason(name)
+			reason = p.reasonFor(check, name)
 		} else if short := r.pool.ShortOfValues(here); short != nil {
 			return short
 		}

@@ -1,6 +1,7 @@
 package place
 
 import (
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -33,4 +34,36 @@ func (p *Plan) Record(owner state.RoomOwner, nodes []NewNode, pods PodQueues) {
 		node.Create.Pods = pods.take(node.Pods)
 		p.Add(&pb.Decision{Reasons: node.Reasons, Kind: &pb.Decision_CreateClaim{CreateClaim: node.Create}})
 	}
+}
+
+// PodsOf picks as many of a host's pods as some demands count.
+func PodsOf(demands []Demand, h *state.Host) (pods []*state.Pod) {
+	left := map[*state.PodClass]int{}
+	for _, d := range demands {
+		left[d.Class] = d.Count
+	}
+	for _, p := range h.Pods() {
+		if p.Movable() && left[p.Class] > 0 {
+			pods = append(pods, p)
+			left[p.Class]--
+		}
+	}
+	return pods
+}
+
+// DemandsOf counts the pods of some hosts that would need another place, if they pass a test.
+func DemandsOf(hosts []*state.Host, test func(*state.PodClass) bool) []Demand {
+	var counts model.Table[*state.PodClass, int]
+	for _, h := range hosts {
+		for _, p := range h.Pods() {
+			if p.Movable() && test(p.Class) {
+				counts.Put(p.Class, counts.Get(p.Class)+1)
+			}
+		}
+	}
+	var demands []Demand
+	for class, n := range counts.All() {
+		demands = append(demands, Demand{class, n})
+	}
+	return demands
 }

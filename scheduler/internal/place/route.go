@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
-	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
@@ -80,8 +79,9 @@ func (v *View) routesOf(n *need, l *level, axes []axis) []*route {
 			}
 			for _, variant := range pool.Variants(slices.Concat(required, l.preferred), keys) {
 				r := &route{pool: pool, rank: rank, required: required, variant: v.intern(variant)}
-				v.sift(r, n, l)
-				v.splitByDomain(r, axes)
+				if v.sift(r, n, l); !r.allowed.Empty() {
+					v.splitByDomain(r, axes)
+				}
 				routes = append(routes, r)
 			}
 		}
@@ -125,7 +125,7 @@ func (v *View) shut(pool *supply.Pool, n *need, l *level) []*pb.Reason {
 }
 
 func (v *View) sift(r *route, n *need, l *level) {
-	r.allowed = r.variant.All()
+	r.allowed = r.variant.Every
 	for stage, rule := range rules {
 		from := len(r.sieves)
 		rule.sift(v, r, n, l)
@@ -137,7 +137,13 @@ func (v *View) sift(r *route, n *need, l *level) {
 
 func (r *route) narrow(reason *pb.Reason, keeps model.Bitset) {
 	r.sieves = append(r.sieves, sieve{reason: reason, keeps: keeps})
-	r.allowed.Intersect(keeps)
+	// Among many pools most routes are empty, and need no sets of their own.
+	if !r.allowed.Meets(keeps) {
+		r.allowed = r.variant.None
+	} else if !keeps.Covers(r.allowed) {
+		r.allowed = r.allowed.Clone()
+		r.allowed.Intersect(keeps)
+	}
 }
 
 // splitByDomain splits a route's offerings along the axes.
@@ -178,17 +184,4 @@ func (o *domainOfferings) appendPart(parts []*domainOfferings, c coordinate, all
 		return parts
 	}
 	return append(parts, &domainOfferings{route: o.route, position: append(slices.Clone(o.position), c), allowed: allowed})
-}
-
-// HasTypeBesides reports whether a pool could give one of a class's pods a node of some other type.
-func (v *View) HasTypeBesides(class *state.PodClass, pool, instanceType string) bool {
-	n := v.needOf(class)
-	return slices.ContainsFunc(v.routesOf(n, n.hardest(), nil), func(r *route) bool {
-		if r.shut != nil || r.pool.Spec.Name != pool {
-			return false
-		}
-		others := r.allowed.Clone()
-		others.Subtract(r.pool.Meeting(model.In(model.LabelInstanceType, instanceType)))
-		return n.cheapest(r.variant, others) >= 0
-	})
 }

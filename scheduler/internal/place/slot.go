@@ -21,6 +21,10 @@ type slot struct {
 	charged model.Resources
 	// stock is set if the bin is larger than its pods need.
 	stock *pb.Reason
+	// wishes narrow the bin's choices for the sake of its pool.
+	wishes []sieve
+	// newer is set if the bin's type was preferred to a cheaper one of an older generation.
+	newer *pb.Reason
 }
 
 // placement is some pods of one work in a slot. source is nil on a host.
@@ -83,6 +87,14 @@ func (s *slot) choices() model.Bitset {
 	set := s.variant.All()
 	for _, o := range s.sources() {
 		set.Intersect(o.offerings)
+	}
+	return s.wished(set)
+}
+
+// wished narrows a set to the bin's wishes, and returns it.
+func (s *slot) wished(set model.Bitset) model.Bitset {
+	for _, wish := range s.wishes {
+		set.Intersect(wish.keeps)
 	}
 	return set
 }

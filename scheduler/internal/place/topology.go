@@ -75,7 +75,7 @@ func (v *View) softRules(class *state.PodClass, kind ruleType, terms []*pb.PodAf
 // appendShunned keeps a class away from the pods whose anti-affinity selects it.
 func (v *View) appendShunned(rules []topologyRule, class *state.PodClass) []topologyRule {
 	own := rules
-	for _, other := range v.S.MayShun(class.Template.Labels) {
+	for _, other := range v.S.MayShun(class.Template) {
 		for i, term := range other.Template.AntiAffinities {
 			if term.Weight != 0 || !v.termSelects(term, class) {
 				continue
@@ -101,6 +101,8 @@ type check struct {
 	counter *counter
 	// eligible indexes the domains that spread is measured over.
 	eligible []int
+	// doubts are those of the domains that are sold out.
+	doubts []doubt
 }
 
 func (p *Plan) addChecks(b *board) {
@@ -113,6 +115,7 @@ func (p *Plan) addChecks(b *board) {
 		c.axis = slices.Index(w.axes, c.counter)
 		if r.of == spreadRule {
 			c.eligible = p.eligible(b, c)
+			c.doubts = p.doubts(b, c)
 		}
 		b.checks = append(b.checks, c)
 	}
@@ -185,6 +188,11 @@ func (c *check) allows(domain int) bool {
 		for _, i := range c.eligible {
 			least = min(least, c.counter.domains[i].count)
 		}
+		for _, d := range c.doubts {
+			if d.domain != domain {
+				least = min(least, d.sure)
+			}
+		}
 		if n := len(c.eligible); n+1 < c.minDomains || (n < c.minDomains && slices.Contains(c.eligible, domain)) {
 			least = 0
 		}
@@ -193,4 +201,22 @@ func (c *check) allows(domain int) bool {
 		}
 		return count-least <= c.maxSkew
 	}
+}
+
+// PartnersOf returns, by Order, the hosts of the pods that a class's required affinity selects.
+func (v *View) PartnersOf(class *state.PodClass) (hosts []*state.Host) {
+	for _, r := range v.needOf(class).hardest().rules {
+		if r.of != affinityRule {
+			continue
+		}
+		for _, member := range r.group.members {
+			for _, p := range member.Bound {
+				if h := p.Host(); h != nil && p.Movable() {
+					hosts = append(hosts, h)
+				}
+			}
+		}
+	}
+	slices.SortFunc(hosts, state.HostsByOrder)
+	return slices.Compact(hosts)
 }

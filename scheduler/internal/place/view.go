@@ -9,6 +9,7 @@ package place
 import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/scheduler/internal/economy"
 	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
@@ -26,6 +27,17 @@ type View struct {
 	rooms    map[*state.Host]model.Resources
 	outages  map[*supply.Pool][]sieve
 	variants map[string]*supply.Variant
+	fleets   economy.Fleets
+	// mostSpotPods, unless zero, bounds the pods that the packer puts on one spot node.
+	mostSpotPods int64
+}
+
+// Fleet returns a pool's nodes and demand as the pass found them, or nil if there is no such pool.
+func (v *View) Fleet(pool string) *economy.Fleet {
+	if v.fleets == nil {
+		v.fleets = economy.Survey(v.S, v.NowMs)
+	}
+	return v.fleets[pool]
 }
 
 // NewView returns a view for a pass.

@@ -65,6 +65,7 @@ func statusOf(s *state.State, pool *pb.Pool) *pb.UpdatePool {
 	update := &pb.UpdatePool{
 		Pool: pool.Name, Uid: pool.Uid, Generation: pool.Generation, Usage: usage.Capacity.Proto(), Nodes: usage.Nodes,
 		NodeClassGeneration: class.GetGeneration(), GuardCleared: pool.ClearGuard, Hashes: pool.Hashes,
+		RollHalt: s.PoolMemory(pool.Name).GetRoll().GetHalt(),
 	}
 	for _, measure := range s.Memory.Measures {
 		if measure.Pool == pool.Name {
@@ -83,6 +84,7 @@ func statusOf(s *state.State, pool *pb.Pool) *pb.UpdatePool {
 		unless(model.ConditionCloudReachable, "CloudCallsFailing", failing),
 		registrationHealth(s.PoolMemory(pool.Name).GetRegistrations()),
 		guardCondition(update.Measures),
+		rollCondition(update.RollHalt),
 	}
 	return update
 }
@@ -137,4 +139,11 @@ func guardCondition(measures []*pb.Measure) *pb.ConditionUpdate {
 		c.Status, c.Reason, c.Reasons = pb.Truth_TRUTH_TRUE, "ChurnDetected", append(c.Reasons, reason)
 	}
 	return c
+}
+
+func rollCondition(halt *pb.RollHalt) *pb.ConditionUpdate {
+	if halt == nil {
+		return &pb.ConditionUpdate{Type: model.ConditionRollHalted, Status: pb.Truth_TRUTH_FALSE, Reason: "NotHalted"}
+	}
+	return &pb.ConditionUpdate{Type: model.ConditionRollHalted, Status: pb.Truth_TRUTH_TRUE, Reason: "MovedPodsFail", Reasons: halt.Reasons}
 }

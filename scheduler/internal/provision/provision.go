@@ -9,7 +9,6 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/scheduler/internal/economy"
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/place"
@@ -26,7 +25,7 @@ func Decide(ps *pass.Pass) {
 		ps.Again(ps.NowMs)
 		return
 	}
-	plan := place.NewView(ps).Place(demands, hostsWithRoom(ps, demands), nil)
+	plan := place.NewView(ps).Place(demands, hostsWithRoom(ps, demands), nil).Hedged(demands)
 	buyAhead(ps, plan)
 	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes})
 	plan.Record(state.Pending, nodes, podsOf(demands))
@@ -39,9 +38,8 @@ func buyAhead(ps *pass.Pass, plan *place.Plan) {
 	if len(plan.Purchases()) == 0 {
 		return
 	}
-	fleets := economy.Survey(ps.S, ps.NowMs)
 	for _, pool := range ps.Pools() {
-		plan.Enlarge(pool, fleets[pool.Spec.Name].Stock())
+		plan.Enlarge(pool, plan.Fleet(pool.Spec.Name).Stock())
 	}
 }
 

@@ -12,42 +12,77 @@ import (
 )
 
 // Cache keeps compiled pools for as long as their inputs stay the same. The zero value is ready.
+// Inputs are compared by identity: the state never changes them in place.
 type Cache struct {
+	catalog  *pb.Catalog
+	settings *pb.Settings
+	learned  []*pb.LearnSize
+	daemons  []Daemon
+
 	pools   map[string]*Pool
-	daemons []Daemon
+	markets map[marketKey]*Market
+	keys    map[*pb.ClassSizes]cloudKeys
 }
 
-// inputs are compared by identity: the state never changes them in place.
-type inputs struct {
-	spec     *pb.Pool
-	class    *pb.NodeClass
-	catalog  *pb.Catalog
-	sizes    *pb.ClassSizes
-	settings *pb.Settings
+// marketKey is all that a market depends on, beside what the whole cache does.
+type marketKey struct {
+	sizes          *pb.ClassSizes
+	requirements   string
+	nodeCostMicros int64
+	// pool is set if it has sizes of its own.
+	pool string
 }
 
 // Pools returns every pool, heaviest first and then by name descending, as Karpenter orders them.
 func (c *Cache) Pools(s *state.State) []*Pool {
 	daemons := Daemons(s)
-	if !slices.EqualFunc(daemons, c.daemons, func(a, b Daemon) bool { return a.Set == b.Set && a.Requests.Equal(b.Requests) }) {
-		c.pools, c.daemons = nil, daemons
+	if c.pools == nil || c.catalog != s.Catalog || c.settings != s.Settings || !slices.Equal(c.learned, s.Memory.LearnedSizes) ||
+		!slices.EqualFunc(daemons, c.daemons, func(a, b Daemon) bool { return a.Set == b.Set && a.Requests.Equal(b.Requests) }) {
+		*c = Cache{catalog: s.Catalog, settings: s.Settings, learned: s.Memory.LearnedSizes, daemons: daemons, markets: map[marketKey]*Market{}}
 	}
-	fresh := make(map[string]*Pool, s.Pools.Len())
+	fresh, inUse := make(map[string]*Pool, s.Pools.Len()), map[marketKey]*Market{}
+	c.keys = nil
 	var pools []*Pool
 	for name, spec := range s.Pools.All() {
-		in := inputs{spec, s.NodeClasses.Get(spec.NodeClass), s.Catalog, s.NodeClassSizes.Get(spec.NodeClass), s.Settings}
 		pool := c.pools[name]
-		if pool == nil || pool.inputs != in || !slices.Equal(pool.learned, s.Memory.LearnedSizes) {
-			pool = compile(s, in, daemons)
+		if pool == nil || pool.Spec != spec || pool.NodeClass != s.NodeClasses.Get(spec.NodeClass) || pool.sizes != s.NodeClassSizes.Get(spec.NodeClass) {
+			pool = c.compile(s, spec)
 		}
-		fresh[name] = pool
+		fresh[name], inUse[pool.market] = pool, pool.Market
 		pools = append(pools, pool)
 	}
-	c.pools = fresh
+	c.pools, c.markets = fresh, inUse
 	slices.SortFunc(pools, func(a, b *Pool) int {
 		return cmp.Or(cmp.Compare(b.Spec.Weight, a.Spec.Weight), cmp.Compare(b.Spec.Name, a.Spec.Name))
 	})
 	return pools
+}
+
+func (c *Cache) compile(s *state.State, spec *pb.Pool) *Pool {
+	p := &Pool{
+		Spec: spec, NodeClass: s.NodeClasses.Get(spec.NodeClass), Unready: Unready(s, spec),
+		sizes: s.NodeClassSizes.Get(spec.NodeClass), daemons: c.daemons, variants: map[string]*Variant{},
+	}
+	if p.Unready != nil {
+		p.Market = newMarket(nil)
+		return p
+	}
+	if c.keys == nil {
+		c.keys = map[*pb.ClassSizes]cloudKeys{}
+	}
+	if c.keys[p.sizes] == nil {
+		c.keys[p.sizes] = keysOf(listOfferings(s, spec))
+	}
+	requirements := p.sortRequirements(c.keys[p.sizes])
+	p.market = marketKey{sizes: p.sizes, requirements: string(model.AppendRequirements(nil, requirements...)), nodeCostMicros: spec.NodeCostMicros}
+	if slices.ContainsFunc(c.learned, func(l *pb.LearnSize) bool { return l.Pool == spec.Name }) {
+		p.market.pool = spec.Name
+	}
+	if c.markets[p.market] == nil {
+		c.markets[p.market] = compileMarket(s, spec, requirements)
+	}
+	p.Market = c.markets[p.market]
+	return p
 }
 
 // Daemon is a DaemonSet and what one of its pods will request.
@@ -59,27 +94,33 @@ type Daemon struct {
 // Daemons returns the DaemonSets. Admission can raise a template's requests, so a live pod's count too.
 func Daemons(s *state.State) []Daemon {
 	var daemons []Daemon
+	defaultsIn := defaultRequests(s)
 	for name, set := range s.DaemonSets.All() {
 		if set.Template == nil {
 			continue
 		}
 		requests := model.ResourcesOf(set.Template.Requests)
-		defaults := defaultRequests(s, set.Template.Namespace)
+		defaults := defaultsIn[set.Template.Namespace]
 		requests.CPU += defaults.CPU * int64(set.ContainersWithoutCpu)
 		requests.Memory += defaults.Memory * int64(set.ContainersWithoutMemory)
-		if live := s.NewestDaemon(name); live != nil {
-			requests = requests.Max(live.Requests)
+		if live := s.DaemonClasses(name); len(live) > 0 {
+			requests = requests.Max(live[len(live)-1].Requests)
 		}
 		daemons = append(daemons, Daemon{set, requests})
 	}
 	return daemons
 }
 
-func defaultRequests(s *state.State, namespace string) model.Resources {
-	var defaults model.Resources
+// defaultRequests covers the namespaces that have a DaemonSet.
+func defaultRequests(s *state.State) map[string]model.Resources {
+	defaults := map[string]model.Resources{}
+	for _, set := range s.DaemonSets.All() {
+		defaults[set.Template.GetNamespace()] = model.Resources{}
+	}
 	for name, limits := range s.LimitRanges.All() {
-		if in, _ := state.SplitName(name); in == namespace {
-			defaults = defaults.Max(model.ResourcesOf(limits.DefaultRequests))
+		namespace, _ := state.SplitName(name)
+		if known, wanted := defaults[namespace]; wanted {
+			defaults[namespace] = known.Max(model.ResourcesOf(limits.DefaultRequests))
 		}
 	}
 	return defaults

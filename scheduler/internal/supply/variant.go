@@ -1,7 +1,7 @@
 package supply
 
 import (
-	"slices"
+	"encoding/binary"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
@@ -14,15 +14,19 @@ type Variant struct {
 	Key string
 	// Labels are those that the claim carries.
 	Labels model.Labels
-	// Rooms holds, for each offering, what its DaemonSets leave for other pods.
-	Rooms []model.Resources
-	// Roomy holds the offerings that have room for all their DaemonSets.
-	Roomy model.Bitset
+	rooms
 	// Ports lists the host ports that DaemonSets take.
 	Ports []DaemonPort
 
 	ready   model.Labels
 	diverse model.Bitset
+}
+
+type rooms struct {
+	// Rooms holds, for each offering, what its DaemonSets leave for other pods.
+	Rooms []model.Resources
+	// Roomy holds the offerings that have room for all their DaemonSets.
+	Roomy model.Bitset
 }
 
 // DaemonPort is a host port and the offerings on which a DaemonSet holds it.
@@ -44,30 +48,51 @@ func (p *Pool) variant(custom model.Labels) *Variant {
 	if v := p.variants[key]; v != nil {
 		return v
 	}
-	v := &Variant{Pool: p, Key: key, Labels: p.labels.Merge(custom), Rooms: make([]model.Resources, len(p.Offerings))}
+	v := &Variant{Pool: p, Key: key, Labels: p.labels.Merge(custom)}
 	v.ready = v.Labels.With(model.LabelRegistered, "true").With(model.LabelInitialized, "true")
-	for i := range p.Offerings {
-		v.Rooms[i] = p.Offerings[i].Type.Allocatable
-	}
-	v.Roomy = p.All()
-	for _, daemon := range p.daemons {
+	runsOn := make([]model.Bitset, len(p.daemons))
+	for i, daemon := range p.daemons {
 		t := daemon.Set.Template
 		if model.Repels(p.Spec.Taints, t.Tolerations, false) != nil {
 			continue
 		}
-		offerings := v.Selected(model.SelectorOf(t.NodeSelector), t.NodeTerms)
-		for i := range offerings.All() {
-			if !v.Rooms[i].Holds(daemon.Requests.Standard()) {
-				v.Roomy.Remove(i)
-			}
-			v.Rooms[i] = v.Rooms[i].Plus(daemon.Requests, -1)
-		}
+		runsOn[i] = v.Selected(model.SelectorOf(t.NodeSelector), t.NodeTerms)
 		for _, port := range t.HostPorts {
-			v.Ports = append(v.Ports, DaemonPort{port, daemon.Set.Name, offerings})
+			v.Ports = append(v.Ports, DaemonPort{port, daemon.Set.Name, runsOn[i]})
 		}
 	}
+	v.rooms = p.roomsBeside(p.daemons, runsOn)
 	remember(p.variants, key, v)
 	return v
+}
+
+// roomsBeside takes the offerings that each of the cache's daemons runs on.
+func (m *Market) roomsBeside(daemons []Daemon, runsOn []model.Bitset) rooms {
+	var key []byte
+	for _, offerings := range runsOn {
+		key = binary.AppendUvarint(key, uint64(len(offerings)))
+		for _, word := range offerings {
+			key = binary.LittleEndian.AppendUint64(key, word)
+		}
+	}
+	r, cached := m.rooms[string(key)]
+	if cached {
+		return r
+	}
+	r = rooms{make([]model.Resources, len(m.Offerings)), m.All()}
+	for i := range m.Offerings {
+		r.Rooms[i] = m.Offerings[i].Type.Allocatable
+	}
+	for d, daemon := range daemons {
+		for i := range runsOn[d].All() {
+			if !r.Rooms[i].Holds(daemon.Requests.Standard()) {
+				r.Roomy.Remove(i)
+			}
+			r.Rooms[i] = r.Rooms[i].Plus(daemon.Requests, -1)
+		}
+	}
+	remember(m.rooms, string(key), r)
+	return r
 }
 
 // Meeting returns the offerings whose nodes would meet a requirement. The set must not be changed.
@@ -81,9 +106,9 @@ func (v *Variant) Meeting(r *pb.Requirement) model.Bitset {
 	case !present:
 		return v.Pool.Meeting(r)
 	case model.Admits(r, value, true):
-		return v.All()
+		return v.Every
 	default:
-		return model.NewBitset(len(v.Offerings))
+		return v.None
 	}
 }
 
@@ -109,24 +134,6 @@ func (v *Variant) Domains(key string) []Domain {
 		return []Domain{{value, true, v.All()}}
 	}
 	return v.Pool.Domains(key)
-}
-
-// Domains splits the offerings by one of their own labels.
-func (p *Pool) Domains(key string) []Domain {
-	domains, cached := p.domains[key]
-	if cached {
-		return domains
-	}
-	for i := range p.Offerings {
-		value, present := p.Offerings[i].Label(key)
-		d := slices.IndexFunc(domains, func(d Domain) bool { return d.Value == value && d.Present == present })
-		if d < 0 {
-			d, domains = len(domains), append(domains, Domain{value, present, model.NewBitset(len(p.Offerings))})
-		}
-		domains[d].Offerings.Add(i)
-	}
-	remember(p.domains, key, domains)
-	return domains
 }
 
 // Diverse returns the offerings that could be filled to the brim and still leave the claim enough

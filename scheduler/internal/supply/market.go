@@ -1,0 +1,222 @@
+package supply
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	pb "github.com/karp-sh/karp/proto"
+)
+
+// maxCachedSets bounds each lazily filled cache.
+const maxCachedSets = 4096
+
+// Market is the offerings that meet some requirements. Pools that ask the same of the cloud share one.
+type Market struct {
+	// Offerings are sorted by price. Every set of this market is a set of their indexes.
+	Offerings []Offering
+	// Excluded tallies the offerings that the requirements and the cap on node size removed.
+	Excluded []Exclusion
+	// Plain leaves out the types that are not bought unless a pod needs them.
+	Plain model.Bitset
+	// These two sets must not be changed.
+	None, Every model.Bitset
+
+	sets    map[string]model.Bitset
+	domains map[string][]Domain
+	rooms   map[string]rooms
+}
+
+// Exclusion is a rule of the pool and the prices, in rising order, of the offerings that it removed.
+type Exclusion struct {
+	Code    pb.Reason_Code
+	Subject string
+	Limit   int64
+	Prices  []int64
+}
+
+// Type is an instance type as one node class launches it.
+type Type struct {
+	Name                  string
+	Labels                model.Labels
+	Capacity, Allocatable model.Resources
+	VolumeLimits          []*pb.Amount
+	// Offerings indexes the market's offerings of this type.
+	Offerings []int
+
+	nodeCostMicros int64
+}
+
+// OlderThan reports whether the type is of the other's category, and of an earlier generation.
+func (t *Type) OlderThan(other *Type) bool {
+	own, others := t.Labels.Value(model.LabelGeneration), other.Labels.Value(model.LabelGeneration)
+	return t.Labels.Value(model.LabelCategory) == other.Labels.Value(model.LabelCategory) &&
+		own != "" && cmp.Or(cmp.Compare(len(own), len(others)), cmp.Compare(own, others)) < 0
+}
+
+// Offering is one type in one zone with one capacity type.
+type Offering struct {
+	Type         *Type
+	Zone         *pb.Zone
+	CapacityType pb.CapacityType
+	// PriceMicros includes the pool's cost of a node.
+	PriceMicros int64
+}
+
+// Proto returns the offering in the log's form, at the cloud's own price.
+func (o *Offering) Proto() *pb.Offering {
+	return &pb.Offering{InstanceType: o.Type.Name, Zone: o.Zone.Name, CapacityType: o.CapacityType, PriceMicros: o.PriceMicros - o.Type.nodeCostMicros}
+}
+
+// Label returns a label that the cloud gives the offering's nodes.
+func (o *Offering) Label(key string) (string, bool) {
+	switch key {
+	case model.LabelInstanceType:
+		return o.Type.Name, true
+	case model.LabelZone:
+		return o.Zone.Name, true
+	case model.LabelCapacityType:
+		return model.CapacityTypeLabel(o.CapacityType), true
+	}
+	if value, found := model.Labels(o.Zone.Labels).Get(key); found {
+		return value, true
+	}
+	return o.Type.Labels.Get(key)
+}
+
+// Meets reports whether the offering's own labels meet a requirement.
+func (o *Offering) Meets(r *pb.Requirement) bool {
+	value, present := o.Label(r.Key)
+	return model.Admits(r, value, present)
+}
+
+func newMarket(offerings []Offering) *Market {
+	return &Market{Offerings: offerings, sets: map[string]model.Bitset{}, domains: map[string][]Domain{}, rooms: map[string]rooms{}}
+}
+
+func compileMarket(s *state.State, spec *pb.Pool, requirements []*pb.Requirement) *Market {
+	m := newMarket(listOfferings(s, spec))
+	for _, r := range requirements {
+		m.exclude(Exclusion{Code: pb.Reason_CODE_POOL_REQUIREMENT, Subject: r.Key}, func(o *Offering) bool { return !o.Meets(r) })
+	}
+	for _, limit := range s.Settings.GetMaxNodeSize() {
+		m.exclude(Exclusion{Code: pb.Reason_CODE_NODE_SIZE_CAP, Subject: limit.Name, Limit: limit.Value},
+			func(o *Offering) bool { return o.Type.Capacity.Get(limit.Name) > limit.Value })
+	}
+	// The copy lets go of the room that the excluded ones took.
+	m.Offerings = slices.Clone(m.Offerings)
+	slices.SortStableFunc(m.Offerings, func(a, b Offering) int { return cmp.Compare(a.PriceMicros, b.PriceMicros) })
+	m.Plain, m.None, m.Every = model.NewBitset(len(m.Offerings)), model.NewBitset(len(m.Offerings)), m.All()
+	for i := range m.Offerings {
+		t := m.Offerings[i].Type
+		t.Offerings = append(t.Offerings, i)
+		if !Special(t.Labels) {
+			m.Plain.Add(i)
+		}
+	}
+	return m
+}
+
+func listOfferings(s *state.State, spec *pb.Pool) []Offering {
+	sizes := s.NodeClassSizes.Get(spec.NodeClass)
+	offerings := make([]Offering, 0, 6*len(sizes.Sizes))
+	zones := slices.DeleteFunc(slices.Clone(s.Catalog.GetZones()), func(z *pb.Zone) bool { return !slices.Contains(sizes.Zones, z.Name) })
+	for _, size := range sizes.Sizes {
+		listed := s.InstanceType(size.InstanceType)
+		t := &Type{Name: size.InstanceType, Labels: listed.GetLabels(), VolumeLimits: size.VolumeLimits, nodeCostMicros: spec.NodeCostMicros}
+		t.Capacity, t.Allocatable = s.SizeIn(spec.Name, spec.NodeClass, size)
+		for _, o := range listed.GetOfferings() {
+			if i := slices.IndexFunc(zones, func(z *pb.Zone) bool { return z.Name == o.Zone }); i >= 0 && o.PriceMicros > 0 {
+				offerings = append(offerings, Offering{t, zones[i], o.CapacityType, o.PriceMicros + spec.NodeCostMicros})
+			}
+		}
+	}
+	return offerings
+}
+
+func (m *Market) exclude(rule Exclusion, excluded func(*Offering) bool) {
+	kept := m.Offerings[:0]
+	for i := range m.Offerings {
+		if o := &m.Offerings[i]; excluded(o) {
+			rule.Prices = append(rule.Prices, o.PriceMicros)
+		} else {
+			kept = append(kept, *o)
+		}
+	}
+	if m.Offerings = kept; len(rule.Prices) > 0 {
+		slices.Sort(rule.Prices)
+		m.Excluded = append(m.Excluded, rule)
+	}
+}
+
+// Special reports whether a type or node has accelerators or is bare metal: scarce, and slow to start.
+func Special(labels model.Labels) bool {
+	return labels.Value("karpenter.k8s.aws/instance-gpu-count") != "" ||
+		labels.Value("karpenter.k8s.aws/instance-accelerator-count") != "" ||
+		strings.HasPrefix(labels.Value("karpenter.k8s.aws/instance-size"), "metal")
+}
+
+// All returns a new set of every offering.
+func (m *Market) All() model.Bitset { return model.FullBitset(len(m.Offerings)) }
+
+// Where returns a new set of the offerings that pass a test.
+func (m *Market) Where(test func(*Offering) bool) model.Bitset {
+	set := model.NewBitset(len(m.Offerings))
+	for i := range m.Offerings {
+		if test(&m.Offerings[i]) {
+			set.Add(i)
+		}
+	}
+	return set
+}
+
+// Meeting returns the offerings whose own labels meet a requirement. The set must not be changed.
+func (m *Market) Meeting(r *pb.Requirement) model.Bitset {
+	key := string(model.AppendRequirements(nil, r))
+	set, cached := m.sets[key]
+	if !cached {
+		set = m.Where(func(o *Offering) bool { return o.Meets(r) })
+		remember(m.sets, key, set)
+	}
+	return set
+}
+
+func remember[V any](cache map[string]V, key string, value V) {
+	if len(cache) >= maxCachedSets {
+		clear(cache)
+	}
+	cache[key] = value
+}
+
+// Values counts the values of a label among a set of offerings, up to a limit.
+func (m *Market) Values(set model.Bitset, key string, limit int) int {
+	var values []string
+	for i := range set.All() {
+		if value, present := m.Offerings[i].Label(key); present && !slices.Contains(values, value) {
+			if values = append(values, value); len(values) == limit {
+				break
+			}
+		}
+	}
+	return len(values)
+}
+
+// Domains splits the offerings by one of their own labels.
+func (m *Market) Domains(key string) []Domain {
+	domains, cached := m.domains[key]
+	if cached {
+		return domains
+	}
+	for i := range m.Offerings {
+		value, present := m.Offerings[i].Label(key)
+		d := slices.IndexFunc(domains, func(d Domain) bool { return d.Value == value && d.Present == present })
+		if d < 0 {
+			d, domains = len(domains), append(domains, Domain{value, present, model.NewBitset(len(m.Offerings))})
+		}
+		domains[d].Offerings.Add(i)
+	}
+	remember(m.domains, key, domains)
+	return domains
+}
