@@ -26,10 +26,17 @@ func Diff(live, restored reducer.State) string {
 // A dump spells out hosts, pods and pod classes once each, and elsewhere only names them.
 type dump struct {
 	names map[uintptr]string
+	shown map[reflect.Type][]field
+}
+
+type field struct {
+	name                string
+	index               int
+	embedded, unordered bool
 }
 
 func linesOf(s *state.State) []string {
-	d := dump{names: map[uintptr]string{}}
+	d := dump{names: map[uintptr]string{}, shown: map[reflect.Type][]field{}}
 	var named []reflect.Value
 	name := func(pointer reflect.Value, kind string, id uint64) {
 		d.names[pointer.Pointer()], named = fmt.Sprint(kind, " ", id), append(named, pointer)
@@ -50,16 +57,29 @@ func linesOf(s *state.State) []string {
 	return lines
 }
 
+// fieldsOf remembers its answers, since reading a type costs more than reading its values.
+func (d dump) fieldsOf(t reflect.Type) []field {
+	shown, known := d.shown[t]
+	if known {
+		return shown
+	}
+	isMessage := reflect.PointerTo(t).Implements(reflect.TypeFor[proto.Message]())
+	for f := range t.Fields() {
+		if history := f.Tag.Get("history"); history != "value" && (!isMessage || f.IsExported()) {
+			shown = append(shown, field{f.Name, f.Index[0], f.Anonymous && f.Type.Kind() == reflect.Struct, history == "order"})
+		}
+	}
+	d.shown[t] = shown
+	return shown
+}
+
 // fields gives a line for each field, and for those of embedded structs.
 func (d dump) fields(prefix string, v reflect.Value) (lines []string) {
-	isMessage := reflect.PointerTo(v.Type()).Implements(reflect.TypeFor[proto.Message]())
-	for field, value := range v.Fields() {
-		switch history := field.Tag.Get("history"); {
-		case history == "value", isMessage && !field.IsExported():
-		case field.Anonymous && value.Kind() == reflect.Struct:
-			lines = append(lines, d.fields(prefix, value)...)
-		default:
-			lines = append(lines, prefix+field.Name+"="+d.text(value, history == "order"))
+	for _, f := range d.fieldsOf(v.Type()) {
+		if f.embedded {
+			lines = append(lines, d.fields(prefix, v.Field(f.index))...)
+		} else {
+			lines = append(lines, prefix+f.name+"="+d.text(v.Field(f.index), f.unordered))
 		}
 	}
 	return lines
