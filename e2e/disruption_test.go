@@ -69,7 +69,8 @@ func TestANodeIsConsolidatedThenDriftsThenWaitsForAPodBudget(t *testing.T) {
 		}
 		return nil
 	})
-	karp := c.StartKarp("karp")
+	// At the default price, the saving would be worth its eviction only after five minutes.
+	karp := c.StartKarp("karp", "--eviction-price", "0.0001")
 	c.Eventually("both pods run", c.Running("", 2))
 
 	c.Scale("filler", 0)

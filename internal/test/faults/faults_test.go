@@ -31,7 +31,7 @@ var (
 )
 
 // judged is what a set of seeds must have brought about, for the referee to have been of any use.
-var judged = []string{"launch", "eviction", "Empty", "Underutilized", "Drifted", "restored pass", "last replica", "detached pod"}
+var judged = []string{"launch", "eviction", "Empty", "Underutilized", "Drifted", "restored pass", "last replica", "detached pod", "guard measure", "halted roll"}
 
 func TestRest(t *testing.T) { runSeeds(t, false, judged) }
 
@@ -227,9 +227,8 @@ func verify(ctx context.Context, logs []string) error {
 	return nil
 }
 
-// With today's generator, the first four repeat a launch that some claims have left, the fifth
-// spreads a pod beside one that a drain cannot evict, the sixth registers a node twice, and in the last
-// two the clock jumps while a new instance is not listed yet.
+// These seeds reach rare states, such as a launch that is repeated after some of its claims have left. A change of the
+// generator or the policy can lead one elsewhere, so a fault that matters belongs in TestFindings too.
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{1185, 2999, 3086, 3325, 2202, 775, 7894, 8193} {
 		run := trial{seed: seed, stormy: true, dir: t.TempDir(), seen: map[string]int{}}

@@ -61,6 +61,7 @@ type generator struct {
 	// bad decides the bad days, so that a seed without any is as it would be without them.
 	bad                                      dice
 	manifests, timeline, podRules, nodeRules []string
+	settings                                 string
 }
 
 // generate returns a scenario whose demand is constant from busyTime on.
@@ -90,7 +91,7 @@ func generate(seed uint64) string {
 		types = append(types, fmt.Sprintf(`{name: %s, onDemandUSD: %v, spotUSD: %.3f, zones: [a, b, c], capacity: {cpu: "%d", memory: %dGi}, allocatable: {cpu: "%[4]d", memory: %[5]dGi}}`,
 			t.name, t.usd, t.usd/2, t.cpus, t.gib))
 	}
-	return fmt.Sprintf("duration: 24h\nseed: %d\nsettings: {reservation-taint: %t, SpotToSpotConsolidation: %t, start-before-evict: %t}\n", seed, g.oneIn(4), g.oneIn(3), g.bad.oneIn(2)) +
+	return fmt.Sprintf("duration: 24h\nseed: %d\nsettings: {reservation-taint: %t, SpotToSpotConsolidation: %t, start-before-evict: %t%s}\n", seed, g.oneIn(4), g.oneIn(3), g.bad.oneIn(2), g.settings) +
 		list("catalog", types) + list("manifests", g.manifests) + list("timeline", g.timeline) +
 		fmt.Sprintf("world: {pods: [%s], nodes: [%s]}\n", strings.Join(g.podRules, ", "), strings.Join(g.nodeRules, ", "))
 }
@@ -194,14 +195,35 @@ func (g *generator) events() {
 	}
 }
 
-// badDays adds what the edits of pools need, slow boots, and a DaemonSet for which full nodes have no room.
+// badDays adds what the edits of pools need, slow boots, a tight pool, and a DaemonSet for which full nodes have no room.
 func (g *generator) badDays() {
 	g.nodeRules = append(g.nodeRules, "{labels: {version: "+deaf+"}, neverJoins: true}")
 	g.podRules = append([]string{"{name: " + sickApp + ", node: {labels: {version: " + sick + "}}, runFor: 2s, exitCode: 1}", "{name: urgent, runFor: 1m}"}, g.podRules...)
 	if g.bad.oneIn(6) {
 		g.nodeRules = append(g.nodeRules, fmt.Sprintf("{instanceType: %s, boot: %v}", pick(g.bad, machineTypes...).name, slowBoot))
+	} else if g.bad.oneIn(2) {
+		// With the default, nodes that never join would not be given up in time for the guard to act.
+		g.settings = ", registration-timeout: 2m"
+	}
+	if g.bad.oneIn(5) {
+		g.tightPool()
 	}
 	if g.bad.oneIn(4) {
-		g.at(g.bad.upTo(busyTime), "apply: ["+object("apps/v1", "DaemonSet", lateDaemon, template(lateDaemon, "", 300, 64, "tolerations: [{operator: Exists}]"))+"]")
+		g.at(g.bad.upTo(busyTime), "apply: ["+object("apps/v1", "DaemonSet", lateDaemon, template(lateDaemon, "", 450, 64, "tolerations: [{operator: Exists}]"))+"]")
 	}
+}
+
+// tightPool adds the heaviest pool, whose one node is its limit. That node is deleted under pods that can run nowhere else,
+// or becomes too large for pods that could go to a lighter pool.
+func (g *generator) tightPool() {
+	g.add("karpenter.sh/v1", "NodePool", "tight", `weight: 9, limits: {nodes: 1}, disruption: {consolidationPolicy: WhenEmptyOrUnderutilized, consolidateAfter: 0s, budgets: [{nodes: "1"}]},
+      template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}, taints: [{key: dedicated, effect: NoSchedule}],
+      requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}]}}`)
+	podSpec, action := "tolerations: [{key: dedicated, operator: Exists}]", "scale: {object: Deployment/crowd, replicas: 2}"
+	if g.bad.oneIn(2) {
+		podSpec, action = podSpec+", nodeSelector: {"+poolLabel+": tight}", "deleteNodes: {pool: tight, first: 1}"
+	}
+	g.add("apps/v1", "Deployment", "crowd", "replicas: 8, "+template("crowd", "", 750, 256, podSpec))
+	g.add("policy/v1", "PodDisruptionBudget", "crowd", "selector: {matchLabels: {app: crowd}}, maxUnavailable: 1")
+	g.at(g.bad.upTo(busyTime), action)
 }
