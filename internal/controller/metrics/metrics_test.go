@@ -171,6 +171,23 @@ func TestSteeredNodesAreCountedByPool(t *testing.T) {
 	}
 }
 
+func TestAHaltedRollShowsUntilItResumes(t *testing.T) {
+	w := newWorld(t, pb.Epoch_ROLE_LEADER, Config{})
+	state.Open(w.step.State()).PoolMemory("pool").Roll = &pb.Roll{}
+	for _, c := range []struct {
+		verdict *pb.JudgeRoll
+		want    string
+	}{
+		{&pb.JudgeRoll{Pool: "pool", Verdict: pb.JudgeRoll_VERDICT_HALTED, Halt: &pb.RollHalt{}}, `karp_roll_halted{nodepool="pool"} 1`},
+		{&pb.JudgeRoll{Pool: "pool", Verdict: pb.JudgeRoll_VERDICT_RESUMED}, `karp_roll_halted{nodepool="pool"} 0`},
+	} {
+		w.apply(&pb.Event{Kind: &pb.Event_Decision{Decision: &pb.Decision{Kind: &pb.Decision_JudgeRoll{JudgeRoll: c.verdict}}}})
+		if got := w.scrape(nil); !strings.Contains(got, c.want) {
+			t.Errorf("want %s in:\n%s", c.want, got)
+		}
+	}
+}
+
 func TestWhatIsLeftOut(t *testing.T) {
 	for _, c := range []struct {
 		role          pb.Epoch_Role

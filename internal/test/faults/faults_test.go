@@ -31,9 +31,11 @@ var (
 )
 
 // judged is what a set of seeds must have brought about, for the referee to have been of any use.
-var judged = []string{"launch", "eviction", "Empty", "Underutilized", "Drifted", "restored pass", "last replica", "detached pod", "guard measure", "halted roll"}
+var judged = []string{"launch", "eviction", "Empty", "Underutilized", "Drifted", "restored pass", "last replica", "detached pod"}
 
-func TestRest(t *testing.T) { runSeeds(t, false, judged) }
+func TestRest(t *testing.T) {
+	runSeeds(t, false, append([]string{"guard measure", "halted roll"}, judged...))
+}
 
 func TestFaults(t *testing.T) {
 	wanted := append([]string{"crash", "failed call", "failed launch", "late request", "late reply", "late event", "duplicate event", "write conflict"}, judged...)

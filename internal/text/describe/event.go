@@ -261,5 +261,9 @@ func Settings(s *pb.Settings) string {
 		"launch within "+Duration(s.GetLaunchTimeoutMs()), "register within "+Duration(s.GetRegistrationTimeoutMs()),
 		phrase.When(s.GetInitializationTimeoutMs() != 0, "initialize within "+Duration(s.GetInitializationTimeoutMs())),
 		phrase.When(s.GetOpenTogetherMs() != 0, "nodes open together within "+Duration(s.GetOpenTogetherMs())),
+		phrase.When(s.GetLastReplicaTimeoutMs() != 0, "a last replica waits up to "+Duration(s.GetLastReplicaTimeoutMs())),
+		phrase.When(s.GetStartBeforeEvict(), "a lone replica's successor starts first"),
+		phrase.When(s.GetRollSoakMs() != 0, "a roll soaks for "+Duration(s.GetRollSoakMs())),
+		phrase.When(s.GetMakeRoom(), "pods move to make room"),
 	)
 }
