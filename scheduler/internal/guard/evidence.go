@@ -127,7 +127,9 @@ func BornDrifted(ps *pass.Pass, h *state.Host, expiryMs int64) *pb.Reason {
 	createdMs, drifted := h.Claim.CreatedMs, model.FindCondition(h.Claim.Conditions, model.ConditionDrifted)
 	young := drifted != nil && drifted.SinceMs <= h.InitializedMs()+probationMs
 	untilMs := model.Earliest(createdMs+firstBarMs, expiryMs)
-	if !ps.S.Settings.Guard || !young || ps.S.Memory.TemplatesChangedMs+lagMs > createdMs || ps.NowMs >= untilMs {
+	// A change is timed by karp's clock, which may be behind the API server's.
+	changedSince := ps.S.Memory.TemplatesChangedMs+lagMs > min(createdMs, h.Memory.SeenMs)
+	if !ps.S.Settings.Guard || !young || changedSince || ps.NowMs >= untilMs {
 		return nil
 	}
 	return &pb.Reason{Code: pb.Reason_CODE_BORN_DRIFTED, UntilMs: untilMs}
