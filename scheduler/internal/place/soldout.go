@@ -50,10 +50,15 @@ func (v *View) soldOutZone(pool, key, value string) string {
 
 // reasonFor names the sold-out zone behind a check's objection, if there is one, and otherwise the rule.
 func (v *View) reasonFor(c *check, pool string) *pb.Reason {
+	var zones []string
 	for _, i := range c.eligible {
 		if zone := v.soldOutZone(pool, c.group.key, c.counter.domains[i].value); zone != "" {
-			return &pb.Reason{Code: pb.Reason_CODE_ZONE_SOLD_OUT, Pool: pool, Subject: zone}
+			zones = append(zones, zone)
 		}
 	}
-	return c.reason(pool)
+	if len(zones) == 0 {
+		return c.reason(pool)
+	}
+	// The order of domains differs between a live state and a restored one.
+	return &pb.Reason{Code: pb.Reason_CODE_ZONE_SOLD_OUT, Pool: pool, Subject: slices.Min(zones)}
 }
