@@ -97,7 +97,9 @@ func (v *visit) lapsed(class *state.PodClass) bool {
 	// kube-scheduler counts a draining node among the domains of a spread until it is gone.
 	othersAwaited = othersAwaited || len(t.Spreads) > 0 && v.NowMs < h.Memory.ReservedMs+patienceMs &&
 		slices.ContainsFunc(h.Memory.Reserved, func(r *pb.PodCount) bool { return r.Template == t.Id && v.S.Moves.Has(state.OwnerOf(r).Move) })
-	evictionAwaited := class.Displaced > 0 && !v.Blockers.Stuck(class)
+	// A pod that stays pending beside open room needs another plan, and its budget may hold the evictions until it has one.
+	spurned := class.Unschedulable > 0 && v.NowMs >= max(h.InitializedMs(), h.Memory.ReservedMs)+patienceMs
+	evictionAwaited := class.Displaced > 0 && !v.Blockers.Stuck(class) && !spurned
 	return (!evictionAwaited && !othersAwaited) || v.reached(v.NowMs+lapseMs)
 }
 
