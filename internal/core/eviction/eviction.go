@@ -121,11 +121,7 @@ func (b *Blockers) Of(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 			// It is what uses the budget up. The server lets it go while the others are healthy.
 			budgeted = nil
 		}
-		for _, reason := range [...]*pb.Reason{b.DoNotDisrupt(p), budgeted} {
-			if reason != nil && len(reasons) < maxReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
-				reasons = append(reasons, reason)
-			}
-		}
+		reasons = model.AddCauses(reasons, maxReasons, b.DoNotDisrupt(p), budgeted)
 	}
 	return reasons
 }

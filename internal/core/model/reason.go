@@ -28,3 +28,13 @@ func AtLimit(reasons []*pb.Reason) bool {
 		return r.Code == pb.Reason_CODE_POOL_LIMIT || r.Code == pb.Reason_CODE_CLUSTER_LIMIT
 	})
 }
+
+// AddCauses appends those of more that are not nil and name a new cause, until there are most reasons.
+func AddCauses(reasons []*pb.Reason, most int, more ...*pb.Reason) []*pb.Reason {
+	for _, reason := range more {
+		if reason != nil && len(reasons) < most && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return SameCause(r, reason) }) {
+			reasons = append(reasons, reason)
+		}
+	}
+	return reasons
+}

@@ -77,6 +77,9 @@ func (h *Host) InitializedMs() int64 {
 // Ready reports whether the host has a node that is Ready.
 func (h *Host) Ready() bool { return model.IsTrue(h.Node.GetConditions(), model.ConditionReady) }
 
+// TakesPods reports whether the host is running and open, so that a pod could bind there now.
+func (h *Host) TakesPods() bool { return h.Open && h.Initialized() && h.Ready() }
+
 // Drifted reports whether the host's claim is marked as drifted.
 func (h *Host) Drifted() bool { return model.IsTrue(h.Claim.GetConditions(), model.ConditionDrifted) }
 

@@ -179,7 +179,7 @@ func (r *review) fullestFirst() []*state.Host {
 	if r.destinations == nil {
 		r.destinations = make([]*state.Host, 0, r.S.Hosts.Len())
 		for _, h := range r.S.Hosts.All() {
-			if h.Open && h.Initialized() && h.Ready() && h.Free.Pods > 0 && r.receptive(h) {
+			if h.TakesPods() && h.Free.Pods > 0 && r.receptive(h) {
 				r.destinations = append(r.destinations, h)
 			}
 		}

@@ -128,6 +128,6 @@ func (r *review) running(outdatedToo bool) []*state.Host {
 	return slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool {
 		expiry := r.gracefulExpiryMs(h)
 		outdated := h.Drifted() || (expiry != 0 && expiry <= r.NowMs)
-		return !h.Open || !h.Initialized() || !h.Ready() || (outdated && !outdatedToo)
+		return !h.TakesPods() || (outdated && !outdatedToo)
 	})
 }

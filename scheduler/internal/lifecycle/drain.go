@@ -96,20 +96,13 @@ func (v *visit) evict(pods []*state.Pod, deadlineMs int64) {
 	due := m.EvictionRefusals == 0 || v.reached(m.EvictedMs+model.Doubling(firstEvictRetryMs, m.EvictionRefusals-1, longestEvictRetryMs))
 	evict := &pb.Evict{Claim: h.Claim.GetName(), Node: h.Node.Name}
 	var reasons []*pb.Reason
-	note := func(more ...*pb.Reason) {
-		for _, reason := range more {
-			if reason != nil && len(reasons) < maxWaitReasons && !slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return model.SameCause(r, reason) }) {
-				reasons = append(reasons, reason)
-			}
-		}
-	}
 	pods = slices.DeleteFunc(pods, func(p *state.Pod) bool { return p.DeadlineMs != 0 || slices.Contains(m.Evicted, p.ID) })
 	slices.SortStableFunc(pods, func(a, b *state.Pod) int { return place.LargestFirst(a.Class, b.Class) })
 	pods, homeless := v.withoutHomeless(pods)
-	note(homeless...)
+	reasons = model.AddCauses(reasons, maxWaitReasons, homeless...)
 	for _, p := range pods {
 		reason, worthAsking := v.obstacle(p)
-		if note(reason); worthAsking && due {
+		if reasons = model.AddCauses(reasons, maxWaitReasons, reason); worthAsking && due {
 			evict.Pods, v.leaving[p] = append(evict.Pods, p.Ref()), true
 		}
 	}

@@ -31,7 +31,7 @@ func (v *visit) checkNominations() {
 	room := v.Unnominated(h)
 	// While a scale-up's nodes are opening, pods take each other's places. Only when all are open
 	// is it known how many are left over.
-	patient := h.NonDaemonPods() > 0 && v.awaitsWave(h) && v.NowMs < max(h.InitializedMs(), h.Memory.ReservedMs)+lapseMs
+	patient := h.NonDaemonPods() > 0 && v.awaitsWave(h) && v.NowMs < offeredMs(h)+lapseMs
 	var gone, lapsed []*pb.PodCount
 	var passedOver []*state.PodClass
 	for _, r := range reserved {
@@ -59,6 +59,9 @@ func (v *visit) checkNominations() {
 	guard.Unused(v.Pass, h, passedOver)
 }
 
+// offeredMs returns since when pods have been able to take all of a host's nominated room.
+func offeredMs(h *state.Host) int64 { return max(h.InitializedMs(), h.Memory.ReservedMs) }
+
 func (v *visit) idleRank(r *pb.PodCount) int {
 	if class := v.S.PodClasses.Get(r.Template); class != nil && class.Waiting() > 0 {
 		return 0
@@ -80,7 +83,7 @@ func (v *visit) suits(class *state.PodClass) bool {
 // lapsed reports whether the class's pods have had their chance to bind. The class may be nil.
 func (v *visit) lapsed(class *state.PodClass) bool {
 	h := v.h
-	if !h.Initialized() || !v.reached(max(h.InitializedMs(), h.Memory.ReservedMs)+lapseMs) {
+	if !h.Initialized() || !v.reached(offeredMs(h)+lapseMs) {
 		return false
 	}
 	if class == nil || class.Waiting() == 0 {
@@ -98,7 +101,7 @@ func (v *visit) lapsed(class *state.PodClass) bool {
 	othersAwaited = othersAwaited || len(t.Spreads) > 0 && v.NowMs < h.Memory.ReservedMs+patienceMs &&
 		slices.ContainsFunc(h.Memory.Reserved, func(r *pb.PodCount) bool { return r.Template == t.Id && v.S.Moves.Has(state.OwnerOf(r).Move) })
 	// A pod that stays pending beside open room needs another plan, and its budget may hold the evictions until it has one.
-	spurned := class.Unschedulable > 0 && v.NowMs >= max(h.InitializedMs(), h.Memory.ReservedMs)+patienceMs
+	spurned := class.Unschedulable > 0 && v.NowMs >= offeredMs(h)+patienceMs
 	evictionAwaited := class.Displaced > 0 && !v.Blockers.Stuck(class) && !spurned
 	return (!evictionAwaited && !othersAwaited) || v.reached(v.NowMs+lapseMs)
 }

@@ -33,7 +33,7 @@ func (c *cycle) commitOrReplan(move *pb.Move, hosts []*state.Host) {
 // destinations returns the running hosts that take pods.
 func (c *cycle) destinations(driftedToo bool) []*state.Host {
 	return slices.DeleteFunc(c.S.Hosts.Values(), func(h *state.Host) bool {
-		return !h.Open || !h.Initialized() || !h.Ready() || h.Drifted() && !driftedToo
+		return !h.TakesPods() || h.Drifted() && !driftedToo
 	})
 }
 

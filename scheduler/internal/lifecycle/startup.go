@@ -41,8 +41,10 @@ func (c *cycle) seesAllOf(h *state.Host) bool {
 
 // timeOut removes a claim that has not got past a condition in time.
 func (v *visit) timeOut(since string, limitMs int64, why pb.RemovalReason, reasons ...*pb.Reason) {
-	if drifted := drift.Reasons(v.S, v.h, v.NowMs); len(drifted) > 0 && v.h.Memory.SeenMs < v.S.PoolMemory(v.h.Pool).GetTemplateChangedMs() {
-		limitMs, reasons = limitMs/outdatedShare, append(reasons, drifted[0])
+	if v.h.Memory.SeenMs < v.S.PoolMemory(v.h.Pool).GetTemplateChangedMs() {
+		if drifted := drift.Reasons(v.S, v.h, v.NowMs); len(drifted) > 0 {
+			limitMs, reasons = limitMs/outdatedShare, append(reasons, drifted[0])
+		}
 	}
 	if limitMs == 0 || !v.seesAllOf(v.h) || !v.reached(sinceMs(v.h.Claim, since)+limitMs) {
 		return
