@@ -185,6 +185,9 @@ func (e *Engine) take(input intake.Input) error {
 	if fault != nil {
 		return e.surviveInput(before, input, fault)
 	}
+	if seen, is := input.(intake.Observation); is && seen.VoidProtection && !seen.Removed {
+		e.kubeEvents.VoidProtection(e.State(), e.nowMs, seen)
+	}
 	return nil
 }
 

@@ -37,35 +37,24 @@ func (m *Metrics) Event(before reducer.State, event *pb.Event) {
 	if s.Epoch.GetRole() != pb.Epoch_ROLE_LEADER {
 		return
 	}
+	m.pods.event(s, event)
+	m.statuses.event(s, event)
 	switch kind := event.Kind.(type) {
-	case *pb.Event_Pod:
-		m.pod(s, kind.Pod, event.TimeMs)
-	case *pb.Event_PodRemoved:
-		delete(m.starting, kind.PodRemoved)
 	case *pb.Event_Removed:
 		m.removed(s, kind.Removed, event.TimeMs)
 	case *pb.Event_Decision:
 		m.decision(s, kind.Decision)
+		m.removals.decision(s, kind.Decision)
 	case *pb.Event_Outcome:
 		if intent := s.Intents.Get(kind.Outcome.Intent); intent != nil {
 			m.outcome(s, intent.Decision, kind.Outcome)
+			m.removals.outcome(s, intent.Decision, kind.Outcome)
+			m.failures.outcome(s, intent.Decision, kind.Outcome)
 		}
 	case *pb.Event_Interruption:
 		m.interruptions.WithLabelValues(messageType(kind.Interruption.Kind)).Inc()
 		if sentMs := kind.Interruption.SentMs; sentMs != 0 {
 			m.noticeDelay.Observe(secondsBetween(sentMs, event.TimeMs))
-		}
-	}
-}
-
-// pod times only pods that were seen starting, so that one that turns ready again does not count twice.
-func (m *Metrics) pod(s *state.State, pod *pb.Pod, nowMs int64) {
-	if pod.Phase <= pb.PodPhase_POD_PHASE_STARTING {
-		m.starting[pod.Id] = struct{}{}
-	} else if _, starting := m.starting[pod.Id]; starting && pod.Phase == pb.PodPhase_POD_PHASE_READY {
-		delete(m.starting, pod.Id)
-		if known := s.Pods.Get(pod.Id); known != nil {
-			m.podStartup.Observe(secondsBetween(known.CreatedMs, nowMs))
 		}
 	}
 }
@@ -87,6 +76,7 @@ func (m *Metrics) removed(s *state.State, object *pb.ObjectRef, nowMs int64) {
 			return
 		}
 		m.nodesTerminated.WithLabelValues(pool, h.Offering.GetZone()).Inc()
+		observeSince(m.removals.lifetimes.WithLabelValues(pool), h.Node.CreatedMs, nowMs)
 		if deletedMs := model.Earliest(h.Node.DeletedMs, h.Claim.GetDeletedMs()); deletedMs != 0 {
 			m.nodeTermination.WithLabelValues(pool).Observe(secondsBetween(deletedMs, nowMs))
 		}
@@ -101,6 +91,7 @@ func (m *Metrics) decision(s *state.State, d *pb.Decision) {
 		// A deletion that is tried again has its reason in memory already.
 		if h := s.HostOfClaim(kind.DeleteClaim.Claim); h != nil && (h.Memory.Removal == 0 || h.Memory.Failures == 0) {
 			m.claimsDisrupted.WithLabelValues(disruptionReason(d, h), h.Pool, capacityType(h)).Inc()
+			m.removals.claimDeleted(h, d)
 		}
 	case *pb.Decision_StartMove:
 		m.moves.WithLabelValues(moveLabels(kind.StartMove)...).Inc()
@@ -134,19 +125,25 @@ func (m *Metrics) outcome(s *state.State, d *pb.Decision, outcome *pb.Outcome) {
 
 // moveLabels gives decision, reason and consolidation_type.
 func moveLabels(move *pb.StartMove) []string {
-	decision, consolidation := "delete", ""
+	decision := "delete"
 	if len(move.Replacements) > 0 {
 		decision = "replace"
 	}
+	return []string{decision, word(move.Reason), consolidationType(move)}
+}
+
+// consolidationType is empty for a move that is no consolidation.
+func consolidationType(move *pb.StartMove) string {
 	switch {
 	case move.Reason == pb.RemovalReason_REMOVAL_REASON_EMPTY:
-		consolidation = "empty"
-	case move.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED && len(move.Claims) > 1:
-		consolidation = "multi"
-	case move.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
-		consolidation = "single"
+		return "empty"
+	case move.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
+		return ""
+	case len(move.Claims) > 1:
+		return "multi"
+	default:
+		return "single"
 	}
-	return []string{decision, word(move.Reason), consolidation}
 }
 
 // disruptionReason uses Karpenter's word where it has one.

@@ -27,33 +27,37 @@ type Config struct {
 type Metrics struct {
 	config   Config
 	registry *prometheus.Registry
+	now      func() time.Time
 
 	claimsCreated, claimsDisrupted, claimsTerminated, nodesCreated, nodesTerminated *prometheus.CounterVec
 	moves, movesFailed, interruptions, cloudErrors, measures, actionsFailed         *prometheus.CounterVec
 	claimTermination, instanceTermination, scheduling, evaluation, cloudCalls       *prometheus.HistogramVec
 	nodeTermination                                                                 *prometheus.SummaryVec
-	podStartup                                                                      prometheus.Summary
 	noticeDelay, logLag                                                             prometheus.Histogram
 	acknowledged, events, gaps, lostEvents, faults, archiveFailures                 prometheus.Counter
 	logBytes, archiveWaiting                                                        prometheus.Gauge
 
+	removals *removalCounters
+	failures instanceFailures
+
 	// These belong to the engine's goroutine.
-	starting        map[uint64]struct{}
+	pods            *podTimer
+	statuses        *statusWatch
 	unsyncedSinceMs int64
 }
 
 // New returns metrics with a registry of their own.
 func New(config Config) *Metrics {
-	m := &Metrics{config: config, registry: prometheus.NewRegistry(), starting: map[uint64]struct{}{}}
+	m := &Metrics{config: config, registry: prometheus.NewRegistry(), now: time.Now}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	define := definer{promauto.With(m.registry)}
 	m.defineKarpenters(define)
 	m.defineOwn(define)
+	m.removals, m.failures, m.pods, m.statuses = newRemovalCounters(define), newInstanceFailures(define), newPodTimer(define), newStatusWatch(define)
 	return m
 }
 
 func (m *Metrics) defineKarpenters(define definer) {
-	quantiles := map[float64]float64{0: 0.01, 0.5: 0.01, 0.9: 0.01, 0.99: 0.01, 1: 0.01}
 	define.NewGauge(prometheus.GaugeOpts{Name: "karpenter_build_info", Help: "The build, as labels.", ConstLabels: prometheus.Labels{
 		"version": m.config.Version, "goversion": runtime.Version(), "goarch": runtime.GOARCH, "commit": commit(),
 	}}).Set(1)
@@ -65,11 +69,8 @@ func (m *Metrics) defineKarpenters(define definer) {
 	m.claimTermination = define.histogram("karpenter_nodeclaims_termination_duration_seconds", "From a claim's deletion until it is gone.", "nodepool")
 	m.instanceTermination = define.histogram("karpenter_nodeclaims_instance_termination_duration_seconds", "From the call to terminate until the claim is gone.", "nodepool")
 	m.nodeTermination = define.NewSummaryVec(prometheus.SummaryOpts{
-		Name: "karpenter_nodes_termination_duration_seconds", Help: "From a node's or its claim's deletion until the node is gone.", Objectives: quantiles,
+		Name: "karpenter_nodes_termination_duration_seconds", Help: "From a node's or its claim's deletion until the node is gone.", Objectives: quantiles(),
 	}, []string{"nodepool"})
-	m.podStartup = define.NewSummary(prometheus.SummaryOpts{
-		Name: "karpenter_pods_startup_duration_seconds", Help: "From a pod's creation until it is first ready.", Objectives: quantiles,
-	})
 	m.scheduling = define.histogram("karpenter_scheduler_scheduling_duration_seconds", "The time of a pass.", "controller")
 	m.evaluation = define.histogram("karpenter_voluntary_disruption_decision_evaluation_duration_seconds", "The time of one slice of the search for nodes to disrupt.", "reason", "consolidation_type")
 	m.moves = define.counter("karpenter_voluntary_disruption_decisions_total", "Voluntary disruptions started.", "decision", "reason", "consolidation_type")
@@ -106,6 +107,10 @@ func (d definer) histogram(name, help string, labels ...string) *prometheus.Hist
 
 func histogramOptions(name, help string) prometheus.HistogramOpts {
 	return prometheus.HistogramOpts{Name: name, Help: help, Buckets: []float64{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800}}
+}
+
+func quantiles() map[float64]float64 {
+	return map[float64]float64{0: 0.01, 0.5: 0.01, 0.9: 0.01, 0.99: 0.01, 1: 0.01}
 }
 
 func commit() string {

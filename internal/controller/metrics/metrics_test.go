@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	prommodel "github.com/prometheus/common/model"
 	"google.golang.org/protobuf/proto"
@@ -33,6 +35,7 @@ type world struct {
 
 func newWorld(t testing.TB, role pb.Epoch_Role, config Config) *world {
 	w := &world{t: t, metrics: New(config), nowMs: 1000}
+	w.metrics.now = func() time.Time { return time.UnixMilli(w.nowMs) }
 	w.step = step.New(reducer.New(), nil, func(event *pb.Event) { w.metrics.Event(w.step.State(), event) })
 	offering := &pb.Offering{Zone: "a", CapacityType: pb.CapacityType_CAPACITY_TYPE_SPOT, PriceMicros: 250_000}
 	w.apply(
@@ -69,8 +72,8 @@ func (w *world) host(name string, deletedMs int64) {
 	labels := model.Labels{}.With(model.LabelPool, "pool").With(model.LabelInstanceType, "m").With(model.LabelZone, "a").With(model.LabelCapacityType, "spot")
 	capacity, room := &pb.Resources{CpuMillis: 4000}, &pb.Resources{CpuMillis: 3500}
 	w.apply(
-		&pb.Event{Kind: &pb.Event_Claim{Claim: &pb.Claim{Name: name, Pool: "pool", ProviderId: name, Labels: labels, Capacity: capacity, DeletedMs: deletedMs}}},
-		&pb.Event{Kind: &pb.Event_Node{Node: &pb.Node{Name: name, ProviderId: name, Labels: labels, Capacity: capacity, Allocatable: room}}},
+		&pb.Event{Kind: &pb.Event_Claim{Claim: &pb.Claim{Name: name, Pool: "pool", ProviderId: name, Labels: labels, Capacity: capacity, Allocatable: room, DeletedMs: deletedMs}}},
+		&pb.Event{Kind: &pb.Event_Node{Node: &pb.Node{Name: name, CreatedMs: 1000, ProviderId: name, Labels: labels, Capacity: capacity, Allocatable: room}}},
 	)
 }
 
@@ -126,9 +129,8 @@ func (w *world) scrape(stuck error) string {
 func TestValues(t *testing.T) {
 	w := newWorld(t, pb.Epoch_ROLE_LEADER, Config{PerObject: true})
 	w.story()
-	got := w.scrape(nil)
 	const node = `{node_name="stays",managed="true",capacity_type="spot",nodepool="pool",instance_type="m",zone="a",resource_type="cpu"}`
-	for _, want := range []string{
+	w.expect(
 		`karpenter_nodeclaims_created_total{min_values_relaxed="false",nodepool="pool",reason="provisioned"} 1`,
 		`karpenter_nodeclaims_disrupted_total{capacity_type="spot",nodepool="pool",reason="spot_interrupted"} 1`,
 		`karpenter_nodes_terminated_total{nodepool="pool",zone="a"} 1`,
@@ -139,11 +141,11 @@ func TestValues(t *testing.T) {
 		`karpenter_nodepools_limit{nodepool="pool",resource_type="cpu"} 100`,
 		`karpenter_nodepools_allowed_disruptions{nodepool="pool",reason="Drifted"} 3`,
 		`karpenter_nodepools_usage{nodepool="pool",resource_type="cpu"} 4`,
-		`karpenter_nodes_system_overhead` + node + ` 0.5`,
-		`karpenter_nodes_total_pod_requests` + node + ` 0.6`,
-		`karpenter_nodes_total_daemon_requests` + node + ` 0.1`,
-		`karpenter_nodes_total_pod_limits` + node + ` 1.2`,
-		`karpenter_nodes_total_daemon_limits` + node + ` 0.2`,
+		`karpenter_nodes_system_overhead`+node+` 0.5`,
+		`karpenter_nodes_total_pod_requests`+node+` 0.6`,
+		`karpenter_nodes_total_daemon_requests`+node+` 0.1`,
+		`karpenter_nodes_total_pod_limits`+node+` 1.2`,
+		`karpenter_nodes_total_daemon_limits`+node+` 0.2`,
 		`karpenter_pods_state{name="p2",namespace="ns",owner="/apis/batch/v1/namespaces/ns/jobs/j",phase="Pending",ready="false",scheduled="false",managed="false"} 1`,
 		`karp_pending_pods{reason="pool_limit"} 3`,
 		`karp_pending_pods{reason="next_pass"} 1`,
@@ -151,10 +153,22 @@ func TestValues(t *testing.T) {
 		`karp_guard_active_measures{nodepool="pool",kind="bar_type"} 1`,
 		`karp_actions_failed_total{action="delete-claim"} 1`,
 		`karp_log_lost_events_total 3`,
-	} {
-		if !strings.Contains(got, "\n"+want+"\n") {
-			name := regexp.MustCompile(`^\w+`).FindString(want)
-			t.Errorf("want %s\n got %s", want, regexp.MustCompile(`(?m)^`+name+`.*`).FindAllString(got, -1))
+		`karpenter_nodepools_cost_total{nodepool="pool"} 0.25`,
+		`karpenter_nodes_current_lifetime_seconds{node_name="stays",managed="true",capacity_type="spot",nodepool="pool",instance_type="m",zone="a"} 30`,
+		`karpenter_nodes_lifetime_duration_seconds_sum{nodepool="pool"} 30`,
+		`karpenter_cluster_utilization_percent{resource_type="cpu"} 17.142857142857142`,
+	)
+}
+
+// expect wants each of some lines in a scrape. One that begins with ! must begin no line.
+func (w *world) expect(lines ...string) {
+	w.t.Helper()
+	got := w.scrape(nil)
+	for _, want := range lines {
+		unwanted, negated := strings.CutPrefix(want, "!")
+		if negated && strings.Contains(got, "\n"+unwanted) || !negated && !strings.Contains(got, "\n"+want+"\n") {
+			name := regexp.MustCompile(`^\w+`).FindString(unwanted)
+			w.t.Errorf("want %s\n got %s", want, regexp.MustCompile(`(?m)^`+name+`.*`).FindAllString(got, -1))
 		}
 	}
 }
@@ -223,22 +237,33 @@ func TestEveryRoleSaysWhetherItIsInSync(t *testing.T) {
 }
 
 func TestTheManualListsExactlyWhatIsExported(t *testing.T) {
-	w := newWorld(t, pb.Epoch_ROLE_LEADER, Config{PerObject: true})
-	w.story()
-	parser := expfmt.NewTextParser(prommodel.LegacyValidation)
-	exported, err := parser.TextToMetricFamilies(strings.NewReader(w.scrape(nil)))
-	page, pageErr := os.ReadFile("../../../docs/metrics.md")
-	if err := errors.Join(err, pageErr); err != nil {
+	exported := map[string]*dto.MetricFamily{}
+	for _, story := range []func(*world){(*world).story, (*world).startPods, (*world).removeNodes, (*world).failInstances, (*world).changeConditions} {
+		w := newWorld(t, pb.Epoch_ROLE_LEADER, Config{PerObject: true})
+		story(w)
+		parser := expfmt.NewTextParser(prommodel.LegacyValidation)
+		families, err := parser.TextToMetricFamilies(strings.NewReader(w.scrape(nil)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		maps.Copy(exported, families)
+	}
+	page, err := os.ReadFile("../../../docs/metrics.md")
+	if err != nil {
 		t.Fatal(err)
 	}
-	for _, row := range regexp.MustCompile("(?m)^\\| `(karp\\w+)` \\| (\\w+) ").FindAllStringSubmatch(string(page), -1) {
-		if family := exported[row[1]]; family == nil || !strings.EqualFold(family.GetType().String(), row[2]) {
-			t.Errorf("no %s called %s is exported", row[2], row[1])
+	listed := map[string]bool{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (gauge|counter|histogram|summary) ").FindAllStringSubmatch(string(page), -1) {
+		for _, kind := range []string{"nodeclaim", "node", "nodepool", "ec2nodeclass"} {
+			name := strings.Replace(row[1], "KIND", kind, 1)
+			if family := exported[name]; family == nil || !strings.EqualFold(family.GetType().String(), row[2]) {
+				t.Errorf("no %s called %s is exported", row[2], name)
+			}
+			listed[name] = true
 		}
-		delete(exported, row[1])
 	}
 	for name := range exported {
-		if strings.HasPrefix(name, "karp") {
+		if !listed[name] && (strings.HasPrefix(name, "karp") || strings.HasPrefix(name, "operator_")) {
 			t.Errorf("docs/metrics.md lacks %s", name)
 		}
 	}

@@ -17,6 +17,7 @@ var (
 	daemonRequests = gauge{"karpenter_nodes_total_daemon_requests", "The requests of a node's daemons."}
 	podLimits      = gauge{"karpenter_nodes_total_pod_limits", "The limits of a node's pods, daemons included."}
 	daemonLimits   = gauge{"karpenter_nodes_total_daemon_limits", "The limits of a node's daemons."}
+	nodeAge        = gauge{"karpenter_nodes_current_lifetime_seconds", "A node's age."}
 	podState       = gauge{"karpenter_pods_state", "1 for each pod."}
 )
 
@@ -35,7 +36,7 @@ type podSample struct {
 	phase      pb.PodPhase
 }
 
-func (out *sample) copyObjects(s *state.State) {
+func (out *sample) copyObjects(s *state.State, timer *podTimer) {
 	for _, h := range s.Hosts.All() {
 		if h.Node == nil {
 			continue
@@ -52,10 +53,13 @@ func (out *sample) copyObjects(s *state.State) {
 	out.pods = make([]podSample, 0, s.Pods.Len())
 	for _, p := range s.Pods.All() {
 		out.pods = append(out.pods, podSample{p.Name, p.Node, p.Class.Template, p.Phase})
+		if pod, starting := timer.sample(p); starting {
+			out.starting = append(out.starting, pod)
+		}
 	}
 }
 
-// streamObjects writes the series of nodes and pods. It does not need the engine.
+// streamObjects writes the series of single objects. It does not need the engine.
 func (out *sample) streamObjects(to *stream) {
 	out.streamNodes(to, allocatable, func(n nodeSample) model.Resources { return model.ResourcesOf(n.node.Allocatable) })
 	out.streamNodes(to, systemOverhead, func(n nodeSample) model.Resources {
@@ -65,7 +69,16 @@ func (out *sample) streamObjects(to *stream) {
 	out.streamNodes(to, daemonRequests, func(n nodeSample) model.Resources { return n.daemons })
 	out.streamNodes(to, podLimits, func(n nodeSample) model.Resources { return n.limits })
 	out.streamNodes(to, daemonLimits, func(n nodeSample) model.Resources { return n.daemonLimits })
+	to.begin(nodeAge)
+	for _, n := range out.nodes {
+		to.add(secondsBetween(n.node.CreatedMs, out.nowMs), n.appendLabels(nil)...)
+	}
 	out.streamPods(to)
+	out.streamStartingPods(to)
+	out.streamMarket(to)
+	for _, kind := range out.statuses {
+		kind.stream(to, out.nowMs)
+	}
 }
 
 func (out *sample) streamPods(to *stream) {
@@ -95,18 +108,22 @@ func (out *sample) streamNodes(to *stream, g gauge, resources func(nodeSample) m
 	to.begin(g)
 	var labels []string
 	for _, n := range out.nodes {
-		labels = append(labels[:0], "node_name", n.node.Name, "managed", strconv.FormatBool(n.managed))
-		for _, label := range n.node.Labels {
-			if _, name, _ := strings.Cut(label.Key, "/"); isWellKnown(label.Key, name) {
-				labels = append(labels, snakeCase(name), label.Value)
-			}
-		}
-		labels = append(labels, "resource_type", "")
+		labels = append(n.appendLabels(labels[:0]), "resource_type", "")
 		for _, amount := range resources(n).Amounts() {
 			labels[len(labels)-1] = snakeCase(amount.Name)
 			to.add(inUnits(amount.Name, amount.Value), labels...)
 		}
 	}
+}
+
+func (n nodeSample) appendLabels(labels []string) []string {
+	labels = append(labels, "node_name", n.node.Name, "managed", strconv.FormatBool(n.managed))
+	for _, label := range n.node.Labels {
+		if _, name, _ := strings.Cut(label.Key, "/"); isWellKnown(label.Key, name) {
+			labels = append(labels, snakeCase(name), label.Value)
+		}
+	}
+	return labels
 }
 
 func isWellKnown(key, name string) bool {

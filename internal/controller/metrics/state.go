@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"time"
-
 	"github.com/karp-sh/karp/internal/core/budget"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -32,6 +30,8 @@ var (
 	eligibleNodes = gauge{"karpenter_voluntary_disruption_eligible_nodes", "Nodes that are drifted or may be consolidated."}
 	poolLimit     = gauge{"karpenter_nodepools_limit", "A pool's limits."}
 	poolAllowance = gauge{"karpenter_nodepools_allowed_disruptions", "How many more of a pool's nodes its budgets let go."}
+	poolDown      = gauge{"karpenter_nodepools_nodes_consuming_budgets", "A pool's nodes that are leaving or not Ready."}
+	poolCost      = gauge{"karpenter_nodepools_cost_total", "The price of a pool's instances, in dollars an hour."}
 	poolUsage     = gauge{"karpenter_nodepools_usage", "What a pool's claims count for against its limits."}
 )
 
@@ -39,12 +39,17 @@ var (
 // there, and turned into series afterwards.
 type sample struct {
 	*families
-	nodes []nodeSample
-	pods  []podSample
+	nowMs     int64
+	nodes     []nodeSample
+	pods      []podSample
+	starting  []startingPod
+	statuses  []statusSample
+	catalog   *pb.Catalog
+	shortages []*pb.Shortage
 }
 
 func (m *Metrics) sample(s *state.State) *sample {
-	out, now := &sample{families: newFamilies()}, time.Now()
+	out := &sample{families: newFamilies(), nowMs: m.now().UnixMilli()}
 	out.add(responsive, 1)
 	out.add(role, 1, "role", word(s.Epoch.GetRole()))
 	out.add(inSync, oneIf(s.Synced()), "role", word(s.Epoch.GetRole()))
@@ -60,21 +65,25 @@ func (m *Metrics) sample(s *state.State) *sample {
 		return out
 	}
 	unplanned, refused := out.addPending(s)
-	out.addCost(s)
-	out.addMeasures(s, now.UnixMilli())
+	costs := out.addCost(s)
+	out.addMeasures(s, out.nowMs)
 	if s.Epoch.GetRole() != pb.Epoch_ROLE_LEADER {
 		return out
 	}
 	out.add(synced, oneIf(s.Synced()))
-	out.add(unsyncedTime, oneIf(!s.Synced())*secondsBetween(m.unsyncedSinceMs, now.UnixMilli()))
+	out.add(unsyncedTime, oneIf(!s.Synced())*secondsBetween(m.unsyncedSinceMs, out.nowMs))
 	out.add(nodeCount, float64(s.Hosts.Len()))
 	out.add(queueDepth, float64(unplanned), "controller", provisioner)
 	out.add(unschedulable, float64(refused), "controller", provisioner)
 	out.addEligible(s)
 	out.addSteered(s)
-	out.addPools(s, now.UnixMilli())
+	out.addPools(s, out.nowMs, costs)
+	out.addDemand(s)
+	out.addUtilization(s)
+	out.statuses = m.statuses.sample(s, m.config.PerObject)
 	if m.config.PerObject {
-		out.copyObjects(s)
+		out.copyObjects(s, m.pods)
+		out.copyMarket(s)
 	}
 	return out
 }
@@ -109,16 +118,20 @@ func decidingRule(reasons []*pb.Reason) string {
 	return word(code)
 }
 
-func (f *families) addCost(s *state.State) {
+// addCost returns the sum for each pool.
+func (f *families) addCost(s *state.State) map[string]int64 {
 	micros := map[[2]string]int64{}
 	for _, h := range s.Hosts.All() {
 		if h.Spec() != nil && h.Launched() && !h.Memory.InstanceGone && h.Offering != nil {
 			micros[[2]string{h.Pool, capacityType(h)}] += s.Price(h.Offering)
 		}
 	}
+	byPool := map[string]int64{}
 	for key, sum := range micros {
+		byPool[key[0]] += sum
 		f.add(cost, units.Dollars(sum), "nodepool", key[0], "capacity_type", key[1])
 	}
+	return byPool
 }
 
 func (f *families) addMeasures(s *state.State, nowMs int64) {
@@ -159,12 +172,14 @@ func (f *families) addSteered(s *state.State) {
 	}
 }
 
-func (f *families) addPools(s *state.State, nowMs int64) {
+func (f *families) addPools(s *state.State, nowMs int64, costMicros map[string]int64) {
 	ledger := budget.NewLedger(s, nowMs)
 	for name, pool := range s.Pools.All() {
 		for why := pb.RemovalReason_REMOVAL_REASON_EMPTY; why <= pb.RemovalReason_REMOVAL_REASON_DRIFTED; why++ {
 			f.add(poolAllowance, float64(ledger.Allowed(name, why)), "nodepool", name, "reason", budget.ReasonName(why))
+			f.add(poolDown, float64(ledger.Down(name)), "nodepool", name, "reason", budget.ReasonName(why))
 		}
+		f.add(poolCost, units.Dollars(costMicros[name]), "nodepool", name)
 		f.add(rollHalted, oneIf(s.PoolMemory(name).GetRoll().GetHalt() != nil), "nodepool", name)
 		for _, limit := range pool.Limits {
 			f.addAmount(poolLimit, limit.Name, limit.Value, "nodepool", name)

@@ -79,6 +79,9 @@ func (l *Ledger) Allowed(pool string, why pb.RemovalReason) int {
 	return max(0, size-l.tally(pool).down)
 }
 
+// Down counts the nodes of a pool that use up its budgets.
+func (l *Ledger) Down(pool string) int { return l.tally(pool).down }
+
 // Spend counts a host that this pass has decided to remove.
 func (l *Ledger) Spend(h *state.Host) {
 	if h.Ready() {

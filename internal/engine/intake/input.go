@@ -26,6 +26,8 @@ type Observation struct {
 	Template *pb.PodTemplate
 	// SchedulerMessage is the normalised message of an unschedulable pod.
 	SchedulerMessage string
+	// VoidProtection means that a pod has a do-not-disrupt annotation that cannot be read. No decision needs it, so it is not logged.
+	VoidProtection bool
 	// Unreadable is why the object does not fit karp's types. There is then no Object.
 	Unreadable error
 }

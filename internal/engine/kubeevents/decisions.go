@@ -35,12 +35,18 @@ func (a author) decision(d *pb.Decision) {
 			word := func() string { return "all pods will be deleted by " + describe.Time(atMs) }
 			a.post(warning("TerminationGracePeriodExpiring"), "", word, a.hosts(kind.UpdateClaim.Claim)...)
 		}
+	case *pb.Decision_UpdateNode:
+		a.registering(kind.UpdateNode)
+	case *pb.Decision_StartMove:
+		a.startMove(kind.StartMove)
 	case *pb.Decision_EndMove:
-		a.post(normal("DisruptionCalledOff"), "", a.describeEvent, a.hosts(a.Moves.Get(kind.EndMove.Move).GetPlan().GetClaims()...)...)
+		a.endMove(a.Moves.Get(kind.EndMove.Move).GetPlan())
 	case *pb.Decision_Keep:
 		a.keep(kind.Keep.Claim, d.Reasons)
+		a.timedProtections(kind.Keep.Claim, d.Reasons)
 	case *pb.Decision_Wait:
 		a.byTopic(d.Reasons, waitTopic, a.hosts(kind.Wait.Claim))
+		a.timedProtections(kind.Wait.Claim, d.Reasons)
 	case *pb.Decision_Warn:
 		a.warn(d.Reasons, append(a.pool(kind.Warn.Pool), a.hosts(kind.Warn.Claim)...))
 	case *pb.Decision_UpdatePool:
@@ -61,6 +67,63 @@ func (a author) decision(d *pb.Decision) {
 		a.judgeRoll(kind.JudgeRoll)
 	case *pb.Decision_Detach:
 		a.post(normal("Detached"), "", a.describeEvent, podObject(kind.Detach.Pod))
+	}
+}
+
+func (a author) startMove(move *pb.StartMove) {
+	for _, claim := range move.Claims {
+		a.timedProtections(claim, nil)
+		if h := a.HostOfClaim(claim); h != nil && move.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED {
+			a.post(normal("ConsolidationCandidate"), "", a.describeEvent, claimAndNode(h)...)
+			if a.Pools.Get(h.Pool).GetConsolidationPolicy() == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_BALANCED && move.ReturnsTo == "" {
+				word := func() string {
+					return "under consolidationPolicy Balanced, saving " + describe.Price(move.RemovedMicros-move.AddedMicros) + " is worth the disruption"
+				}
+				a.post(normal("ConsolidationApproved"), "", word, claimAndNode(h)...)
+			}
+		}
+	}
+}
+
+func (a author) endMove(move *pb.StartMove) {
+	hosts := a.hosts(move.GetClaims()...)
+	a.post(normal("DisruptionCalledOff"), "", a.describeEvent, hosts...)
+	if move.GetReason() == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED {
+		a.post(normal("ConsolidationRejected"), "", a.describeEvent, hosts...)
+	}
+}
+
+// registering tells of a node that was open to any pod before it had its pool's labels and taints.
+func (a author) registering(update *pb.UpdateNode) {
+	h := a.HostOfClaim(update.Claim)
+	if update.Purpose != pb.UpdateNode_PURPOSE_REGISTER || h == nil || h.Claim == nil || h.Node == nil {
+		return
+	}
+	if _, registered := model.Labels(h.Node.Labels).Get(model.LabelRegistered); !registered && !model.HasTaint(h.Node.Taints, model.UnregisteredTaint()) {
+		word := func() string {
+			return "node " + describe.Clean(h.Node.Name) + " joined without the taint " + model.TaintText(model.UnregisteredTaint()) +
+				", so pods could bind before it had its labels and taints. Have the kubelet register with it"
+		}
+		a.post(warning("UnregisteredTaintMissing").every(model.Hour), "", word, claimAndNode(h)[0])
+	}
+}
+
+// heldClasses tells each deleted node class which claims keep it.
+func (a author) heldClasses() {
+	for name, class := range a.NodeClasses.All() {
+		if class.DeletedMs == 0 {
+			continue
+		}
+		var claims []string
+		for _, h := range a.Hosts.All() {
+			if h.Claim.GetNodeClass() == name {
+				claims = append(claims, h.Claim.Name)
+			}
+		}
+		if len(claims) > 0 {
+			word := func() string { return "the class stays until its claims are gone: " + describe.List(claims) }
+			a.post(normal("WaitingOnNodeClaimTermination").every(10*model.Minute), "", word, a.nodeClass(name)...)
+		}
 	}
 }
 

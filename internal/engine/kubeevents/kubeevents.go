@@ -84,6 +84,10 @@ func (b *Board) Observe(before reducer.State, event *pb.Event) {
 	switch kind := event.Kind.(type) {
 	case *pb.Event_Decision:
 		a.decision(kind.Decision)
+	case *pb.Event_Pass:
+		if kind.Pass.Stage == pb.Pass_STAGE_POOLS {
+			a.heldClasses()
+		}
 	case *pb.Event_Outcome:
 		a.outcome(kind.Outcome)
 	case *pb.Event_Interruption:

@@ -54,11 +54,7 @@ func KubePool(p *pb.Pool) *api.NodePool {
 	if p.ConsolidateAfterMs != nil {
 		disruption.ConsolidateAfter = durationText(p.GetConsolidateAfterMs())
 	}
-	for _, policy := range []api.ConsolidationPolicy{api.WhenEmptyOrUnderutilized, api.WhenEmpty, api.Balanced} {
-		if consolidationPolicy(policy) == p.ConsolidationPolicy {
-			disruption.ConsolidationPolicy = policy
-		}
-	}
+	disruption.ConsolidationPolicy = PolicyName(p.ConsolidationPolicy)
 	pool.Spec.Limits = corev1.ResourceList{}
 	for _, limit := range p.Limits {
 		pool.Spec.Limits[corev1.ResourceName(limit.Name)] = KubeQuantity(corev1.ResourceName(limit.Name), limit.Value)

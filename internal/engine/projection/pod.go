@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
@@ -45,6 +46,9 @@ func observePod(pod *corev1.Pod, template *pb.PodTemplate) intake.Observation {
 	}
 	observation := observe(pb.ObjectKind_OBJECT_KIND_POD, pod, &pb.Event{Kind: &pb.Event_Pod{Pod: projected}})
 	observation.Template = template
+	if value, given := pod.Annotations[api.AnnotationDoNotDisrupt]; given {
+		observation.VoidProtection = !template.DoNotDisrupt && value != "false"
+	}
 	if projected.Phase == pb.PodPhase_POD_PHASE_UNSCHEDULABLE {
 		observation.SchedulerMessage = normaliseMessage(podCondition(pod, corev1.PodScheduled).Message)
 	}

@@ -68,3 +68,13 @@ func consolidationPolicy(policy api.ConsolidationPolicy) pb.ConsolidationPolicy 
 		return pb.ConsolidationPolicy_CONSOLIDATION_POLICY_UNSPECIFIED
 	}
 }
+
+// PolicyName gives a policy as pools spell it, and one that is not valid as "".
+func PolicyName(projected pb.ConsolidationPolicy) api.ConsolidationPolicy {
+	for _, policy := range []api.ConsolidationPolicy{api.WhenEmptyOrUnderutilized, api.WhenEmpty, api.Balanced} {
+		if consolidationPolicy(policy) == projected {
+			return policy
+		}
+	}
+	return ""
+}

@@ -137,12 +137,7 @@ func (r *review) balanced(hosts []*state.Host, saving int64) bool {
 func disruption(hosts []*state.Host) uint64 {
 	var cost uint64
 	for _, h := range hosts {
-		cost += eviction.CostUnit
-		for _, p := range h.Pods() {
-			if p.Movable() {
-				cost += uint64(max(0, eviction.Cost(p.Class)))
-			}
-		}
+		cost += eviction.HostCost(h)
 	}
 	return cost
 }
