@@ -317,7 +317,9 @@ type ClassSizes struct {
 	// The zones in which it has a subnet.
 	Zones []string `protobuf:"bytes,2,rep,name=zones,proto3" json:"zones,omitempty"`
 	// Sorted by instance type.
-	Sizes         []*Size `protobuf:"bytes,3,rep,name=sizes,proto3" json:"sizes,omitempty"`
+	Sizes []*Size `protobuf:"bytes,3,rep,name=sizes,proto3" json:"sizes,omitempty"`
+	// What else its nodes are launched with, and drift from: the cluster's certificate authority.
+	Hashes        []*FieldHash `protobuf:"bytes,4,rep,name=hashes,proto3" json:"hashes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,6 +371,13 @@ func (x *ClassSizes) GetZones() []string {
 func (x *ClassSizes) GetSizes() []*Size {
 	if x != nil {
 		return x.Sizes
+	}
+	return nil
+}
+
+func (x *ClassSizes) GetHashes() []*FieldHash {
+	if x != nil {
+		return x.Hashes
 	}
 	return nil
 }
@@ -765,13 +774,14 @@ const file_karp_v1_cloud_proto_rawDesc = "" +
 	"\x06labels\x18\x02 \x03(\v2\x0e.karp.v1.LabelR\x06labels\x12/\n" +
 	"\tofferings\x18\x03 \x03(\v2\x11.karp.v1.OfferingR\tofferings\"9\n" +
 	"\x06Prices\x12/\n" +
-	"\tofferings\x18\x01 \x03(\v2\x11.karp.v1.OfferingR\tofferings\"f\n" +
+	"\tofferings\x18\x01 \x03(\v2\x11.karp.v1.OfferingR\tofferings\"\x92\x01\n" +
 	"\n" +
 	"ClassSizes\x12\x1d\n" +
 	"\n" +
 	"node_class\x18\x01 \x01(\tR\tnodeClass\x12\x14\n" +
 	"\x05zones\x18\x02 \x03(\tR\x05zones\x12#\n" +
-	"\x05sizes\x18\x03 \x03(\v2\r.karp.v1.SizeR\x05sizes\"\xc7\x01\n" +
+	"\x05sizes\x18\x03 \x03(\v2\r.karp.v1.SizeR\x05sizes\x12*\n" +
+	"\x06hashes\x18\x04 \x03(\v2\x12.karp.v1.FieldHashR\x06hashes\"\xc7\x01\n" +
 	"\x04Size\x12#\n" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12.\n" +
 	"\bcapacity\x18\x02 \x01(\v2\x12.karp.v1.ResourcesR\bcapacity\x124\n" +
@@ -840,9 +850,10 @@ var file_karp_v1_cloud_proto_goTypes = []any{
 	(*Shortage)(nil),       // 10: karp.v1.Shortage
 	(*Label)(nil),          // 11: karp.v1.Label
 	(*Offering)(nil),       // 12: karp.v1.Offering
-	(*Resources)(nil),      // 13: karp.v1.Resources
-	(*Amount)(nil),         // 14: karp.v1.Amount
-	(CapacityType)(0),      // 15: karp.v1.CapacityType
+	(*FieldHash)(nil),      // 13: karp.v1.FieldHash
+	(*Resources)(nil),      // 14: karp.v1.Resources
+	(*Amount)(nil),         // 15: karp.v1.Amount
+	(CapacityType)(0),      // 16: karp.v1.CapacityType
 }
 var file_karp_v1_cloud_proto_depIdxs = []int32{
 	3,  // 0: karp.v1.Catalog.types:type_name -> karp.v1.InstanceType
@@ -852,17 +863,18 @@ var file_karp_v1_cloud_proto_depIdxs = []int32{
 	12, // 4: karp.v1.InstanceType.offerings:type_name -> karp.v1.Offering
 	12, // 5: karp.v1.Prices.offerings:type_name -> karp.v1.Offering
 	6,  // 6: karp.v1.ClassSizes.sizes:type_name -> karp.v1.Size
-	13, // 7: karp.v1.Size.capacity:type_name -> karp.v1.Resources
-	13, // 8: karp.v1.Size.allocatable:type_name -> karp.v1.Resources
-	14, // 9: karp.v1.Size.volume_limits:type_name -> karp.v1.Amount
-	12, // 10: karp.v1.Instance.offering:type_name -> karp.v1.Offering
-	0,  // 11: karp.v1.Interruption.kind:type_name -> karp.v1.Interruption.Kind
-	15, // 12: karp.v1.Shortage.capacity_type:type_name -> karp.v1.CapacityType
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	13, // 7: karp.v1.ClassSizes.hashes:type_name -> karp.v1.FieldHash
+	14, // 8: karp.v1.Size.capacity:type_name -> karp.v1.Resources
+	14, // 9: karp.v1.Size.allocatable:type_name -> karp.v1.Resources
+	15, // 10: karp.v1.Size.volume_limits:type_name -> karp.v1.Amount
+	12, // 11: karp.v1.Instance.offering:type_name -> karp.v1.Offering
+	0,  // 12: karp.v1.Interruption.kind:type_name -> karp.v1.Interruption.Kind
+	16, // 13: karp.v1.Shortage.capacity_type:type_name -> karp.v1.CapacityType
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_cloud_proto_init() }

@@ -1101,9 +1101,11 @@ type Launch struct {
 	// What the instances may be: all of one capacity type, cheapest first.
 	Options []*Offering `protobuf:"bytes,5,rep,name=options,proto3" json:"options,omitempty"`
 	// What the nodes register with.
-	Labels        []*Label    `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
-	Taints        []*Taint    `protobuf:"bytes,7,rep,name=taints,proto3" json:"taints,omitempty"`
-	Mode          Launch_Mode `protobuf:"varint,8,opt,name=mode,proto3,enum=karp.v1.Launch_Mode" json:"mode,omitempty"`
+	Labels []*Label    `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
+	Taints []*Taint    `protobuf:"bytes,7,rep,name=taints,proto3" json:"taints,omitempty"`
+	Mode   Launch_Mode `protobuf:"varint,8,opt,name=mode,proto3,enum=karp.v1.Launch_Mode" json:"mode,omitempty"`
+	// The instances can run Nitro Enclaves.
+	Enclaves      bool `protobuf:"varint,9,opt,name=enclaves,proto3" json:"enclaves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1192,6 +1194,13 @@ func (x *Launch) GetMode() Launch_Mode {
 		return x.Mode
 	}
 	return Launch_MODE_UNSPECIFIED
+}
+
+func (x *Launch) GetEnclaves() bool {
+	if x != nil {
+		return x.Enclaves
+	}
+	return false
 }
 
 // A condition to write. The actuator words its message from the reasons.
@@ -3198,7 +3207,7 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12.\n" +
 	"\trunner_up\x18\x02 \x01(\v2\x11.karp.v1.OfferingR\brunnerUp\x12\x12\n" +
 	"\x04move\x18\x03 \x01(\x04R\x04move\x12\x12\n" +
-	"\x04pods\x18\x04 \x03(\x04R\x04pods\"\xe6\x02\n" +
+	"\x04pods\x18\x04 \x03(\x04R\x04pods\"\x82\x03\n" +
 	"\x06Launch\x12*\n" +
 	"\x05stamp\x18\x01 \x01(\v2\x14.karp.v1.LaunchStampR\x05stamp\x12\x16\n" +
 	"\x06claims\x18\x02 \x03(\tR\x06claims\x12\x12\n" +
@@ -3208,7 +3217,8 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\aoptions\x18\x05 \x03(\v2\x11.karp.v1.OfferingR\aoptions\x12&\n" +
 	"\x06labels\x18\x06 \x03(\v2\x0e.karp.v1.LabelR\x06labels\x12&\n" +
 	"\x06taints\x18\a \x03(\v2\x0e.karp.v1.TaintR\x06taints\x12(\n" +
-	"\x04mode\x18\b \x01(\x0e2\x14.karp.v1.Launch.ModeR\x04mode\">\n" +
+	"\x04mode\x18\b \x01(\x0e2\x14.karp.v1.Launch.ModeR\x04mode\x12\x1a\n" +
+	"\benclaves\x18\t \x01(\bR\benclaves\">\n" +
 	"\x04Mode\x12\x14\n" +
 	"\x10MODE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vMODE_REPEAT\x10\x01\x12\x0f\n" +

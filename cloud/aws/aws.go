@@ -48,6 +48,9 @@ func New(ctx context.Context, run *settings.Run, kube *rest.Config, fence func()
 		Queue:       run.InterruptionQueue,
 		IsolatedVPC: run.IsolatedVPC,
 		NoDryRuns:   run.DisableDryRun,
+
+		OpenReservations: !run.ReservedCapacity,
+		ImageLife:        run.AMIRefreshInterval, SubnetLife: run.SubnetRefreshInterval,
 	}), nil
 }
 

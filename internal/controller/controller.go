@@ -279,7 +279,7 @@ func (c *controller) lead(ctx context.Context) {
 func (c *controller) observe(ctx context.Context, leader bool) {
 	classes := nodeclass.NewController(nodeclass.Config{
 		Provider: c.backend.provider, Cluster: c.writer.Cluster(), Write: leader, Claimed: nodeclass.ClaimedIn(c.watcher),
-		Now: time.Now, Logger: c.logger,
+		Period: min(c.AMIRefreshInterval, c.SubnetRefreshInterval), Now: time.Now, Logger: c.logger,
 	})
 	var reconciling sync.WaitGroup
 	defer reconciling.Wait()

@@ -18,19 +18,9 @@ func supportedGates(s *pb.Settings) []option {
 }
 
 // gateOptions is the table of all of Karpenter's feature gates.
-func gateOptions(s *pb.Settings, warn func(string)) []option {
-	const noReservations = "karp does not use capacity reservations, and a node class that selects one is not Ready"
-	// Karpenter's chart turns ReservedCapacity on, so it must not stop karp from starting.
-	reserved := value{typeName: "bool", get: func() string { return "false" }, set: func(text string) error {
-		var on bool
-		err := boolean(&on).set(text)
-		if on {
-			warn("the feature gate ReservedCapacity has no effect: " + noReservations)
-		}
-		return err
-	}}
+func gateOptions(s *pb.Settings, reservedCapacity *bool) []option {
 	return append(supportedGates(s),
-		option{"ReservedCapacity", reserved, "no effect: " + noReservations},
+		option{"ReservedCapacity", boolean(reservedCapacity), "keep instances out of open capacity reservations; with false, EC2 uses up any that match. karp never targets one"},
 		fixed("NodeOverlay", false, "karp does not read NodeOverlays"),
 		fixed("StaticCapacity", false, "karp does not run pools with a fixed number of replicas"),
 		fixed("CapacityBuffer", false, "karp does not read CapacityBuffers"),
@@ -38,7 +28,7 @@ func gateOptions(s *pb.Settings, warn func(string)) []option {
 }
 
 // gateList reads FEATURE_GATES. Gates that it does not name stay as they are.
-func gateList(s *pb.Settings, warn func(string)) value {
+func gateList(s *pb.Settings, reservedCapacity *bool) value {
 	get := func() string {
 		var pairs []string
 		for _, gate := range supportedGates(s) {
@@ -47,7 +37,7 @@ func gateList(s *pb.Settings, warn func(string)) value {
 		return strings.Join(pairs, ",")
 	}
 	set := func(text string) error {
-		gates := gateOptions(s, warn)
+		gates := gateOptions(s, reservedCapacity)
 		return eachPair(text, func(name, on string) error {
 			i := slices.IndexFunc(gates, func(gate option) bool { return gate.name == name })
 			if i < 0 {

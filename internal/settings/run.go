@@ -34,6 +34,9 @@ type Run struct {
 	InterruptionQueue                             string
 	IsolatedVPC, EKSControlPlane, DisableDryRun   bool
 	ReservedENIs                                  int
+	// ReservedCapacity is the feature gate.
+	ReservedCapacity                          bool
+	AMIRefreshInterval, SubnetRefreshInterval time.Duration
 	// VMMemoryOverheadPercent is a fraction, in spite of its name.
 	VMMemoryOverheadPercent float64
 
@@ -55,6 +58,9 @@ func defaultRun() *Run {
 		LeaderElectionName:      "karpenter-leader-election",
 		LeaseDuration:           15 * time.Second,
 		VMMemoryOverheadPercent: 0.075,
+		ReservedCapacity:        true,
+		AMIRefreshInterval:      time.Minute,
+		SubnetRefreshInterval:   time.Minute,
 		LogRetentionBytes:       8 << 30,
 		LogRetentionAge:         14 * 24 * time.Hour,
 	}
@@ -92,6 +98,8 @@ func processOptions(r *Run) []option {
 		{"interruption-queue", plain(&r.InterruptionQueue), "the SQS queue of interruption notices; without one they are not handled"},
 		{"isolated-vpc", boolean(&r.IsolatedVPC), "do not call AWS services that have no VPC endpoint, such as pricing"},
 		{"disable-dry-run", boolean(&r.DisableDryRun), "do not check node classes with dry runs of a launch"},
+		{"ami-refresh-interval", duration(&r.AMIRefreshInterval, time.Minute), "how often a node class's images are looked up; 1m or more"},
+		{"subnet-refresh-interval", duration(&r.SubnetRefreshInterval, time.Minute), "how often a node class's subnets are looked up; 1m or more"},
 		{"reserved-enis", integer(&r.ReservedENIs, 0, math.MaxInt16), "network interfaces of each node that hold no pods"},
 		{"vm-memory-overhead-percent", fraction(&r.VMMemoryOverheadPercent), "the fraction of an instance's listed memory that its node does not get"},
 	}
@@ -123,7 +131,5 @@ func foreignOptions(r *Run) []option {
 		noEffect("cpu-requests", "int", "karp decides on one core"),
 		noEffect("log-error-output-paths", "string", "errors are printed with the other lines"),
 		noEffect("disable-controller-warmup", "bool", "a standby always watches the cluster"),
-		noEffect("ami-refresh-interval", "duration", "node classes are resolved on a fixed period"),
-		noEffect("subnet-refresh-interval", "duration", "node classes are resolved on a fixed period"),
 	}
 }

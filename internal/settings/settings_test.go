@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/proto"
@@ -40,9 +41,25 @@ func TestKarpentersChartDefaultsStart(t *testing.T) {
 	if !proto.Equal(run.Settings, Default()) || run.ClusterName != "prod" || run.MemoryLimitBytes != 1<<30 {
 		t.Errorf("got %+v", run)
 	}
-	for _, name := range []string{"ReservedCapacity", "KARPENTER_SERVICE", "CPU_REQUESTS", "AMI_REFRESH_INTERVAL"} {
+	for _, name := range []string{"KARPENTER_SERVICE", "CPU_REQUESTS"} {
 		if !slices.ContainsFunc(run.Warnings, func(w string) bool { return strings.Contains(w, name+" has no effect") }) {
 			t.Errorf("no warning for %s in %q", name, run.Warnings)
+		}
+	}
+}
+
+func TestRefreshIntervalsAndReservedCapacity(t *testing.T) {
+	run, err := load(nil)
+	if err != nil || run.AMIRefreshInterval != time.Minute || run.SubnetRefreshInterval != time.Minute || !run.ReservedCapacity {
+		t.Errorf("by default: %+v, error %v", run, err)
+	}
+	run, err = load(map[string]string{"AMI_REFRESH_INTERVAL": "1h", "FEATURE_GATES": "ReservedCapacity=false"}, "--subnet-refresh-interval=90s")
+	if err != nil || run.AMIRefreshInterval != time.Hour || run.SubnetRefreshInterval != 90*time.Second || run.ReservedCapacity || len(run.Warnings) > 0 {
+		t.Errorf("when given: %+v, error %v", run, err)
+	}
+	for _, name := range []string{"AMI_REFRESH_INTERVAL", "SUBNET_REFRESH_INTERVAL"} {
+		if _, err := load(map[string]string{name: "59s"}); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s=59s gave the error %v", name, err)
 		}
 	}
 }
@@ -148,7 +165,7 @@ func TestTheManualHoldsTheTables(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := defaultRun()
-	for _, options := range [][]option{decisionOptions(r.Settings, r.warn), gateOptions(r.Settings, r.warn), processOptions(r), foreignOptions(r)} {
+	for _, options := range [][]option{decisionOptions(r.Settings, &r.ReservedCapacity), gateOptions(r.Settings, &r.ReservedCapacity), processOptions(r), foreignOptions(r)} {
 		table := "|---|---|---|\n"
 		for _, o := range options {
 			initial := o.value.get()

@@ -16,8 +16,6 @@ const (
 	LabelHypervisor       = prefix + "hypervisor"
 	LabelMemory           = prefix + "memory"
 	LabelSize             = prefix + "size"
-	// LabelTenancy is chosen by a pool, not carried by a type.
-	LabelTenancy = prefix + "tenancy"
 
 	prefix = "karpenter.k8s.aws/instance-"
 )

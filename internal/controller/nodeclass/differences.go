@@ -35,6 +35,21 @@ func (c *Reconciler) compareClass(ctx context.Context, class *api.EC2NodeClass, 
 	}
 }
 
+// printWarnings prints a class's warnings once for each change. A shadow has no other place for them.
+func (c *Reconciler) printWarnings(ctx context.Context, class string, resolved *api.EC2NodeClassStatus) {
+	var warnings string
+	if sound := meta.FindStatusCondition(resolved.Conditions, model.ConditionConfigurationSound); sound != nil {
+		warnings = sound.Message
+	}
+	c.mu.Lock()
+	before := c.warned[class]
+	c.warned[class] = warnings
+	c.mu.Unlock()
+	if warnings != "" && warnings != before {
+		c.config.Logger.WarnContext(ctx, "node class does not work in full", "class", class, "warnings", warnings)
+	}
+}
+
 func differences(status, resolved *api.EC2NodeClassStatus) string {
 	var found []string
 	for _, part := range []struct {

@@ -27,7 +27,8 @@ import (
 )
 
 const (
-	period = 5 * time.Minute
+	// longestPeriod bounds how stale security groups and the cluster's certificate authority can be.
+	longestPeriod = 5 * time.Minute
 	// unreadyPeriod is short because the cure is often in the cloud, which no watch sees.
 	unreadyPeriod = time.Minute
 
@@ -44,7 +45,9 @@ type Config struct {
 	Write bool
 	// Claimed reports whether a NodeClaim still uses a class, which keeps it from being released.
 	Claimed func(ctx context.Context, class string) (bool, error)
-	Now     func() time.Time
+	// Period is how often a class that is Ready is resolved again. Zero, like anything longer, means five minutes.
+	Period time.Duration
+	Now    func() time.Time
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -57,12 +60,14 @@ type Reconciler struct {
 	mu sync.Mutex
 	// differing holds, by class, what compareClass last found.
 	differing map[string]string
+	// warned holds, by class, the warnings that were last printed.
+	warned map[string]string
 }
 
 // NewReconciler returns a Reconciler for one epoch. It is safe for concurrent use.
 func NewReconciler(config Config) *Reconciler {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	return &Reconciler{config: config, differing: map[string]string{}}
+	return &Reconciler{config: config, differing: map[string]string{}, warned: map[string]string{}}
 }
 
 // Reconcile resolves a class and reports its sizes. With Write it also keeps the class's status,
@@ -86,7 +91,7 @@ func (c *Reconciler) Reconcile(ctx context.Context, name string) (inputs []intak
 	case !ready:
 		return inputs, unreadyPeriod
 	default:
-		return inputs, period
+		return inputs, min(cmp.Or(c.config.Period, longestPeriod), longestPeriod)
 	}
 }
 
@@ -117,6 +122,9 @@ func (c *Reconciler) resolve(ctx context.Context, class *api.EC2NodeClass) (inpu
 	}
 	// With sizes, a failure was of some calls only, and the rest of the status is good.
 	usable := failure == nil || sizes != nil
+	if usable {
+		c.printWarnings(ctx, class.Name, &status)
+	}
 	if !c.config.Write {
 		if usable {
 			c.compareClass(ctx, class, &status)
@@ -187,6 +195,7 @@ func (c *Reconciler) editClass(ctx context.Context, class *api.EC2NodeClass, cha
 func (c *Reconciler) forgetClass(name string) []intake.Input {
 	c.mu.Lock()
 	delete(c.differing, name)
+	delete(c.warned, name)
 	c.mu.Unlock()
 	return append(c.health.Report("node class "+name, nil), intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_CLASS_SIZES, Name: name, Removed: true})
 }

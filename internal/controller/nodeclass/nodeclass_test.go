@@ -88,6 +88,26 @@ func TestAClassThatIsNotReadyIsResolvedAgainSooner(t *testing.T) {
 	}
 }
 
+func TestAReadyClassIsResolvedAtItsPeriod(t *testing.T) {
+	for period, want := range map[time.Duration]time.Duration{time.Minute: time.Minute, time.Hour: 5 * time.Minute} {
+		world := &oneClass{resolved: readyStatus()}
+		if _, again := NewReconciler(Config{Provider: world, Cluster: world, Period: period}).Reconcile(t.Context(), "class"); again != want {
+			t.Errorf("period %v: again after %v", period, again)
+		}
+	}
+}
+
+func TestAShadowPrintsAClassesWarningsOnce(t *testing.T) {
+	world, output := &oneClass{resolved: readyStatus()}, &strings.Builder{}
+	world.resolved.Conditions = append(world.resolved.Conditions, metav1.Condition{Type: "ConfigurationSound", Status: metav1.ConditionFalse, Message: "a-typo"})
+	reconciler := NewReconciler(Config{Provider: world, Cluster: world, Logger: slog.New(slog.NewTextHandler(output, nil))})
+	reconciler.Reconcile(t.Context(), "class")
+	reconciler.Reconcile(t.Context(), "class")
+	if strings.Count(output.String(), "a-typo") != 1 {
+		t.Errorf("got %q", output)
+	}
+}
+
 type scriptedCloud struct {
 	cloud.Provider
 	failure           error

@@ -16,6 +16,7 @@ const (
 	LabelCategory     = "karpenter.k8s.aws/instance-category"
 	LabelFamily       = "karpenter.k8s.aws/instance-family"
 	LabelGeneration   = "karpenter.k8s.aws/instance-generation"
+	LabelTenancy      = "karpenter.k8s.aws/instance-tenancy"
 	LabelZoneID       = "topology.k8s.aws/zone-id"
 	LabelInstanceType = "node.kubernetes.io/instance-type"
 	LabelNoBalancers  = "node.kubernetes.io/exclude-from-external-load-balancers"
@@ -29,6 +30,8 @@ const (
 
 	// FieldNodeName is the requirement key that stands for a node's name.
 	FieldNodeName = "metadata.name"
+	// FieldClusterCA is, among the hashed fields of a node class, the cluster's certificate authority.
+	FieldClusterCA = "cluster.certificateAuthority"
 )
 
 // Kinds of a pod's owner that bear on decisions.
@@ -81,6 +84,8 @@ const (
 	ResourcePods    = "pods"
 	ResourceStorage = "ephemeral-storage"
 	ResourceNodes   = "nodes"
+	// ResourceEnclaveSlots is served only by an instance with Nitro Enclaves.
+	ResourceEnclaveSlots = "eks.amazonaws.com/nip-slots"
 )
 
 // Durations in milliseconds, the log's unit of time.

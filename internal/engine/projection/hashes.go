@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
+	"encoding/pem"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,7 +44,7 @@ func setKarpenterHash(object metav1.Object, hashKey, versionKey string, hashes [
 	annotate(object, versionKey, api.HashVersion)
 }
 
-// The results of poolHashes and classHashes live on in claims' annotations. A change to what a field
+// The results of poolHashes, classHashes and ClusterHashes live on in claims' annotations. A change to what a field
 // hashes to would replace every node, so it needs a new api.HashVersion.
 
 func poolHashes(template *api.NodeClaimTemplate) []*pb.FieldHash {
@@ -78,6 +79,22 @@ func classHashes(spec *api.EC2NodeClassSpec) []*pb.FieldHash {
 		fieldHash("spec.tags", spec.Tags),
 		fieldHash("spec.userData", spec.UserData),
 	}
+}
+
+// ClusterHashes covers what nodes are told of their cluster. An authority that is not known gives none, and so drifts nothing.
+func ClusterHashes(authority []byte) []*pb.FieldHash {
+	if len(authority) == 0 {
+		return nil
+	}
+	// The same certificates may come in another order, or with other line ends.
+	var certificates []string
+	for block, rest := pem.Decode(authority); block != nil; block, rest = pem.Decode(rest) {
+		certificates = append(certificates, string(block.Bytes))
+	}
+	if len(certificates) > 0 {
+		authority = []byte(strings.Join(sortedSet(certificates), ""))
+	}
+	return []*pb.FieldHash{fieldHash(model.FieldClusterCA, authority)}
 }
 
 // fieldHash hashes a value's JSON form. Unset and empty values hash to zero.

@@ -95,6 +95,9 @@ func (s *StandIn) products(c *Call) Reply {
 	}
 	var items []string
 	for _, t := range s.sold() {
+		if slices.Contains(s.world.Unlisted, t.Name) {
+			continue
+		}
 		metal := strings.Contains(model.Labels(t.Labels).Value("karpenter.k8s.aws/instance-size"), "metal")
 		if terms["regionCode"] == Region && terms["operatingSystem"] == "Linux" && metal == strings.Contains(terms["productFamily"], "metal") {
 			items = append(items, fmt.Sprintf(

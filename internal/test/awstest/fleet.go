@@ -115,9 +115,12 @@ func (s *StandIn) fill(c *Call, overrides []override, count int) string {
 	for _, o := range overrides {
 		var ids, refusal string
 		for count > 0 && refusal == "" {
-			if o.micros == 0 {
+			switch {
+			case o.micros == 0:
 				refusal = "Unsupported"
-			} else if s.world.Refusal != nil {
+			case s.forbids(o.template, o.instanceType, o.subnet):
+				refusal = "UnauthorizedOperation"
+			case s.world.Refusal != nil:
 				refusal = s.world.Refusal(o.instanceType, o.zone, spot)
 			}
 			if refusal == "" {

@@ -1,9 +1,11 @@
 package awstest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -23,6 +25,10 @@ func (s *StandIn) authorize(c *Call) (denial Reply, denied bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	why := s.objection(c)
+	if why == "" && c.action() == "ec2:RunInstances" && s.forbids(s.templates[c.form.Get("LaunchTemplate.LaunchTemplateName")],
+		c.form.Get("InstanceType"), c.form.Get("NetworkInterface.1.SubnetId")) {
+		return c.Error(http.StatusForbidden, "UnauthorizedOperation", "not authorized to perform ec2:RunInstances with an explicit deny in a service control policy"), true
+	}
 	if why == "" {
 		return Reply{}, false
 	}
@@ -35,6 +41,11 @@ func (s *StandIn) authorize(c *Call) (denial Reply, denied bool) {
 		code = "AccessDenied"
 	}
 	return c.Error(http.StatusForbidden, code, "not authorized to perform "+c.action()+": "+why), true
+}
+
+// forbids is asked of RunInstances, and of each override that a fleet tries. A fleet's dry run does not get that far.
+func (s *StandIn) forbids(template url.Values, instanceType, subnet string) bool {
+	return s.world.Forbids != nil && s.world.Forbids(instanceType, subnet, cmp.Or(template.Get("LaunchTemplateData.Placement.Tenancy"), "default"))
 }
 
 func unless(allowed bool, why string) string {

@@ -58,6 +58,11 @@ type World struct {
 	// Refusal gives the error code for one more instance of an offering, or "" if it can be had.
 	// It must not call the stand-in.
 	Refusal func(instanceType, zone string, spot bool) string
+	// Forbids is an organisation's policy: it denies the launches for which it is true. Such a denial fails no test.
+	// It must not call the stand-in.
+	Forbids func(instanceType, subnet, tenancy string) bool
+	// Unlisted names the types that the price list leaves out, although EC2 sells them.
+	Unlisted []string
 	// ListingDelay is how long EC2 denies a new instance.
 	ListingDelay time.Duration
 	// SlowShutdown keeps instances shutting down. Otherwise they have ended by the next listing.

@@ -153,7 +153,7 @@ func NodeClassUnready(s *state.State, pool *pb.Pool) []*pb.Reason {
 		return nil
 	}
 	for _, c := range class.Conditions {
-		if c.Status == pb.Truth_TRUTH_FALSE && c.Type != model.ConditionReady {
+		if c.Status == pb.Truth_TRUTH_FALSE && c.Type != model.ConditionReady && c.Type != model.ConditionConfigurationSound {
 			return because(cmp.Or(c.Reason, c.Type))
 		}
 	}

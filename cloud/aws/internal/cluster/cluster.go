@@ -18,6 +18,8 @@ import (
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
 	"github.com/karp-sh/karp/cloud/aws/internal/userdata"
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/engine/projection"
+	pb "github.com/karp-sh/karp/proto"
 )
 
 // Kubernetes is what the API server can tell.
@@ -26,13 +28,16 @@ type Kubernetes interface {
 	Version(ctx context.Context) (string, error)
 	// DNS returns the address of the kube-dns Service, or the zero address if there is none to be had.
 	DNS(ctx context.Context) (netip.Addr, error)
+	// Pools lists the NodePools, by name.
+	Pools(ctx context.Context) ([]*api.NodePool, error)
 }
 
 // Config holds what is known from the start. EKS is asked for what is empty.
 type Config struct {
 	Kubernetes Kubernetes
-	// CA is in base64.
-	Endpoint, CA   string
+	Endpoint   string
+	// CA reads the certificate authority as it now is. It may give none.
+	CA             func() ([]byte, error)
 	VersionFromEKS bool
 }
 
@@ -42,9 +47,10 @@ type Finder struct {
 	config  Config
 
 	mutex sync.Mutex
-	// Neither changes in a cluster's life, and a launch should not wait on either twice.
+	// A launch should not wait on any of these. Only the authority changes in a cluster's life.
 	described *types.Cluster
 	dns       *netip.Addr
+	authority []byte
 }
 
 // NewFinder makes a finder that has asked nothing yet.
@@ -74,9 +80,16 @@ func (f *Finder) Version(ctx context.Context) (string, error) {
 // For returns what a family's user data needs. A cluster that is not on EKS works if its endpoint
 // and certificate authority are given, except with AL2023.
 func (f *Finder) For(ctx context.Context, family api.AMIFamily) (userdata.Cluster, error) {
+	authority := f.lastCA()
+	if len(authority) == 0 {
+		var err error
+		if authority, err = f.RereadCA(ctx, family); err != nil {
+			return userdata.Cluster{}, err
+		}
+	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	c := userdata.Cluster{Name: f.account.Cluster, Endpoint: f.config.Endpoint, CA: f.config.CA}
+	c := userdata.Cluster{Name: f.account.Cluster, Endpoint: f.config.Endpoint, CA: base64.StdEncoding.EncodeToString(authority)}
 	if f.dns == nil {
 		address, err := f.config.Kubernetes.DNS(ctx)
 		if err != nil {
@@ -88,7 +101,7 @@ func (f *Finder) For(ctx context.Context, family api.AMIFamily) (userdata.Cluste
 	if family == api.FamilyCustom {
 		return c, nil
 	}
-	if family == api.FamilyAL2023 || c.Endpoint == "" || c.CA == "" {
+	if family == api.FamilyAL2023 || c.Endpoint == "" {
 		if f.described == nil {
 			described, err := f.describe(ctx)
 			if err != nil {
@@ -98,18 +111,60 @@ func (f *Finder) For(ctx context.Context, family api.AMIFamily) (userdata.Cluste
 		}
 		fillFrom(f.described, &c)
 	}
-	if _, err := base64.StdEncoding.DecodeString(c.CA); err != nil || c.CA == "" || c.Endpoint == "" {
+	if c.CA == "" || c.Endpoint == "" {
 		f.described = nil
 		return c, errors.New("the cluster's endpoint or certificate authority is not known: set CLUSTER_ENDPOINT, and CLUSTER_CA_BUNDLE in base64")
 	}
 	return c, nil
 }
 
+// RereadCA reads the certificate authority again, for the launches from now on. If that fails, it returns
+// the last one as well as the error. EKS is not asked for a family whose user data is not karp's.
+func (f *Finder) RereadCA(ctx context.Context, family api.AMIFamily) ([]byte, error) {
+	authority, err := f.config.CA()
+	if err == nil && len(authority) == 0 {
+		if family == api.FamilyCustom {
+			return nil, nil
+		}
+		var described *types.Cluster
+		if described, err = f.describe(ctx); err == nil && described.CertificateAuthority != nil {
+			authority, err = base64.StdEncoding.DecodeString(aws.ToString(described.CertificateAuthority.Data))
+		}
+	}
+	if err != nil {
+		return f.lastCA(), fmt.Errorf("reading the cluster's certificate authority: %w", err)
+	}
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if len(authority) > 0 {
+		f.authority = authority
+	}
+	return f.authority, nil
+}
+
+func (f *Finder) lastCA() []byte {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.authority
+}
+
+// PoolsOf returns the pools that launch from a node class.
+func (f *Finder) PoolsOf(ctx context.Context, class string) ([]*pb.Pool, error) {
+	all, err := f.config.Kubernetes.Pools(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("listing the NodePools: %w", err)
+	}
+	var pools []*pb.Pool
+	for _, pool := range all {
+		if ref := pool.Spec.Template.Spec.NodeClassRef; ref.Name == class && ref.Group == api.AWSGroup && pool.DeletionTimestamp == nil {
+			pools = append(pools, projection.Pool(pool).Object.GetPool())
+		}
+	}
+	return pools, nil
+}
+
 func fillFrom(described *types.Cluster, c *userdata.Cluster) {
 	c.Endpoint = cmp.Or(c.Endpoint, aws.ToString(described.Endpoint))
-	if described.CertificateAuthority != nil {
-		c.CA = cmp.Or(c.CA, aws.ToString(described.CertificateAuthority.Data))
-	}
 	if network := described.KubernetesNetworkConfig; network != nil {
 		c.ServiceCIDR = cmp.Or(aws.ToString(network.ServiceIpv4Cidr), aws.ToString(network.ServiceIpv6Cidr))
 	}

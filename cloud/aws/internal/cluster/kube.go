@@ -9,10 +9,12 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"time"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/settings"
 )
 
@@ -20,9 +22,7 @@ import (
 func ConfigOf(run *settings.Run, kube *rest.Config) (Config, error) {
 	kube = rest.CopyConfig(kube)
 	kube.Timeout = 30 * time.Second
-	if err := rest.LoadTLSFiles(kube); err != nil {
-		return Config{}, err
-	}
+	// The files are left for the client to load, so that it too follows a new authority.
 	client, err := rest.HTTPClientFor(kube)
 	if err != nil {
 		return Config{}, err
@@ -31,25 +31,34 @@ func ConfigOf(run *settings.Run, kube *rest.Config) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	config := Config{Kubernetes: apiServer{client, base}, Endpoint: run.ClusterEndpoint, CA: run.ClusterCABundle, VersionFromEKS: run.EKSControlPlane}
-	if config.CA == "" {
-		config.CA = base64.StdEncoding.EncodeToString(kube.CAData)
-	} else if _, err := base64.StdEncoding.DecodeString(config.CA); err != nil {
+	given, err := base64.StdEncoding.DecodeString(run.ClusterCABundle)
+	if err != nil {
 		return Config{}, fmt.Errorf("--cluster-ca-bundle is not in base64: %w", err)
 	}
-	return config, nil
+	if len(given) == 0 {
+		given = kube.CAData
+	}
+	authority := func() ([]byte, error) {
+		if len(given) > 0 || kube.CAFile == "" {
+			return given, nil
+		}
+		// In a pod, the kubelet keeps this file current.
+		return os.ReadFile(kube.CAFile)
+	}
+	return Config{Kubernetes: apiServer{client, base}, Endpoint: run.ClusterEndpoint, CA: authority, VersionFromEKS: run.EKSControlPlane}, nil
 }
 
-// apiServer reads two fields, for which a typed client would be a lot to link and start.
+// apiServer reads three things, for which a typed client would be a lot to link and start.
 type apiServer struct {
 	client *http.Client
 	base   *url.URL
 }
 
-// answer holds both fields.
+// answer holds all three.
 type answer struct {
 	GitVersion string
 	Spec       struct{ ClusterIP string }
+	Items      []json.RawMessage
 }
 
 func (s apiServer) get(ctx context.Context, path string) (a answer, status int, err error) {
@@ -65,7 +74,7 @@ func (s apiServer) get(ctx context.Context, path string) (a answer, status int, 
 	if response.StatusCode != http.StatusOK {
 		return a, response.StatusCode, fmt.Errorf("the API server answered %s", response.Status)
 	}
-	err = json.NewDecoder(io.LimitReader(response.Body, 4<<20)).Decode(&a)
+	err = json.NewDecoder(io.LimitReader(response.Body, 64<<20)).Decode(&a)
 	return a, response.StatusCode, err
 }
 
@@ -81,4 +90,16 @@ func (s apiServer) DNS(ctx context.Context) (netip.Addr, error) {
 	}
 	address, _ := netip.ParseAddr(a.Spec.ClusterIP) // A headless Service has none.
 	return address, err
+}
+
+func (s apiServer) Pools(ctx context.Context) ([]*api.NodePool, error) {
+	a, _, err := s.get(ctx, "apis/"+api.APIVersion+"/nodepools")
+	var pools []*api.NodePool
+	for _, item := range a.Items {
+		// One that does not fit karp's types launches nothing, and the observer reports it.
+		if pool := new(api.NodePool); json.Unmarshal(item, pool) == nil {
+			pools = append(pools, pool)
+		}
+	}
+	return pools, err
 }

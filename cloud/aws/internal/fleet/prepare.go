@@ -21,6 +21,8 @@ import (
 // Launcher is safe for concurrent use.
 type Launcher struct {
 	Addresses Addresses
+	// OpenReservations lets instances use up any open capacity reservation that matches them. It is set before the first use.
+	OpenReservations bool
 
 	account   *account.Account
 	templates templates
@@ -37,8 +39,8 @@ func NewLauncher(a *account.Account) *Launcher {
 
 // Fit is how a class runs one instance type.
 type Fit struct {
-	Image   string
-	MaxPods int32
+	Image, ImageName string
+	MaxPods          int32
 }
 
 // Class is a node class whose status is resolved.
@@ -96,7 +98,7 @@ func (l *Launcher) draft(launch *pb.Launch, class *Class) (r *request, inputs []
 			if at = len(fits); at == maxTemplates {
 				continue
 			}
-			base.image, base.node.MaxPods = fit.Image, fit.MaxPods
+			base.image, base.node.ImageName, base.node.MaxPods = fit.Image, fit.ImageName, fit.MaxPods
 			input, err := new(base).input()
 			if err != nil {
 				return nil, nil, nil, err
@@ -165,6 +167,8 @@ func (l *Launcher) blueprintOf(launch *pb.Launch, class *Class) blueprint {
 		profile: class.Status.InstanceProfile,
 		spot:    capacityType == pb.CapacityType_CAPACITY_TYPE_SPOT,
 		tags:    l.account.ClassTags(class.Name, class.Spec.Tags),
+
+		enclaves: launch.Enclaves, openReservations: l.OpenReservations,
 	}
 	b.tags[account.TagPool] = launch.Pool
 	delete(b.tags, account.TagLaunch)

@@ -28,13 +28,17 @@ type blueprint struct {
 	profile string
 	groups  []string
 	spot    bool
+	// enclaves turns on Nitro Enclaves.
+	enclaves bool
+	// openReservations lets an instance use up a capacity reservation that happens to match it.
+	openReservations bool
 	// tags leave out the launch's own, so that launches share templates.
 	tags account.Tags
 }
 
 // input gives the call that makes the template. Its name is a hash of all the rest.
 func (b *blueprint) input() (*ec2.CreateLaunchTemplateInput, error) {
-	text, err := userdata.Render(b.node)
+	text, _, err := userdata.Render(b.node)
 	if err != nil {
 		return nil, err
 	}
@@ -47,14 +51,21 @@ func (b *blueprint) input() (*ec2.CreateLaunchTemplateInput, error) {
 		MetadataOptions:     metadataOptions(spec.MetadataOptions),
 		BlockDeviceMappings: blockDevices(machine.Disks(spec)),
 		NetworkInterfaces:   []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{b.primaryInterface()},
+		Placement:           &types.LaunchTemplatePlacementRequest{Tenancy: types.TenancyDefault},
+		EnclaveOptions:      &types.LaunchTemplateEnclaveOptionsRequest{Enabled: &b.enclaves},
 		TagSpecifications:   []types.LaunchTemplateTagSpecificationRequest{{ResourceType: types.ResourceTypeNetworkInterface, Tags: b.tags.List()}},
 	}
 	if b.spot {
 		data.TagSpecifications = append(data.TagSpecifications,
 			types.LaunchTemplateTagSpecificationRequest{ResourceType: types.ResourceTypeSpotInstancesRequest, Tags: b.tags.List()})
 	}
-	if model.Labels(b.node.Labels).Value(machine.LabelTenancy) == string(types.TenancyDedicated) {
-		data.Placement = &types.LaunchTemplatePlacementRequest{Tenancy: types.TenancyDedicated}
+	if model.Labels(b.node.Labels).Value(model.LabelTenancy) == model.TenancyDedicated {
+		data.Placement.Tenancy = types.TenancyDedicated
+	}
+	if !b.openReservations {
+		data.CapacityReservationSpecification = &types.LaunchTemplateCapacityReservationSpecificationRequest{
+			CapacityReservationPreference: types.CapacityReservationPreferenceNone,
+		}
 	}
 	if spec.CPUOptions != nil && spec.CPUOptions.NestedVirtualization != "" {
 		data.CpuOptions = &types.LaunchTemplateCpuOptionsRequest{NestedVirtualization: types.NestedVirtualizationSpecification(spec.CPUOptions.NestedVirtualization)}

@@ -1,8 +1,10 @@
 package nodeclass
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +12,7 @@ import (
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 const (
@@ -19,6 +22,8 @@ const (
 	conditionProfile = "InstanceProfileReady"
 
 	reasonCallFailed = "AWSCallFailed"
+
+	maxWarningsBytes = 4096
 )
 
 // mistakeError is something wrong with a class, as against a failure of AWS.
@@ -42,6 +47,15 @@ type verdict struct {
 	now        time.Time
 	conditions []metav1.Condition
 	failures   []error
+	// warnings do not keep the class from being Ready. warnedOf is the reason of the first.
+	warnings []string
+	warnedOf string
+}
+
+func (v *verdict) warn(reason string, messages ...string) {
+	if len(messages) > 0 {
+		v.warnedOf, v.warnings = cmp.Or(v.warnedOf, reason), append(v.warnings, messages...)
+	}
 }
 
 func (v *verdict) previous(conditionType string) metav1.Condition {
@@ -96,12 +110,15 @@ func (v *verdict) worst() (metav1.Condition, bool) {
 	return metav1.Condition{}, false
 }
 
-// conclude adds the condition that sums up the others.
+// conclude adds the condition that sums up the others, and one for any warnings.
 func (v *verdict) conclude() []metav1.Condition {
 	if worst, found := v.worst(); found {
 		v.set(model.ConditionReady, worst.Status, worst.Reason, worst.Message)
 	} else {
 		v.record(model.ConditionReady, nil)
+	}
+	if len(v.warnings) > 0 {
+		v.set(model.ConditionConfigurationSound, metav1.ConditionFalse, v.warnedOf, phrase.Clip(strings.Join(v.warnings, "; "), maxWarningsBytes))
 	}
 	return v.conditions
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"github.com/karp-sh/karp/cloud/aws/internal/fleet"
 	"github.com/karp-sh/karp/cloud/aws/internal/instances"
 	"github.com/karp-sh/karp/cloud/aws/internal/inventory"
+	"github.com/karp-sh/karp/cloud/aws/internal/userdata"
 	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
@@ -26,8 +28,8 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// dryRunLife is how long a dry run that passed is trusted.
-const dryRunLife = time.Hour
+// tidyPeriod spares IAM and EC2 a search for leftovers at each resolution.
+const tidyPeriod = 5 * time.Minute
 
 // Resolver is safe for concurrent use.
 type Resolver struct {
@@ -37,6 +39,8 @@ type Resolver struct {
 	Instances *instances.Service
 	Launcher  *fleet.Launcher
 	NoDryRuns bool
+	// ImageLife and SubnetLife are how long what a class's terms selected is used before AWS is asked again.
+	ImageLife, SubnetLife time.Duration
 
 	mutex    sync.Mutex
 	memories map[string]*memory
@@ -45,9 +49,13 @@ type Resolver struct {
 // memory is what is kept of one class. Losing it costs only time.
 type memory struct {
 	// busy is held for the whole of a resolution or a release.
-	busy            sync.Mutex
-	dryRunKey       string
-	dryRunAt        time.Time
+	busy     sync.Mutex
+	images   selection[api.AMI]
+	subnets  selection[api.Subnet]
+	answers  map[string]answer
+	tidiedAt time.Time
+	// tidiedFor is the instance profile that the class then had.
+	tidiedFor       string
 	retiredProfiles map[string]time.Time
 }
 
@@ -58,7 +66,7 @@ func (r *Resolver) recall(class *api.EC2NodeClass) *memory {
 		r.memories = map[string]*memory{}
 	}
 	if r.memories[class.Name] == nil {
-		r.memories[class.Name] = &memory{}
+		r.memories[class.Name] = &memory{answers: map[string]answer{}}
 	}
 	return r.memories[class.Name]
 }
@@ -81,21 +89,30 @@ func (r *Resolver) Resolve(ctx context.Context, class *api.EC2NodeClass, readOnl
 	if _, err := r.Inventory.Latest(ctx); err != nil {
 		return class.Status, nil, err
 	}
-	v.record(conditionImages, r.resolveImages(ctx, class, status))
-	v.record(conditionSubnets, r.resolveSubnets(ctx, class, status))
+	v.record(conditionImages, memory.images.refresh(v, r.ImageLife, &status.AMIs, func() error { return r.resolveImages(ctx, class, status) }))
+	v.record(conditionSubnets, memory.subnets.refresh(v, r.SubnetLife, &status.Subnets, func() error { return r.resolveSubnets(ctx, class, status) }))
 	v.record(conditionGroups, r.resolveGroups(ctx, class, status))
 	v.record(conditionProfile, r.resolveProfile(ctx, class, status, readOnly))
+	authority, err := r.Cluster.RereadCA(ctx, class.Spec.Family())
+	if err != nil {
+		v.failures = append(v.failures, err)
+	}
 	sizes, fits, err := r.fit(ctx, resolved)
+	if sizes != nil {
+		sizes.Hashes = projection.ClusterHashes(authority)
+	}
 	if _, waiting := v.worst(); waiting && err == nil {
 		v.set(model.ConditionValidation, metav1.ConditionUnknown, "DependenciesNotReady", "it is checked once the other conditions are true")
 	} else if err != nil {
 		v.record(model.ConditionValidation, err)
 	} else {
-		r.validate(ctx, &fleet.Class{EC2NodeClass: resolved, Fits: fits}, v, readOnly)
+		v.record(model.ConditionValidation, r.validate(ctx, &fleet.Class{EC2NodeClass: resolved, Fits: fits}, v, readOnly))
 	}
-	if !readOnly {
+	if !readOnly && (v.now.Sub(memory.tidiedAt) >= tidyPeriod || memory.tidiedFor != status.InstanceProfile) {
 		if err := r.tidy(ctx, resolved); err != nil {
 			v.failures = append(v.failures, fmt.Errorf("tidying up: %w", err))
+		} else {
+			memory.tidiedAt, memory.tidiedFor = v.now, status.InstanceProfile
 		}
 	}
 	if ctx.Err() != nil {
@@ -176,7 +193,7 @@ func (r *Resolver) fit(ctx context.Context, class *api.EC2NodeClass) (*pb.ClassS
 		if at < 0 || size.Capacity.Pods == 0 {
 			return true
 		}
-		fits[size.InstanceType] = fleet.Fit{Image: class.Status.AMIs[at].ID, MaxPods: int32(min(size.Capacity.Pods, math.MaxInt32))} //nolint:gosec // Bounded.
+		fits[size.InstanceType] = fleet.Fit{Image: class.Status.AMIs[at].ID, ImageName: class.Status.AMIs[at].Name, MaxPods: int32(min(size.Capacity.Pods, math.MaxInt32))} //nolint:gosec // Bounded.
 		// karp attaches no EFA interface, so a node launched for a pod that wants one would never serve it.
 		size.Capacity = model.ResourcesOf(size.Capacity).With(machine.ResourceEFA, 0).Proto()
 		size.Allocatable = model.ResourcesOf(size.Allocatable).With(machine.ResourceEFA, 0).Proto()
@@ -201,35 +218,22 @@ func serves(image api.AMI, labels model.Labels) bool {
 	})
 }
 
-// validate writes a launch from the class and, unless it may not, has EC2 try it dry.
-func (r *Resolver) validate(ctx context.Context, class *fleet.Class, v *verdict, readOnly bool) {
-	var err error
+// validate writes the class's user data and, unless it may not, has EC2 try launches dry.
+func (r *Resolver) validate(ctx context.Context, class *fleet.Class, v *verdict, readOnly bool) (err error) {
 	if class.Cluster, err = r.Cluster.For(ctx, class.Spec.Family()); err != nil {
-		v.record(model.ConditionValidation, err)
-		return
+		return err
 	}
-	rehearsal, err := r.Launcher.Rehearse(class)
+	if len(class.Fits) == 0 {
+		return mistake("InvalidConfiguration", "no instance type suits the class's images and options")
+	}
+	fit := class.Fits[slices.Min(slices.Collect(maps.Keys(class.Fits)))]
+	_, warnings, err := userdata.Render(userdata.Node{Cluster: class.Cluster, Class: &class.Spec, MaxPods: fit.MaxPods, ImageName: fit.ImageName})
 	if err != nil {
-		v.record(model.ConditionValidation, mistake("InvalidConfiguration", err.Error()))
-		return
+		return mistake("InvalidConfiguration", err.Error())
 	}
-	memory := r.recall(class.EC2NodeClass)
-	if readOnly || r.NoDryRuns || memory.dryRunKey == rehearsal.Key() && v.now.Sub(memory.dryRunAt) < dryRunLife {
-		v.record(model.ConditionValidation, nil)
-		return
+	v.warn("UserDataIgnored", warnings...)
+	if readOnly || r.NoDryRuns {
+		return nil
 	}
-	switch action, err := rehearsal.Run(ctx); {
-	case account.IsDenied(err):
-		v.record(model.ConditionValidation, mistake(action+"AuthCheckFailed", err.Error()))
-	case account.IsMistake(err) && action == "CreateLaunchTemplate":
-		v.record(model.ConditionValidation, mistake("InvalidConfiguration", err.Error()))
-	case err == nil || account.IsMistake(err):
-		// Any other refusal is of the stand-in instance type, or of a profile too new for EC2 to see.
-		memory.dryRunKey, memory.dryRunAt = rehearsal.Key(), v.now
-		v.record(model.ConditionValidation, nil)
-	default:
-		// A dry run that cannot be made is no reason to keep real launches from trying.
-		v.failures = append(v.failures, fmt.Errorf("dry run: %w", err))
-		v.record(model.ConditionValidation, nil)
-	}
+	return r.rehearse(ctx, class, v)
 }

@@ -76,13 +76,15 @@ func TestDryRuns(t *testing.T) {
 			t.Errorf("a read-only resolution called %s", action)
 		}
 	}
-	f.Inject("ec2:RunInstances dry", 1, awstest.Fail(http.StatusForbidden, "UnauthorizedOperation"))
+	f.Inject("ec2:RunInstances dry", awstest.Always, awstest.Fail(http.StatusForbidden, "UnauthorizedOperation"))
 	if f.resolve(); f.ready().Reason != "RunInstancesAuthCheckFailed" {
 		t.Errorf("Ready: %+v", f.ready())
 	}
+	f.Heal("ec2:RunInstances dry")
+	denied := f.Calls("ec2:RunInstances dry")
 	f.resolve()
 	f.resolve()
-	if calls := f.Calls("ec2:RunInstances dry"); f.ready().Status != "True" || calls != 2 || len(f.Templates())+len(f.running()) > 0 {
+	if calls := f.Calls("ec2:RunInstances dry") - denied; f.ready().Status != "True" || calls != 1 || len(f.Templates())+len(f.running()) > 0 {
 		t.Errorf("%d dry runs left %d templates; Ready: %+v", calls, len(f.Templates()), f.ready())
 	}
 }

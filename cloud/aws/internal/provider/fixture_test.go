@@ -30,7 +30,9 @@ const (
 	zoneA       = "us-east-1a"
 )
 
-type kubernetes struct{}
+type kubernetes struct{ pools *[]*api.NodePool }
+
+func (k kubernetes) Pools(context.Context) ([]*api.NodePool, error) { return *k.pools, nil }
 
 func (kubernetes) Version(context.Context) (string, error) {
 	return "v" + awstest.KubernetesVersion + ".3-eks-1", nil
@@ -42,6 +44,7 @@ type fixture struct {
 	*awstest.Account
 	cloud.Provider
 	class  *api.EC2NodeClass
+	pools  []*api.NodePool
 	config Config
 	sdk    aws.Config
 	// ahead is how far the provider's clock has been moved.
@@ -65,7 +68,7 @@ func newFixture(t *testing.T) *fixture {
 			SecurityGroupSelectorTerms: []api.SecurityGroupSelectorTerm{{Tags: discovery}},
 		},
 	}
-	f.config = Config{Cluster: cluster.Config{Kubernetes: kubernetes{}, CA: "Y2E="}, Overheads: machine.DefaultOverheads(), Queue: f.Cluster}
+	f.config = Config{Cluster: cluster.Config{Kubernetes: kubernetes{&f.pools}, CA: func() ([]byte, error) { return []byte("ca"), nil }}, Overheads: machine.DefaultOverheads(), Queue: f.Cluster}
 	f.sdk = f.Config(awstest.ControllerKey)
 	f.restart()
 	return f

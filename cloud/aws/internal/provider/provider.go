@@ -3,6 +3,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/karp-sh/karp/cloud"
@@ -25,6 +26,10 @@ type Config struct {
 	// Queue is empty if there is no interruption queue.
 	Queue                  string
 	IsolatedVPC, NoDryRuns bool
+	// OpenReservations lets instances use up any open capacity reservation that matches them.
+	OpenReservations bool
+	// ImageLife and SubnetLife are how long what a class selected is used before AWS is asked again.
+	ImageLife, SubnetLife time.Duration
 }
 
 type provider struct {
@@ -38,9 +43,11 @@ type provider struct {
 // New makes the provider. It sends nothing.
 func New(a *account.Account, config Config) cloud.Provider {
 	p := &provider{inventory: inventory.New(a, config.Overheads, config.IsolatedVPC), instances: instances.New(a), launcher: fleet.NewLauncher(a)}
+	p.launcher.OpenReservations = config.OpenReservations
 	p.classes = &nodeclass.Resolver{
 		Account: a, Cluster: cluster.NewFinder(a, config.Cluster), NoDryRuns: config.NoDryRuns,
 		Inventory: p.inventory, Instances: p.instances, Launcher: p.launcher,
+		ImageLife: config.ImageLife, SubnetLife: config.SubnetLife,
 	}
 	if config.Queue != "" {
 		p.queue = queue.New(a, config.Queue)
@@ -58,6 +65,15 @@ func (p *provider) Catalog(ctx context.Context) (*pb.Catalog, error) {
 
 func (p *provider) ResolveClass(ctx context.Context, class *api.EC2NodeClass, readOnly bool) (api.EC2NodeClassStatus, *pb.ClassSizes, error) {
 	return p.classes.Resolve(ctx, class, readOnly)
+}
+
+// DryRun asks EC2 whether a pool could launch from a class. It takes what New made.
+func DryRun(ctx context.Context, made cloud.Provider, class *api.EC2NodeClass, pool *api.NodePool) error {
+	p, ours := made.(*provider)
+	if !ours {
+		return errors.New("a dry run needs the provider for AWS")
+	}
+	return p.classes.DryRun(ctx, class, pool)
 }
 
 func (p *provider) ReleaseClass(ctx context.Context, class *api.EC2NodeClass) error {

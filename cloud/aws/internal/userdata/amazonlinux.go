@@ -42,7 +42,7 @@ func (j *joining) forNodeadm() (string, error) {
 	if j.cluster.ServiceCIDR == "" {
 		return "", errors.New("AL2023 needs the cluster's service CIDR, which EKS did not give")
 	}
-	parts, err := ownParts(j.own, func(text string) string {
+	parts, err := j.ownParts(func(text string) string {
 		if strings.Contains(text, "node.eks.aws/") && yaml.Unmarshal([]byte(text), &struct{}{}) == nil {
 			return typeNodeConfig
 		}
@@ -69,7 +69,7 @@ func (j *joining) forNodeadm() (string, error) {
 
 // forBootstrapScript writes AL2's form: the user's parts, then a call of the image's own script.
 func (j *joining) forBootstrapScript() (string, error) {
-	parts, err := ownParts(j.own, func(string) string { return typeShell })
+	parts, err := j.ownParts(func(string) string { return typeShell })
 	if err != nil {
 		return "", err
 	}

@@ -3,14 +3,18 @@ package userdata
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/karp-sh/karp/internal/text/describe"
 )
 
 // table is a TOML table. Its values are whatever the user wrote.
 type table = map[string]any
 
-// forBottlerocket writes our settings over the user's, and keeps all others.
+// forBottlerocket writes our settings over the user's, and keeps the others but for unknown keys.
 func (j *joining) forBottlerocket() (string, error) {
 	document := table{}
 	if err := toml.Unmarshal([]byte(j.own), &document); err != nil {
@@ -19,6 +23,9 @@ func (j *joining) forBottlerocket() (string, error) {
 			return "", fmt.Errorf("userData is not valid TOML at line %d, column %d", line, column)
 		}
 		return "", errors.New("userData is not valid TOML")
+	}
+	if dropped := bottlerocketKeys().prune(document, ""); len(dropped) > 0 {
+		j.warnings = append(j.warnings, "userData has keys that karp, like Karpenter, does not know and leaves out: "+describe.List(dropped))
 	}
 	labels, err := tableAt(document, "settings", "kubernetes", "node-labels")
 	if err != nil {
@@ -34,14 +41,36 @@ func (j *joining) forBottlerocket() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		// Naming the folders works on every version that has the command.
-		commands["000-mount-instance-storage"] = table{"mode": "always", "essential": true, "commands": [][]string{
-			{"apiclient", "ephemeral-storage", "init"},
-			{"apiclient", "ephemeral-storage", "bind", "--dirs", "/var/lib/containerd", "/var/lib/kubelet", "/var/log/pods"},
-		}}
+		bind := []string{"apiclient", "ephemeral-storage", "bind"}
+		if !knowsItsFolders(j.release) {
+			bind = append(bind, "--dirs", "/var/lib/containerd", "/var/lib/kubelet", "/var/log/pods")
+		}
+		commands["000-mount-instance-storage"] = table{
+			"mode": "always", "essential": true, "commands": [][]string{{"apiclient", "ephemeral-storage", "init"}, bind},
+		}
 	}
 	text, err := toml.Marshal(document)
 	return string(text), err
+}
+
+// releaseOf goes by the alias, or else by a name such as bottlerocket-aws-k8s-1.33-x86_64-v1.46.0-431fe75a.
+func releaseOf(node Node) string {
+	if _, release := node.Class.Alias(); release != "" {
+		return release
+	}
+	for word := range strings.SplitSeq(node.ImageName, "-") {
+		// In a name of the user's own, a version may be of anything.
+		if _, err := version.ParseSemantic(word); err == nil && word[0] == 'v' && strings.Contains(node.ImageName, "bottlerocket") {
+			return word
+		}
+	}
+	return ""
+}
+
+// knowsItsFolders reports whether a release can bind every folder that belongs on local disks, SOCI's too, with none named.
+func knowsItsFolders(release string) bool {
+	parsed, err := version.ParseSemantic(release)
+	return release == "latest" || err == nil && parsed.AtLeast(version.MajorMinor(1, 46))
 }
 
 func (j *joining) setKubernetes(settings table) {

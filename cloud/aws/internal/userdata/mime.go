@@ -31,14 +31,19 @@ func newPart(contentType, body string) part {
 }
 
 // ownParts splits a class's user data. plainType gives the type of text that does not name its own.
-func ownParts(text string, plainType func(string) string) ([]part, error) {
+func (j *joining) ownParts(plainType func(string) string) ([]part, error) {
+	text := withoutReturns(j.own)
 	// cloud-init finds a part's kind, and the kernel a script's interpreter, only at the very start.
-	trimmed := strings.TrimLeft(text, "\ufeff \t\r\n")
+	trimmed := strings.TrimLeft(text, "\ufeff \t\n")
 	switch lower := strings.ToLower(trimmed); {
 	case trimmed == "":
 		return nil, nil
 	case strings.HasPrefix(lower, "mime-version:"), strings.HasPrefix(lower, "content-type:"):
-		return splitMIME(trimmed)
+		parts, err := splitMIME(trimmed)
+		if err == nil && len(parts) == 0 {
+			j.warnings = append(j.warnings, "userData is a MIME document with no part, so none of it reaches a node; check its boundary")
+		}
+		return parts, err
 	case strings.HasPrefix(lower, "#cloud-config"):
 		return []part{newPart(typeCloudConfig, trimmed)}, nil
 	case strings.HasPrefix(lower, "#cloud-boothook"):
@@ -49,6 +54,9 @@ func ownParts(text string, plainType func(string) string) ([]part, error) {
 		return []part{newPart(plainType(text), text)}, nil
 	}
 }
+
+// withoutReturns mends text from Windows: the kernel would take "#!/bin/bash\r" for the name of a program.
+func withoutReturns(text string) string { return strings.ReplaceAll(text, "\r", "") }
 
 func splitMIME(text string) ([]part, error) {
 	message, err := mail.ReadMessage(strings.NewReader(text))
@@ -67,7 +75,8 @@ func splitMIME(text string) ([]part, error) {
 	for reader := multipart.NewReader(message.Body, parameters["boundary"]); ; {
 		// Raw, so that a part keeps its transfer encoding and the header that names it.
 		next, err := reader.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a document that was cut short.
+		// The EOF is a wrapped one if the last boundary lacks its closing dashes, as in Karpenter's own examples.
+		if errors.Is(err, io.EOF) {
 			return parts, nil
 		} else if err != nil {
 			return nil, errBadMIME
@@ -89,7 +98,7 @@ func joinMIME(parts []part) (string, error) {
 	boundary := fmt.Sprintf("karp-%x", hash.Sum(nil)[:12])
 
 	var out strings.Builder
-	fmt.Fprintf(&out, "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=%q\r\n\r\n", boundary)
+	fmt.Fprintf(&out, "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=%q\n\n", boundary)
 	writer := multipart.NewWriter(&out)
 	if err := writer.SetBoundary(boundary); err != nil {
 		return "", err
@@ -104,5 +113,5 @@ func joinMIME(parts []part) (string, error) {
 		}
 	}
 	err := writer.Close()
-	return out.String(), err
+	return withoutReturns(out.String()), err
 }

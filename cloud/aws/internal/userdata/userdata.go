@@ -1,5 +1,6 @@
 // Package userdata writes what an instance needs to join the cluster, merged with a class's own user
-// data. The same input always gives the same bytes. No error quotes the user's text, which may hold secrets.
+// data. The same input always gives the same bytes. No error quotes the user's text, which may hold secrets,
+// and a warning quotes only the names of keys.
 package userdata
 
 import (
@@ -40,6 +41,8 @@ type Node struct {
 	Labels  []*pb.Label
 	Taints  []*pb.Taint
 	MaxPods int32
+	// ImageName may be empty.
+	ImageName string
 }
 
 // joining is a Node in the terms that every family uses.
@@ -50,15 +53,17 @@ type joining struct {
 	labels  map[string]string
 	taints  []corev1.Taint
 	raid    bool
+	// release is the image's, such as v1.46.0 or latest. It is empty if it is not known.
+	release  string
+	warnings []string
 }
 
-// Render returns a node's user data, not yet in base64.
-func Render(node Node) (string, error) {
+// Render returns a node's user data, not yet in base64. The warnings name what it left out of the class's own.
+func Render(node Node) (text string, warnings []string, err error) {
 	j, err := newJoining(node)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
-	var text string
 	switch family := node.Class.Family(); family {
 	case api.FamilyAL2023:
 		text, err = j.forNodeadm()
@@ -72,9 +77,9 @@ func Render(node Node) (string, error) {
 		err = fmt.Errorf("the AMI family %s is not supported", family)
 	}
 	if len(text) > maxBytes {
-		return "", fmt.Errorf("the user data comes to %d bytes, and EC2 takes %d", len(text), maxBytes)
+		return "", j.warnings, fmt.Errorf("the user data comes to %d bytes, and EC2 takes %d", len(text), maxBytes)
 	}
-	return text, err
+	return text, j.warnings, err
 }
 
 func newJoining(node Node) (*joining, error) {
@@ -82,6 +87,7 @@ func newJoining(node Node) (*joining, error) {
 		cluster: node.Cluster,
 		own:     node.Class.UserData,
 		raid:    node.Class.InstanceStorePolicy == api.RAID0,
+		release: releaseOf(node),
 		labels:  map[string]string{model.LabelNoTaintSync: "true"},
 	}
 	if node.Class.Kubelet != nil {

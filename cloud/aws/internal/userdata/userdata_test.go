@@ -27,8 +27,8 @@ func sample(family api.AMIFamily, own string) Node {
 
 func render(t *testing.T, node Node) string {
 	t.Helper()
-	text, err := Render(node)
-	if again, _ := Render(node); err != nil || again != text {
+	text, _, err := Render(node)
+	if again, _, _ := Render(node); err != nil || again != text {
 		t.Fatalf("error %v, or two renderings differ", err)
 	}
 	return text
@@ -175,7 +175,7 @@ func TestNoValueBecomesACommand(t *testing.T) {
 			} {
 				node := sample(family, "")
 				change(&node)
-				if _, err := Render(node); err == nil {
+				if _, _, err := Render(node); err == nil {
 					t.Errorf("%s took %q in place %d", family, text, i)
 				}
 			}
@@ -191,7 +191,7 @@ func TestErrorsDoNotQuoteUserData(t *testing.T) {
 		"secret = 1\nsecret = 2": api.FamilyBottlerocket,
 		"settings = 'secret'":    api.FamilyBottlerocket,
 	} {
-		if _, err := Render(sample(family, own)); err == nil || strings.Contains(err.Error(), "secret") {
+		if _, _, err := Render(sample(family, own)); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q gave the error %v", own, err)
 		}
 	}
