@@ -995,6 +995,8 @@ type PodBudget struct {
 	NeverAllows bool `protobuf:"varint,4,opt,name=never_allows,json=neverAllows,proto3" json:"never_allows,omitempty"`
 	// unhealthyPodEvictionPolicy is AlwaysAllow.
 	AllowsUnready bool `protobuf:"varint,5,opt,name=allows_unready,json=allowsUnready,proto3" json:"allows_unready,omitempty"`
+	// Since when it has allowed nothing, by its own status.
+	ExhaustedMs   int64 `protobuf:"varint,6,opt,name=exhausted_ms,json=exhaustedMs,proto3" json:"exhausted_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1062,6 +1064,13 @@ func (x *PodBudget) GetAllowsUnready() bool {
 		return x.AllowsUnready
 	}
 	return false
+}
+
+func (x *PodBudget) GetExhaustedMs() int64 {
+	if x != nil {
+		return x.ExhaustedMs
+	}
+	return 0
 }
 
 type Namespace struct {
@@ -1259,13 +1268,14 @@ const file_karp_v1_workload_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x120\n" +
 	"\btemplate\x18\x02 \x01(\v2\x14.karp.v1.PodTemplateR\btemplate\x124\n" +
 	"\x16containers_without_cpu\x18\x03 \x01(\x05R\x14containersWithoutCpu\x12:\n" +
-	"\x19containers_without_memory\x18\x04 \x01(\x05R\x17containersWithoutMemory\"\xb2\x01\n" +
+	"\x19containers_without_memory\x18\x04 \x01(\x05R\x17containersWithoutMemory\"\xd5\x01\n" +
 	"\tPodBudget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\bselector\x18\x02 \x01(\v2\x11.karp.v1.SelectorR\bselector\x12\x18\n" +
 	"\aallowed\x18\x03 \x01(\x05R\aallowed\x12!\n" +
 	"\fnever_allows\x18\x04 \x01(\bR\vneverAllows\x12%\n" +
-	"\x0eallows_unready\x18\x05 \x01(\bR\rallowsUnready\"G\n" +
+	"\x0eallows_unready\x18\x05 \x01(\bR\rallowsUnready\x12!\n" +
+	"\fexhausted_ms\x18\x06 \x01(\x03R\vexhaustedMs\"G\n" +
 	"\tNamespace\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x06labels\x18\x02 \x03(\v2\x0e.karp.v1.LabelR\x06labels\"_\n" +

@@ -84,12 +84,17 @@ func (b *Blockers) AllAtOnce(pods []*state.Pod, spent map[*pb.PodBudget]int32) *
 	return nil
 }
 
+// brokenMs is how long a budget allows nothing before no drain expects it to allow more soon.
+const brokenMs = 30 * model.Minute
+
 // Stuck reports whether a class's pods will not be evicted in the ordinary course of a drain, so
 // that a spare node for them would stand idle.
 func (b *Blockers) Stuck(class *state.PodClass) bool {
 	budgets := b.Budgets(class)
 	return class.Template.DoNotDisrupt && class.Template.DoNotDisruptForMs == 0 ||
-		len(budgets) > 1 || slices.ContainsFunc(budgets, func(b *pb.PodBudget) bool { return b.NeverAllows })
+		len(budgets) > 1 || slices.ContainsFunc(budgets, func(budget *pb.PodBudget) bool {
+		return budget.NeverAllows || budget.ExhaustedMs != 0 && budget.ExhaustedMs+brokenMs <= b.nowMs
+	})
 }
 
 // Drained reports whether a drain removes the pod at all. One that tolerates the disruption taint

@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
@@ -80,6 +81,9 @@ func PodBudget(budget *policyv1.PodDisruptionBudget) intake.Observation {
 	// The Eviction API refuses while the status is behind the spec.
 	if budget.Status.ObservedGeneration >= budget.Generation {
 		projected.Allowed = max(budget.Status.DisruptionsAllowed, 0)
+	}
+	if c := meta.FindStatusCondition(budget.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Status == metav1.ConditionFalse {
+		projected.ExhaustedMs = timeMs(&c.LastTransitionTime)
 	}
 	return observe(pb.ObjectKind_OBJECT_KIND_POD_BUDGET, budget, &pb.Event{Kind: &pb.Event_PodBudget{PodBudget: projected}})
 }

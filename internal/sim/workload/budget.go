@@ -6,6 +6,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/karp-sh/karp/internal/sim/apiserver"
@@ -83,6 +85,12 @@ func (b *budgets) sync(budget *policyv1.PodDisruptionBudget) {
 	old := budget.Status
 	if old.ObservedGeneration != status.ObservedGeneration || old.ExpectedPods != status.ExpectedPods || old.DesiredHealthy != status.DesiredHealthy ||
 		old.CurrentHealthy != status.CurrentHealthy || old.DisruptionsAllowed != status.DisruptionsAllowed {
+		allowed := metav1.Condition{Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionTrue, Reason: policyv1.SufficientPodsReason, LastTransitionTime: b.Timestamp()}
+		if status.DisruptionsAllowed == 0 {
+			allowed.Status, allowed.Reason = metav1.ConditionFalse, policyv1.InsufficientPodsReason
+		}
+		status.Conditions = slices.Clone(old.Conditions)
+		meta.SetStatusCondition(&status.Conditions, allowed)
 		b.PodBudgets.Edit(key, func(budget *policyv1.PodDisruptionBudget) { budget.Status = status })
 	}
 }

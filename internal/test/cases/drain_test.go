@@ -137,3 +137,11 @@ func TestNoNodeGoesFirstWhileOtherPodsWouldTakeItsRoom(t *testing.T) {
 	equal(t, "evictions", len(r.Evictions), "0")
 	mentions(t, "the explanation", r.explained("node", r.Launches[0].Node, time.Hour), "would take the room")
 }
+
+func TestNoSpareNodeWaitsForEverOnABrokenBudget(t *testing.T) {
+	r := play(t, load(t, "harm/broken-budget"))
+	equal(t, "the price while the budget may yet mend, once it has been broken for long, and at the end",
+		[]int64{r.priceAt(25 * time.Minute), r.priceAt(40 * time.Minute), r.PriceMicros()}, "[200000 100000 100000]")
+	within(t, "the eviction", only(t, "evictions", r.Evictions).At, 65*time.Minute, 67*time.Minute)
+	equal(t, "running pods", r.running(), "1")
+}

@@ -87,17 +87,9 @@ func (r *referee) judgeClaim(claim *api.NodeClaim) {
 		return t.Key != "dedicated" && (t.Key != surplusTaint || !r.canSpare(node))
 	}):
 		r.fail("leak: node %s keeps the taints %v", node.Name, node.Spec.Taints)
-	case len(work) == 0 && r.lives[claim.Name].protected == 0 && r.budgetsAllow(claim.Labels[poolLabel], api.ReasonEmpty) && !r.crashesHoldADrain():
+	case len(work) == 0 && r.lives[claim.Name].protected == 0 && r.budgetsAllow(claim.Labels[poolLabel], api.ReasonEmpty):
 		r.fail("leak: empty node %s stays", node.Name)
 	}
-}
-
-// crashesHoldADrain reports whether a crashing pod is still to leave its node. Kubernetes evicts none
-// while its budget is broken, and the node that was bought for it waits.
-func (r *referee) crashesHoldADrain() bool {
-	return slices.ContainsFunc(r.Cluster.Claims.List(), func(claim *api.NodeClaim) bool {
-		return claim.DeletionTimestamp != nil && slices.ContainsFunc(r.workOn(claim.Status.ProviderID), func(pod *apiserver.Pod) bool { return r.crashing[apiserver.KeyOf(pod)] != 0 })
-	})
 }
 
 // canSpare reports whether a node is drifted or lacks a daemon, or the CPUs of its pool's other nodes add up to what the pool's pods request.
