@@ -22,6 +22,18 @@ func TestATrickleGetsNodesSizedForThePool(t *testing.T) {
 	within(t, "evictions, at most those of the one small node", len(r.Evictions), 0, 2)
 }
 
+func TestARampEndsInNoTinyNodeForEachBatch(t *testing.T) {
+	given := load(t, "living/trickle")
+	step := given.Timeline[0]
+	given.Duration, given.Timeline = 3*time.Minute, nil
+	burst := play(t, given)
+	equal(t, "the price of the first batch alone, which is a tight fit", burst.PriceMicros(), "3000000")
+	step.At, step.Every, step.Times = 5*time.Second, 5*time.Second, 5
+	given.Timeline = []scenario.Step{step}
+	equal(t, "launches for five pods that follow it", len(play(t, given).Launches)-len(burst.Launches), "1")
+	equal(t, "those at an eviction price of 0", len(play(t, eager(given)).Launches)-len(burst.Launches), "3")
+}
+
 func TestALivingPoolSteersAheadUntilItIsCalm(t *testing.T) {
 	given := load(t, "living/trickle")
 	given.Duration = 2 * time.Hour

@@ -1,6 +1,7 @@
 package disrupt
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
@@ -25,6 +26,8 @@ func (r *review) tend() {
 	for name := range r.S.Pools.All() {
 		waiting = append(waiting, r.steerPool(name)...)
 	}
+	// A budget may let only a few go at a time.
+	slices.SortStableFunc(waiting, func(a, b *state.Host) int { return cmp.Compare(r.S.Cost(b), r.S.Cost(a)) })
 	for _, h := range waiting {
 		if r.spent() {
 			break

@@ -40,12 +40,7 @@ func Survey(s *state.State, nowMs int64) Fleets {
 		if f == nil {
 			continue
 		}
-		f.Demand = f.Demand.Plus(h.Work(), 1)
-		for _, held := range h.Memory.Reserved {
-			if class := s.PodClasses.Get(held.Template); class != nil && class.Unschedulable > 0 && state.OwnerOf(held) == state.Pending {
-				f.Demand = f.Demand.Plus(class.Requests, int(held.Count))
-			}
-		}
+		f.Demand = f.Demand.Plus(demandOn(s, h), 1)
 		if !h.MarkedForDeletion() {
 			f.held = f.held.Plus(h.Capacity(), h.Offering.GetCapacityType(), 1)
 		}
@@ -54,6 +49,17 @@ func Survey(s *state.State, nowMs int64) Fleets {
 		}
 	}
 	return fleets
+}
+
+// demandOn returns what a host's pods request, with the pending ones that it holds room for.
+func demandOn(s *state.State, h *state.Host) model.Resources {
+	demand := h.Work()
+	for _, held := range h.Memory.Reserved {
+		if class := s.PodClasses.Get(held.Template); class != nil && class.Unschedulable > 0 && state.OwnerOf(held) == state.Pending {
+			demand = demand.Plus(class.Requests, int(held.Count))
+		}
+	}
+	return demand
 }
 
 func stays(h *state.Host) bool {

@@ -10,8 +10,10 @@ import (
 const (
 	// overlapMs is about how long a replacement runs beside the nodes that it replaces.
 	overlapMs = 3 * model.Minute
-	// shortestWaitMs lets a dip pass, however deep it is. longestWaitMs keeps the arithmetic in range.
-	shortestWaitMs, longestWaitMs = model.Minute, 365 * model.Day
+	// A dip is let pass, however deep it is, for the pool's consolidateAfter within these bounds.
+	shortestDipMs, longestDipMs = 30 * model.Second, model.Minute
+	// longestWaitMs keeps the arithmetic in range.
+	longestWaitMs = 365 * model.Day
 )
 
 // These are in thousandths. They were chosen by the days of `make bench-living`, over several seeds.
@@ -20,7 +22,7 @@ const (
 	// A living pool expects demand to come back, which ends a saving. What a tighter fit saves is the first to go.
 	deletePatience, replacePatience = 2000, 10_000
 	// halvingSpare is the room over demand, left by a move, at which patience is halved.
-	halvingSpare = 80
+	halvingSpare = 55
 	// againSaving is the share of its nodes' price that a move must save to evict pods that have just been moved.
 	againSaving = 250
 )
@@ -51,15 +53,17 @@ func (f *Fleet) Unpaid(m Move) *pb.Reason {
 		}
 	}
 	left := f.roomWithout(m.Hosts...).Plus(m.AddedRoom, 1)
+	dipMs := min(max(f.pool.GetConsolidateAfterMs(), shortestDipMs), longestDipMs)
 	calm := f.wasteOf(m.Hosts, left, f.provenFill())
-	dueMs := calm.sinceMs + max(shortestWaitMs, calm.waitMs(m, cost, calmPatience)-calm.partialMs())
+	dueMs := calm.sinceMs + max(dipMs, calm.waitMs(m, cost, calmPatience)-calm.partialMs())
 	if f.living() {
 		patience := int64(deletePatience)
 		if m.Launches > 0 {
 			patience = replacePatience
 		}
 		living := f.wasteOf(m.Hosts, left, f.livingFill())
-		dueMs = min(living.sinceMs+max(shortestWaitMs, living.waitMs(m, cost, patience)), max(dueMs, f.livingUntilMs()))
+		paidMs := max(f.sufficedSinceMs(living.usable)+dipMs, living.sinceMs+living.waitMs(m, cost, patience))
+		dueMs = min(paidMs, max(dueMs, f.livingUntilMs()))
 	}
 	if dueMs <= f.nowMs {
 		return nil

@@ -31,22 +31,29 @@ type Stock struct {
 
 // Stock sizes a node for the pool. Small nodes waste what each one's daemons and odd corners take, and large
 // ones what the last one leaves empty. The sum is least at a size that goes with the root of the pool's.
-// Accelerators are never bought ahead, so their nodes have no say.
-func (f *Fleet) Stock() Stock {
-	if !f.living() {
+// Accelerators are never bought ahead, so their nodes have no say. arrivedMs is when the newest waiting pod was created.
+func (f *Fleet) Stock(arrivedMs int64) Stock {
+	if !f.living() && !f.ramping(arrivedMs) {
 		return Stock{}
 	}
 	var mix, room model.Resources
 	var price int64
 	for _, h := range f.Hosts {
 		if !supply.Special(h.Labels) {
-			mix, room, price = mix.Plus(h.Work(), 1), room.Plus(h.Room(), 1), price+f.s.Cost(h)
+			mix, room, price = mix.Plus(demandOn(f.s, h), 1), room.Plus(h.Room(), 1), price+f.s.Cost(h)
 		}
 	}
 	used := price * min(1000, 1000*Worth(mix)/max(1, Worth(room))) / 1000
 	pod := min(used/max(1, mix.Pods), dearestPodMicros)
 	size := min(root(used*pod*wastedPods), used/fewestNodes)
 	return Stock{NodeMicros: max(size*leastStock/1000, size-f.spareMicros()), Mix: mix}
+}
+
+// ramping reports whether new pods need nodes before those bought for earlier ones are up. More are then likely
+// to follow, and a tight fit for each batch would end in a tiny node for each batch's last pods.
+func (f *Fleet) ramping(arrivedMs int64) bool {
+	return f.EvictionMicros > 0 && f.s.Moves.Len() == 0 &&
+		slices.ContainsFunc(f.Hosts, func(h *state.Host) bool { return !h.Initialized() && h.Memory.SeenMs < arrivedMs })
 }
 
 // spareMicros is the price of the surplus nodes that demand does not need. Those with protected pods stay
