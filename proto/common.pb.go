@@ -848,10 +848,12 @@ func (x *FieldHash) GetHash() uint64 {
 
 // A mistake in an object, or a field of it that karp does not support.
 type Flaw struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          Flaw_Kind              `protobuf:"varint,1,opt,name=kind,proto3,enum=karp.v1.Flaw_Kind" json:"kind,omitempty"`
-	Field         string                 `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
-	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Kind    Flaw_Kind              `protobuf:"varint,1,opt,name=kind,proto3,enum=karp.v1.Flaw_Kind" json:"kind,omitempty"`
+	Field   string                 `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
+	Message string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// Set for a warning that the object could silence.
+	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -907,6 +909,13 @@ func (x *Flaw) GetMessage() string {
 	return ""
 }
 
+func (x *Flaw) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 var File_karp_v1_common_proto protoreflect.FileDescriptor
 
 const file_karp_v1_common_proto_rawDesc = "" +
@@ -950,11 +959,12 @@ const file_karp_v1_common_proto_rawDesc = "" +
 	"\bsince_ms\x18\x04 \x01(\x03R\asinceMs\"5\n" +
 	"\tFieldHash\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x12\n" +
-	"\x04hash\x18\x02 \x01(\x06R\x04hash\"\xcc\x01\n" +
+	"\x04hash\x18\x02 \x01(\x06R\x04hash\"\xe0\x01\n" +
 	"\x04Flaw\x12&\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x12.karp.v1.Flaw.KindR\x04kind\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\tR\x05field\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"l\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"l\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10KIND_DROPPED_KEY\x10\x01\x12\x14\n" +

@@ -1292,8 +1292,10 @@ type Pool struct {
 	MinSize []*Amount `protobuf:"bytes,28,rep,name=min_size,json=minSize,proto3" json:"min_size,omitempty"`
 	// What each node costs beside its instance.
 	NodeCostMicros int64 `protobuf:"varint,29,opt,name=node_cost_micros,json=nodeCostMicros,proto3" json:"node_cost_micros,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The names of the warnings that it silences. Sorted.
+	IgnoredWarnings []string `protobuf:"bytes,40,rep,name=ignored_warnings,json=ignoredWarnings,proto3" json:"ignored_warnings,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Pool) Reset() {
@@ -1527,6 +1529,13 @@ func (x *Pool) GetNodeCostMicros() int64 {
 		return x.NodeCostMicros
 	}
 	return 0
+}
+
+func (x *Pool) GetIgnoredWarnings() []string {
+	if x != nil {
+		return x.IgnoredWarnings
+	}
+	return nil
 }
 
 // No more drifted nodes of a pool are replaced, because pods that were moved have failed.
@@ -2025,7 +2034,8 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"ZoneOffset\x12\x17\n" +
 	"\afrom_ms\x18\x01 \x01(\x03R\x06fromMs\x12\x1b\n" +
-	"\toffset_ms\x18\x02 \x01(\x03R\boffsetMs\"\xfb\t\n" +
+	"\toffset_ms\x18\x02 \x01(\x03R\boffsetMs\"\xa6\n" +
+	"\n" +
 	"\x04Pool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1e\n" +
@@ -2062,7 +2072,8 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"resumeRoll\x121\n" +
 	"\x15min_on_demand_percent\x18\x1b \x01(\x05R\x12minOnDemandPercent\x12*\n" +
 	"\bmin_size\x18\x1c \x03(\v2\x0f.karp.v1.AmountR\aminSize\x12(\n" +
-	"\x10node_cost_micros\x18\x1d \x01(\x03R\x0enodeCostMicrosB\x12\n" +
+	"\x10node_cost_micros\x18\x1d \x01(\x03R\x0enodeCostMicros\x12)\n" +
+	"\x10ignored_warnings\x18( \x03(\tR\x0fignoredWarningsB\x12\n" +
 	"\x10_grace_period_msB\x17\n" +
 	"\x15_consolidate_after_msB\x12\n" +
 	"\x10_eviction_micros\"\xfc\x01\n" +

@@ -21,7 +21,9 @@ func newLintCommand() *cobra.Command {
 		Long: `Find mistakes in pools, node classes and workloads before they are applied. It needs no cluster.
 
 Each finding has a file, a line, a field, its cause and a likely fix. The exit status is 1 if
-there is an error or, with --strict, a warning.`,
+there is an error or, with --strict, a warning. A pool or a class that karp will not use is an error.
+
+A warning ends with its name. An object silences it with the annotation karp.sh/ignore-warnings.`,
 		Example: `  karp lint -f manifests/
   helm template nodes ./chart | karp lint --strict -f -`,
 	}

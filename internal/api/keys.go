@@ -27,6 +27,9 @@ const HashVersion = "karp-1"
 // AnnotationPrefix begins every annotation that is karp's own.
 const AnnotationPrefix = "karp.sh/"
 
+// AnnotationIgnoreWarnings lists the warnings that an object of any kind silences, by name.
+const AnnotationIgnoreWarnings = AnnotationPrefix + "ignore-warnings"
+
 // Annotations that operators set on a NodePool.
 const (
 	// AnnotationBudgetTimeZone names the IANA zone of the budgets' schedules.

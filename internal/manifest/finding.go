@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
 	"github.com/karp-sh/karp/internal/text/describe"
 )
@@ -26,6 +27,8 @@ type Finding struct {
 	Line     int      `json:"line"`
 	Field    string   `json:"field"`
 	Message  string   `json:"message"`
+	// Name is a warning's, if its object can silence it.
+	Name model.Warning `json:"name,omitempty"`
 }
 
 // String gives the finding as one line, in the form that editors jump to.
@@ -34,7 +37,7 @@ func (f Finding) String() string {
 	if f.Field != "" {
 		text += f.Field + ": "
 	}
-	return describe.Clean(text + f.Message)
+	return describe.Clean(text + f.Name.Tag(f.Message))
 }
 
 func findingOf(file string, problem tree.Problem) Finding {
@@ -42,7 +45,7 @@ func findingOf(file string, problem tree.Problem) Finding {
 	if problem.Warning {
 		severity = Warning
 	}
-	return Finding{severity, file, problem.Line, problem.Field, problem.Message}
+	return Finding{severity, file, problem.Line, problem.Field, problem.Message, problem.Name}
 }
 
 // Findings is a list of findings.

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/legacy"
 	"github.com/karp-sh/karp/internal/manifest/internal/rules"
 	"github.com/karp-sh/karp/internal/manifest/internal/strict"
@@ -29,7 +30,7 @@ func (s source) poolOrClass(root tree.Field, kind, apiVersion string) {
 		decoded := strict.Decode(root.Node, object.Value, options)
 		s.reportOn(object, decoded, append(hoisted, brokenRules(object)...))
 		if role := root.Get("spec", "role"); role.Text() == legacy.RolePlaceholder {
-			s.report(s.file, role.Warning("is the placeholder that karp convert wrote; put your nodes' IAM role here"))
+			s.reportUnlessSilenced(root, role.Warning(model.WarningPlaceholder, "is the placeholder that karp convert wrote; put your nodes' IAM role here"))
 		}
 		s.add(object)
 		return
@@ -82,7 +83,7 @@ func droppedKeys(root tree.Field, kind string, options strict.Options) []tree.Pr
 	problems := strict.Decode(applied, legacy.Shape(kind), options).Problems
 	for i, problem := range problems {
 		problems[i] = tree.Problem{
-			Line: annotation.Line, Field: problem.Field, Warning: true,
+			Line: annotation.Line, Field: problem.Field, Warning: true, Name: model.WarningDroppedKey,
 			Message: "the last-applied annotation shows a key that the API server dropped: " + problem.Message,
 		}
 	}
@@ -146,7 +147,7 @@ func (r *Reader) moveKubelets() {
 		at, name := pool.upgrade.Kubelet, legacy.ClassName(pool.root).Text()
 		class := r.seen[identity{api.KindEC2NodeClass, "", name}].object
 		if class == nil {
-			r.report(pool.File, at.Warning(fmt.Sprintf(
+			r.report(pool.File, at.Warning("", fmt.Sprintf(
 				"v1 keeps kubelet settings in the node class, and %q is not in the input, so they are lost; pass its file too", tree.Shorten(name))))
 			continue
 		}
@@ -159,7 +160,7 @@ func (r *Reader) moveKubelets() {
 		}
 		class.root.Set(at.Node, "spec", "kubelet")
 		class.Value.(*api.EC2NodeClass).Spec.Kubelet = kubelet
-		r.set.Changes = append(r.set.Changes, findingOf(pool.File, at.Warning(note)))
+		r.set.Changes = append(r.set.Changes, findingOf(pool.File, at.Warning("", note)))
 	}
 }
 

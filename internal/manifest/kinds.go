@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest/internal/legacy"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
@@ -107,7 +108,7 @@ func identify(root tree.Field, name, apiVersion string) (*kind, []tree.Problem) 
 		if strings.HasPrefix(apiVersion, "karpenter.") {
 			return k, nil
 		}
-		return k, []tree.Problem{root.Get("apiVersion").Warning("Kubernetes no longer serves " + apiVersion + "; write " + k.versions[0])}
+		return k, []tree.Problem{root.Get("apiVersion").Warning(model.WarningOldAPI, "Kubernetes no longer serves "+apiVersion+"; write "+k.versions[0])}
 	case k != nil && apiVersion == "":
 		return k, []tree.Problem{root.Get("apiVersion").Problem("is required; write " + k.versions[0])}
 	case k != nil && !foreign(groupOf(apiVersion), groupOf(k.versions[0])):
@@ -130,9 +131,9 @@ func foreign(group, own string) bool {
 func doubtAbout(field tree.Field, name, apiVersion string) []tree.Problem {
 	switch name {
 	case "NodeOverlay", "CapacityBuffer":
-		return []tree.Problem{field.Warning("karp does not support " + name + " yet, and takes no notice of it")}
+		return []tree.Problem{field.Warning(model.WarningUnsupportedKind, "karp does not support "+name+" yet, and takes no notice of it")}
 	case "ReplicationController":
-		return []tree.Problem{field.Warning("karp makes no pods from a ReplicationController; use a Deployment")}
+		return []tree.Problem{field.Warning(model.WarningUnsupportedKind, "karp makes no pods from a ReplicationController; use a Deployment")}
 	case "CSIDriver", "PodTemplate", "Machine":
 		return nil
 	}

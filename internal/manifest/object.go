@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest/internal/legacy"
 	"github.com/karp-sh/karp/internal/manifest/internal/rules"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
@@ -127,7 +129,22 @@ func (o *Object) Finding(severity Severity, field, message string) Finding {
 	if o.upgrade != nil {
 		field = o.upgrade.Origin(field)
 	}
-	return Finding{severity, o.File, line, field, message}
+	return Finding{Severity: severity, File: o.File, Line: line, Field: field, Message: message}
+}
+
+// Warning makes a named warning as Finding does, or none if the object silences it.
+func (o *Object) Warning(name model.Warning, field, message string) Findings {
+	if o.silences(name) {
+		return nil
+	}
+	finding := o.Finding(Warning, field, message)
+	finding.Name = name
+	return Findings{finding}
+}
+
+func (o *Object) silences(name model.Warning) bool {
+	ignored, _ := projection.IgnoredWarnings(o.Value.GetAnnotations()[api.AnnotationIgnoreWarnings])
+	return name.SilencedBy(ignored)
 }
 
 // ErrorNear reports whether the reader found an error at a field as written, in it, or in what holds it.

@@ -4,15 +4,18 @@ package manifest
 
 import (
 	"fmt"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest/internal/legacy"
 	"github.com/karp-sh/karp/internal/manifest/internal/rules"
 	"github.com/karp-sh/karp/internal/manifest/internal/strict"
@@ -82,7 +85,7 @@ func (r *Reader) Finish() *Set {
 		if n := r.untold[severity]; n > 0 {
 			last := r.set.Findings[len(r.set.Findings)-1]
 			message := fmt.Sprintf("%d more of this severity are not shown, past the limit of %d findings", n, maxFindings)
-			r.set.Findings = append(r.set.Findings, Finding{severity, last.File, last.Line, "", message})
+			r.set.Findings = append(r.set.Findings, Finding{Severity: severity, File: last.File, Line: last.Line, Message: message})
 		}
 	}
 	return &r.set
@@ -108,6 +111,15 @@ type source struct {
 
 func (s source) Syntax(problem tree.Problem) { s.report(s.file, problem) }
 
+// reportUnlessSilenced is for what is found in a document that has not been decoded.
+func (s source) reportUnlessSilenced(root tree.Field, problems ...tree.Problem) {
+	for _, problem := range problems {
+		if ignored, _ := projection.IgnoredWarnings(root.Get("metadata", "annotations", api.AnnotationIgnoreWarnings).Text()); !problem.Name.SilencedBy(ignored) {
+			s.report(s.file, problem)
+		}
+	}
+}
+
 func (s source) Document(node, list *yaml.Node) error {
 	root := tree.Root(node)
 	name, apiVersion := root.Get("kind").Text(), root.Get("apiVersion").Text()
@@ -121,11 +133,13 @@ func (s source) Document(node, list *yaml.Node) error {
 		return s.items(node, nil)
 	case name == "List" || strings.HasSuffix(name, "List") && (root.Has("items") || kindNamed(strings.TrimSuffix(name, "List")) != nil):
 		return s.list(root)
+	case s.helmValues(root, name, apiVersion):
+		s.set.Skipped["Helm values"]++
 	case name == "":
 		s.kindless(root)
 	default:
 		k, problems := identify(root, name, apiVersion)
-		s.report(s.file, problems...)
+		s.reportUnlessSilenced(root, problems...)
 		s.object(root, k, name, apiVersion)
 	}
 	return nil
@@ -171,6 +185,19 @@ func helmNotes(root tree.Field) bool {
 		notes++
 	}
 	return notes > 0
+}
+
+// helmValues reports whether a document is a chart's values, which may well have a key called kind.
+func (s source) helmValues(root tree.Field, kind, apiVersion string) bool {
+	if root.Node.Kind != yaml.MappingNode || kind != "" && root.Has("metadata") {
+		return false
+	}
+	words := strings.FieldsFunc(strings.ToLower(filepath.Base(s.file)), func(r rune) bool { return !unicode.IsLetter(r) })
+	if slices.Contains(words, "values") {
+		return apiVersion == "" || !root.Has("metadata") && !root.Has("spec")
+	}
+	// Under any other name, a pool or a class that is cut short is the likelier.
+	return s.inFolder && kind != "" && kind != api.KindNodePool && kind != api.KindEC2NodeClass && apiVersion == "" && !root.Has("spec")
 }
 
 func (s source) kindless(root tree.Field) {
@@ -254,7 +281,9 @@ func (r *Reader) reportOn(object *Object, decoded strict.Result, broken []tree.P
 		if !problem.Warning {
 			object.Faulty, object.doubtful = true, append(object.doubtful, problem.Field)
 		}
-		r.report(object.File, problem)
+		if !object.silences(problem.Name) {
+			r.report(object.File, problem)
+		}
 	}
 }
 

@@ -128,7 +128,7 @@ func TestFolders(t *testing.T) {
 	if err := r.ReadPaths([]string{dir, filepath.Join(dir, "app/web.YML")}, nil); err != nil {
 		t.Fatal(err)
 	}
-	if set := r.Finish(); set.Summary() != "1 object; passed over 1 (no kind), 1 Job" || len(set.Findings) > 0 {
+	if set := r.Finish(); set.Summary() != "1 object; passed over 1 Helm values, 1 Job" || len(set.Findings) > 0 {
 		t.Errorf("read %s, %v", set.Summary(), set.Findings)
 	}
 	for path, want := range map[string]string{t.TempDir(): "has no .yaml", filepath.Join(dir, "absent"): "no such file"} {

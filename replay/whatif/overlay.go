@@ -100,7 +100,7 @@ func swap[T comparable](table *model.Table[string, T], substitutes []*substitute
 func (o *overlay) mergePool(s *state.State, given, recorded *pb.Pool) *pb.Pool {
 	pool := proto.CloneOf(given)
 	for _, problem := range poolcheck.Check(pool, s.Catalog, s.NodeClassSizes.Get(pool.NodeClass)) {
-		pool.Flaws = append(pool.Flaws, &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Field: problem.Field, Message: problem.Message})
+		pool.Flaws = append(pool.Flaws, problem.Flaw())
 	}
 	if recorded == nil {
 		o.note("NodePool %s is added to passes that did not have it", given.Name)

@@ -4,10 +4,13 @@ package lint
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/karp-sh/karp/cloud/aws"
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/cli/plan"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/poolcheck"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest"
@@ -22,29 +25,33 @@ func Check(cluster *plan.Cluster, types *catalog.Catalog) (manifest.Findings, er
 	l.found = append(l.found, l.supply.Findings...)
 	l.vocabulary = poolcheck.VocabularyOf(l.supply.Catalog)
 	l.hasProvisioner = slices.ContainsFunc(cluster.Objects, (*manifest.Object).WasProvisioner)
+	l.given = givenLabels(cluster.Set)
 	l.addressed = addressedSizes(cluster, types)
-	pools, whole := 0, true
+	pools := slices.DeleteFunc(slices.Clone(cluster.Objects), func(object *manifest.Object) bool { return object.Kind != api.KindNodePool })
+	whole := true
 	for _, object := range cluster.Objects {
 		switch value := object.Value.(type) {
 		case *api.NodePool:
-			pools, whole = pools+1, whole && !object.Faulty
+			whole = whole && !object.Faulty
 			l.pool(object, value)
 		case *api.EC2NodeClass:
 			whole = whole && !object.Faulty
-			l.oldAPI(object)
-			l.flaws(object, projection.NodeClass(value).Object.GetNodeClass().Flaws)
+			l.class(object, value, pools)
 		default:
+			_, unknown := projection.IgnoredWarnings(value.GetAnnotations()[api.AnnotationIgnoreWarnings])
+			l.flaws(object, unknown)
+			l.annotations(object, api.AnnotationIgnoreWarnings)
 			l.workload(object)
 		}
 	}
 	// With a pool in doubt, so is where a pod can go.
-	if pools > 0 && whole {
+	if len(pools) > 0 && whole {
 		homeless, err := cluster.FindHomeless(l.supply, settings.Default())
 		if err != nil {
 			return nil, err
 		}
 		for _, h := range homeless {
-			l.warn(h.Source, specPath(h.Source), "no pool in the input can host this pod. "+h.Reason)
+			l.warn(model.WarningNoPool, h.Source, specPath(h.Source), "no pool in the input can host this pod. "+h.Reason)
 		}
 	}
 	l.found.Sort()
@@ -70,16 +77,18 @@ type linter struct {
 	vocabulary     poolcheck.Vocabulary
 	hasProvisioner bool
 	addressed      map[string]*pb.ClassSizes
-	found          manifest.Findings
+	// given holds the label keys that the input's pools and nodes have, which a pod may well select.
+	given map[string]bool
+	found manifest.Findings
 }
 
-func (l *linter) warn(object *manifest.Object, field, message string) {
-	l.found = append(l.found, object.Finding(manifest.Warning, field, message))
+func (l *linter) warn(name model.Warning, object *manifest.Object, field, message string) {
+	l.found = append(l.found, object.Warning(name, field, message)...)
 }
 
 func (l *linter) oldAPI(object *manifest.Object) {
 	if object.OldAPI != "" {
-		l.warn(object, "apiVersion", "a cluster that runs karp does not serve "+object.OldAPI+"; karp convert writes this as v1")
+		l.warn(model.WarningOldAPI, object, "apiVersion", "a cluster that runs karp does not serve "+object.OldAPI+"; karp convert writes this as v1")
 	}
 }
 
@@ -87,38 +96,66 @@ func (l *linter) pool(object *manifest.Object, value *api.NodePool) {
 	l.oldAPI(object)
 	pool := projection.Pool(value).Object.GetPool()
 	l.flaws(object, pool.Flaws)
-	for _, label := range projection.Labels(value.Annotations) {
-		l.annotation(object, label.Key)
-	}
+	l.annotations(object, api.AnnotationBudgetTimeZone, api.AnnotationGracefulExpiry, api.AnnotationEvictionPrice, api.AnnotationClearGuard,
+		api.AnnotationResumeRoll, api.AnnotationMinOnDemand, api.AnnotationMinSize, api.AnnotationNodeCost, api.AnnotationIgnoreWarnings,
+		api.AnnotationGuardMeasures, api.AnnotationGuardCleared, api.AnnotationRollHalt, api.AnnotationPoolHashes)
 	sizes := l.supply.Sizes[pool.NodeClass]
 	for _, problem := range append(poolcheck.Check(pool, l.supply.Catalog, sizes), poolcheck.Advise(pool, l.supply.Catalog, sizes, l.addressed[pool.NodeClass])...) {
-		severity := manifest.Warning
-		if problem.Fatal {
-			severity = manifest.Error
+		finding := object.Finding(manifest.Error, problem.Field, problem.Message)
+		if !problem.Fatal {
+			finding.Severity, finding.Name = manifest.Warning, problem.Name
 		}
-		l.addUnlessExplained(object, object.Finding(severity, problem.Field, problem.Message))
+		l.addUnlessExplained(object, finding)
 	}
 }
 
-// annotation checks a key that looks like one of karp's: a mistyped one is silently without effect.
-func (l *linter) annotation(pool *manifest.Object, key string) {
-	own := []string{
-		api.AnnotationBudgetTimeZone, api.AnnotationGracefulExpiry, api.AnnotationEvictionPrice, api.AnnotationClearGuard,
-		api.AnnotationResumeRoll, api.AnnotationMinOnDemand, api.AnnotationMinSize, api.AnnotationNodeCost,
-		api.AnnotationGuardMeasures, api.AnnotationGuardCleared, api.AnnotationRollHalt, api.AnnotationPoolHashes,
+func (l *linter) class(object *manifest.Object, value *api.EC2NodeClass, pools []*manifest.Object) {
+	l.oldAPI(object)
+	l.flaws(object, projection.NodeClass(value).Object.GetNodeClass().Flaws)
+	l.annotations(object, api.AnnotationIgnoreWarnings)
+	if !object.Faulty {
+		l.userData(object, value, pools)
 	}
-	if hint := phrase.DidYouMean(key, own); hint != "" && !slices.Contains(own, key) {
-		l.warn(pool, "metadata.annotations["+key+"]", "karp has no such annotation"+hint)
+}
+
+// userData renders a class's user data for each of its pools, whose labels and taints count towards EC2's limit.
+func (l *linter) userData(object *manifest.Object, class *api.EC2NodeClass, pools []*manifest.Object) {
+	const field = "spec.userData"
+	warnings, err := aws.CheckUserData(class, nil)
+	for _, warning := range warnings {
+		l.warn(model.WarningUserData, object, field, warning)
+	}
+	if err != nil {
+		l.found = append(l.found, object.Finding(manifest.Error, field, "karp can launch no node from this class: "+err.Error()))
+		return
+	}
+	for _, pool := range pools {
+		if value := pool.Value.(*api.NodePool); !pool.Faulty && value.Spec.Template.Spec.NodeClassRef.Name == class.Name {
+			if _, err := aws.CheckUserData(class, value); err != nil {
+				l.found = append(l.found, object.Finding(manifest.Error, field, "karp can launch no node for the pool "+pool.Name()+": "+err.Error()))
+			}
+		}
+	}
+}
+
+// annotations checks the keys that look like one of karp's: a mistyped one is silently without effect.
+func (l *linter) annotations(object *manifest.Object, own ...string) {
+	for _, annotation := range projection.Labels(object.Value.GetAnnotations()) {
+		if hint := phrase.DidYouMean(annotation.Key, own); hint != "" && !slices.Contains(own, annotation.Key) {
+			l.warn(model.WarningBadAnnotation, object, "metadata.annotations["+annotation.Key+"]", "karp has no such annotation"+hint)
+		}
 	}
 }
 
 // flaws reports what the controller would put in a condition.
 func (l *linter) flaws(object *manifest.Object, flaws []*pb.Flaw) {
 	for _, flaw := range flaws {
-		finding := object.Finding(manifest.Error, flaw.Field, flaw.Message)
+		name := model.Warning(flaw.Name)
+		// A finding has its name apart.
+		finding := object.Finding(manifest.Error, flaw.Field, strings.TrimSuffix(flaw.Message, name.Tag("")))
+		finding.Name = name
 		switch flaw.Kind {
 		case pb.Flaw_KIND_UNSUPPORTED:
-			finding.Severity = manifest.Warning
 			finding.Message += ", and does not use this " + object.Kind + " until that is removed"
 		case pb.Flaw_KIND_DROPPED_KEY:
 			finding.Severity = manifest.Warning

@@ -53,28 +53,49 @@ func (l *linter) workload(object *manifest.Object) {
 	}
 	for _, annotation := range projection.Labels(value.Annotations) {
 		if message := podAnnotation(annotation.Key, annotation.Value); message != "" {
-			l.warn(object, templatePath(object, "metadata.annotations["+annotation.Key+"]"), message)
+			l.warn(model.WarningBadAnnotation, object, templatePath(object, "metadata.annotations["+annotation.Key+"]"), message)
 		}
 	}
+	if value.Annotations[api.AnnotationIgnoreWarnings] != "" && object.Value.GetAnnotations()[api.AnnotationIgnoreWarnings] == "" {
+		l.warn("", object, templatePath(object, "metadata.annotations["+api.AnnotationIgnoreWarnings+"]"), "silences nothing for this "+object.Kind+"; it belongs at metadata.annotations")
+	}
 	if _, misplaced := object.Value.GetAnnotations()[api.AnnotationDoNotDisrupt]; misplaced && value.Annotations[api.AnnotationDoNotDisrupt] == "" && object.Kind != "Pod" {
-		l.warn(object, "metadata.annotations["+api.AnnotationDoNotDisrupt+"]",
+		l.warn(model.WarningBadAnnotation, object, "metadata.annotations["+api.AnnotationDoNotDisrupt+"]",
 			"protects no pod here; it belongs at "+templatePath(object, "metadata.annotations"))
 	}
+}
+
+func givenLabels(set *manifest.Set) map[string]bool {
+	given := map[string]bool{}
+	for _, pool := range manifest.All[*api.NodePool](set) {
+		for key := range pool.Spec.Template.Metadata.Labels {
+			given[key] = true
+		}
+		for _, r := range pool.Spec.Template.Spec.Requirements {
+			given[r.Key] = given[r.Key] || r.Operator != "DoesNotExist"
+		}
+	}
+	for _, node := range manifest.All[*corev1.Node](set) {
+		for key := range node.Labels {
+			given[key] = true
+		}
+	}
+	return given
 }
 
 func (l *linter) nodeLabel(object *manifest.Object, field, key string, values ...string) {
 	if manifest.RenamedKey(key) == model.LabelPool {
 		if !l.hasProvisioner {
-			l.warn(object, field, fmt.Sprintf("%s is v1alpha5's label, and no node has it now; write %s", key, model.LabelPool))
+			l.warn(model.WarningOldAPI, object, field, fmt.Sprintf("%s is v1alpha5's label, and no node has it now; write %s", key, model.LabelPool))
 		}
 		return
 	}
-	if meant := poolcheck.KeyMeant(key); meant != "" {
-		l.warn(object, field, fmt.Sprintf("%s is not a well-known label; did you mean %q?", key, meant))
+	if meant := poolcheck.KeyMeant(key); meant != "" && !l.given[key] {
+		l.warn(model.WarningUnknownLabel, object, field, fmt.Sprintf("%s is not a well-known label; did you mean %q?", key, meant))
 	}
 	for _, value := range values {
 		if meant := l.vocabulary.ValueMeant(key, value); meant != "" {
-			l.warn(object, field, fmt.Sprintf("nothing in the catalog has %s=%s; did you mean %q?", key, value, meant))
+			l.warn(model.WarningUnknownValue, object, field, fmt.Sprintf("nothing in the catalog has %s=%s; did you mean %q?", key, value, meant))
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest"
@@ -124,7 +125,8 @@ func (l *loader) takePod(object *manifest.Object, value *corev1.Pod) bool {
 		if !known {
 			l.templates[added.template.Id] = added.template
 			if added.waits() {
-				object.Value = &metav1.ObjectMeta{Namespace: value.Namespace, Name: value.Name}
+				kept := map[string]string{api.AnnotationIgnoreWarnings: value.Annotations[api.AnnotationIgnoreWarnings]}
+				object.Value = &metav1.ObjectMeta{Namespace: value.Namespace, Name: value.Name, Annotations: kept}
 				l.samples = append(l.samples, sample{object, added.template})
 			}
 		}

@@ -45,9 +45,9 @@ func (c *Cluster) Supply(from *catalog.Catalog) *Supply {
 		name := pool.Spec.Template.Spec.NodeClassRef.Name
 		class := classes[name]
 		if class == nil {
-			s.Findings = append(s.Findings, object.Finding(manifest.Warning, "spec.template.spec.nodeClassRef.name", fmt.Sprintf(
+			s.Findings = append(s.Findings, object.Warning(model.WarningMissingClass, "spec.template.spec.nodeClassRef.name", fmt.Sprintf(
 				"the node class %q is not in the input, so a default AL2023 class is assumed; without it in the cluster, the pool launches nothing%s",
-				name, phrase.DidYouMean(name, slices.Sorted(maps.Keys(classes))))))
+				name, phrase.DidYouMean(name, slices.Sorted(maps.Keys(classes)))))...)
 		}
 		if s.Sizes[name] == nil && (class == nil || !class.Faulty) {
 			s.addClass(from, name, class)

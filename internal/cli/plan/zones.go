@@ -88,9 +88,9 @@ func (s *Supply) moveToZonesOf(set *manifest.Set) {
 		zoneIDs[region+string(letter)] += ""
 	}
 	s.Catalog = moved(s.Catalog, region, zoneIDs)
-	s.Findings = append(s.Findings, first.object.Finding(manifest.Warning, first.field, fmt.Sprintf(
+	s.Findings = append(s.Findings, first.object.Warning(model.WarningForeignZone, first.field, fmt.Sprintf(
 		"the built-in catalog lacks the zone %s, so its %s types and prices stand in for %s; pass --catalog for your own (see karp catalog export)",
-		first.zone, home, strings.Join(slices.Sorted(maps.Keys(zoneIDs)), ", "))))
+		first.zone, home, strings.Join(slices.Sorted(maps.Keys(zoneIDs)), ", ")))...)
 }
 
 func hasZone(in *pb.Catalog, name string) bool {

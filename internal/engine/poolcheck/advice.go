@@ -21,7 +21,7 @@ func Advise(pool *pb.Pool, catalog *pb.Catalog, sizes, addressed *pb.ClassSizes)
 		found.burstable(demands, market, allowed)
 		found.addresses(market.typesOf(allowed, anyCapacity), sizes, addressed)
 	}
-	return found
+	return found.heededBy(pool)
 }
 
 func (p *problems) burstable(demands []demand, m *market, allowed model.Bitset) {
@@ -30,7 +30,7 @@ func (p *problems) burstable(demands []demand, m *market, allowed model.Bitset) 
 	})
 	for i := range allowed.All() {
 		if o := m.offerings[i]; !chosen && model.Labels(o.instanceType.Labels).Value(model.LabelCategory) == "t" {
-			p.warnf(requirementsField, "the pool allows burstable types such as %s, which look cheapest because their CPU credits are not in the price; "+
+			p.warnf(model.WarningBurstable, requirementsField, "the pool allows burstable types such as %s, which look cheapest because their CPU credits are not in the price; "+
 				"require %s to be c, m or r, or name the types that you want", o.instanceType.Name, model.LabelCategory)
 			return
 		}
@@ -52,7 +52,7 @@ func (p *problems) addresses(types map[string]bool, sizes, addressed *pb.ClassSi
 		}
 	}
 	if worst != nil {
-		p.warnf("spec.template.spec.nodeClassRef", "the node class's maxPods is more than the network interfaces of %s of the pool have addresses for: "+
+		p.warnf(model.WarningMaxPods, "spec.template.spec.nodeClassRef", "the node class's maxPods is more than the network interfaces of %s of the pool have addresses for: "+
 			"%s would be given %d pods, and serves %d. Without prefix delegation or another CNI, the others never start",
 			describe.Count(short, "type"), worst.InstanceType, worst.Capacity.GetPods(), served[worst.InstanceType])
 	}

@@ -119,11 +119,11 @@ func (p *problems) budgets(pool *pb.Pool) {
 		}
 	}
 	for _, when := range gaps {
-		p.warnf(budgetsField, "there is a gap: %s no budget applies to %s nodes, and disruption is then unlimited; add a budget with no schedule and no reasons",
+		p.warnf(model.WarningBudgetGap, budgetsField, "there is a gap: %s no budget applies to %s nodes, and disruption is then unlimited; add a budget with no schedule and no reasons",
 			when, strings.Join(unbounded[when], ", "))
 	}
 	if neverAllowed == len(reasonNames) {
-		p.warnf(budgetsField, "a budget of zero is always in force, so the budgets never allow anything: no node is consolidated, and none replaced when it drifts")
+		p.warnf(model.WarningFrozenBudget, budgetsField, "a budget of zero is always in force, so the budgets never allow anything: no node is consolidated, and none replaced when it drifts")
 		return
 	}
 	p.overruled(pool.Budgets, active, forbidden)
@@ -151,9 +151,9 @@ func (p *problems) overruled(budgets []*pb.Budget, active []model.Bitset, forbid
 		}
 		switch field := fmt.Sprintf("%s[%d]", budgetsField, i); {
 		case active[i].Empty():
-			p.warnf(field, "its schedule and duration never put it in force")
+			p.warnf(model.WarningUnusedBudget, field, "its schedule and duration never put it in force")
 		case b.Nodes > 0 && !useful:
-			p.warnf(field, "never allows anything: whenever it is in force, so is a budget of zero, and the least budget wins")
+			p.warnf(model.WarningUnusedBudget, field, "never allows anything: whenever it is in force, so is a budget of zero, and the least budget wins")
 		}
 	}
 }

@@ -4,26 +4,40 @@ package poolcheck
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
 
 // Problem is one doubt about a pool.
 type Problem struct {
 	Field, Message string
+	// Name is empty for a fatal problem.
+	Name model.Warning
 	// Fatal means that the pool can launch nothing.
 	Fatal bool
 }
 
+// Flaw gives the problem as a pool carries it. None stops the pool from being used, since the catalog may change.
+func (p Problem) Flaw() *pb.Flaw {
+	return &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Name: string(p.Name), Field: p.Field, Message: p.Name.Tag(p.Message)}
+}
+
 type problems []Problem
 
-func (p *problems) warnf(field, format string, args ...any) {
-	*p = append(*p, Problem{Field: field, Message: fmt.Sprintf(format, args...)})
+func (p *problems) warnf(name model.Warning, field, format string, args ...any) {
+	*p = append(*p, Problem{Name: name, Field: field, Message: fmt.Sprintf(format, args...)})
 }
 
 func (p *problems) failf(field, format string, args ...any) {
 	*p = append(*p, Problem{Field: field, Message: fmt.Sprintf(format, args...), Fatal: true})
+}
+
+// heededBy leaves out the warnings that a pool silences.
+func (p problems) heededBy(pool *pb.Pool) []Problem {
+	return slices.DeleteFunc(p, func(problem Problem) bool { return problem.Name.SilencedBy(pool.IgnoredWarnings) })
 }
 
 // The search for a clash is quadratic. The counts are those that the CRD allows.
@@ -42,8 +56,8 @@ func tooLarge(pool *pb.Pool) bool {
 func Check(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []Problem {
 	var found problems
 	if tooLarge(pool) {
-		found.warnf("spec", "the pool is too large for karp to judge its meaning: at most %d values in requirements, and %d budgets", mostValues, mostBudgets)
-		return found
+		found.warnf(model.WarningTooLarge, "spec", "the pool is too large for karp to judge its meaning: at most %d values in requirements, and %d budgets", mostValues, mostBudgets)
+		return found.heededBy(pool)
 	}
 	if len(catalog.GetTypes()) > 0 {
 		market := newMarket(catalog)
@@ -57,7 +71,7 @@ func Check(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []Problem {
 	}
 	found.budgets(pool)
 	if pool.GetEvictionMicros() > 0 && pool.ConsolidateAfterMs == nil {
-		found.warnf("metadata.annotations["+api.AnnotationEvictionPrice+"]", "it has no effect, because the pool's consolidateAfter is Never")
+		found.warnf(model.WarningBadAnnotation, "metadata.annotations["+api.AnnotationEvictionPrice+"]", "it has no effect, because the pool's consolidateAfter is Never")
 	}
-	return found
+	return found.heededBy(pool)
 }

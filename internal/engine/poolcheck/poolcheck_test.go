@@ -71,7 +71,7 @@ func TestCheck(t *testing.T) {
 		"domain":         {requiring(in("karpenter.io/capacity-type", "spot")), []string{`did you mean "` + capacity}},
 		"other's domain": {requiring(in("kubernetes.io/instance-type", "m5.large")), []string{`did you mean "` + itype}},
 		"reserved":       {requiring(in(capacity, "reserved, on-demand")), []string{"capacity reservations"}},
-		"windows":        {requiring(in("kubernetes.io/os", "windows")), []string{"does not support windows"}},
+		"windows":        {requiring(in("kubernetes.io/os", "windows")), []string{"!does not support windows"}},
 		"outsize":        {requiring(in("a", strings.Repeat("b, ", 5001))), []string{"too large"}},
 		"minValues":      {requiring(onDemand, in(category, "t"), "{key: "+family+", operator: Exists, minValues: 20}"), []string{"asks for 20 values"}},
 		"narrow spot":    {requiring(in(capacity, "spot"), in(itype, "m5.large, m5.xlarge")), []string{"allows 2 instance types on spot"}},

@@ -152,7 +152,7 @@ func (p *problems) clash(what string, demands []demand) {
 	last := demands[len(demands)-1].field
 	if d := demands[0]; len(demands) == 1 && (slices.Equal(d.Values, []string{"windows"}) || slices.Equal(d.Values, []string{reserved})) {
 		// The pool is right, and karp is what falls short.
-		p.warnf(last, "karp does not support %s nodes yet, so the pool launches nothing", d.Values[0])
+		p.failf(last, "karp does not support %s nodes yet, so the pool launches nothing", d.Values[0])
 		return
 	}
 	if len(demands) == 1 {
@@ -192,7 +192,7 @@ func (p *problems) minValues(demands []demand, m *market, allowed model.Bitset) 
 			}
 		}
 		if len(values) < int(d.MinValues) {
-			p.warnf(d.field+".minValues", "asks for %d values of %s, and the pool's requirements leave %d: it launches nothing unless MIN_VALUES_POLICY is BestEffort",
+			p.warnf(model.WarningMinValues, d.field+".minValues", "asks for %d values of %s, and the pool's requirements leave %d: it launches nothing unless MIN_VALUES_POLICY is BestEffort",
 				d.MinValues, d.Key, len(values))
 		}
 	}
@@ -206,7 +206,7 @@ func (p *problems) spot(pool *pb.Pool, m *market, allowed model.Bitset) {
 	n := len(m.typesOf(allowed, pb.CapacityType_CAPACITY_TYPE_SPOT))
 	onOffer := len(m.typesOf(model.FullBitset(len(m.offerings)), pb.CapacityType_CAPACITY_TYPE_SPOT))
 	if n > 0 && n <= cheaperTypesNeeded && onOffer > cheaperTypesNeeded {
-		p.warnf(requirementsField, "the pool allows %s on spot, and a spot node is replaced by a cheaper one only if %d cheaper types would do; "+
+		p.warnf(model.WarningFewSpotTypes, requirementsField, "the pool allows %s on spot, and a spot node is replaced by a cheaper one only if %d cheaper types would do; "+
 			"allow more types, for example by category and generation", describe.Count(n, "instance type"), cheaperTypesNeeded)
 	}
 }
@@ -225,7 +225,7 @@ func (p *problems) limits(pool *pb.Pool, types map[string]bool, sizes *pb.ClassS
 		}
 		switch {
 		case limit.Value == 0 && (least > 0 || limit.Name == model.ResourceNodes):
-			p.warnf(field, "is zero, so the pool launches nothing")
+			p.warnf(model.WarningZeroLimit, field, "is zero, so the pool launches nothing")
 		case limit.Value < least:
 			p.failf(field, "%s is less than one node, so the pool launches nothing: the smallest that it allows, %s, has %s",
 				describe.Quantity(limit.Name, limit.Value), smallest, describe.Quantity(limit.Name, least))

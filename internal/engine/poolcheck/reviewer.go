@@ -80,8 +80,7 @@ func (r *review) current(now *state.State) bool {
 func (r *review) judge(now *state.State) {
 	r.catalog, r.sizes = now.Catalog, now.NodeClassSizes.Get(r.pool.NodeClass)
 	for _, problem := range Check(r.pool, r.catalog, r.sizes) {
-		// None stops the pool from being used, since the catalog may change.
-		flaw := &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Field: problem.Field, Message: problem.Message}
+		flaw := problem.Flaw()
 		if !slices.ContainsFunc(r.pool.Flaws, func(known *pb.Flaw) bool { return proto.Equal(known, flaw) }) {
 			r.flaws = append(r.flaws, flaw)
 		}

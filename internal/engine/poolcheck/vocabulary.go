@@ -103,16 +103,16 @@ func (v Vocabulary) ValueMeant(key, value string) string {
 func (p *problems) nearMisses(demands []demand, vocabulary Vocabulary) {
 	for _, d := range demands {
 		if meant := KeyMeant(d.Key); meant != "" {
-			p.warnf(d.field, "%s is not a well-known label, so it selects no instance types and is only put on the nodes; did you mean %q?", d.Key, meant)
+			p.warnf(model.WarningUnknownLabel, d.field, "%s is not a well-known label, so it selects no instance types and is only put on the nodes; did you mean %q?", d.Key, meant)
 		}
 		if d.Operator != pb.Operator_OPERATOR_IN && d.Operator != pb.Operator_OPERATOR_NOT_IN {
 			continue
 		}
 		for _, value := range d.Values {
 			if meant := vocabulary.ValueMeant(d.Key, value); meant != "" {
-				p.warnf(d.field, "nothing in the catalog has %s=%s; did you mean %q?", d.Key, value, meant)
+				p.warnf(model.WarningUnknownValue, d.field, "nothing in the catalog has %s=%s; did you mean %q?", d.Key, value, meant)
 			} else if d.Key == model.LabelCapacityType && value == reserved && d.Operator == pb.Operator_OPERATOR_IN && len(d.Values) > 1 {
-				p.warnf(d.field, "karp does not support capacity reservations yet, so it launches no reserved node")
+				p.warnf(model.WarningReservedCapacity, d.field, "karp does not support capacity reservations yet, so it launches no reserved node")
 			}
 		}
 	}

@@ -65,7 +65,7 @@ func schedule(projected *pb.Budget, b *api.Budget, field string, found *flaws) {
 	}
 	projected.DurationMs = duration.Milliseconds()
 	if projected.Cron, err = parseCron(b.Schedule); err != nil {
-		found.suspect(field+".schedule", "the budget allows nothing, because %q is not a cron line: %v", b.Schedule, err)
+		found.suspect("", field+".schedule", "the budget allows nothing, because %q is not a cron line: %v", b.Schedule, err)
 	}
 }
 
@@ -113,7 +113,7 @@ func setTimeZone(pool *pb.Pool, name string, found *flaws) {
 		pool.TimeZone = &pb.TimeZone{Name: name, Offsets: zoneOffsets(location)}
 		return
 	}
-	found.suspect(annotationField(api.AnnotationBudgetTimeZone),
+	found.suspect("", annotationField(api.AnnotationBudgetTimeZone),
 		"budgets with a schedule allow nothing, because %q is not a time zone such as Europe/Berlin", name)
 	for _, b := range pool.Budgets {
 		b.Cron = nil

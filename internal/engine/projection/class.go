@@ -14,6 +14,8 @@ import (
 // NodeClass projects an EC2NodeClass. Of its spec, only hashes are kept.
 func NodeClass(class *api.EC2NodeClass) intake.Observation {
 	status := &class.Status
+	found := append(classFlaws(&class.Spec), droppedKeys(class, api.AWSAPIVersion)...)
+	found.silence(class)
 	projected := &pb.NodeClass{
 		Name:           class.Name,
 		Uid:            string(class.UID),
@@ -21,7 +23,7 @@ func NodeClass(class *api.EC2NodeClass) intake.Observation {
 		DeletedMs:      timeMs(class.DeletionTimestamp),
 		Conditions:     conditions(status.Conditions),
 		Hashes:         classHashes(&class.Spec),
-		Flaws:          append(classFlaws(&class.Spec), droppedKeys(class, api.AWSAPIVersion)...),
+		Flaws:          found,
 		Subnets:        sortedSet(each(status.Subnets, func(s *api.Subnet) string { return s.ID })),
 		SecurityGroups: sortedSet(each(status.SecurityGroups, func(g *api.SecurityGroup) string { return g.ID })),
 		Images: each(status.AMIs, func(image *api.AMI) *pb.Image {

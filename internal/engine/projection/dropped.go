@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -74,7 +75,8 @@ func (f *flaws) compareFields(path string, applied map[string]any, fields map[st
 }
 
 func (f *flaws) dropped(path, message string) {
-	*f = append(*f, &pb.Flaw{Kind: pb.Flaw_KIND_DROPPED_KEY, Field: path, Message: message})
+	const name = model.WarningDroppedKey
+	*f = append(*f, &pb.Flaw{Kind: pb.Flaw_KIND_DROPPED_KEY, Name: string(name), Field: path, Message: name.Tag(message)})
 }
 
 func jsonFields(value reflect.Value) map[string]reflect.Value {

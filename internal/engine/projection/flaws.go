@@ -17,8 +17,8 @@ func (f *flaws) invalid(field, format string, args ...any) {
 	*f = append(*f, &pb.Flaw{Kind: pb.Flaw_KIND_INVALID, Field: field, Message: fmt.Sprintf(format, args...)})
 }
 
-func (f *flaws) suspect(field, format string, args ...any) {
-	*f = append(*f, &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Field: field, Message: fmt.Sprintf(format, args...)})
+func (f *flaws) suspect(name model.Warning, field, format string, args ...any) {
+	*f = append(*f, &pb.Flaw{Kind: pb.Flaw_KIND_SUSPECT, Name: string(name), Field: field, Message: name.Tag(fmt.Sprintf(format, args...))})
 }
 
 func (f *flaws) unsupported(field, message string) {
@@ -55,7 +55,10 @@ func poolFlaws(pool *api.NodePool) flaws {
 		found.invalid("spec.disruption.consolidationPolicy", "%q is not WhenEmpty, WhenEmptyOrUnderutilized or Balanced", policy)
 	}
 	if value := pool.Annotations[api.AnnotationGracefulExpiry]; value != "" && value != "true" && value != "false" {
-		found.suspect(annotationField(api.AnnotationGracefulExpiry), "expiry stays forceful, because %q is neither true nor false", value)
+		found.suspect(model.WarningBadAnnotation, annotationField(api.AnnotationGracefulExpiry), "expiry stays forceful, because %q is neither true nor false", value)
+	}
+	if _, misplaced := pool.Spec.Template.Metadata.Annotations[api.AnnotationIgnoreWarnings]; misplaced {
+		found.suspect("", "spec.template."+annotationField(api.AnnotationIgnoreWarnings), "it silences nothing here, and drifts the pool's nodes when it is added or removed; it belongs at metadata.annotations")
 	}
 	return found
 }

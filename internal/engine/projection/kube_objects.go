@@ -62,6 +62,7 @@ func KubePool(p *pb.Pool) *api.NodePool {
 	if p.Weight != 0 {
 		pool.Spec.Weight = new(p.Weight)
 	}
+	annotate(pool, api.AnnotationIgnoreWarnings, strings.Join(p.IgnoredWarnings, ","))
 	if p.GracefulExpiry {
 		annotate(pool, api.AnnotationGracefulExpiry, "true")
 	}

@@ -22,7 +22,7 @@ func option[T int32 | int64 | []*pb.Amount](pool *api.NodePool, key string, pars
 	}
 	parsed, err := parse(text)
 	if err != nil {
-		found.suspect(annotationField(key), "it has no effect, because %v", err)
+		found.suspect(model.WarningBadAnnotation, annotationField(key), "it has no effect, because %v", err)
 		return value, false
 	}
 	return parsed, true

@@ -52,6 +52,7 @@ func Pool(pool *api.NodePool) intake.Observation {
 	projected.MinOnDemandPercent, _ = option(pool, api.AnnotationMinOnDemand, parsePercent, &found)
 	projected.MinSize, _ = option(pool, api.AnnotationMinSize, parseMinSize, &found)
 	found = append(found, droppedKeys(pool, api.APIVersion)...)
+	projected.IgnoredWarnings = found.silence(pool)
 	projected.Flaws = found
 	return observe(pb.ObjectKind_OBJECT_KIND_POOL, pool, &pb.Event{Kind: &pb.Event_Pool{Pool: projected}})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -264,7 +265,7 @@ func warningReason(r *pb.Reason) string {
 	case pb.Reason_CODE_SUSPECT_FIELD:
 		return subject + " may be a mistake" + phrase.With(": ", detail)
 	case pb.Reason_CODE_ZONE_WITHOUT_SUBNET:
-		return "the pool names zone " + subject + ", where its node class has no subnet"
+		return model.WarningZoneWithoutSubnet.Tag("the pool names zone " + subject + ", where its node class has no subnet")
 	case pb.Reason_CODE_UNDECLARED_TAINT:
 		return "a new node carries the taint " + subject + ", which the pool does not declare: add it to startupTaints or taints"
 	case pb.Reason_CODE_LARGER_THAN_LISTED:

@@ -3,9 +3,11 @@ package redact
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -28,6 +30,14 @@ func (a *aliases) text(text string) string {
 		}
 		return fmt.Sprintf("redacted text %d (%s)", n, strings.Join(found, ", "))
 	})
+}
+
+// warningName keeps the names that karp gives its warnings.
+func (a *aliases) warningName(name string) string {
+	if slices.Contains(model.Warnings(), model.Warning(name)) {
+		return name
+	}
+	return a.name(name, nounValue)
 }
 
 var pathPart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^.:\[\]]+`) })

@@ -34,6 +34,7 @@ func fieldsByRule() []ruleGroup {
 		{(*aliases).operation, `CloudHealth.operation`},
 		{(*aliases).address, `HostPort.ip`},
 		{(*aliases).schedule, `Budget.schedule`},
+		{(*aliases).warningName, `Flaw.name Pool.ignored_warnings`},
 		{(*aliases).warning, `HostMemory.warned`},
 		{named(nounValue), `Taint.value Toleration.value ObjectRef.name Pool.clear_guard Pool.guard_cleared PoolMemory.guard_cleared UpdatePool.guard_cleared
 			Pool.resume_roll RollHalt.resume_roll`},

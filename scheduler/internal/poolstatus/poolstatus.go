@@ -100,6 +100,9 @@ func unless(condition, failure string, reasons []*pb.Reason) *pb.ConditionUpdate
 // doubts lists what does not stop a pool being used, but is probably not what was meant.
 func doubts(s *state.State, pool *pb.Pool, class *pb.NodeClass) []*pb.Reason {
 	reasons := supply.FlawReasons(pool.Name, slices.Concat(pool.Flaws, class.GetFlaws()), false)
+	if model.WarningZoneWithoutSubnet.SilencedBy(pool.IgnoredWarnings) {
+		return reasons
+	}
 	zones := s.NodeClassSizes.Get(pool.NodeClass).GetZones()
 	for _, r := range pool.Requirements {
 		if r.Key != model.LabelZone || r.Operator != pb.Operator_OPERATOR_IN || len(zones) == 0 {

@@ -25,6 +25,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/projection"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -231,7 +232,9 @@ func (r *Resolver) validate(ctx context.Context, class *fleet.Class, v *verdict,
 	if err != nil {
 		return mistake("InvalidConfiguration", err.Error())
 	}
-	v.warn("UserDataIgnored", warnings...)
+	if ignored, _ := projection.IgnoredWarnings(class.Annotations[api.AnnotationIgnoreWarnings]); !model.WarningUserData.SilencedBy(ignored) {
+		v.warn("UserDataIgnored", phrase.Each(warnings, model.WarningUserData.Tag)...)
+	}
 	if readOnly || r.NoDryRuns {
 		return nil
 	}

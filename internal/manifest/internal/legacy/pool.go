@@ -194,7 +194,7 @@ func BetaPool(old tree.Field) *Upgrade {
 	ref := template.Get("nodeClassRef")
 	u.classRef(ref, ref.Get("name"))
 	if group := ref.Get("group"); group.Present() {
-		u.Problems = append(u.Problems, group.Warning("is a key of v1; v1beta1 has apiVersion here, and needs neither"))
+		u.Problems = append(u.Problems, group.Warning(model.WarningOldAPI, "is a key of v1; v1beta1 has apiVersion here, and needs neither"))
 	}
 	u.nodeFields(template)
 	u.takeKubelet(template.Get("kubelet"))

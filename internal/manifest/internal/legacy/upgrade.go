@@ -87,7 +87,7 @@ func (u *Upgrade) set(value *yaml.Node, from tree.Field, to string) {
 }
 
 func (u *Upgrade) changef(at tree.Field, format string, args ...any) {
-	u.Changes = append(u.Changes, at.Warning(fmt.Sprintf(format, args...)))
+	u.Changes = append(u.Changes, at.Warning("", fmt.Sprintf(format, args...)))
 }
 
 func (u *Upgrade) fail(at tree.Field, message string) {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/strict"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
 	"github.com/karp-sh/karp/internal/text/phrase"
@@ -29,8 +30,8 @@ func (c *checker) failf(f tree.Field, format string, args ...any) {
 	c.add(f.Problem(fmt.Sprintf(format, args...)))
 }
 
-func (c *checker) warnf(f tree.Field, format string, args ...any) {
-	c.add(f.Warning(fmt.Sprintf(format, args...)))
+func (c *checker) warnf(name model.Warning, f tree.Field, format string, args ...any) {
+	c.add(f.Warning(name, fmt.Sprintf(format, args...)))
 }
 
 // required wants each key to be there, and not to be an empty string.

@@ -81,7 +81,7 @@ func (c *checker) amounts(path string, amounts corev1.ResourceList) {
 		case size > mostBytes || name == corev1.ResourceCPU && size > mostUnits:
 			c.failf(f, "%s is past the limit of a quantity", &amount)
 		case bytes && size > 0 && size < 1<<16:
-			c.warnf(f, "%s is at most %d bytes; did you mean the unit Mi?", &amount, amount.Value())
+			c.warnf(model.WarningTinyAmount, f, "%s is at most %d bytes; did you mean the unit Mi?", &amount, amount.Value())
 		}
 	}
 }
@@ -143,7 +143,7 @@ func (c *checker) spread(path string, spread *corev1.TopologySpreadConstraint) {
 		c.among(at(path+".nodeTaintsPolicy"), string(*spread.NodeTaintsPolicy), "Honor", "Ignore")
 	}
 	if spread.LabelSelector == nil {
-		c.warnf(at(path+".labelSelector"), "is missing, so the constraint counts no pods and spreads nothing")
+		c.warnf(model.WarningSelector, at(path+".labelSelector"), "is missing, so the constraint counts no pods and spreads nothing")
 	}
 	c.selector(path+".labelSelector", spread.LabelSelector)
 }

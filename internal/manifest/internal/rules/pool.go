@@ -136,7 +136,7 @@ func (c *checker) requirement(requirement tree.Field) {
 		}
 	case "Exists", "DoesNotExist":
 		if values.Len() > 0 {
-			c.warnf(values, "the operator %s takes no notice of values; did you mean In or NotIn?", operator.Text())
+			c.warnf(model.WarningIgnoredValues, values, "the operator %s takes no notice of values; did you mean In or NotIn?", operator.Text())
 		}
 	}
 }

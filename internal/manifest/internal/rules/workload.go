@@ -11,6 +11,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
 )
 
@@ -87,13 +88,13 @@ func (c *checker) controller(selector *metav1.LabelSelector, template *corev1.Po
 	c.template("spec.template", template)
 	// An API server rejects these two, but they leave no doubt about the pods.
 	if selector == nil {
-		c.warnf(at("spec.selector"), "is missing, and an API server requires it")
+		c.warnf(model.WarningSelector, at("spec.selector"), "is missing, and an API server requires it")
 		return
 	}
 	c.selector("spec.selector", selector)
 	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
 		if want := selector.MatchLabels[key]; template.Labels[key] != want {
-			c.warnf(at(tree.Join("spec.selector.matchLabels", key)),
+			c.warnf(model.WarningSelector, at(tree.Join("spec.selector.matchLabels", key)),
 				"the template's labels lack %s=%s, and an API server requires them to match", tree.Shorten(key), tree.Shorten(want))
 		}
 	}

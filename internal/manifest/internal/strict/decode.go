@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
 )
 
@@ -76,12 +77,13 @@ func (d *decoder) field() tree.Field {
 	return f
 }
 
-func (d *decoder) report(node *yaml.Node, warning bool, message string) {
-	if d.full() && warning || len(d.Problems) > maxProblems {
+// report gives an error, unless it is given a warning's name.
+func (d *decoder) report(node *yaml.Node, warning model.Warning, message string) {
+	if d.full() && warning != "" || len(d.Problems) > maxProblems {
 		return
 	}
 	problem := d.field().Problem(message)
-	problem.Warning = warning
+	problem.Warning, problem.Name = warning != "", warning
 	if problem.Line == 0 {
 		problem.Line = node.Line
 	}
@@ -89,7 +91,7 @@ func (d *decoder) report(node *yaml.Node, warning bool, message string) {
 }
 
 func (d *decoder) failf(node *yaml.Node, format string, args ...any) {
-	d.report(node, false, fmt.Sprintf(format, args...))
+	d.report(node, "", fmt.Sprintf(format, args...))
 }
 
 func (d *decoder) value(node *yaml.Node, into reflect.Value, s *shape) {
@@ -226,7 +228,11 @@ func (d *decoder) placeholder(node *yaml.Node) bool {
 	}
 	// An image changes no plan, and is often filled in last.
 	image := len(d.path) > 0 && d.path[len(d.path)-1].key == "image"
-	d.report(node, image, tree.Unrendered(found))
+	if image {
+		d.report(node, model.WarningPlaceholder, tree.Unrendered(found))
+	} else {
+		d.failf(node, "%s", tree.Unrendered(found))
+	}
 	return !image
 }
 

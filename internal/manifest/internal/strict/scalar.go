@@ -39,7 +39,7 @@ func (d *decoder) scalar(node *yaml.Node, into reflect.Value, s *shape) {
 		err = setScalar(node, into, s)
 	}
 	if err != nil {
-		d.report(node, false, err.Error())
+		d.report(node, "", err.Error())
 	}
 }
 

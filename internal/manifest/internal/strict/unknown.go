@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
 	"github.com/karp-sh/karp/internal/text/phrase"
 )
@@ -38,7 +39,7 @@ func (d *decoder) unknownKey(mapping, key, value *yaml.Node, s *shape) (structFi
 	}
 	switch {
 	case meant == "" && d.Stored:
-		d.report(key, true, fmt.Sprintf("unknown key %q, perhaps from a newer cluster; karp passes over it", name))
+		d.report(key, model.WarningUnknownKey, fmt.Sprintf("unknown key %q, perhaps from a newer cluster; karp passes over it", name))
 	case meant == "":
 		d.failf(key, "unknown key %q; %s", name, known(fields.names))
 		d.adviseWithin(value, "")

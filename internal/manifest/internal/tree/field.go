@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // The tags of nodes.
@@ -220,8 +222,8 @@ func (f Field) Problem(message string) Problem {
 }
 
 // Warning makes a warning at the field.
-func (f Field) Warning(message string) Problem {
-	return Problem{Line: f.Line, Field: f.Path, Message: message, Warning: true}
+func (f Field) Warning(name model.Warning, message string) Problem {
+	return Problem{Line: f.Line, Field: f.Path, Message: message, Warning: true, Name: name}
 }
 
 // Clone copies a resolved node and all below it.

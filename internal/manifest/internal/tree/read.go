@@ -11,6 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // The limits that docs/manifests.md states.
@@ -29,6 +31,8 @@ type Problem struct {
 	Field   string
 	Message string
 	Warning bool
+	// Name is a warning's, if it can be silenced.
+	Name model.Warning
 }
 
 // FatalError ends the reading of a file: it is past a limit, or is not text.
