@@ -12,6 +12,9 @@ import (
 // ErrUnknown is wrapped by an error that does not say whether the call took effect.
 var ErrUnknown = errors.New("the result is unknown")
 
+// ErrDenied is wrapped by the error of a call that karp can do without, if it lacks the right.
+var ErrDenied = errors.New("the right is missing")
+
 // Provider is a cloud. Its methods are safe for concurrent use, and all may be repeated.
 type Provider interface {
 	// Catalog returns the types, zones and prices. If it had to fall back on older or built-in
@@ -39,6 +42,9 @@ type Provider interface {
 	Terminate(ctx context.Context, providerID string) (gone bool, err error)
 	// Instances lists this cluster's instances. New ones may be missing for a while.
 	Instances(ctx context.Context) ([]*pb.Instance, error)
+	// InstanceStatus returns the status checks that fail now, each with the time since when, and the events that are
+	// scheduled: at most one of each kind for an instance. Instances of other clusters may be among them.
+	InstanceStatus(ctx context.Context) ([]*pb.Interruption, error)
 
 	// Notices returns the interruption notices that are due. It may wait some seconds for one.
 	// A notice comes again until it is acknowledged.

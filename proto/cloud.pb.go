@@ -30,6 +30,10 @@ const (
 	Interruption_KIND_SCHEDULED_CHANGE Interruption_Kind = 3
 	Interruption_KIND_STOPPING         Interruption_Kind = 4
 	Interruption_KIND_TERMINATING      Interruption_Kind = 5
+	// These come from polling: the instance's own status check fails, its host's does, or an event is scheduled for it.
+	Interruption_KIND_INSTANCE_STATUS Interruption_Kind = 6
+	Interruption_KIND_SYSTEM_STATUS   Interruption_Kind = 7
+	Interruption_KIND_EVENT_STATUS    Interruption_Kind = 8
 )
 
 // Enum value maps for Interruption_Kind.
@@ -41,6 +45,9 @@ var (
 		3: "KIND_SCHEDULED_CHANGE",
 		4: "KIND_STOPPING",
 		5: "KIND_TERMINATING",
+		6: "KIND_INSTANCE_STATUS",
+		7: "KIND_SYSTEM_STATUS",
+		8: "KIND_EVENT_STATUS",
 	}
 	Interruption_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":      0,
@@ -49,6 +56,9 @@ var (
 		"KIND_SCHEDULED_CHANGE": 3,
 		"KIND_STOPPING":         4,
 		"KIND_TERMINATING":      5,
+		"KIND_INSTANCE_STATUS":  6,
+		"KIND_SYSTEM_STATUS":    7,
+		"KIND_EVENT_STATUS":     8,
 	}
 )
 
@@ -576,8 +586,9 @@ type Interruption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  Interruption_Kind      `protobuf:"varint,1,opt,name=kind,proto3,enum=karp.v1.Interruption_Kind" json:"kind,omitempty"`
 	// The last part of a provider ID: notices do not give the zone.
-	InstanceId    string `protobuf:"bytes,2,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
-	SentMs        int64  `protobuf:"varint,3,opt,name=sent_ms,json=sentMs,proto3" json:"sent_ms,omitempty"`
+	InstanceId string `protobuf:"bytes,2,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	// For a status check, when it began to fail.
+	SentMs        int64 `protobuf:"varint,3,opt,name=sent_ms,json=sentMs,proto3" json:"sent_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -800,19 +811,22 @@ const file_karp_v1_cloud_proto_rawDesc = "" +
 	"\tlaunch_id\x18\b \x01(\tR\blaunchId\x12%\n" +
 	"\x0elaunch_attempt\x18\t \x01(\x05R\rlaunchAttempt\x12\x16\n" +
 	"\x06ending\x18\n" +
-	" \x01(\bR\x06ending\"\x8d\x02\n" +
+	" \x01(\bR\x06ending\"\xd6\x02\n" +
 	"\fInterruption\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.karp.v1.Interruption.KindR\x04kind\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
 	"instanceId\x12\x17\n" +
-	"\asent_ms\x18\x03 \x01(\x03R\x06sentMs\"\x92\x01\n" +
+	"\asent_ms\x18\x03 \x01(\x03R\x06sentMs\"\xdb\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11KIND_SPOT_WARNING\x10\x01\x12\x19\n" +
 	"\x15KIND_REBALANCE_ADVICE\x10\x02\x12\x19\n" +
 	"\x15KIND_SCHEDULED_CHANGE\x10\x03\x12\x11\n" +
 	"\rKIND_STOPPING\x10\x04\x12\x14\n" +
-	"\x10KIND_TERMINATING\x10\x05\"A\n" +
+	"\x10KIND_TERMINATING\x10\x05\x12\x18\n" +
+	"\x14KIND_INSTANCE_STATUS\x10\x06\x12\x16\n" +
+	"\x12KIND_SYSTEM_STATUS\x10\a\x12\x15\n" +
+	"\x11KIND_EVENT_STATUS\x10\b\"A\n" +
 	"\vCloudHealth\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\tR\toperation\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"\x93\x01\n" +

@@ -1296,6 +1296,8 @@ type UpdateClaim struct {
 	ClassHashes []*FieldHash           `protobuf:"bytes,11,rep,name=class_hashes,json=classHashes,proto3" json:"class_hashes,omitempty"`
 	// The end of terminationGracePeriod, for Karpenter's annotation.
 	TerminateAtMs int64 `protobuf:"varint,12,opt,name=terminate_at_ms,json=terminateAtMs,proto3" json:"terminate_at_ms,omitempty"`
+	// status.lastPodEventTime
+	PodEventMs    int64 `protobuf:"varint,20,opt,name=pod_event_ms,json=podEventMs,proto3" json:"pod_event_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1410,6 +1412,13 @@ func (x *UpdateClaim) GetClassHashes() []*FieldHash {
 func (x *UpdateClaim) GetTerminateAtMs() int64 {
 	if x != nil {
 		return x.TerminateAtMs
+	}
+	return 0
+}
+
+func (x *UpdateClaim) GetPodEventMs() int64 {
+	if x != nil {
+		return x.PodEventMs
 	}
 	return 0
 }
@@ -3228,7 +3237,7 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x06status\x18\x02 \x01(\x0e2\x0e.karp.v1.TruthR\x06status\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12)\n" +
 	"\areasons\x18\x04 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x12\x16\n" +
-	"\x06remove\x18\x05 \x01(\bR\x06remove\"\xdc\x03\n" +
+	"\x06remove\x18\x05 \x01(\bR\x06remove\"\xfe\x03\n" +
 	"\vUpdateClaim\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12&\n" +
@@ -3246,7 +3255,9 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	" \x03(\v2\x12.karp.v1.FieldHashR\n" +
 	"poolHashes\x125\n" +
 	"\fclass_hashes\x18\v \x03(\v2\x12.karp.v1.FieldHashR\vclassHashes\x12&\n" +
-	"\x0fterminate_at_ms\x18\f \x01(\x03R\rterminateAtMs\"\xcd\x03\n" +
+	"\x0fterminate_at_ms\x18\f \x01(\x03R\rterminateAtMs\x12 \n" +
+	"\fpod_event_ms\x18\x14 \x01(\x03R\n" +
+	"podEventMs\"\xcd\x03\n" +
 	"\n" +
 	"UpdateNode\x125\n" +
 	"\apurpose\x18\x01 \x01(\x0e2\x1b.karp.v1.UpdateNode.PurposeR\apurpose\x12\x14\n" +

@@ -96,6 +96,8 @@ const (
 	RemovalReason_REMOVAL_REASON_ORPHANED RemovalReason = 13
 	// A pending pod can run only if the node's pods move.
 	RemovalReason_REMOVAL_REASON_MAKING_ROOM RemovalReason = 14
+	// Its instance fails a status check of the cloud's.
+	RemovalReason_REMOVAL_REASON_IMPAIRED RemovalReason = 15
 )
 
 // Enum value maps for RemovalReason.
@@ -116,6 +118,7 @@ var (
 		12: "REMOVAL_REASON_ROLLED_BACK",
 		13: "REMOVAL_REASON_ORPHANED",
 		14: "REMOVAL_REASON_MAKING_ROOM",
+		15: "REMOVAL_REASON_IMPAIRED",
 	}
 	RemovalReason_value = map[string]int32{
 		"REMOVAL_REASON_UNSPECIFIED":       0,
@@ -133,6 +136,7 @@ var (
 		"REMOVAL_REASON_ROLLED_BACK":       12,
 		"REMOVAL_REASON_ORPHANED":          13,
 		"REMOVAL_REASON_MAKING_ROOM":       14,
+		"REMOVAL_REASON_IMPAIRED":          15,
 	}
 )
 
@@ -464,6 +468,10 @@ type Claim struct {
 	Finalizer        bool         `protobuf:"varint,20,opt,name=finalizer,proto3" json:"finalizer,omitempty"`
 	DoNotDisrupt     bool         `protobuf:"varint,21,opt,name=do_not_disrupt,json=doNotDisrupt,proto3" json:"do_not_disrupt,omitempty"`
 	MinValuesRelaxed bool         `protobuf:"varint,22,opt,name=min_values_relaxed,json=minValuesRelaxed,proto3" json:"min_values_relaxed,omitempty"`
+	// status.lastPodEventTime
+	PodEventMs int64 `protobuf:"varint,40,opt,name=pod_event_ms,json=podEventMs,proto3" json:"pod_event_ms,omitempty"`
+	// Karpenter's annotation: when a drain ends, whatever is still on the node.
+	TerminateAtMs int64 `protobuf:"varint,41,opt,name=terminate_at_ms,json=terminateAtMs,proto3" json:"terminate_at_ms,omitempty"`
 	// The pool's template and the node class as they were when the claim was made or adopted.
 	PoolHashes  []*FieldHash `protobuf:"bytes,23,rep,name=pool_hashes,json=poolHashes,proto3" json:"pool_hashes,omitempty"`
 	ClassHashes []*FieldHash `protobuf:"bytes,24,rep,name=class_hashes,json=classHashes,proto3" json:"class_hashes,omitempty"`
@@ -658,6 +666,20 @@ func (x *Claim) GetMinValuesRelaxed() bool {
 		return x.MinValuesRelaxed
 	}
 	return false
+}
+
+func (x *Claim) GetPodEventMs() int64 {
+	if x != nil {
+		return x.PodEventMs
+	}
+	return 0
+}
+
+func (x *Claim) GetTerminateAtMs() int64 {
+	if x != nil {
+		return x.TerminateAtMs
+	}
+	return 0
 }
 
 func (x *Claim) GetPoolHashes() []*FieldHash {
@@ -1956,7 +1978,7 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"tainted_by\x18\r \x01(\tR\ttaintedBy\x12$\n" +
 	"\x0edo_not_disrupt\x18\x0e \x01(\bR\fdoNotDisrupt\x12\x1c\n" +
-	"\tfinalizer\x18\x0f \x01(\bR\tfinalizer\"\xc5\b\n" +
+	"\tfinalizer\x18\x0f \x01(\bR\tfinalizer\"\x8f\t\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1d\n" +
@@ -1986,7 +2008,10 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"conditions\x12\x1c\n" +
 	"\tfinalizer\x18\x14 \x01(\bR\tfinalizer\x12$\n" +
 	"\x0edo_not_disrupt\x18\x15 \x01(\bR\fdoNotDisrupt\x12,\n" +
-	"\x12min_values_relaxed\x18\x16 \x01(\bR\x10minValuesRelaxed\x123\n" +
+	"\x12min_values_relaxed\x18\x16 \x01(\bR\x10minValuesRelaxed\x12 \n" +
+	"\fpod_event_ms\x18( \x01(\x03R\n" +
+	"podEventMs\x12&\n" +
+	"\x0fterminate_at_ms\x18) \x01(\x03R\rterminateAtMs\x123\n" +
 	"\vpool_hashes\x18\x17 \x03(\v2\x12.karp.v1.FieldHashR\n" +
 	"poolHashes\x125\n" +
 	"\fclass_hashes\x18\x18 \x03(\v2\x12.karp.v1.FieldHashR\vclassHashes\x12+\n" +
@@ -2134,7 +2159,7 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	" CONSOLIDATION_POLICY_UNSPECIFIED\x10\x00\x124\n" +
 	"0CONSOLIDATION_POLICY_WHEN_EMPTY_OR_UNDERUTILIZED\x10\x01\x12#\n" +
 	"\x1fCONSOLIDATION_POLICY_WHEN_EMPTY\x10\x02\x12!\n" +
-	"\x1dCONSOLIDATION_POLICY_BALANCED\x10\x03*\xee\x03\n" +
+	"\x1dCONSOLIDATION_POLICY_BALANCED\x10\x03*\x8b\x04\n" +
 	"\rRemovalReason\x12\x1e\n" +
 	"\x1aREMOVAL_REASON_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14REMOVAL_REASON_EMPTY\x10\x01\x12 \n" +
@@ -2151,7 +2176,8 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\x1bREMOVAL_REASON_NODE_DELETED\x10\v\x12\x1e\n" +
 	"\x1aREMOVAL_REASON_ROLLED_BACK\x10\f\x12\x1b\n" +
 	"\x17REMOVAL_REASON_ORPHANED\x10\r\x12\x1e\n" +
-	"\x1aREMOVAL_REASON_MAKING_ROOM\x10\x0eB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x1aREMOVAL_REASON_MAKING_ROOM\x10\x0e\x12\x1b\n" +
+	"\x17REMOVAL_REASON_IMPAIRED\x10\x0fB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_node_proto_rawDescOnce sync.Once

@@ -237,6 +237,14 @@ const (
 	Reason_CODE_PARTNER_WAITS Reason_Code = 132
 	// subject: the owner of pending pods that would take the room that its own pods need.
 	Reason_CODE_ROOM_WOULD_BE_TAKEN Reason_Code = 133
+	// subject: the kind of check. limit: for how long, in ms.
+	Reason_CODE_STATUS_CHECK_FAILED Reason_Code = 150
+	// detail: the resource. amount: the node's capacity. limit: the claim's.
+	Reason_CODE_CAPACITY_SHORT Reason_Code = 151
+	// Karpenter had marked it. subject: the reason of its Drifted condition.
+	Reason_CODE_INHERITED_DRIFT Reason_Code = 152
+	// subject: a claim that Karpenter made, which is starting and may be its replacement. until_ms.
+	Reason_CODE_INHERITED_LAUNCH Reason_Code = 153
 )
 
 // Enum value maps for Reason_Code.
@@ -356,6 +364,10 @@ var (
 		131: "CODE_DAEMON_WAITS",
 		132: "CODE_PARTNER_WAITS",
 		133: "CODE_ROOM_WOULD_BE_TAKEN",
+		150: "CODE_STATUS_CHECK_FAILED",
+		151: "CODE_CAPACITY_SHORT",
+		152: "CODE_INHERITED_DRIFT",
+		153: "CODE_INHERITED_LAUNCH",
 	}
 	Reason_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":           0,
@@ -472,6 +484,10 @@ var (
 		"CODE_DAEMON_WAITS":          131,
 		"CODE_PARTNER_WAITS":         132,
 		"CODE_ROOM_WOULD_BE_TAKEN":   133,
+		"CODE_STATUS_CHECK_FAILED":   150,
+		"CODE_CAPACITY_SHORT":        151,
+		"CODE_INHERITED_DRIFT":       152,
+		"CODE_INHERITED_LAUNCH":      153,
 	}
 )
 
@@ -625,7 +641,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xdc\x17\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xcc\x18\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -637,7 +653,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xcd\x15\n" +
+	" \x01(\x05R\acheaper\"\xbd\x16\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -754,7 +770,11 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x11CODE_HEAVIER_POOL\x10\x82\x01\x12\x16\n" +
 	"\x11CODE_DAEMON_WAITS\x10\x83\x01\x12\x17\n" +
 	"\x12CODE_PARTNER_WAITS\x10\x84\x01\x12\x1d\n" +
-	"\x18CODE_ROOM_WOULD_BE_TAKEN\x10\x85\x01B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x18CODE_ROOM_WOULD_BE_TAKEN\x10\x85\x01\x12\x1d\n" +
+	"\x18CODE_STATUS_CHECK_FAILED\x10\x96\x01\x12\x18\n" +
+	"\x13CODE_CAPACITY_SHORT\x10\x97\x01\x12\x19\n" +
+	"\x14CODE_INHERITED_DRIFT\x10\x98\x01\x12\x1a\n" +
+	"\x15CODE_INHERITED_LAUNCH\x10\x99\x01B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_reason_proto_rawDescOnce sync.Once

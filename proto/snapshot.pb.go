@@ -382,7 +382,11 @@ type HostMemory struct {
 	// Its pods whose Deployments never run two at once.
 	Undetachable []uint64 `protobuf:"varint,39,rep,packed,name=undetachable,proto3" json:"undetachable,omitempty"`
 	// Moved pods failed on it, and its template has been changed since.
-	Spoiled       bool `protobuf:"varint,40,opt,name=spoiled,proto3" json:"spoiled,omitempty"`
+	Spoiled bool `protobuf:"varint,40,opt,name=spoiled,proto3" json:"spoiled,omitempty"`
+	// What polling has found of its instance, one of each kind.
+	Findings []*Interruption `protobuf:"bytes,41,rep,name=findings,proto3" json:"findings,omitempty"`
+	// Its claim was found by a listing that is not over, so its pods are not arriving but being listed.
+	BeingListed   bool `protobuf:"varint,42,opt,name=being_listed,json=beingListed,proto3" json:"being_listed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -693,6 +697,20 @@ func (x *HostMemory) GetUndetachable() []uint64 {
 func (x *HostMemory) GetSpoiled() bool {
 	if x != nil {
 		return x.Spoiled
+	}
+	return false
+}
+
+func (x *HostMemory) GetFindings() []*Interruption {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *HostMemory) GetBeingListed() bool {
+	if x != nil {
+		return x.BeingListed
 	}
 	return false
 }
@@ -2136,8 +2154,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xf3\n" +
-	"\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xc9\v\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -2188,7 +2205,9 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x0fconsolidated_ms\x18% \x01(\x03R\x0econsolidatedMs\x12\x1b\n" +
 	"\tmade_room\x18& \x01(\bR\bmadeRoom\x12\"\n" +
 	"\fundetachable\x18' \x03(\x04R\fundetachable\x12\x18\n" +
-	"\aspoiled\x18( \x01(\bR\aspoiled\"\xc9\x01\n" +
+	"\aspoiled\x18( \x01(\bR\aspoiled\x121\n" +
+	"\bfindings\x18) \x03(\v2\x15.karp.v1.InterruptionR\bfindings\x12!\n" +
+	"\fbeing_listed\x18* \x01(\bR\vbeingListed\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +
@@ -2424,44 +2443,45 @@ var file_karp_v1_snapshot_proto_depIdxs = []int32{
 	46, // 31: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
 	46, // 32: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
 	3,  // 33: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
-	47, // 34: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
-	48, // 35: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
-	6,  // 36: karp.v1.Memory.intents:type_name -> karp.v1.Intent
-	45, // 37: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
-	49, // 38: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
-	7,  // 39: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
-	8,  // 40: karp.v1.Memory.outages:type_name -> karp.v1.Outage
-	9,  // 41: karp.v1.Memory.moves:type_name -> karp.v1.Move
-	50, // 42: karp.v1.Memory.measures:type_name -> karp.v1.Measure
-	10, // 43: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
-	51, // 44: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
-	11, // 45: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
-	50, // 46: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
-	18, // 47: karp.v1.Memory.strays:type_name -> karp.v1.Stray
-	19, // 48: karp.v1.Memory.departures:type_name -> karp.v1.Departure
-	52, // 49: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
-	5,  // 50: karp.v1.Memory.rooms_made:type_name -> karp.v1.RoomMade
-	53, // 51: karp.v1.Intent.decision:type_name -> karp.v1.Decision
-	46, // 52: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
-	54, // 53: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
-	55, // 54: karp.v1.Move.plan:type_name -> karp.v1.StartMove
-	42, // 55: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
-	56, // 56: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
-	46, // 57: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
-	57, // 58: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
-	17, // 59: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
-	12, // 60: karp.v1.PoolMemory.sold_out:type_name -> karp.v1.SoldOutZone
-	13, // 61: karp.v1.PoolMemory.roll:type_name -> karp.v1.Roll
-	14, // 62: karp.v1.Roll.steps:type_name -> karp.v1.RollStep
-	58, // 63: karp.v1.Roll.halt:type_name -> karp.v1.RollHalt
-	15, // 64: karp.v1.RollStep.awaited:type_name -> karp.v1.AwaitedPods
-	16, // 65: karp.v1.RollStep.pods:type_name -> karp.v1.FollowedPod
-	59, // 66: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	45, // 34: karp.v1.HostMemory.findings:type_name -> karp.v1.Interruption
+	47, // 35: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
+	48, // 36: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
+	6,  // 37: karp.v1.Memory.intents:type_name -> karp.v1.Intent
+	45, // 38: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
+	49, // 39: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
+	7,  // 40: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
+	8,  // 41: karp.v1.Memory.outages:type_name -> karp.v1.Outage
+	9,  // 42: karp.v1.Memory.moves:type_name -> karp.v1.Move
+	50, // 43: karp.v1.Memory.measures:type_name -> karp.v1.Measure
+	10, // 44: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
+	51, // 45: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
+	11, // 46: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
+	50, // 47: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
+	18, // 48: karp.v1.Memory.strays:type_name -> karp.v1.Stray
+	19, // 49: karp.v1.Memory.departures:type_name -> karp.v1.Departure
+	52, // 50: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
+	5,  // 51: karp.v1.Memory.rooms_made:type_name -> karp.v1.RoomMade
+	53, // 52: karp.v1.Intent.decision:type_name -> karp.v1.Decision
+	46, // 53: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
+	54, // 54: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
+	55, // 55: karp.v1.Move.plan:type_name -> karp.v1.StartMove
+	42, // 56: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
+	56, // 57: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
+	46, // 58: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
+	57, // 59: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
+	17, // 60: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
+	12, // 61: karp.v1.PoolMemory.sold_out:type_name -> karp.v1.SoldOutZone
+	13, // 62: karp.v1.PoolMemory.roll:type_name -> karp.v1.Roll
+	14, // 63: karp.v1.Roll.steps:type_name -> karp.v1.RollStep
+	58, // 64: karp.v1.Roll.halt:type_name -> karp.v1.RollHalt
+	15, // 65: karp.v1.RollStep.awaited:type_name -> karp.v1.AwaitedPods
+	16, // 66: karp.v1.RollStep.pods:type_name -> karp.v1.FollowedPod
+	59, // 67: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_snapshot_proto_init() }

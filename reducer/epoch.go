@@ -63,6 +63,7 @@ func (r reduction) sync(sync *pb.Sync) error {
 			r.forgetUndone()
 		}
 		if r.Synced() {
+			r.recallPodEvents()
 			r.deliverEarlyNotices()
 			r.reconsiderAll()
 		}

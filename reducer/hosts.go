@@ -1,6 +1,7 @@
 package reducer
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -67,7 +68,7 @@ func (r reduction) observeClaim(claim *pb.Claim) error {
 	}
 	before, m := h.Claim, h.Memory
 	if before == nil {
-		m.SeenMs = r.NowMs
+		m.SeenMs, m.BeingListed = r.NowMs, !r.Synced() && m.Planned == nil && claim.PodEventMs != 0
 	}
 	if before.GetProviderId() != claim.ProviderId {
 		m.Listings = 0
@@ -86,7 +87,8 @@ func (r reduction) observeClaim(claim *pb.Claim) error {
 	if became(model.ConditionRegistered) {
 		r.noteRegistration(claim.Pool, true)
 	}
-	if became(model.ConditionDrifted) {
+	// A claim that Karpenter made may be the replacement that a drifted node waits for.
+	if became(model.ConditionDrifted) || became(model.ConditionInitialized) && claim.Planned == nil {
 		r.resweepSoon()
 	}
 	return nil
@@ -183,7 +185,11 @@ func (r reduction) interrupt(notice *pb.Interruption) {
 	if notice.Kind == pb.Interruption_KIND_REBALANCE_ADVICE {
 		return
 	}
-	h.Memory.Interruption = notice
+	if !state.IsFinding(notice.Kind) {
+		h.Memory.Interruption = notice
+	} else if !h.HasFinding(notice.Kind) {
+		h.Memory.Findings, h.Memory.Interruption = append(h.Memory.Findings, notice), cmp.Or(h.Memory.Interruption, notice)
+	}
 	if o := h.Offering; o != nil && notice.Kind == pb.Interruption_KIND_SPOT_WARNING {
 		r.noteShortage(&pb.Shortage{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, Code: state.SpotInterruption})
 	}

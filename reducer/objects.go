@@ -8,6 +8,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -52,6 +53,8 @@ func (r reduction) store(event *pb.Event) error {
 		r.forgetSizes(object.NodeClass)
 	case *pb.DaemonSet:
 		r.Memory.DaemonsChangedMs = r.NowMs
+		// A node that is closed may be waiting for it.
+		r.visitWhere(func(h *state.Host) bool { return h.Node != nil && !h.Initialized() })
 	}
 	kind.Store.Put(&r.Objects, object)
 	r.wake(kind.Wakes)

@@ -89,7 +89,7 @@ func (r reduction) podArrived(p *state.Pod, h *state.Host) {
 	if p.Class.DaemonOrMirror {
 		return
 	}
-	m.PodEventMs = r.NowMs
+	r.notePodEvent(h)
 	r.noteLanding(p, h)
 	r.followSuccessor(p, h)
 	if trial := trialOf(h, p); trial != nil {
@@ -111,7 +111,9 @@ func (r reduction) podLeft(p *state.Pod, h *state.Host) {
 	}
 	r.replanRefused()
 	if !p.Class.DaemonOrMirror {
-		if m.PodEventMs = r.NowMs; !h.MarkedForDeletion() {
+		// A listing makes pods seem to arrive, but one that leaves has really left.
+		m.BeingListed = false
+		if r.notePodEvent(h); !h.MarkedForDeletion() {
 			r.ease()
 		}
 		r.resweep()

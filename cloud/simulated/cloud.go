@@ -29,6 +29,7 @@ type provider struct {
 	sizes    map[string]*pb.ClassSizes
 	records  map[string]*record
 	machines map[string]*machine
+	ailments []ailment
 }
 
 // New returns a cloud that has the instances of its store, or none.

@@ -87,7 +87,10 @@ func (c *provider) sizeOf(m *machine) *pb.Size {
 // labelsOf gives what the kubelet and the cloud controller would set. The labels that only karp
 // knows, such as the instance's category, come with registration.
 func (c *provider) labelsOf(m *machine) map[string]string {
-	labels := map[string]string{model.LabelPool: m.launch.Pool}
+	labels := map[string]string{}
+	if m.launch.Pool != "" {
+		labels[model.LabelPool] = m.launch.Pool
+	}
 	maps.Copy(labels, m.launch.Labels)
 	known := c.instanceType(m.launched.Type).GetLabels()
 	for _, zone := range c.catalog.Proto().Zones {

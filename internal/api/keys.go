@@ -17,6 +17,9 @@ const (
 	AnnotationMinValuesRelaxed     = "karpenter.sh/nodeclaim-min-values-relaxed"
 	AnnotationClassHash            = "karpenter.k8s.aws/ec2nodeclass-hash"
 	AnnotationClassHashVersion     = "karpenter.k8s.aws/ec2nodeclass-hash-version"
+	// Karpenter tags a claim's instance again unless both of these are "true".
+	AnnotationTagged            = "karpenter.k8s.aws/tagged"
+	AnnotationClusterNameTagged = "compatibility.karpenter.k8s.aws/cluster-name-tagged"
 )
 
 // HashVersion is karp's value for the two hash-version annotations. Karpenter compares hashes only

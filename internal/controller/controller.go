@@ -14,11 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/klog/v2"
 
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/controller/actuator"
 	"github.com/karp-sh/karp/internal/controller/kube"
 	"github.com/karp-sh/karp/internal/controller/metrics"
 	"github.com/karp-sh/karp/internal/controller/nodeclass"
 	"github.com/karp-sh/karp/internal/controller/observer"
+	"github.com/karp-sh/karp/internal/controller/tagging"
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/engine/kubeevents"
 	"github.com/karp-sh/karp/internal/engine/projection"
@@ -40,7 +42,7 @@ type controller struct {
 	logger  *slog.Logger
 	metrics *metrics.Metrics
 	server  kube.Server
-	// Each client has a rate limit of its own, so that no kind of traffic crowds out another.
+	// Each client has a rate limit of its own, so that no kind of traffic crowds out another. Tagging shares that of Events.
 	watcher, writer, eventWriter *kube.Client
 	// cache is filled only while this replica leads.
 	cache kube.Cache
@@ -285,11 +287,23 @@ func (c *controller) observe(ctx context.Context, leader bool) {
 	defer reconciling.Wait()
 	reconciling.Go(func() { classes.Run(ctx, c.loop.Submit) })
 	var cache kube.Cache
+	var tags *tagging.Queue
 	if leader {
-		cache = c.cache
+		cache, tags = c.cache, tagging.NewQueue(tagging.Tagger{Cluster: c.eventWriter.Cluster(), Cloud: c.backend.provider})
+		reconciling.Go(func() { tags.Run(ctx) })
+	}
+	seen := func(object projection.Object) {
+		switch object := object.(type) {
+		case *api.EC2NodeClass:
+			classes.Seen(object)
+		case *api.NodeClaim:
+			if leader {
+				tags.Seen(object)
+			}
+		}
 	}
 	observer.Run(ctx, observer.Config{
-		Watcher: c.watcher, Cache: cache, Provider: c.backend.provider, Kinds: c.watched, OnNodeClass: classes.Seen, Leader: leader,
+		Watcher: c.watcher, Cache: cache, Provider: c.backend.provider, Kinds: c.watched, Seen: seen, Leader: leader,
 		Submit: c.loop.Submit, SubmitDurable: c.loop.SubmitDurable, Ready: c.loop.Ready, Inspect: c.loop.Inspect, Logger: c.logger,
 	})
 }

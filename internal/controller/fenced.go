@@ -1,7 +1,9 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -116,6 +118,17 @@ func (f fencedCloud) Instances(ctx context.Context) (instances []*pb.Instance, e
 		return err
 	})
 	return instances, err
+}
+
+// InstanceStatus leaves a denial to its caller, which warns once and carries on.
+func (f fencedCloud) InstanceStatus(ctx context.Context) (findings []*pb.Interruption, err error) {
+	failure := f.read(ctx, "InstanceStatus", callTimeout, func(ctx context.Context) error {
+		if findings, err = f.inner.InstanceStatus(ctx); errors.Is(err, cloud.ErrDenied) {
+			return nil
+		}
+		return err
+	})
+	return findings, cmp.Or(failure, err)
 }
 
 // Notices is a write because it hides the messages from other readers.

@@ -92,8 +92,9 @@ type deniableCloud struct {
 	denied atomic.Bool
 }
 
-func (*deniableCloud) Catalog(context.Context) (*pb.Catalog, error)    { return &pb.Catalog{}, nil }
-func (*deniableCloud) Notices(context.Context) ([]cloud.Notice, error) { return nil, nil }
+func (*deniableCloud) Catalog(context.Context) (*pb.Catalog, error)               { return &pb.Catalog{}, nil }
+func (*deniableCloud) Notices(context.Context) ([]cloud.Notice, error)            { return nil, nil }
+func (*deniableCloud) InstanceStatus(context.Context) ([]*pb.Interruption, error) { return nil, nil }
 func (d *deniableCloud) Instances(context.Context) ([]*pb.Instance, error) {
 	if d.denied.Load() {
 		return nil, errors.New("UnauthorizedOperation")

@@ -174,6 +174,10 @@ func (p provider) Instances(ctx context.Context) ([]*pb.Instance, error) {
 	return ask(p, "Instances", "", func() ([]*pb.Instance, error) { return p.Cloud.Instances(ctx) })
 }
 
+func (p provider) InstanceStatus(ctx context.Context) ([]*pb.Interruption, error) {
+	return ask(p, "InstanceStatus", "", func() ([]*pb.Interruption, error) { return p.Cloud.InstanceStatus(ctx) })
+}
+
 func (p provider) Notices(ctx context.Context) ([]cloud.Notice, error) {
 	return ask(p, "Notices", "", func() ([]cloud.Notice, error) { return p.Cloud.Notices(ctx) })
 }

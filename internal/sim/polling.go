@@ -1,18 +1,27 @@
 package sim
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/controller/observer"
 	"github.com/karp-sh/karp/internal/sim/clock"
+	"github.com/karp-sh/karp/reducer"
 )
 
 func (p *process) startPolling() {
 	for _, poll := range p.poller.Polls() {
 		p.repeat(poll)
+	}
+	if p.acts() {
+		p.repeat(p.poller.StatusPoll(observer.StatusConfig{Now: p.now, Inspect: p.inspect, Logger: cmp.Or(p.options.Logger, slog.New(slog.DiscardHandler))}))
+	}
+	for _, claim := range p.Cluster.Claims.List() {
+		p.tagSoon(claim)
 	}
 	p.classes = clock.NewQueue(p.Clock, callLatency, p.reconcileClass)
 	for _, class := range p.Cluster.NodeClasses.List() {
@@ -21,6 +30,11 @@ func (p *process) startPolling() {
 	// A real process waits on the queue all the time. This one is told when there is something in it.
 	p.noticesSoon = p.Clock.NewAlarm(p.whileAlive(p.pollNotices))
 	p.noticesSoon.Within(callLatency)
+}
+
+func (p *process) inspect(_ context.Context, read func(reducer.State)) error {
+	read(p.engine.State())
+	return nil
 }
 
 func (p *process) repeat(poll observer.Poll) {
@@ -59,7 +73,7 @@ func (s *Simulation) claimed(_ context.Context, class string) (bool, error) {
 }
 
 func (p *process) pollNotices() {
-	if p.scenario.Shadow || !p.leads() {
+	if !p.acts() {
 		return
 	}
 	inputs, notices, err := p.poller.PollNotices(p.ctx)

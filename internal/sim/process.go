@@ -8,6 +8,7 @@ import (
 	"github.com/karp-sh/karp/internal/controller/actuator"
 	"github.com/karp-sh/karp/internal/controller/nodeclass"
 	"github.com/karp-sh/karp/internal/controller/observer"
+	"github.com/karp-sh/karp/internal/controller/tagging"
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/sim/clock"
@@ -30,6 +31,9 @@ type process struct {
 	actuator   *actuator.Actuator
 	poller     *observer.Cloud
 	reconciler *nodeclass.Reconciler
+	tagger     tagging.Tagger
+	// tagJobs holds those that are not over.
+	tagJobs map[tagging.Job]bool
 
 	inputs []intake.Input
 	// unacknowledged are the notices among inputs.
@@ -43,6 +47,7 @@ type process struct {
 }
 
 func (p *process) leads() bool    { return p.karp == p }
+func (p *process) acts() bool     { return p.leads() && !p.scenario.Shadow }
 func (p *process) alive() bool    { return p.leads() || p.standby == p }
 func (p *process) now() time.Time { return p.Clock.Now().Add(p.clockError) }
 

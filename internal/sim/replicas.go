@@ -7,6 +7,7 @@ import (
 	"github.com/karp-sh/karp/internal/controller/actuator"
 	"github.com/karp-sh/karp/internal/controller/nodeclass"
 	"github.com/karp-sh/karp/internal/controller/observer"
+	"github.com/karp-sh/karp/internal/controller/tagging"
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/scenario"
@@ -57,9 +58,10 @@ func (s *Simulation) drive(into **process, e *engine.Engine) {
 	*into = p
 	cluster := apiserver.Client{Server: s.Cluster, Send: p.send}
 	p.actuator = actuator.New(actuator.Config{Cluster: cluster, Cloud: provider{p}, Now: p.now})
+	p.tagger, p.tagJobs = tagging.Tagger{Cluster: cluster, Cloud: provider{p}}, map[tagging.Job]bool{}
 	p.poller = observer.NewCloud(provider{p})
 	p.reconciler = nodeclass.NewReconciler(nodeclass.Config{
-		Provider: provider{p}, Cluster: cluster, Write: p.leads() && !s.scenario.Shadow, Claimed: s.claimed, Now: p.now,
+		Provider: provider{p}, Cluster: cluster, Write: p.acts(), Claimed: s.claimed, Now: p.now,
 	})
 	p.stepSoon = s.Clock.NewAlarm(p.whileAlive(p.step))
 	p.startPolling()

@@ -119,6 +119,7 @@ func New(ctx context.Context, given *scenario.Scenario, options Options) (*Simul
 	s.record.start(s.Cluster)
 	s.startWatches(stream(4), &s.karp)
 	s.Cluster.NodeClasses.Watch(s.classChanged)
+	s.Cluster.Claims.Watch(s.claimChanged)
 
 	if err := errors.Join(s.changeSettings(given.Settings), s.apply(given.Manifests.List(), false)); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/manifest"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/cloudworld"
@@ -146,11 +147,17 @@ func (s *Simulation) delete(ref scenario.Ref) bool {
 }
 
 func (s *Simulation) interrupt(how *scenario.Interruption) bool {
+	kind := how.Notice.Kind()
 	verb := "send a " + string(cmp.Or(how.Notice, scenario.SpotWarning)) + " notice for"
+	strike := func(providerID string) error { return s.Cloud.Interrupt(s.ctx, providerID, kind) }
+	if state.IsFinding(kind) {
+		verb = "report " + string(how.Notice) + " in the status of"
+		strike = func(providerID string) error { return s.Cloud.Impair(s.ctx, providerID, kind, how.For) }
+	}
 	reached := false
 	actOn(s, verb, s.Cluster.Nodes, how.Nodes, func(key apiserver.Key) {
 		// The cloud does not know a node that is not karp's, or whose instance has gone.
-		reached = s.Cloud.Interrupt(s.ctx, s.Cluster.Nodes.Get(key).Spec.ProviderID, how.Notice.Kind()) == nil || reached
+		reached = strike(s.Cluster.Nodes.Get(key).Spec.ProviderID) == nil || reached
 	})
 	if s.karp != nil {
 		s.karp.noticesSoon.Within(noticeLatency)

@@ -120,14 +120,13 @@ func TestNodeFromRegistrationToRemoval(t *testing.T) {
 		c.Annotations = map[string]string{"team": "ops", api.AnnotationLaunchRequest: "request"}
 	})
 	w.addNode(projection.KubeTaint(model.UnregisteredTaint()))
-	w.refuse["TagInstance i-1"] = errForbidden
 	w.succeed(updateNode(&pb.UpdateNode{
 		Purpose: pb.UpdateNode_PURPOSE_REGISTER, Claim: "a", Node: "node",
 		Labels: []*pb.Label{{Key: model.LabelRegistered, Value: "true"}}, RemoveTaints: []*pb.Taint{model.UnregisteredTaint()},
 	}))
 	node := w.Nodes.Named("node")
 	if len(node.Annotations) != 1 || node.Annotations["team"] != "ops" || len(node.Spec.Taints) != 0 || node.Labels[model.LabelRegistered] != "true" ||
-		node.OwnerReferences[0].UID != w.Claims.Named("a").UID || !slices.Contains(node.Finalizers, api.Finalizer) || !slices.Contains(w.calls, "TagInstance i-1") {
+		node.OwnerReferences[0].UID != w.Claims.Named("a").UID || !slices.Contains(node.Finalizers, api.Finalizer) || slices.Contains(w.calls, "TagInstance i-1") {
 		t.Errorf("registered as %v, by %q", node, w.calls)
 	}
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -70,9 +69,7 @@ func (t *task) updateClaim(ctx context.Context, update *pb.UpdateClaim) error {
 		ensureFinalizer(&claim.ObjectMeta)
 		projection.SetLabels(claim, update.GetLabels())
 		projection.SetClaimDriftHashes(claim, update.GetPoolHashes(), update.GetClassHashes())
-		if at := update.GetTerminateAtMs(); at != 0 {
-			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, api.AnnotationTerminationTimestamp, time.UnixMilli(at).UTC().Format(time.RFC3339))
-		}
+		projection.SetClaimTimes(claim, update.GetTerminateAtMs(), update.GetPodEventMs())
 		if meta.IsStatusConditionTrue(claim.Status.Conditions, model.ConditionInitialized) {
 			// By now a search by tag finds every instance of the launch, and the request is large.
 			delete(claim.Annotations, api.AnnotationLaunchRequest)

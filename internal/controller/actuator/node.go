@@ -22,9 +22,7 @@ func (t *task) updateNode(ctx context.Context, update *pb.UpdateNode) error {
 			return err
 		}
 	}
-	var providerID string
 	err := t.editNode(ctx, Ref{Name: update.GetNode(), UID: update.GetUid()}, func(node *corev1.Node) error {
-		providerID = node.Spec.ProviderID
 		added := update.GetAddTaints()
 		if owner != nil && node.Labels[model.LabelRegistered] == "true" {
 			// The reply to an earlier try was lost. A start-up taint that was lifted since would stay for good.
@@ -37,16 +35,10 @@ func (t *task) updateNode(ctx context.Context, update *pb.UpdateNode) error {
 		}
 		return nil
 	})
-	switch {
-	case err != nil:
+	if err != nil || update.GetPurpose() != pb.UpdateNode_PURPOSE_CORDON {
 		return err
-	case owner != nil:
-		// The tags only help people find the instance, so a failure must not hold up the node.
-		_ = t.Cloud.TagInstance(ctx, providerID, owner.Name, update.GetNode())
-	case update.GetPurpose() == pb.UpdateNode_PURPOSE_CORDON:
-		return t.readPods(ctx, update.GetNode())
 	}
-	return nil
+	return t.readPods(ctx, update.GetNode())
 }
 
 func setTaints(node *corev1.Node, add, remove []*pb.Taint) {

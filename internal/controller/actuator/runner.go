@@ -12,7 +12,7 @@ import (
 )
 
 // A lane has a queue and workers of its own, so that a backlog of one kind of work, such as a
-// large drain or a throttled cloud, does not hold up the others.
+// large drain or a throttled cloud, does not hold up the others. Only launches and terminations call the cloud.
 type lane int
 
 const (

@@ -52,10 +52,23 @@ func (m *Metrics) Event(before reducer.State, event *pb.Event) {
 			m.failures.outcome(s, intent.Decision, kind.Outcome)
 		}
 	case *pb.Event_Interruption:
-		m.interruptions.WithLabelValues(messageType(kind.Interruption.Kind)).Inc()
-		if sentMs := kind.Interruption.SentMs; sentMs != 0 {
-			m.noticeDelay.Observe(secondsBetween(sentMs, event.TimeMs))
-		}
+		m.interruption(kind.Interruption, event.TimeMs)
+	}
+}
+
+// categories holds Karpenter's names for what polling finds.
+var categories = map[pb.Interruption_Kind]string{
+	pb.Interruption_KIND_INSTANCE_STATUS: "InstanceStatus", pb.Interruption_KIND_SYSTEM_STATUS: "SystemStatus", pb.Interruption_KIND_EVENT_STATUS: "EventStatus",
+}
+
+func (m *Metrics) interruption(notice *pb.Interruption, nowMs int64) {
+	if category, polled := categories[notice.Kind]; polled {
+		m.findings.WithLabelValues(category).Inc()
+		return
+	}
+	m.interruptions.WithLabelValues(messageType(notice.Kind)).Inc()
+	if notice.SentMs != 0 {
+		m.noticeDelay.Observe(secondsBetween(notice.SentMs, nowMs))
 	}
 }
 
@@ -151,6 +164,8 @@ func disruptionReason(d *pb.Decision, h *state.Host) string {
 	switch reason := d.GetDeleteClaim().Reason; reason {
 	case pb.RemovalReason_REMOVAL_REASON_INTERRUPTED:
 		return messageType(h.Memory.Interruption.GetKind())
+	case pb.RemovalReason_REMOVAL_REASON_IMPAIRED:
+		return messageType(h.FailedCheck().GetKind())
 	case pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED:
 		return "registration_timeout"
 	case pb.RemovalReason_REMOVAL_REASON_INSTANCE_GONE:

@@ -29,13 +29,13 @@ type Metrics struct {
 	registry *prometheus.Registry
 	now      func() time.Time
 
-	claimsCreated, claimsDisrupted, claimsTerminated, nodesCreated, nodesTerminated *prometheus.CounterVec
-	moves, movesFailed, interruptions, cloudErrors, measures, actionsFailed         *prometheus.CounterVec
-	claimTermination, instanceTermination, scheduling, evaluation, cloudCalls       *prometheus.HistogramVec
-	nodeTermination                                                                 *prometheus.SummaryVec
-	noticeDelay, logLag                                                             prometheus.Histogram
-	acknowledged, events, gaps, lostEvents, faults, archiveFailures                 prometheus.Counter
-	logBytes, archiveWaiting                                                        prometheus.Gauge
+	claimsCreated, claimsDisrupted, claimsTerminated, nodesCreated, nodesTerminated   *prometheus.CounterVec
+	moves, movesFailed, interruptions, findings, cloudErrors, measures, actionsFailed *prometheus.CounterVec
+	claimTermination, instanceTermination, scheduling, evaluation, cloudCalls         *prometheus.HistogramVec
+	nodeTermination                                                                   *prometheus.SummaryVec
+	noticeDelay, logLag                                                               prometheus.Histogram
+	acknowledged, events, gaps, lostEvents, faults, archiveFailures                   prometheus.Counter
+	logBytes, archiveWaiting                                                          prometheus.Gauge
 
 	removals *removalCounters
 	failures instanceFailures
@@ -76,6 +76,7 @@ func (m *Metrics) defineKarpenters(define definer) {
 	m.moves = define.counter("karpenter_voluntary_disruption_decisions_total", "Voluntary disruptions started.", "decision", "reason", "consolidation_type")
 	m.movesFailed = define.counter("karpenter_voluntary_disruption_queue_failures_total", "Voluntary disruptions called off.", "decision", "reason", "consolidation_type")
 	m.interruptions = define.counter("karpenter_interruption_received_messages_total", "Interruption notices received.", "message_type")
+	m.findings = define.counter("karpenter_interruption_instance_status_unhealthy_total", "Instances found to fail a status check, or to have a scheduled event.", "category")
 	m.acknowledged = define.counter("karpenter_interruption_deleted_messages_total", "Messages deleted from the interruption queue.").WithLabelValues()
 	m.noticeDelay = define.NewHistogram(histogramOptions("karpenter_interruption_message_queue_duration_seconds", "How long a notice was under way."))
 	m.cloudCalls = define.histogram("karpenter_cloudprovider_duration_seconds", "The time of a call to the cloud.", "controller", "method", "provider")

@@ -236,9 +236,26 @@ func TestEveryRoleSaysWhetherItIsInSync(t *testing.T) {
 	}
 }
 
+func (w *world) failCheck() {
+	w.apply(
+		&pb.Event{Kind: &pb.Event_Claim{Claim: &pb.Claim{Name: "broken", Pool: "pool", ProviderId: "i-broken"}}},
+		&pb.Event{Kind: &pb.Event_Interruption{Interruption: &pb.Interruption{Kind: pb.Interruption_KIND_SYSTEM_STATUS, InstanceId: "i-broken", SentMs: 1}}})
+	w.act(&pb.Decision{Kind: &pb.Decision_DeleteClaim{DeleteClaim: &pb.DeleteClaim{Claim: "broken", Reason: pb.RemovalReason_REMOVAL_REASON_IMPAIRED}}}, "")
+}
+
+func TestAFailedCheckIsCountedByCategoryAndNotAsAMessage(t *testing.T) {
+	w := newWorld(t, pb.Epoch_ROLE_LEADER, Config{})
+	w.failCheck()
+	text := w.scrape(nil)
+	if !strings.Contains(text, `instance_status_unhealthy_total{category="SystemStatus"} 1`) || !strings.Contains(text, `nodepool="pool",reason="system_status"} 1`) ||
+		strings.Contains(text, "received_messages_total{") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestTheManualListsExactlyWhatIsExported(t *testing.T) {
 	exported := map[string]*dto.MetricFamily{}
-	for _, story := range []func(*world){(*world).story, (*world).startPods, (*world).removeNodes, (*world).failInstances, (*world).changeConditions} {
+	for _, story := range []func(*world){(*world).story, (*world).startPods, (*world).removeNodes, (*world).failInstances, (*world).changeConditions, (*world).failCheck} {
 		w := newWorld(t, pb.Epoch_ROLE_LEADER, Config{PerObject: true})
 		story(w)
 		parser := expfmt.NewTextParser(prommodel.LegacyValidation)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/karp-sh/karp/cloud"
-	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/controller/kube"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	pb "github.com/karp-sh/karp/proto"
@@ -22,9 +22,9 @@ type Config struct {
 	Cache kube.Cache
 	// Kinds are those of the engine's epoch.
 	Kinds []pb.ObjectKind
-	// OnNodeClass is told of every node class that the watch sees.
-	OnNodeClass func(*api.EC2NodeClass)
-	// Leader allows taking notices from the cloud.
+	// Seen is told of every object that a listing or a watch shows. It must not block.
+	Seen func(projection.Object)
+	// Leader allows taking notices from the cloud, and has instances' status polled.
 	Leader bool
 	Submit Submit
 	// SubmitDurable fails unless the inputs are on disk.
@@ -43,7 +43,7 @@ func Run(ctx context.Context, config Config) {
 	var parts sync.WaitGroup
 	for _, id := range config.Kinds {
 		if kind := projection.KindWithID(id); kind != nil {
-			source := sourceOf(kind, config.Watcher.ListWatch(kind.Resource), config.OnNodeClass)
+			source := sourceOf(kind, config.Watcher.ListWatch(kind.Resource), config.Seen)
 			f := &follower{source: source, submit: config.Submit, copies: config.Cache[kind.Resource], logger: config.Logger}
 			parts.Go(func() { f.run(ctx) })
 		}
@@ -53,6 +53,8 @@ func Run(ctx context.Context, config Config) {
 	}
 	if config.Leader {
 		parts.Go(func() { relayNotices(ctx, &config, poller) })
+		status := poller.StatusPoll(StatusConfig{Now: time.Now, Inspect: config.Inspect, Logger: config.Logger})
+		parts.Go(func() { repeat(ctx, status, config.Submit) })
 	}
 	parts.Wait()
 }

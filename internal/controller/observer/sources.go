@@ -19,7 +19,7 @@ var errForeign = errors.New("its node class belongs to another provider")
 
 // sourceOf lists and watches one kind. Custom resources are decoded one at a time, so that one which does
 // not fit karp's types spoils no page.
-func sourceOf(kind *projection.Kind, client cache.ListerWatcherWithContext, onClass func(*api.EC2NodeClass)) source {
+func sourceOf(kind *projection.Kind, client cache.ListerWatcherWithContext, seen func(projection.Object)) source {
 	return source{kind: kind.ID, optional: kind.Listing == kinds.Optional, client: client, project: func(object runtime.Object) (intake.Observation, error) {
 		typed, ok := object.(projection.Object)
 		if !ok {
@@ -37,8 +37,8 @@ func sourceOf(kind *projection.Kind, client cache.ListerWatcherWithContext, onCl
 		if projection.KindOf(typed) != kind {
 			return intake.Observation{}, fmt.Errorf("the server sent a %T", object)
 		}
-		if class, is := typed.(*api.EC2NodeClass); is {
-			onClass(class)
+		if seen != nil {
+			seen(typed)
 		}
 		return kind.Observe(typed), nil
 	}}

@@ -63,6 +63,7 @@ const (
 	ConditionRegistered          = "Registered"
 	ConditionInitialized         = "Initialized"
 	ConditionConsolidatable      = "Consolidatable"
+	ConditionConsistent          = "ConsistentStateFound"
 	ConditionDrifted             = "Drifted"
 	ConditionDisruptionReason    = "DisruptionReason"
 	ConditionDrained             = "Drained"

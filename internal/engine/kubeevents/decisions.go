@@ -31,6 +31,11 @@ func (a author) decision(d *pb.Decision) {
 	case *pb.Decision_DeleteClaim:
 		a.post(removalTopic(d), "", a.describeEvent, a.hosts(kind.DeleteClaim.Claim)...)
 	case *pb.Decision_UpdateClaim:
+		for _, condition := range kind.UpdateClaim.Conditions {
+			if condition.Type == model.ConditionConsistent {
+				a.warn(condition.Reasons, a.hosts(kind.UpdateClaim.Claim))
+			}
+		}
 		if atMs := kind.UpdateClaim.TerminateAtMs; atMs != 0 {
 			word := func() string { return "all pods will be deleted by " + describe.Time(atMs) }
 			a.post(warning("TerminationGracePeriodExpiring"), "", word, a.hosts(kind.UpdateClaim.Claim)...)
@@ -193,7 +198,7 @@ func removalTopic(d *pb.Decision) topic {
 		return slices.ContainsFunc(d.Reasons, func(reason *pb.Reason) bool { return reason.Code == code })
 	}
 	switch reason := d.GetDeleteClaim().Reason; {
-	case reason == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED:
+	case reason == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED || reason == pb.RemovalReason_REMOVAL_REASON_IMPAIRED:
 		return warning("TerminatingOnInterruption")
 	case reason == pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED && because(pb.Reason_CODE_UNAVAILABLE):
 		return warning("InsufficientCapacityError")
@@ -236,7 +241,8 @@ func keepTopic(code pb.Reason_Code) topic {
 	switch code {
 	case pb.Reason_CODE_POOL_UNSETTLED, pb.Reason_CODE_RESERVED, pb.Reason_CODE_TOO_RECENT:
 		return topic{} // Every node passes through these.
-	case pb.Reason_CODE_ROLLOUT, pb.Reason_CODE_JUST_CONSOLIDATED, pb.Reason_CODE_RECENTLY_NEEDED, pb.Reason_CODE_ROLL_ON_TRIAL, pb.Reason_CODE_ONE_AT_A_TIME:
+	case pb.Reason_CODE_ROLLOUT, pb.Reason_CODE_JUST_CONSOLIDATED, pb.Reason_CODE_RECENTLY_NEEDED, pb.Reason_CODE_ROLL_ON_TRIAL, pb.Reason_CODE_ONE_AT_A_TIME,
+		pb.Reason_CODE_INHERITED_LAUNCH:
 		return topic{} // These come to many nodes at once, and pass by themselves.
 	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS, pb.Reason_CODE_POOL_BUDGET,
 		pb.Reason_CODE_LOG_DOWN, pb.Reason_CODE_POOL_GONE, pb.Reason_CODE_QUARANTINED:
@@ -282,7 +288,7 @@ func warningReason(code pb.Reason_Code) string {
 		return "NodeClassNotReady"
 	case pb.Reason_CODE_POOL_REQUIREMENT:
 		return "NoCompatibleInstanceTypes"
-	case pb.Reason_CODE_SMALLER_THAN_LISTED:
+	case pb.Reason_CODE_CAPACITY_SHORT:
 		return "FailedConsistencyCheck"
 	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
 		return "NodeRepairBlocked"

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -62,7 +63,8 @@ func (a author) evicted(evict *pb.Evict, outcome *pb.Outcome) {
 	}
 	t, message := normal("Evicted"), "evicted from node "+describe.Clean(evict.Node)
 	if evict.ForceGraceMs != nil {
-		t, message = normal("Disrupted"), "deleted with "+describe.Duration(*evict.ForceGraceMs)+" of grace, as its node's terminationGracePeriod is running out"
+		t, message = normal("Disrupted"), "deleted with "+describe.Duration(*evict.ForceGraceMs)+" of grace, as "+
+			phrase.Either(h != nil && h.FailedCheck() != nil, "its node's instance fails a status check", "its node's terminationGracePeriod is running out")
 	} else if h != nil && h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
 		message += ", which goes because " + describe.Removal(h.Memory.Removal)
 	}

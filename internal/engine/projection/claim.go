@@ -42,9 +42,13 @@ func Claim(claim *api.NodeClaim) intake.Observation {
 		Finalizer:        slices.Contains(claim.Finalizers, api.Finalizer),
 		DoNotDisrupt:     annotations[api.AnnotationDoNotDisrupt] == "true",
 		MinValuesRelaxed: annotations[api.AnnotationMinValuesRelaxed] == "true",
+		PodEventMs:       timeMs(status.LastPodEventTime),
 		Planned:          decode[pb.Offering](annotations[api.AnnotationPlanned]),
 		Reserved:         decodeList[pb.PodCount](annotations[api.AnnotationReserved]),
 		Launch:           decode[pb.LaunchStamp](annotations[api.AnnotationLaunch]),
+	}
+	if at, err := time.Parse(time.RFC3339, annotations[api.AnnotationTerminationTimestamp]); err == nil {
+		projected.TerminateAtMs = max(at.UnixMilli(), 1)
 	}
 	// Karpenter restamps the versions when it takes a cluster back. Hashes from before are then out
 	// of date, and comparing them could drift nodes for a change that it has already dealt with.
@@ -100,6 +104,17 @@ func NewClaim(planned *pb.Claim, pool *api.NodePool) *api.NodeClaim {
 	SetLaunch(claim, planned.Launch, "")
 	SetClaimDriftHashes(claim, planned.PoolHashes, planned.ClassHashes)
 	return claim
+}
+
+// SetClaimTimes writes when a drain ends and when a pod last came or went. Zero leaves either alone.
+func SetClaimTimes(claim *api.NodeClaim, terminateAtMs, podEventMs int64) {
+	if terminateAtMs != 0 {
+		annotate(claim, api.AnnotationTerminationTimestamp, time.UnixMilli(terminateAtMs).UTC().Format(time.RFC3339))
+	}
+	if podEventMs != 0 {
+		// The API server keeps whole seconds.
+		claim.Status.LastPodEventTime = new(KubeTime(podEventMs - podEventMs%model.Second))
+	}
 }
 
 // durationMs gives nil for a duration that is unset, Never or unreadable.

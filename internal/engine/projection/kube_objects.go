@@ -110,6 +110,10 @@ func KubeClaim(c *pb.Claim) *api.NodeClaim {
 			return metav1.Condition{Type: c.Type, Status: KubeStatus(c.Status), Reason: c.Reason, LastTransitionTime: KubeTime(c.SinceMs)}
 		}),
 	}
+	SetClaimTimes(claim, c.TerminateAtMs, c.PodEventMs)
+	if c.Pool == "" {
+		delete(claim.Labels, model.LabelPool)
+	}
 	return claim
 }
 

@@ -22,6 +22,8 @@ type Cloud interface {
 	// Interrupt sends a notice about an instance. A spot warning ends the instance two minutes later,
 	// and a notice that it is stopping or terminating ends it at once.
 	Interrupt(ctx context.Context, providerID string, kind pb.Interruption_Kind) error
+	// Impair has InstanceStatus report something of an instance for a time or, with zero, for as long as it runs.
+	Impair(ctx context.Context, providerID string, kind pb.Interruption_Kind, length time.Duration) error
 }
 
 // Config is what a Cloud is made from.

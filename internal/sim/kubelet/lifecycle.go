@@ -80,6 +80,9 @@ func (f *Fleet) liftStartupTaints(m *machine, node *corev1.Node) {
 		f.nodes.AddAt(m.startupEnds, m.name)
 		return
 	}
+	if f.world.StartupAgent != "" && !slices.ContainsFunc(f.PodsOn(m.name), func(pod *apiserver.Pod) bool { return f.world.IsStartupAgent(&pod.Pod) }) {
+		return
+	}
 	m.startupEnds = time.Time{}
 	f.EditNode(managerStartup, m.name, func(node *corev1.Node) {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {

@@ -44,6 +44,9 @@ func (f *Fleet) podChanged(before, after *apiserver.Pod) {
 	if after == nil || after.Spec.NodeName == "" {
 		return
 	}
+	if f.world.IsStartupAgent(&after.Pod) {
+		f.nodes.Add(after.Spec.NodeName)
+	}
 	arrived := before == nil || before.Spec.NodeName == ""
 	leaving := after.DeletionTimestamp != nil && (arrived || !after.DeletionTimestamp.Equal(before.DeletionTimestamp))
 	if !arrived && !leaving {

@@ -56,6 +56,9 @@ func loadWorld(path string) (*scenario.Scenario, error) {
 func machineIn(world *scenario.World, launched cloudworld.Machine) livekubelet.Machine {
 	node := launched.Node
 	machine := livekubelet.Machine{Node: node, VolumeLimits: launched.VolumeLimits, StartupTime: world.StartupTaintsLast}
+	if world.StartupAgent != "" {
+		machine.IsStartupAgent = world.IsStartupAgent
+	}
 	luck := float64(crc32.ChecksumIEEE([]byte(node.Name)))/math.MaxUint32*2 - 1
 	boot := world.Boot + time.Duration(luck*float64(min(world.BootJitter, world.Boot)))
 	joins := true

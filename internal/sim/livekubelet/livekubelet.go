@@ -33,6 +33,8 @@ type Machine struct {
 	Joins time.Time
 	// StartupTime is how long after joining its claim's start-up taints are lifted.
 	StartupTime time.Duration
+	// IsStartupAgent, unless it is nil, has them stay until it is true of a pod on the node.
+	IsStartupAgent func(*corev1.Pod) bool
 	// VolumeLimits, by CSI driver, go into its CSINode.
 	VolumeLimits []*pb.Amount
 }
@@ -171,7 +173,7 @@ func (f *fleet) playKubelet(ctx context.Context, k *kubelet, node *corev1.Node, 
 	if err := ignoreRace(f.keepAlive(ctx, k, node)); err != nil {
 		return err
 	}
-	if err := ignoreRace(f.liftStartupTaints(ctx, k, node)); err != nil {
+	if err := ignoreRace(f.liftStartupTaints(ctx, k, node, pods)); err != nil {
 		return err
 	}
 	return each(pods, func(pod *corev1.Pod) error { return f.playPod(ctx, pod, node) })

@@ -87,9 +87,9 @@ func readiness(node *corev1.Node) corev1.ConditionStatus {
 
 // liftStartupTaints does the job of a network plugin or the like. It waits for the node to have an
 // owner, because registration would put the taints back.
-func (f *fleet) liftStartupTaints(ctx context.Context, k *kubelet, node *corev1.Node) error {
+func (f *fleet) liftStartupTaints(ctx context.Context, k *kubelet, node *corev1.Node, pods []*corev1.Pod) error {
 	owner := slices.IndexFunc(node.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == api.KindNodeClaim })
-	if k.untainted || owner < 0 || time.Since(k.Joins) < k.StartupTime {
+	if k.untainted || owner < 0 || time.Since(k.Joins) < k.StartupTime || k.IsStartupAgent != nil && !slices.ContainsFunc(pods, k.IsStartupAgent) {
 		return nil
 	}
 	cluster := f.Client.Cluster()

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/manifest"
 	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/text/phrase"
@@ -206,7 +207,10 @@ func (c *checker) step(s *Step) {
 	action("interrupt", s.Interrupt != nil, func() {
 		c.nodes("interrupt.", s.Interrupt.Nodes)
 		c.oneOf("interrupt.notice", "notice", string(s.Interrupt.Notice),
-			[]string{string(SpotWarning), string(RebalanceAdvice), string(ScheduledChange), string(Stopping), string(Terminating)})
+			[]string{string(SpotWarning), string(RebalanceAdvice), string(ScheduledChange), string(Stopping), string(Terminating),
+				string(InstanceImpaired), string(SystemImpaired), string(Retirement)})
+		c.times(map[string]time.Duration{"interrupt.for": s.Interrupt.For})
+		c.require(s.Interrupt.For == 0 || state.IsFinding(s.Interrupt.Notice.Kind()), "interrupt.for", "only instance-impaired, system-impaired and retirement can end")
 	})
 	action("notReady", s.NotReady != nil, func() {
 		c.nodes("notReady.", s.NotReady.Nodes)

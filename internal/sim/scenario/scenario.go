@@ -94,6 +94,8 @@ type Interruption struct {
 	Nodes `yaml:",inline"`
 	// Notice is a spot warning if it is empty.
 	Notice Notice `yaml:"notice,omitempty"`
+	// For is how long what polling finds lasts. Zero means for ever.
+	For time.Duration `yaml:"for,omitempty"`
 }
 
 // Outage silences some nodes' kubelets.

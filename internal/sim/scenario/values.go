@@ -33,6 +33,10 @@ const (
 	ScheduledChange Notice = "maintenance"
 	Stopping        Notice = "stopping"
 	Terminating     Notice = "terminating"
+	// These are not sent, but found by polling.
+	InstanceImpaired Notice = "instance-impaired"
+	SystemImpaired   Notice = "system-impaired"
+	Retirement       Notice = "retirement"
 )
 
 // Kind gives the notice as the log has it, or UNSPECIFIED for an unknown one.
@@ -41,6 +45,7 @@ func (n Notice) Kind() pb.Interruption_Kind {
 		"": pb.Interruption_KIND_SPOT_WARNING, SpotWarning: pb.Interruption_KIND_SPOT_WARNING,
 		RebalanceAdvice: pb.Interruption_KIND_REBALANCE_ADVICE, ScheduledChange: pb.Interruption_KIND_SCHEDULED_CHANGE,
 		Stopping: pb.Interruption_KIND_STOPPING, Terminating: pb.Interruption_KIND_TERMINATING,
+		InstanceImpaired: pb.Interruption_KIND_INSTANCE_STATUS, SystemImpaired: pb.Interruption_KIND_SYSTEM_STATUS, Retirement: pb.Interruption_KIND_EVENT_STATUS,
 	}[n]
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
@@ -20,6 +21,8 @@ type World struct {
 	BootJitter time.Duration `yaml:"bootJitter"`
 	// StartupTaintsLast is how long after a node is Ready its claim's start-up taints are lifted.
 	StartupTaintsLast time.Duration `yaml:"startupTaintsLast"`
+	// StartupAgent, if set, names the DaemonSet that lifts them. They stay until a pod of it is ready on the node.
+	StartupAgent string `yaml:"startupAgent,omitempty"`
 	// PodStart is the time from a pod's binding until it runs.
 	PodStart time.Duration `yaml:"podStart"`
 	// WatchLag delays karp's watches: each by its own fixed share of it, from half to all.
@@ -141,6 +144,13 @@ func (w *World) RuleFor(pod *corev1.Pod, nodeLabels map[string]string) PodRule {
 		}
 	}
 	return PodRule{}
+}
+
+// IsStartupAgent reports whether a pod is one that lifts start-up taints, and is ready to.
+func (w *World) IsStartupAgent(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == model.KindDaemonSet && owner.Name == w.StartupAgent &&
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }
 
 // Cloud holds the cloud's faults.

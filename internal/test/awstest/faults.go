@@ -3,6 +3,7 @@ package awstest
 import (
 	"net/http"
 	"slices"
+	"time"
 )
 
 // Fault stands between a call and its answer. serve carries the call out.
@@ -59,4 +60,23 @@ func Throttle(c *Call, _ func() Reply) Reply {
 func LoseReply(_ *Call, serve func() Reply) Reply {
 	serve()
 	return Reply{}
+}
+
+// Slow carries the call out after a delay, unless the caller has given up by then.
+func Slow(delay time.Duration) Fault {
+	return func(c *Call, serve func() Reply) Reply { return serveAfter(time.After(delay), c, serve) }
+}
+
+// Hang holds the call until release is closed, or the caller gives up.
+func Hang(release <-chan struct{}) Fault {
+	return func(c *Call, serve func() Reply) Reply { return serveAfter(release, c, serve) }
+}
+
+func serveAfter[T any](signal <-chan T, c *Call, serve func() Reply) Reply {
+	select {
+	case <-signal:
+		return serve()
+	case <-c.request.Context().Done():
+		return Reply{}
+	}
 }

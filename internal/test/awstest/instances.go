@@ -19,6 +19,7 @@ type Instance struct {
 	State string
 	// Protected makes a call to terminate it fail.
 	Protected bool
+	Status    Status
 	// PriceMicros is what it cost at its launch, in millionths of a dollar an hour.
 	PriceMicros int64
 	// Terminated is when it was first told to end, and zero until then.

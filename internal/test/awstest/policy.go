@@ -24,7 +24,7 @@ func (s *StandIn) NodeRole() string { return "KarpenterNodeRole-" + s.Cluster }
 func (s *StandIn) authorize(c *Call) (denial Reply, denied bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	why := s.objection(c)
+	why := cmp.Or(unless(s.world.Granted == nil || slices.Contains(s.world.Granted, c.action()), "the role lacks the action"), s.objection(c))
 	if why == "" && c.action() == "ec2:RunInstances" && s.forbids(s.templates[c.form.Get("LaunchTemplate.LaunchTemplateName")],
 		c.form.Get("InstanceType"), c.form.Get("NetworkInterface.1.SubnetId")) {
 		return c.Error(http.StatusForbidden, "UnauthorizedOperation", "not authorized to perform ec2:RunInstances with an explicit deny in a service control policy"), true

@@ -67,6 +67,8 @@ type World struct {
 	ListingDelay time.Duration
 	// SlowShutdown keeps instances shutting down. Otherwise they have ended by the next listing.
 	SlowShutdown bool
+	// Granted, unless it is nil, narrows the role to these actions.
+	Granted []string
 	// PricePercent scales all prices.
 	PricePercent int64
 }
@@ -266,6 +268,7 @@ func (s *StandIn) answer(c *Call) Reply {
 	own := map[string]func(*Call) Reply{
 		"ec2:CreateFleet": s.createFleet, "ec2:DescribeInstances": s.describeInstances, "ec2:CreateTags": s.createTags,
 		"ec2:TerminateInstances": s.terminateInstances, "ec2:DescribeSpotPriceHistory": s.spotPrices, "pricing:GetProducts": s.products,
+		"ec2:DescribeInstanceStatus": s.describeInstanceStatus,
 	}[c.action()]
 	if c.action() == "ssm:GetParameter" && strings.HasPrefix(c.field("Name"), "/aws/service/") {
 		own = s.publicParameter

@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim/scenario"
+	pb "github.com/karp-sh/karp/proto"
 )
 
 func TestANodeWaitsOnlyForSiblingsWhosePodsCouldTakeItsRoom(t *testing.T) {
@@ -65,4 +67,52 @@ func TestANodeWaitsOnlyForSiblingsWhosePodsCouldTakeItsRoom(t *testing.T) {
 			within(t, "from the first node until the first binding", held.Round(time.Second), c.held-time.Second, c.held+time.Second)
 		})
 	}
+}
+
+func TestANewNodeIsNotClosedToTheDaemonThatLiftsItsStartupTaint(t *testing.T) {
+	const startupTaint = "example.com/network"
+	own := corev1.Toleration{Key: startupTaint, Operator: corev1.TolerationOpExists}
+	for _, c := range []struct {
+		name       string
+		settings   scenario.Settings
+		toleration corev1.Toleration
+		agentAt    time.Duration
+		closed     int
+	}{
+		{name: "it tolerates only that", toleration: own},
+		{name: "with the reservation taint", settings: scenario.Settings{"reservation-taint": "true"}, toleration: own},
+		{name: "it is installed once the nodes are closed", toleration: own, agentAt: 50 * time.Second, closed: 2},
+		{name: "it tolerates everything", toleration: corev1.Toleration{Operator: corev1.TolerationOpExists}, closed: 2},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			given := load(t, "lifecycle/slow-sibling")
+			given.Settings, given.World.Nodes, given.World.StartupAgent = c.settings, nil, "agent"
+			objectOf[*api.NodePool](t, given).Spec.Template.Spec.StartupTaints = []api.Taint{{Key: startupTaint, Effect: corev1.TaintEffectNoSchedule}}
+			named := func(name, cpu string) *appsv1.Deployment {
+				d := objectOf[*appsv1.Deployment](t, given).DeepCopy()
+				d.Name, d.Spec.Selector.MatchLabels["app"], d.Spec.Template.Labels["app"] = name, name, name
+				d.Spec.Template.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse(cpu)
+				return d
+			}
+			like := named("agent", "0")
+			like.Spec.Template.Spec.Tolerations = []corev1.Toleration{c.toleration}
+			agent := &appsv1.DaemonSet{ObjectMeta: like.ObjectMeta, Spec: appsv1.DaemonSetSpec{Selector: like.Spec.Selector, Template: like.Spec.Template}}
+			given.Timeline = []scenario.Step{applyAt(0, named("other", "1200m")), applyAt(c.agentAt, agent)}
+
+			r := play(t, given)
+			equal(t, "launches and pending pods", []int{len(r.Launches), len(r.Pending)}, "[2 0]")
+			opened := where(r.decisions, func(d decision) bool { return d.GetUpdateNode().GetPurpose() == pb.UpdateNode_PURPOSE_OPEN })
+			equal(t, "nodes that were closed", len(opened), fmt.Sprint(c.closed))
+			for _, wait := range r.Waits {
+				within(t, "the binding of "+wait.Pod.Name, wait.Bound, c.agentAt, 70*time.Second)
+			}
+		})
+	}
+}
+
+func TestAStartupTaintStaysWithoutItsAgent(t *testing.T) {
+	given := load(t, "lifecycle/slow-sibling")
+	given.World.StartupAgent = "absent"
+	objectOf[*api.NodePool](t, given).Spec.Template.Spec.StartupTaints = []api.Taint{{Key: "example.com/network", Effect: corev1.TaintEffectNoSchedule}}
+	equal(t, "pending pods", len(play(t, given).Pending), "1")
 }

@@ -78,7 +78,8 @@ func clusterAction(d *pb.Decision, names Names) string {
 	case *pb.Decision_UpdateClaim:
 		u := k.UpdateClaim
 		return "update claim " + u.GetClaim() + phrase.With(": ", clauses(phrase.With("instance ", u.GetProviderId()), phrase.With("node ", u.GetNode()),
-			conditionUpdates(u.GetConditions()), phrase.When(u.GetTerminateAtMs() != 0, "to end by "+Time(u.GetTerminateAtMs()))))
+			conditionUpdates(u.GetConditions()), phrase.When(u.GetTerminateAtMs() != 0, "to end by "+Time(u.GetTerminateAtMs())),
+			phrase.When(u.GetPodEventMs() != 0, "quiet since "+Time(u.GetPodEventMs()))))
 	case *pb.Decision_UpdateNode:
 		return updateNode(k.UpdateNode)
 	case *pb.Decision_DeleteClaim:
@@ -253,6 +254,8 @@ func Removal(reason pb.RemovalReason) string {
 		return "it has expired"
 	case pb.RemovalReason_REMOVAL_REASON_INTERRUPTED:
 		return "the cloud is taking its instance away"
+	case pb.RemovalReason_REMOVAL_REASON_IMPAIRED:
+		return "its instance fails a status check"
 	case pb.RemovalReason_REMOVAL_REASON_UNHEALTHY:
 		return "its node is unhealthy"
 	case pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED:

@@ -190,6 +190,9 @@ func cloudEvent(e *pb.Event, _ Names) string {
 		c := k.ClassSizes
 		return "node class " + c.GetNodeClass() + " can launch " + Count(len(c.GetSizes()), "instance type") + phrase.With(" in ", List(c.GetZones()))
 	case *pb.Event_Interruption:
+		if found := Finding(k.Interruption); found != "" {
+			return "instance " + k.Interruption.GetInstanceId() + " " + found
+		}
 		return "the cloud gave notice for instance " + k.Interruption.GetInstanceId() + ": " + Word(k.Interruption.GetKind())
 	case *pb.Event_CloudHealth:
 		return "the cloud call " + k.CloudHealth.GetOperation() + cmp.Or(phrase.With(" is failing: ", k.CloudHealth.GetError()), " works again")

@@ -13,7 +13,7 @@ import (
 
 // Reason words one reason, without its pool, its count of offerings or when it began.
 func Reason(r *pb.Reason) string {
-	for _, word := range [...]func(*pb.Reason) string{placementReason, stayReason, economyReason, driftReason, careReason, wishReason, progressReason, warningReason} {
+	for _, word := range [...]func(*pb.Reason) string{placementReason, stayReason, economyReason, driftReason, careReason, wishReason, progressReason, warningReason, findingReason} {
 		if text := word(r); text != "" {
 			return Clean(text)
 		}
@@ -153,7 +153,7 @@ func stayReason(r *pb.Reason) string {
 	case pb.Reason_CODE_LOG_DOWN:
 		return "voluntary disruption is suspended while the event log cannot be written: check its disk"
 	case pb.Reason_CODE_POOL_GONE:
-		return "NodePool " + subject + " no longer exists"
+		return phrase.Either(subject == "", "it belongs to no NodePool", "NodePool "+subject+" no longer exists")
 	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
 		return fmt.Sprintf("repair is suspended: the pool has %s, and at most %d may be", Count(amount, "unhealthy node"), limit)
 	case pb.Reason_CODE_POOL_UNSETTLED:

@@ -96,7 +96,7 @@ func (l *life) verdict() verdict {
 	case l.bound == 0 && l.passedOver.Text != "":
 		return verdict{ChurnUnused, l.readyMs, l.passedOver, c.taint}
 	case !l.deleted.Set() || left > l.joined.TimeMs+youthMs:
-	case l.removal == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED:
+	case l.removal == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED || l.removal == pb.RemovalReason_REMOVAL_REASON_IMPAIRED:
 		return verdict{kind: ChurnInterrupted, badMs: left}
 	case l.drift.marked.Text != "" && l.removal == pb.RemovalReason_REMOVAL_REASON_DRIFTED:
 		return verdict{ChurnDrift, l.drift.marked.Time.UnixMilli(), l.drift.marked, l.drift.how}

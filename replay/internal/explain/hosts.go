@@ -128,7 +128,8 @@ func (h *hosts) hear(event *pb.Event) {
 		h.removed(k.Removed)
 	case *pb.Event_Interruption:
 		if s := h.byInstance[k.Interruption.InstanceId]; s != nil {
-			s.removal = append(s.removal, s.add(h.now, "The cloud gave notice: %s", describe.Word(k.Interruption.Kind)))
+			text := cmp.Or(phrase.With("Its instance ", describe.Finding(k.Interruption)), "The cloud gave notice: "+describe.Word(k.Interruption.Kind))
+			s.removal = append(s.removal, s.add(h.now, "%s", text))
 		}
 	case *pb.Event_Outcome:
 		h.launchAnswered(k.Outcome)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/karp-sh/karp/internal/controller/observer"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/sim/scenario"
@@ -59,7 +60,8 @@ func (f *Fork) noteMishap(s *state.State, event *pb.Event) {
 	case *pb.Event_Outcome:
 		f.noteShortages(k.Outcome, s.Intents.Get(k.Outcome.Intent).GetTimeMs(), event.TimeMs)
 	case *pb.Event_Interruption:
-		notices := []scenario.Notice{scenario.SpotWarning, scenario.ScheduledChange, scenario.Stopping, scenario.Terminating}
+		notices := []scenario.Notice{scenario.SpotWarning, scenario.ScheduledChange, scenario.Stopping, scenario.Terminating,
+			scenario.InstanceImpaired, scenario.SystemImpaired, scenario.Retirement}
 		i := slices.IndexFunc(notices, func(n scenario.Notice) bool { return n.Kind() == k.Interruption.Kind })
 		if h := s.ClaimOfInstance(k.Interruption.InstanceId); i >= 0 && h != nil && !h.Deleting() {
 			befall(interruption, h, notices[i])
@@ -158,6 +160,9 @@ func (b *builder) addMishap(m mishap, nodes scenario.Nodes) *scenario.Nodes {
 	switch m.kind {
 	case interruption:
 		notice := &scenario.Interruption{Nodes: nodes, Notice: m.notice}
+		if state.IsFailedCheck(m.notice.Kind()) {
+			m.ms -= observer.FailureTolerated.Milliseconds()
+		}
 		b.step(m.ms, scenario.Step{Interrupt: notice})
 		return &notice.Nodes
 	case nodeSilent:

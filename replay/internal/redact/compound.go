@@ -179,7 +179,7 @@ func reasonRules(code pb.Reason_Code) (subject, detail rule) {
 	case pb.Reason_CODE_TOO_SMALL, pb.Reason_CODE_POOL_LIMIT, pb.Reason_CODE_CLUSTER_LIMIT, pb.Reason_CODE_NODE_SIZE_CAP, pb.Reason_CODE_RESOURCE_MISSING,
 		pb.Reason_CODE_MIN_SIZE:
 		return (*aliases).resource, name
-	case pb.Reason_CODE_SMALLER_THAN_LISTED, pb.Reason_CODE_LARGER_THAN_LISTED:
+	case pb.Reason_CODE_SMALLER_THAN_LISTED, pb.Reason_CODE_LARGER_THAN_LISTED, pb.Reason_CODE_CAPACITY_SHORT:
 		return name, key
 	case pb.Reason_CODE_HOST_PORT:
 		return (*aliases).port, name

@@ -51,11 +51,11 @@ func publicNames() map[string]bool {
 		MemoryPressure DiskPressure PIDPressure NetworkUnavailable KubeletReady KubeletNotReady NodeStatusUnknown
 		AcceleratedHardwareReady StorageReady NetworkingReady KernelReady ContainerRuntimeReady
 		AMIsReady SubnetsReady SecurityGroupsReady InstanceProfileReady AMINotFound SubnetsNotFound SecurityGroupsNotFound
-		NodeClassNotFound NodeClassTerminating NodeClassNotResolved RequirementsContradict NoInstanceTypes AwaitingReconciliation catalog instances notices acknowledgements
-		NodePoolDrifted RequirementsDrifted InstanceTypeNotFound AMIDrift SubnetDrift SecurityGroupDrift NodeClassDrift`,
+		NodeClassNotFound NodeClassTerminating NodeClassNotResolved RequirementsContradict NoInstanceTypes AwaitingReconciliation catalog instances notices acknowledgements statuses
+		NodePoolDrifted RequirementsDrifted InstanceTypeNotFound AMIDrift SubnetDrift SecurityGroupDrift NodeClassDrift ConsistencyCheckFailed`,
 		model.ConditionReady, model.ConditionLaunched, model.ConditionRegistered, model.ConditionInitialized, model.ConditionConsolidatable,
 		model.ConditionDisruptionReason, model.ConditionDrained, model.ConditionVolumesDetached, model.ConditionInstanceTerminating,
-		"ConsistentStateFound", model.ConditionValidation)
+		model.ConditionConsistent, model.ConditionValidation)
 	for kind := range pb.Interruption_Kind_value {
 		names[strings.TrimPrefix(kind, "KIND_")] = true
 	}

@@ -46,6 +46,7 @@ type review struct {
 	rollouts     map[string]int64
 	awaited      map[*state.Host]*awaiting
 	destinations []*state.Host
+	inherited    []*state.Host
 	asHeavy      map[int32][]*state.Host
 }
 

@@ -1,6 +1,7 @@
 package disrupt
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
@@ -13,9 +14,9 @@ import (
 // leastEmptyMs keeps a node through the moment between one pod and its successor.
 const leastEmptyMs = 10 * model.Second
 
-// quietSinceMs counts from a claim's first sighting at the earliest: what its pods did before is not known.
+// quietSinceMs counts from a claim's first sighting if nothing is known of what its pods did before.
 func quietSinceMs(h *state.Host) int64 {
-	return max(h.Memory.PodEventMs, h.InitializedMs(), h.Memory.SeenMs)
+	return max(cmp.Or(h.Memory.PodEventMs, h.Memory.SeenMs), h.InitializedMs())
 }
 
 // obstacles returns everything that rules out a host's removal before any plan is tried.
@@ -33,7 +34,7 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	until := h.Memory.ConsolidateFromMs
 	switch why {
 	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
-		reasons = append(reasons, r.tooSoon(h, pool, leastEmptyMs), guard.Hold(r.Pass, h), r.Fleet(h.Pool).Needed(h), r.floorUnder(h))
+		reasons = append(reasons, r.tooSoon(h, pool, r.leastIdleMs(h)), guard.Hold(r.Pass, h), r.Fleet(h.Pool).Needed(h), r.floorUnder(h))
 		// Whatever stopped the last move had to do with pods, and there are none now.
 		until = min(until, quietSinceMs(h)+model.Minute)
 	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
@@ -47,7 +48,7 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_PRICE_UNKNOWN, Subject: h.Offering.GetInstanceType()})
 		}
 	case pb.RemovalReason_REMOVAL_REASON_DRIFTED:
-		reasons = append(reasons, guard.BornDrifted(r.Pass, h, r.gracefulExpiryMs(h)))
+		reasons = append(reasons, guard.BornDrifted(r.Pass, h, r.gracefulExpiryMs(h)), r.inheritedLaunch(h))
 	default:
 	}
 	if h.Drifted() && !empty(h) && !h.Memory.Spoiled {

@@ -13,6 +13,9 @@ import (
 // typeGraceMs keeps a lapse in the catalog from drifting a node that has only just been launched.
 const typeGraceMs = model.Hour
 
+// The reasons of the Drifted condition that rest on hashes.
+const poolDrifted, classDrifted = "NodePoolDrifted", "NodeClassDrift"
+
 // Reasons returns every way in which a launched claim has drifted. What is not known does not drift.
 func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
 	claim, pool := h.Claim, s.Pools.Get(h.Pool)
@@ -20,6 +23,11 @@ func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
 		return nil
 	}
 	reasons := changedFields(pb.Reason_CODE_POOL_DRIFT, claim.PoolHashes, pool.Hashes)
+	if ofPool, ofClass := Inherited(claim); ofPool || ofClass {
+		// It goes first, so that the condition keeps its reason, which is the only record.
+		marked := model.FindCondition(claim.Conditions, model.ConditionDrifted)
+		reasons = slices.Insert(reasons, 0, &pb.Reason{Code: pb.Reason_CODE_INHERITED_DRIFT, Subject: marked.Reason})
+	}
 	labels := h.Labels.Merge(claim.Labels)
 	for _, r := range pool.Requirements {
 		if value, present := labels.Get(r.Key); !model.Admits(r, value, present) {
@@ -36,6 +44,16 @@ func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
 		}
 	}
 	return reasons
+}
+
+// Inherited reports whether Karpenter had found that a claim's pool, or its class, has changed since its launch.
+// Only Karpenter's hashes show that, so karp takes its word.
+func Inherited(claim *pb.Claim) (ofPool, ofClass bool) {
+	marked := model.FindCondition(claim.Conditions, model.ConditionDrifted)
+	if marked.GetStatus() != pb.Truth_TRUTH_TRUE {
+		return false, false
+	}
+	return marked.Reason == poolDrifted && len(claim.PoolHashes) == 0, marked.Reason == classDrifted && len(claim.ClassHashes) == 0
 }
 
 // TypeGoneMs returns from when a claim is drifted because the catalog lacks its type, or 0. With
@@ -85,8 +103,10 @@ func ofInstance(class *pb.NodeClass, image string, instance *pb.Instance, labels
 // ConditionReason gives the word that Karpenter puts in the Drifted condition.
 func ConditionReason(reason *pb.Reason) string {
 	switch reason.Code {
+	case pb.Reason_CODE_INHERITED_DRIFT:
+		return reason.Subject
 	case pb.Reason_CODE_POOL_DRIFT:
-		return "NodePoolDrifted"
+		return poolDrifted
 	case pb.Reason_CODE_REQUIREMENT_DRIFT:
 		return "RequirementsDrifted"
 	case pb.Reason_CODE_TYPE_GONE:
@@ -98,7 +118,7 @@ func ConditionReason(reason *pb.Reason) string {
 	case pb.Reason_CODE_SECURITY_GROUP_DRIFT:
 		return "SecurityGroupDrift"
 	default:
-		return "NodeClassDrift"
+		return classDrifted
 	}
 }
 

@@ -82,6 +82,9 @@ func (v *visit) forceOut(pods []*state.Pod, deadlineMs int64) bool {
 }
 
 func (v *visit) graceReason(deadlineMs int64) *pb.Reason {
+	if v.h.FailedCheck() != nil && deadlineMs <= v.NowMs {
+		return v.failedCheckReason()
+	}
 	own := v.h.Claim.GetGracePeriodMs()
 	reason := &pb.Reason{Code: pb.Reason_CODE_GRACE_PERIOD, UntilMs: deadlineMs, Limit: own}
 	if ofPool := v.S.Pools.Get(v.h.Pool).GetGracePeriodMs(); ofPool != own {

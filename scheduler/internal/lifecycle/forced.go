@@ -17,9 +17,10 @@ const expiryPollMs = model.Minute
 func (v *visit) removeIfForced() bool {
 	h := v.h
 	switch {
+	case h.FailedCheck() != nil:
+		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_IMPAIRED, v.failedCheckReason())
 	case h.Memory.Interruption != nil:
-		kind := strings.TrimPrefix(h.Memory.Interruption.Kind.String(), "KIND_")
-		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_INTERRUPTED, &pb.Reason{Code: pb.Reason_CODE_INTERRUPTION, Subject: kind})
+		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_INTERRUPTED, &pb.Reason{Code: pb.Reason_CODE_INTERRUPTION, Subject: kindOf(h.Memory.Interruption)})
 	case h.Node.GetDeletedMs() != 0 || (h.Node == nil && (h.Memory.HadNode || h.Registered()) && v.S.SeesAllMachines() && v.reached(h.Memory.SeenMs+model.Minute)):
 		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_NODE_DELETED)
 	case v.instanceGone():
@@ -33,6 +34,13 @@ func (v *visit) removeIfForced() bool {
 		return v.repair()
 	}
 	return true
+}
+
+func kindOf(notice *pb.Interruption) string { return strings.TrimPrefix(notice.Kind.String(), "KIND_") }
+
+func (v *visit) failedCheckReason() *pb.Reason {
+	check := v.h.FailedCheck()
+	return &pb.Reason{Code: pb.Reason_CODE_STATUS_CHECK_FAILED, Subject: kindOf(check), Limit: max(v.NowMs-check.SentMs, 0)}
 }
 
 // expiryWaits reports whether a limit would leave an expired node's pods without a place. The disruption stage then

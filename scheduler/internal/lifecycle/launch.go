@@ -97,7 +97,10 @@ func (c *cycle) send(launch *pb.Launch, hosts []*state.Host) {
 
 // enlist puts a claim in the batch of its like, or removes it if it can no longer be launched.
 func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
-	claim, pool := h.Claim, c.Pool(h.Pool)
+	claim, pool, labels := h.Claim, c.Pool(h.Pool), h.Claim.Labels
+	if h.Pool == "" {
+		pool, labels = c.Standalone(claim)
+	}
 	fail := func(reasons ...*pb.Reason) {
 		c.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_LAUNCH_FAILED, reasons...)
 	}
@@ -122,7 +125,7 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 		fail(reason)
 		return
 	}
-	offerings, reasons := c.launchOfferings(pool, claim)
+	offerings, reasons := c.launchOfferings(pool, claim, labels)
 	if offerings.Empty() {
 		fail(reasons...)
 		return
@@ -130,16 +133,20 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 	keepToPlan(pool, claim, offerings)
 	c.wait(h, callFailure(h)...)
 	taints := slices.Concat(claim.Taints, claim.StartupTaints)
-	key := model.AppendRequirements(model.AppendTexts(nil, claim.Pool, claim.NodeClass), model.SelectorOf(claim.Labels)...)
+	key := model.AppendRequirements(model.AppendTexts(nil, claim.Pool, claim.NodeClass), model.SelectorOf(labels)...)
 	for _, taint := range taints {
 		key = model.AppendTexts(key, model.TaintText(taint))
+	}
+	if h.Pool == "" {
+		// Its offerings are numbered by its own requirements.
+		key = model.AppendRequirements(key, claim.Requirements...)
 	}
 	for _, word := range offerings {
 		key = binary.LittleEndian.AppendUint64(key, word)
 	}
 	b := batches.Get(string(key))
 	if b == nil {
-		b = &batch{launch: &pb.Launch{Pool: claim.Pool, NodeClass: claim.NodeClass, Labels: claim.Labels, Taints: taints}}
+		b = &batch{launch: &pb.Launch{Pool: claim.Pool, NodeClass: claim.NodeClass, Labels: labels, Taints: taints}}
 		for i := range offerings.All() {
 			b.launch.Options = append(b.launch.Options, pool.Offerings[i].Proto())
 		}
@@ -149,7 +156,11 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 }
 
 // overLimit catches a claim that no plan counted: one whose creation arrived late, or that someone else made.
+// Limits count only the claims of pools.
 func (c *cycle) overLimit(pool *supply.Pool, h *state.Host) *pb.Reason {
+	if h.Pool == "" {
+		return nil
+	}
 	charge := func(of *state.Host, resource string) int64 {
 		return state.Usage{Capacity: of.Capacity(), Nodes: 1}.Get(resource)
 	}
@@ -174,10 +185,10 @@ func (c *cycle) overLimit(pool *supply.Pool, h *state.Host) *pb.Reason {
 
 // launchOfferings returns what a claim allows and the cloud has: the spot offerings that beat every
 // on-demand one if there are any, else the on-demand ones. With none, it says why.
-func (c *cycle) launchOfferings(pool *supply.Pool, claim *pb.Claim) (model.Bitset, []*pb.Reason) {
+func (c *cycle) launchOfferings(pool *supply.Pool, claim *pb.Claim, labels model.Labels) (model.Bitset, []*pb.Reason) {
 	offerings := pool.All()
 	for _, r := range claim.Requirements {
-		if _, own := model.Labels(claim.Labels).Get(r.Key); !own || len(pool.Domains(r.Key)) > 1 {
+		if _, own := labels.Get(r.Key); !own || len(pool.Domains(r.Key)) > 1 {
 			if offerings.Intersect(pool.Meeting(r)); offerings.Empty() {
 				return offerings, []*pb.Reason{{Code: pb.Reason_CODE_POOL_REQUIREMENT, Pool: claim.Pool, Subject: r.Key}}
 			}
@@ -237,6 +248,9 @@ func (v *visit) recordLaunch() {
 	update := &pb.UpdateClaim{ProviderId: instance.ProviderId, Image: instance.Image, Conditions: []*pb.ConditionUpdate{met(model.ConditionLaunched)}}
 	if instance.Offering != nil {
 		update.Labels = v.S.OfferingLabels(instance.Offering)
+	}
+	if claim.Pool == "" {
+		update.Labels = model.Labels(update.Labels).With(model.LabelNodeClass, claim.NodeClass)
 	}
 	if size := v.S.Size(claim.NodeClass, instance.Offering.GetInstanceType()); size != nil {
 		capacity, allocatable := v.S.SizeIn(claim.Pool, claim.NodeClass, size)

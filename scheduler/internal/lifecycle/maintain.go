@@ -16,12 +16,15 @@ func (v *visit) maintain() {
 	if v.stepClosed() {
 		return
 	}
-	update := &pb.UpdateClaim{}
+	update := &pb.UpdateClaim{Conditions: consistency(h)}
+	v.stampPodEvent(update)
 	// A claim that another autoscaler made is taken as it is, so that adopting it replaces nothing.
-	if len(h.Claim.PoolHashes) == 0 {
+	// Where Karpenter's hash shows a drift, that stays, for Karpenter to find again if it comes back.
+	ofPool, ofClass := drift.Inherited(h.Claim)
+	if len(h.Claim.PoolHashes) == 0 && !ofPool {
 		update.PoolHashes = v.S.Pools.Get(h.Pool).GetHashes()
 	}
-	if len(h.Claim.ClassHashes) == 0 {
+	if len(h.Claim.ClassHashes) == 0 && !ofClass {
 		update.ClassHashes = v.S.NodeClasses.Get(h.Claim.NodeClass).GetHashes()
 	}
 	if model.FindCondition(h.Claim.Conditions, model.ConditionDisruptionReason) != nil {
@@ -40,7 +43,7 @@ func (v *visit) maintain() {
 			Type: model.ConditionDrifted, Status: pb.Truth_TRUTH_TRUE, Reason: drift.ConditionReason(drifted[0]), Reasons: drifted,
 		})
 	}
-	if !h.Claim.Finalizer || len(update.PoolHashes)+len(update.ClassHashes)+len(update.Conditions) > 0 {
+	if !h.Claim.Finalizer || update.PodEventMs != 0 || len(update.PoolHashes)+len(update.ClassHashes)+len(update.Conditions) > 0 {
 		v.updateClaim(update, drifted...)
 	}
 }

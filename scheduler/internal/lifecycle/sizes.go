@@ -41,7 +41,7 @@ type poolType struct{ pool, instanceType string }
 func (v *visit) learnLarger() {
 	h := v.h
 	size := v.S.Size(h.Claim.NodeClass, h.Offering.GetInstanceType())
-	if size == nil || v.learned[size] || !h.Ready() {
+	if size == nil || v.learned[size] || !h.Ready() || h.Pool == "" {
 		return
 	}
 	_, listed := v.S.SizeIn("", h.Claim.NodeClass, size)

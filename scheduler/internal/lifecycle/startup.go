@@ -57,7 +57,7 @@ func (v *visit) register() {
 	claim, node := v.h.Claim, v.h.Node
 	labels := model.Labels(node.Labels)
 	if labels.Value(model.LabelRegistered) == "true" && node.Finalizer && !model.HasTaint(node.Taints, model.UnregisteredTaint()) {
-		v.updateClaim(&pb.UpdateClaim{Node: node.Name, Conditions: []*pb.ConditionUpdate{met(model.ConditionRegistered)}})
+		v.updateClaim(&pb.UpdateClaim{Node: node.Name, Conditions: []*pb.ConditionUpdate{met(model.ConditionRegistered), met(model.ConditionConsistent)}})
 		return
 	}
 	v.learnSmaller()
@@ -91,7 +91,8 @@ func (v *visit) initialize() {
 	case model.Labels(h.Node.Labels).Value(model.LabelInitialized) != "true":
 		v.updateNode(&pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_INITIALIZE, Labels: model.Labels{{Key: model.LabelInitialized, Value: "true"}}})
 	default:
-		v.updateClaim(&pb.UpdateClaim{Conditions: []*pb.ConditionUpdate{met(model.ConditionInitialized)}})
+		// consolidateAfter counts from now at the earliest, so the pods that are binding need no request of their own.
+		v.updateClaim(&pb.UpdateClaim{PodEventMs: v.NowMs, Conditions: append([]*pb.ConditionUpdate{met(model.ConditionInitialized)}, consistency(h)...)})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/place"
 )
 
 // kube-scheduler fills the first node that opens with whatever is first in its queue, and strands
@@ -36,9 +37,32 @@ func booted(h *state.Host) bool {
 func (v *visit) shouldClose() bool {
 	settings := v.S.Settings
 	if settings.ReservationTaint {
-		return v.awaitsOtherThan(v.h, nil)
+		return v.awaitsOtherThan(v.h, nil) && !v.shutsOutAgent()
 	}
-	return settings.OpenTogetherMs > 0 && v.hasRivals(v.h)
+	return settings.OpenTogetherMs > 0 && v.hasRivals(v.h) && !v.shutsOutAgent()
+}
+
+// shutsOutAgent reports whether the taint would keep off a DaemonSet that the node may need in order to start:
+// one that tolerates a taint which the node has only until then.
+func (v *visit) shutsOutAgent() bool {
+	h := v.h
+	awaited := slices.DeleteFunc(slices.Clone(h.Node.Taints), func(taint *pb.Taint) bool {
+		// Kubernetes has every daemon tolerate the NoExecute taints of a node that is not Ready.
+		return taint.Key == model.TaintReserved || model.HasTaint(h.Claim.Taints, taint) ||
+			model.IsBootTaint(taint) && taint.Effect == pb.TaintEffect_TAINT_EFFECT_NO_EXECUTE
+	})
+	if !h.Registered() {
+		awaited = append(awaited, h.Claim.StartupTaints...)
+	}
+	for _, set := range v.S.DaemonSets.All() {
+		t := set.Template
+		if t != nil && !model.Tolerates(t.Tolerations, reservationTaint(h.Claim)) &&
+			slices.ContainsFunc(awaited, func(taint *pb.Taint) bool { return model.Tolerates(t.Tolerations, taint) }) &&
+			model.Repels(h.Claim.Taints, t.Tolerations, false) == nil && place.Selected(h, t) {
+			return true
+		}
+	}
+	return false
 }
 
 // openable returns the closed hosts that have no sibling left to wait for.
@@ -73,6 +97,9 @@ func (v *visit) stepClosed() bool {
 func (v *visit) staysClosed() bool {
 	h, settings := v.h, v.S.Settings
 	if len(h.Memory.Reserved) == 0 || v.reached(sinceMs(h.Claim, model.ConditionRegistered)+longestClosedMs) {
+		return false
+	}
+	if !booted(h) && v.shutsOutAgent() {
 		return false
 	}
 	if !settings.ReservationTaint && booted(h) {

@@ -30,6 +30,9 @@ func (v *visit) tearDown() {
 	case !taintedDisrupted(h) || model.Labels(h.Node.Labels).Value(model.LabelNoBalancers) == "":
 		v.markDraining()
 		v.taintDisrupted(true)
+	case h.Claim.GetTerminateAtMs() == 0 && h.FailedCheck() != nil:
+		// The check failed after the drain had begun.
+		v.updateClaim(&pb.UpdateClaim{TerminateAtMs: v.deadlineMs()}, v.failedCheckReason())
 	case v.drain() && v.reached(h.Memory.CordonedMs+minDrainMs) && v.volumesDetached():
 		v.terminate()
 	}
@@ -37,17 +40,20 @@ func (v *visit) tearDown() {
 
 // deadlineMs returns when the node goes whatever is still on it, or 0 for never.
 func (v *visit) deadlineMs() int64 {
-	h := v.h
-	if h.Claim == nil {
+	switch h := v.h; {
+	case h.Claim == nil:
 		return 0
-	}
-	if h.Memory.Removal == pb.RemovalReason_REMOVAL_REASON_UNHEALTHY {
+	case h.Claim.TerminateAtMs != 0:
+		return h.Claim.TerminateAtMs
+	case h.FailedCheck() != nil:
+		return v.NowMs
+	case h.Memory.Removal == pb.RemovalReason_REMOVAL_REASON_UNHEALTHY:
 		return h.Claim.DeletedMs
-	}
-	if h.Claim.GracePeriodMs == nil {
+	case h.Claim.GracePeriodMs == nil:
 		return 0
+	default:
+		return h.Claim.DeletedMs + h.Claim.GetGracePeriodMs()
 	}
-	return h.Claim.DeletedMs + h.Claim.GetGracePeriodMs()
 }
 
 func (v *visit) markDraining() {

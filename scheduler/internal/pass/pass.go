@@ -59,6 +59,12 @@ func (ps *Pass) Pool(name string) *supply.Pool {
 	return nil
 }
 
+// Standalone returns what a claim without a pool can buy, and the labels that its node gets.
+func (ps *Pass) Standalone(claim *pb.Claim) (*supply.Pool, model.Labels) {
+	ps.Pools() // This brings the cache up to date.
+	return ps.cache.Standalone(ps.S, claim)
+}
+
 // Suspended returns why nothing may be removed that does not have to be, or nil.
 func (ps *Pass) Suspended() *pb.Reason {
 	if ps.S.Memory.LogDown {

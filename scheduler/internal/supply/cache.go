@@ -75,7 +75,7 @@ func (c *Cache) compile(s *state.State, spec *pb.Pool) *Pool {
 	}
 	requirements := p.sortRequirements(c.keys[p.sizes])
 	p.market = marketKey{sizes: p.sizes, requirements: string(model.AppendRequirements(nil, requirements...)), nodeCostMicros: spec.NodeCostMicros}
-	if slices.ContainsFunc(c.learned, func(l *pb.LearnSize) bool { return l.Pool == spec.Name }) {
+	if slices.ContainsFunc(c.learned, func(l *pb.LearnSize) bool { return l.Pool != "" && l.Pool == spec.Name }) {
 		p.market.pool = spec.Name
 	}
 	if c.markets[p.market] == nil {

@@ -34,7 +34,9 @@ func (p *Pool) sortRequirements(offered cloudKeys) (ofCloud []*pb.Requirement) {
 			p.labels = append(p.labels, label)
 		}
 	}
-	p.labels = p.labels.With(model.LabelPool, p.Spec.Name)
+	if p.Spec.Name != "" {
+		p.labels = p.labels.With(model.LabelPool, p.Spec.Name)
+	}
 	for _, r := range p.Spec.Requirements {
 		value, fixed := p.labels.Get(r.Key)
 		switch {

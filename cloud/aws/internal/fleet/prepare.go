@@ -143,7 +143,7 @@ func (c *choice) add(instanceType string, subnet int) {
 
 func check(launch *pb.Launch, class *Class) error {
 	switch size := launch.GetStamp().GetSize(); {
-	case launch.GetStamp().GetId() == "" || launch.Pool == "" || len(launch.Options) == 0:
+	case launch.GetStamp().GetId() == "" || len(launch.Options) == 0:
 		return errors.New("a launch needs an ID, a pool and an offering")
 	case size < 1 || size > maxInstances:
 		return fmt.Errorf("a launch asks for 1 to %d instances, not %d", maxInstances, size)

@@ -75,7 +75,8 @@ func decode(text string, a *account.Account) (*request, error) {
 	if r.Version != requestVersion {
 		return nil, fmt.Errorf("the stored launch request has version %d, and this build sends version %d", r.Version, requestVersion)
 	}
-	if id, _ := account.ParseLaunchTag(r.Tags[account.TagLaunch]); id == "" || !a.Owns(r.Tags) || r.Tags[account.TagPool] == "" {
+	_, pooled := r.Tags[account.TagPool]
+	if id, _ := account.ParseLaunchTag(r.Tags[account.TagLaunch]); id == "" || !a.Owns(r.Tags) || !pooled {
 		return nil, errors.New("the stored launch request lacks this cluster's tags")
 	}
 	outside := func(i int) bool { return i < 0 || i >= len(r.Subnets) }

@@ -26,9 +26,10 @@ const (
 
 // Service is safe for concurrent use.
 type Service struct {
-	account      *account.Account
-	lookups      *batcher[*types.Instance]
-	terminations *batcher[bool]
+	account *account.Account
+	// Tagging has lookups of its own, so that a termination never waits behind one.
+	lookups, tagLookups *batcher[*types.Instance]
+	terminations        *batcher[bool]
 
 	mutex sync.Mutex
 	// unseen holds the launch times of instances that EC2 has not yet admitted to.
@@ -38,7 +39,7 @@ type Service struct {
 // New makes the service.
 func New(a *account.Account) *Service {
 	s := &Service{account: a, unseen: map[string]time.Time{}}
-	s.lookups, s.terminations = newBatcher(s.lookUp), newBatcher(s.terminate)
+	s.lookups, s.tagLookups, s.terminations = newBatcher(s.lookUp), newBatcher(s.lookUp), newBatcher(s.terminate)
 	return s
 }
 
@@ -109,8 +110,10 @@ func (s *Service) list(ctx context.Context, filter types.Filter) ([]*pb.Instance
 	return slices.CompactFunc(instances, func(a, b *pb.Instance) bool { return a.ProviderId == b.ProviderId }), err
 }
 
+// owns takes an empty pool too, which is what the instance of a claim without one has.
 func (s *Service) owns(tags account.Tags) bool {
-	return s.account.Owns(tags) && tags[account.TagPool] != ""
+	_, pooled := tags[account.TagPool]
+	return s.account.Owns(tags) && pooled
 }
 
 func (s *Service) describe(ctx context.Context, filters ...types.Filter) ([]*types.Instance, error) {
@@ -162,7 +165,7 @@ func project(instance *types.Instance, tags account.Tags) *pb.Instance {
 
 // Tag names an instance after its node and claim. A Name that the class gave it stays.
 func (s *Service) Tag(ctx context.Context, providerID, claim, node string) error {
-	id, instance, err := s.lookUpOwn(ctx, providerID)
+	id, instance, err := s.lookUpOwn(ctx, s.tagLookups, providerID)
 	if err != nil {
 		return err
 	}
@@ -181,7 +184,7 @@ func (s *Service) Tag(ctx context.Context, providerID, claim, node string) error
 
 // Terminate ends an instance of this cluster, and reports whether it is gone.
 func (s *Service) Terminate(ctx context.Context, providerID string) (gone bool, err error) {
-	id, instance, err := s.lookUpOwn(ctx, providerID)
+	id, instance, err := s.lookUpOwn(ctx, s.lookups, providerID)
 	switch {
 	case err != nil:
 		return false, err
@@ -197,11 +200,11 @@ func (s *Service) Terminate(ctx context.Context, providerID string) (gone bool, 
 
 // lookUpOwn refuses another owner's instance even where the role would allow it: a provider ID is
 // whatever a Node says it is. The instance is nil if EC2 does not list it.
-func (s *Service) lookUpOwn(ctx context.Context, providerID string) (id string, instance *types.Instance, err error) {
+func (s *Service) lookUpOwn(ctx context.Context, lookups *batcher[*types.Instance], providerID string) (id string, instance *types.Instance, err error) {
 	if id, err = instanceID(providerID); err != nil {
 		return "", nil, err
 	}
-	if instance, err = s.lookups.do(ctx, id); err != nil || instance == nil {
+	if instance, err = lookups.do(ctx, id); err != nil || instance == nil {
 		return id, nil, err
 	}
 	if stateOf(instance.State) != types.InstanceStateNameTerminated && !s.owns(account.TagsOf(instance.Tags)) {

@@ -110,6 +110,10 @@ func (p *provider) Instances(ctx context.Context) ([]*pb.Instance, error) {
 	return p.instances.List(ctx)
 }
 
+func (p *provider) InstanceStatus(ctx context.Context) ([]*pb.Interruption, error) {
+	return p.instances.Status(ctx)
+}
+
 func (p *provider) Notices(ctx context.Context) ([]cloud.Notice, error) {
 	if p.queue != nil {
 		return p.queue.Receive(ctx)
