@@ -135,6 +135,14 @@ func TestMistakesInAPoolBecomeAConditionAndEvents(t *testing.T) {
 		return nil
 	})
 
+	ignore := func(names string) {
+		patch(c, harness.Pools, "default", "metadata", metav1.ObjectMeta{Annotations: map[string]string{api.AnnotationIgnoreWarnings: names}})
+	}
+	ignore("dropped-key, unknown-valeu")
+	c.Eventually("a misspelt name is told, and silences nothing", sound(metav1.ConditionFalse, `"unknown-valeu"`, "[unknown-value]"))
+	ignore("dropped-key, unknown-value")
+	c.Eventually("both are silenced", sound(metav1.ConditionTrue))
+
 	c.Must(c.Dynamic.Resource(harness.Pools).Delete(t.Context(), "default", metav1.DeleteOptions{}))
 	c.Must(createAsKubectlApply(t, c, oneTypePool, metav1.FieldValidationStrict))
 	c.Eventually("the mended pool is sound", sound(metav1.ConditionTrue))

@@ -42,3 +42,9 @@ func CheckUserData(class *api.EC2NodeClass, pool *api.NodePool) (warnings []stri
 func DryRun(ctx context.Context, aws cloud.Provider, class *api.EC2NodeClass, pool *api.NodePool) error {
 	return provider.DryRun(ctx, aws, class, pool)
 }
+
+// Examiner asks what a provider could do, and changes nothing.
+type Examiner = provider.Examiner
+
+// NewExaminer takes a provider from New.
+func NewExaminer(aws cloud.Provider) (Examiner, error) { return provider.NewExaminer(aws) }

@@ -26,6 +26,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		// One command a line.
 		newRunCommand(),
+		newPreflightCommand(),
 		newSimulateCommand(),
 		newCaptureCommand(),
 		newConvertCommand(),

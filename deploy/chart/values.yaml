@@ -16,6 +16,9 @@ cloud: aws
 # Record and propose, with read-only rights.
 shadow: false
 
+# Give a shadow a leader's rights in Kubernetes, so that `karp preflight` can check them. It still changes nothing.
+preflight: false
+
 aws:
   # Required on AWS, and for an archive.
   region: ""

@@ -49,7 +49,16 @@ rules:
   - {apiGroups: [""], resources: [services], resourceNames: [kube-dns], verbs: [get]}
 {{- end }}
 
-{{- if not .Values.shadow }}
+{{- if .Values.preflight }}
+
+{{ include "karp.role" (list . "preflight" "") }}
+rules:
+  # karp takes no notice of these, so preflight names them.
+  - {apiGroups: [karpenter.sh], resources: [nodeoverlays], verbs: [list]}
+  - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list]}
+{{- end }}
+
+{{- if or (not .Values.shadow) .Values.preflight }}
 
 {{ include "karp.role" (list . "act" "") }}
 rules:

@@ -84,6 +84,14 @@ func (c *Cluster) ChartConfig(flags ...string) *rest.Config {
 	return config
 }
 
+// RunInPod runs karp as kubectl exec would in a pod of the chart: with its account and its variables, and then env.
+func (c *Cluster) RunInPod(pod corev1.PodSpec, env []string, args ...string) Result {
+	c.t.Helper()
+	defer func(own []string) { c.Env = own }(c.Env)
+	c.Env = slices.Concat(environment(pod.Containers[0]), c.Env, env)
+	return c.Run("karp", append(args, "--kubeconfig", c.AccountKubeconfig(KarpNamespace, pod.ServiceAccountName))...)
+}
+
 // environment gives a container's variables as its kubelet would.
 func environment(container corev1.Container) []string {
 	var env []string

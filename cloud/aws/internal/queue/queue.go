@@ -43,6 +43,12 @@ func (q *Queue) locate(ctx context.Context) (*string, error) {
 	return out.QueueUrl, nil
 }
 
+// Find fails unless the queue can be looked up.
+func (q *Queue) Find(ctx context.Context) error {
+	_, err := q.locate(ctx)
+	return err
+}
+
 // Receive waits some seconds for messages. They come again unless they are deleted.
 func (q *Queue) Receive(ctx context.Context) ([]cloud.Notice, error) {
 	url, err := q.locate(ctx)
