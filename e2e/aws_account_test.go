@@ -86,9 +86,12 @@ func (a *onAWS) nodeOf(instance *awstest.Instance) (*corev1.Node, error) {
 	cpus := map[string]int64{"m5.large": 2, "m5.xlarge": 4, "m5.2xlarge": 8}[instance.Type]
 	size := corev1.ResourceList{
 		corev1.ResourceCPU: *resource.NewQuantity(cpus, resource.DecimalSI), corev1.ResourceMemory: *resource.NewQuantity(cpus*3800<<20, resource.BinarySI),
-		corev1.ResourcePods: *resource.NewQuantity(config.Spec.Kubelet.Config.MaxPods, resource.DecimalSI), corev1.ResourceEphemeralStorage: resource.MustParse("20Gi"),
+		corev1.ResourcePods: *resource.NewQuantity(config.Spec.Kubelet.Config.MaxPods, resource.DecimalSI), corev1.ResourceEphemeralStorage: resource.MustParse("20893676Ki"),
 	}
-	return instance.Node(config, size, size), nil
+	// The disk's two figures are those of a real AL2023 node.
+	allocatable := size.DeepCopy()
+	allocatable[corev1.ResourceEphemeralStorage] = resource.MustParse("18181869946")
+	return instance.Node(config, size, allocatable), nil
 }
 
 // fleetOf checks that there are exactly n ready claims, with one node and one instance each, and that

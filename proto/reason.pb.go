@@ -187,6 +187,8 @@ const (
 	Reason_CODE_UNSUPPORTED_FIELD Reason_Code = 101
 	Reason_CODE_INVALID_FIELD     Reason_Code = 102
 	Reason_CODE_SUSPECT_FIELD     Reason_Code = 103
+	// The node is in a capacity reservation.
+	Reason_CODE_RESERVED_NODE Reason_Code = 170
 	// subject: a zone that the pool names and its node class has no subnet in.
 	Reason_CODE_ZONE_WITHOUT_SUBNET Reason_Code = 104
 	// subject: a taint that a new node carries and the pool does not declare.
@@ -337,6 +339,7 @@ var (
 		101: "CODE_UNSUPPORTED_FIELD",
 		102: "CODE_INVALID_FIELD",
 		103: "CODE_SUSPECT_FIELD",
+		170: "CODE_RESERVED_NODE",
 		104: "CODE_ZONE_WITHOUT_SUBNET",
 		105: "CODE_UNDECLARED_TAINT",
 		106: "CODE_SMALLER_THAN_LISTED",
@@ -457,6 +460,7 @@ var (
 		"CODE_UNSUPPORTED_FIELD":     101,
 		"CODE_INVALID_FIELD":         102,
 		"CODE_SUSPECT_FIELD":         103,
+		"CODE_RESERVED_NODE":         170,
 		"CODE_ZONE_WITHOUT_SUBNET":   104,
 		"CODE_UNDECLARED_TAINT":      105,
 		"CODE_SMALLER_THAN_LISTED":   106,
@@ -641,7 +645,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xcc\x18\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xe5\x18\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -653,7 +657,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xbd\x16\n" +
+	" \x01(\x05R\acheaper\"\xd6\x16\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -743,7 +747,8 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x10CODE_DROPPED_KEY\x10d\x12\x1a\n" +
 	"\x16CODE_UNSUPPORTED_FIELD\x10e\x12\x16\n" +
 	"\x12CODE_INVALID_FIELD\x10f\x12\x16\n" +
-	"\x12CODE_SUSPECT_FIELD\x10g\x12\x1c\n" +
+	"\x12CODE_SUSPECT_FIELD\x10g\x12\x17\n" +
+	"\x12CODE_RESERVED_NODE\x10\xaa\x01\x12\x1c\n" +
 	"\x18CODE_ZONE_WITHOUT_SUBNET\x10h\x12\x19\n" +
 	"\x15CODE_UNDECLARED_TAINT\x10i\x12\x1c\n" +
 	"\x18CODE_SMALLER_THAN_LISTED\x10j\x12\x13\n" +

@@ -120,7 +120,9 @@ func offeringsOf(t *machine.Type) []*pb.Offering {
 		offerings = append(offerings, o)
 	}
 	for z, zone := range t.Zones {
-		add(zone, pb.CapacityType_CAPACITY_TYPE_ON_DEMAND, t.OnDemandMicros)
+		if t.OnDemandMicros > 0 {
+			add(zone, pb.CapacityType_CAPACITY_TYPE_ON_DEMAND, t.OnDemandMicros)
+		}
 		if len(t.SpotMicros) > 0 && t.SpotMicros[z] > 0 {
 			add(zone, pb.CapacityType_CAPACITY_TYPE_SPOT, t.SpotMicros[z])
 		}

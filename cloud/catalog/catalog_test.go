@@ -38,6 +38,8 @@ func TestBuiltinAgreesWithKarpenter(t *testing.T) {
 			labels = fmt.Appendf(labels, "%s=%s;", label.Key, label.Value)
 		}
 		a := model.ResourcesOf(size.Allocatable)
+		// Karpenter allows nothing for the file system. TestSizesFollowTheClass has karp's figure.
+		a.Storage = 17 * gi
 		for _, amount := range slices.SortedFunc(slices.Values(a.Amounts()), func(x, y model.Amount) int { return strings.Compare(x.Name, y.Name) }) {
 			amounts = fmt.Appendf(amounts, "%s=%d;", amount.Name, amount.Value)
 		}
@@ -77,22 +79,24 @@ func sizeOf(c *Catalog, spec, name string) (*pb.Size, error) {
 
 func TestSizesFollowTheClass(t *testing.T) {
 	// m5.large and m5d.large have 2 vCPUs, 7577Mi and 29 pods. The second has a 75 GB disk.
+	// Real nodes have reported these three: for 20 GiB, and for 100 GiB with AL2023.
+	const al2023, al2, hundred = 18_181_869_946, 18_242_267_924, 95_491_281_146
 	for _, test := range []struct {
 		spec, name                          string
 		cpu, memory, pods, storage, volumes int64
 	}{
-		{"{amiFamily: AL2023}", "m5.large", 1930, 6903 * mi, 29, 17 * gi, 25},
-		{"{amiFamily: AL2023, kubelet: {maxPods: 110}}", "m5.large", 1930, 6903 * mi, 110, 17 * gi, 25},
-		{"{amiFamily: AL2, kubelet: {podsPerCore: 5}}", "m5.large", 1930, 6903 * mi, 10, 17 * gi, 25},
-		{"{amiFamily: Bottlerocket, kubelet: {maxPods: 110, podsPerCore: 5}}", "m5.large", 1930, (7577 - 1465 - 100) * mi, 110, 17 * gi, 24},
-		{"{kubelet: {kubeReserved: {cpu: 200m, pid: '9'}, systemReserved: {cpu: 100m, memory: 1Gi}}}", "m5.large", 1700, 5879 * mi, 29, 17 * gi, 25},
-		{"{kubelet: {evictionHard: {memory.available: 25%, nodefs.available: 100%}}}", "m5.large", 1930, 7003*mi - 7577*mi/4, 29, 19 * gi, 25},
-		{"{kubelet: {evictionHard: {memory.available: 1Ti}, evictionSoft: {nodefs.available: 50%}}}", "m5.large", 1930, 0, 29, 17 * gi, 25},
-		{"{amiFamily: AL2023, instanceStorePolicy: RAID0}", "m5d.large", 1930, 6903 * mi, 29, 67.5e9 - gi, 24},
-		{"{amiFamily: AL2023, instanceStorePolicy: RAID0}", "m5.large", 1930, 6903 * mi, 29, 17 * gi, 25},
-		{"{amiFamily: AL2023, blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}, {deviceName: /dev/xvdb, ebs: {volumeSize: 10Gi}}]}", "m5.large", 1930, 6903 * mi, 29, 89 * gi, 24},
-		{"{amiFamily: Custom, blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}, {deviceName: /dev/xvdb, ebs: {volumeSize: 10Gi}}]}", "m5.large", 1930, 6903 * mi, 29, 8 * gi, 24},
-		{"{amiFamily: Bottlerocket, blockDeviceMappings: [{deviceName: /dev/xvdc, rootVolume: true, ebs: {volumeSize: 50Gi}}, {deviceName: /dev/xvdb}]}", "m7i.large", 1930, 6903 * mi, 29, 44 * gi, 30},
+		{"{amiFamily: AL2023}", "m5.large", 1930, 6903 * mi, 29, al2023, 25},
+		{"{amiFamily: AL2023, kubelet: {maxPods: 110}}", "m5.large", 1930, 6903 * mi, 110, al2023, 25},
+		{"{amiFamily: AL2, kubelet: {podsPerCore: 5}}", "m5.large", 1930, 6903 * mi, 10, al2, 25},
+		{"{amiFamily: Bottlerocket, kubelet: {maxPods: 110, podsPerCore: 5}}", "m5.large", 1930, (7577 - 1465 - 100) * mi, 110, 18_191_325_562, 24},
+		{"{kubelet: {kubeReserved: {cpu: 200m, pid: '9'}, systemReserved: {cpu: 100m, memory: 1Gi}}}", "m5.large", 1700, 5879 * mi, 29, al2023, 25},
+		{"{kubelet: {evictionHard: {memory.available: 25%, nodefs.available: 100%}}}", "m5.large", 1930, 7003*mi - 7577*mi/4, 29, 19*gi - 77_844<<10, 25},
+		{"{kubelet: {evictionHard: {memory.available: 1Ti}, evictionSoft: {nodefs.available: 50%}}}", "m5.large", 1930, 0, 29, al2023, 25},
+		{"{amiFamily: AL2023, instanceStorePolicy: RAID0}", "m5d.large", 1930, 6903 * mi, 29, 67.5e9 - gi - 111, 24},
+		{"{amiFamily: AL2023, instanceStorePolicy: RAID0}", "m5.large", 1930, 6903 * mi, 29, al2023, 25},
+		{"{amiFamily: AL2023, blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}, {deviceName: /dev/xvdb, ebs: {volumeSize: 10Gi}}]}", "m5.large", 1930, 6903 * mi, 29, hundred, 24},
+		{"{amiFamily: Custom, blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100Gi}}, {deviceName: /dev/xvdb, ebs: {volumeSize: 10Gi}}]}", "m5.large", 1930, 6903 * mi, 29, 8_518_193_546, 24},
+		{"{amiFamily: Bottlerocket, blockDeviceMappings: [{deviceName: /dev/xvdc, rootVolume: true, ebs: {volumeSize: 50Gi}}, {deviceName: /dev/xvdb}]}", "m7i.large", 1930, 6903 * mi, 29, 47_182_354_762, 30},
 	} {
 		size := must(sizeOf(Builtin(), test.spec, test.name))
 		a := size.Allocatable

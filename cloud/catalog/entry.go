@@ -30,7 +30,7 @@ const (
 // entry is one instance type in a catalog file.
 type entry struct {
 	Name             text              `json:"name"`
-	OnDemandUSD      *dollars          `json:"onDemandUSD"`
+	OnDemandUSD      *dollars          `json:"onDemandUSD,omitempty"`
 	SpotUSD          spotPrices        `json:"spotUSD,omitempty"`
 	SpotModelled     bool              `json:"spotModelled,omitempty"`
 	Zones            []text            `json:"zones"`
@@ -133,10 +133,11 @@ func (e *entry) toType(allZones []string) (machine.Type, error) {
 	if t.Name == "" || !isLabelValue(t.Name) {
 		return t, errors.New("name must be a label value, such as m5.large")
 	}
-	if e.OnDemandUSD == nil {
+	if e.OnDemandUSD != nil {
+		t.OnDemandMicros = int64(*e.OnDemandUSD)
+	} else if len(e.SpotUSD) == 0 {
 		return t, errors.New("onDemandUSD is missing")
 	}
-	t.OnDemandMicros = int64(*e.OnDemandUSD)
 	for _, key := range slices.Sorted(maps.Keys(e.Labels)) {
 		if value := string(e.Labels[key]); !isLabelKey(key) || !isLabelValue(value) {
 			return t, fmt.Errorf("%.100q: %.70q is not a valid label", key, value)
@@ -221,7 +222,9 @@ func (e *entry) readSizes(t *machine.Type) (err error) {
 // entryOf fills in everything but the sizes.
 func (c *Catalog) entryOf(t *machine.Type, labels model.Labels, volumeLimits []*pb.Amount) entry {
 	e := newEntry(t.Name, labels, volumeLimits)
-	e.OnDemandUSD = new(dollars(t.OnDemandMicros))
+	if t.OnDemandMicros > 0 {
+		e.OnDemandUSD = new(dollars(t.OnDemandMicros))
+	}
 	for z, zone := range t.Zones {
 		e.Zones = append(e.Zones, text(zone))
 		if len(t.SpotMicros) > 0 && t.SpotMicros[z] > 0 {

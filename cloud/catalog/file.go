@@ -178,6 +178,9 @@ func (c *Catalog) Export(w io.Writer) error {
 	doc := document{ZoneIDs: c.listing.ZoneIDs, BuiltinPrices: c.listing.BuiltinPrices}
 	for i := range c.listing.Types {
 		t := &c.listing.Types[i]
+		if !t.Priced() {
+			continue
+		}
 		e := c.entryOf(t, t.Labels, t.VolumeLimits)
 		if e.Spec = t.Spec; t.Spec == nil {
 			e.Capacity, e.Allocatable = amountsOf(t.Capacity), amountsOf(t.Allocatable)

@@ -35,11 +35,10 @@ func FromProto(recorded *pb.Catalog, sizes []*pb.Size) (*Catalog, error) {
 func recordedEntry(t *pb.InstanceType, size *pb.Size) entry {
 	e := newEntry(t.Name, t.Labels, size.VolumeLimits)
 	e.Capacity, e.Allocatable = amountsOf(model.ResourcesOf(size.Capacity)), amountsOf(model.ResourcesOf(size.Allocatable))
-	var dearest dollars
 	for _, o := range t.Offerings {
 		// A file can hold no lower price.
 		price := dollars(max(o.PriceMicros, 1))
-		if dearest = max(dearest, price); !slices.Contains(e.Zones, text(o.Zone)) {
+		if !slices.Contains(e.Zones, text(o.Zone)) {
 			e.Zones = append(e.Zones, text(o.Zone))
 		}
 		if o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT {
@@ -47,9 +46,6 @@ func recordedEntry(t *pb.InstanceType, size *pb.Size) entry {
 		} else {
 			e.OnDemandUSD = &price
 		}
-	}
-	if e.OnDemandUSD == nil {
-		e.OnDemandUSD = &dearest
 	}
 	return e
 }

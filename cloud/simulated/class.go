@@ -33,7 +33,10 @@ func (c *provider) ResolveClass(_ context.Context, class *api.EC2NodeClass, _ bo
 	}
 	zones := slices.DeleteFunc(slices.Clone(sizes.Zones), func(zone string) bool { return subnetIn(status, zone) == "" })
 	// Nothing writes to the sizes of an event, so every answer shares them.
-	return status, &pb.ClassSizes{NodeClass: class.Name, Zones: zones, Sizes: slices.Clone(sizes.Sizes)}, nil
+	return status, &pb.ClassSizes{
+		NodeClass: class.Name, Zones: zones, Sizes: slices.Clone(sizes.Sizes),
+		Hashes: []*pb.FieldHash{{Field: model.FieldClusterCA, Hash: c.world.CARotations}},
+	}, nil
 }
 
 // ReleaseClass has nothing to do: this cloud makes nothing for a class.

@@ -1,6 +1,7 @@
 package simulated
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
@@ -10,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/karp-sh/karp/cloud/catalog"
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	pb "github.com/karp-sh/karp/proto"
@@ -67,8 +70,25 @@ func (c *provider) describe(m *machine) cloudworld.Machine {
 	node.Labels[model.LabelHostname] = node.Name
 	node.Spec = corev1.NodeSpec{ProviderID: m.launched.ProviderID, Taints: slices.Clone(m.launch.Taints)}
 	node.Status = corev1.NodeStatus{Capacity: resourceList(size.GetCapacity()), Allocatable: resourceList(size.GetAllocatable())}
+	c.reportDisk(&node.Status, m.launch.Machine)
 	described.Node = node
 	return described
+}
+
+// reportDisk gives a node with the default disk the figures that real nodes report, and not the ones that karp expects.
+func (c *provider) reportDisk(status *corev1.NodeStatus, spec api.EC2NodeClassSpec) {
+	const storage = model.ResourceStorage
+	kubelet := cmp.Or(spec.Kubelet, &api.KubeletConfiguration{})
+	if c.catalog != catalog.Builtin() || len(spec.BlockDeviceMappings) > 0 || spec.InstanceStorePolicy != "" ||
+		kubelet.KubeReserved[storage]+kubelet.SystemReserved[storage]+kubelet.EvictionHard["nodefs.available"] != "" {
+		return
+	}
+	if reported, known := map[api.AMIFamily][2]string{
+		api.FamilyAL2023: {"20893676Ki", "18181869946"},
+		api.FamilyAL2:    {"20959212Ki", "18242267924"},
+	}[spec.AMIFamily]; known {
+		status.Capacity[storage], status.Allocatable[storage] = resource.MustParse(reported[0]), resource.MustParse(reported[1])
+	}
 }
 
 // sizeOf returns nil where the catalog lacks the type, as it may for an instance of an earlier run.

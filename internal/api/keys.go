@@ -15,6 +15,7 @@ const (
 	AnnotationPoolHashVersion      = "karpenter.sh/nodepool-hash-version"
 	AnnotationTerminationTimestamp = "karpenter.sh/nodeclaim-termination-timestamp"
 	AnnotationMinValuesRelaxed     = "karpenter.sh/nodeclaim-min-values-relaxed"
+	AnnotationInstanceProfile      = "karpenter.k8s.aws/instance-profile-name"
 	AnnotationClassHash            = "karpenter.k8s.aws/ec2nodeclass-hash"
 	AnnotationClassHashVersion     = "karpenter.k8s.aws/ec2nodeclass-hash-version"
 	// Karpenter tags a claim's instance again unless both of these are "true".

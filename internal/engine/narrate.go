@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/kubeevents"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
@@ -55,7 +56,7 @@ func levelOf(event *pb.Event) (slog.Level, bool) {
 }
 
 func decisionLevel(d *pb.Decision) slog.Level {
-	if d.GetJudgeRoll().GetHalt() != nil || d.GetLearnSize() != nil && d.GetLearnSize().Pool == "" {
+	if d.GetJudgeRoll().GetHalt() != nil || d.GetLearnSize() != nil && model.NotablySmaller(d.Reasons) {
 		return slog.LevelWarn
 	}
 	switch d.Kind.(type) {

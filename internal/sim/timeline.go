@@ -64,6 +64,9 @@ func (s *Simulation) Do(step *scenario.Step) bool {
 		s.restart(*step.Restart)
 	case step.NewImage:
 		s.releaseImage()
+	case step.RotateCA:
+		s.narrate("> the cluster's certificate authority is rotated")
+		s.CloudWorld.CARotations++
 	case step.Price != nil:
 		s.changePrice(step.Price)
 	}

@@ -42,6 +42,11 @@ func (t threshold) of(capacity int64) int64 {
 	return t.bytes + capacity/1e6*t.ppm + ceilDiv(capacity%1e6*t.ppm, 1e6)
 }
 
+// ofDisk rounds as the kubelet does, which keeps a share in single precision. Unlike memory, a disk is known to the byte.
+func (t threshold) ofDisk(capacity int64) int64 {
+	return t.bytes + int64(float64(capacity)*float64(float32(float64(t.ppm)/1e4)/100))
+}
+
 // Sizer works out how large the nodes of one class are.
 type Sizer struct {
 	overheads                    Overheads
@@ -81,7 +86,7 @@ func (s *Sizer) capacity(spec *Spec) model.Resources {
 		CPU:     spec.CPUs * 1000,
 		Memory:  (memoryMiB - ceilDiv(memoryMiB*s.overheads.VMMemoryPPM, 1e6)) * mebibyte,
 		Pods:    s.pods(addressablePods(spec, s.overheads.ReservedENIs), spec.CPUs),
-		Storage: s.diskBytes,
+		Storage: max(0, s.diskBytes-diskOverhead(s.family)),
 	}
 	if s.raid && spec.LocalGB > 0 {
 		capacity.Storage = spec.LocalGB * 1e9
@@ -106,6 +111,19 @@ func (s *Sizer) capacity(spec *Spec) model.Resources {
 		}
 	}
 	return capacity
+}
+
+// diskOverhead is what partitions and the file system's journal take of a family's data volume, whatever its
+// size. The figures are from what nodes have reported: of 20 GiB, 20893676Ki, 20959212Ki and 20414Mi.
+func diskOverhead(family api.AMIFamily) int64 {
+	switch family {
+	case api.FamilyAL2:
+		return 12_308 << 10
+	case api.FamilyBottlerocket:
+		return 66 * mebibyte
+	default:
+		return 77_844 << 10
+	}
 }
 
 // addressablePods counts the pods that the VPC CNI has addresses for, and two on the host network.
@@ -143,7 +161,7 @@ func (s *Sizer) allocatable(spec *Spec, capacity model.Resources) model.Resource
 	left := capacity
 	left.CPU = max(0, capacity.CPU-kept.CPU)
 	left.Memory = max(0, capacity.Memory-kept.Memory-s.evictMemory.of(capacity.Memory))
-	left.Storage = max(0, capacity.Storage-kept.Storage-s.evictStorage.of(capacity.Storage))
+	left.Storage = max(0, capacity.Storage-kept.Storage-s.evictStorage.ofDisk(capacity.Storage))
 	return left
 }
 

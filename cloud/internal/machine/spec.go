@@ -3,6 +3,8 @@
 package machine
 
 import (
+	"slices"
+
 	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -58,11 +60,17 @@ type Type struct {
 	// VolumeLimits, if set, override those that follow from Spec.
 	VolumeLimits []*pb.Amount
 
+	// OnDemandMicros is zero for a type with no list price, which then has no on-demand offering.
 	OnDemandMicros int64
 	// Zones are those that have capacity, sorted.
 	Zones []string
 	// SpotMicros has an entry for each of Zones, or none. Zero means no spot offering.
 	SpotMicros []int64
+}
+
+// Priced reports whether the type has any price.
+func (t *Type) Priced() bool {
+	return t.OnDemandMicros > 0 || slices.ContainsFunc(t.SpotMicros, func(micros int64) bool { return micros > 0 })
 }
 
 // Listing is everything that a catalog is made from.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/engine/projection"
@@ -39,11 +41,11 @@ func (t *task) launch(ctx context.Context, launch *pb.Launch) error {
 	case err != nil:
 		return definite(err)
 	}
-	request, err := t.prepare(ctx, launch)
+	request, profile, err := t.prepare(ctx, launch)
 	if err != nil {
 		return definite(err)
 	}
-	if err := t.stampAll(ctx, launch, request); err != nil {
+	if err := t.stampAll(ctx, launch, request, profile); err != nil {
 		return err
 	}
 	result, err := t.Cloud.Launch(ctx, request)
@@ -63,30 +65,32 @@ func storedRequest(first *api.NodeClaim, stamp *pb.LaunchStamp) string {
 
 func answered(result cloud.LaunchResult) bool { return len(result.Instances)+len(result.Shortages) > 0 }
 
-func (t *task) prepare(ctx context.Context, launch *pb.Launch) (string, error) {
+// prepare also returns the instance profile that the request uses.
+func (t *task) prepare(ctx context.Context, launch *pb.Launch) (request, profile string, err error) {
 	ref := Ref{Name: launch.GetNodeClass()}
 	class, err := t.Cluster.GetNodeClass(ctx, ref)
 	note(t, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, ref, class, err, projection.NodeClass)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	if class.DeletionTimestamp != nil {
-		return "", fmt.Errorf("node class %s is being deleted", class.Name)
+		return "", "", fmt.Errorf("node class %s is being deleted", class.Name)
 	}
-	return t.Cloud.Prepare(ctx, launch, class)
+	request, err = t.Cloud.Prepare(ctx, launch, class)
+	return request, class.Status.InstanceProfile, err
 }
 
-func (t *task) stampAll(ctx context.Context, launch *pb.Launch, request string) error {
+func (t *task) stampAll(ctx context.Context, launch *pb.Launch, request, profile string) error {
 	first := launch.GetStamp().GetId()
 	for _, name := range launch.GetClaims() {
 		if name == first {
 			continue
 		}
-		if err := t.stamp(ctx, name, launch.GetStamp(), ""); err != nil {
+		if err := t.stamp(ctx, name, launch.GetStamp(), "", profile); err != nil {
 			return definite(err)
 		}
 	}
-	err := t.stamp(ctx, first, launch.GetStamp(), request)
+	err := t.stamp(ctx, first, launch.GetStamp(), request, profile)
 	switch status := statusOf(err); {
 	case err == nil:
 		return nil
@@ -98,13 +102,15 @@ func (t *task) stampAll(ctx context.Context, launch *pb.Launch, request string) 
 	}
 }
 
-func (t *task) stamp(ctx context.Context, name string, stamp *pb.LaunchStamp, request string) error {
+func (t *task) stamp(ctx context.Context, name string, stamp *pb.LaunchStamp, request, profile string) error {
 	err := t.editClaim(ctx, Ref{Name: name}, func(claim *api.NodeClaim) error {
 		if claim.DeletionTimestamp != nil || claim.Status.ProviderID != "" {
 			return errUnfit
 		}
 		ensureFinalizer(&claim.ObjectMeta)
 		projection.SetLaunch(claim, stamp, request)
+		// If Karpenter comes back, it deletes the profiles that no claim names.
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, api.AnnotationInstanceProfile, profile)
 		return nil
 	})
 	if err != nil {

@@ -38,3 +38,11 @@ func AddCauses(reasons []*pb.Reason, most int, more ...*pb.Reason) []*pb.Reason 
 	}
 	return reasons
 }
+
+// NotablySmaller reports whether a node lacks more of its listed size than a file system may take of a disk.
+func NotablySmaller(reasons []*pb.Reason) bool {
+	const fileSystemPercent = 2
+	return slices.ContainsFunc(reasons, func(r *pb.Reason) bool {
+		return r.Code == pb.Reason_CODE_SMALLER_THAN_LISTED && (r.Detail != ResourceStorage || r.Limit-r.Amount > r.Limit/100*fileSystemPercent)
+	})
+}

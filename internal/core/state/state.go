@@ -152,6 +152,15 @@ func (s *State) OfferingLabels(offering *pb.Offering) model.Labels {
 	})
 }
 
+// ClassHashes returns the hashes of a node class's spec, and then of what else its nodes are launched with.
+func (s *State) ClassHashes(class string) []*pb.FieldHash {
+	ofSpec, others := s.NodeClasses.Get(class).GetHashes(), s.NodeClassSizes.Get(class).GetHashes()
+	if len(ofSpec) == 0 || len(others) == 0 {
+		return ofSpec
+	}
+	return slices.Concat(ofSpec, others)
+}
+
 // PoolMemory returns what karp remembers of a pool, or nil.
 func (s *State) PoolMemory(pool string) *pb.PoolMemory {
 	for _, memory := range s.Memory.Pools {

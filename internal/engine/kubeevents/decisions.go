@@ -65,7 +65,7 @@ func (a author) decision(d *pb.Decision) {
 	case *pb.Decision_LiftMeasure:
 		a.post(normal("ChurnGuardLifted"), describe.Measure(kind.LiftMeasure), a.describeEvent, a.pool(kind.LiftMeasure.Pool)...)
 	case *pb.Decision_LearnSize:
-		if size := kind.LearnSize; size.Pool == "" {
+		if size := kind.LearnSize; model.NotablySmaller(d.Reasons) {
 			a.post(warning("SmallerThanListed"), size.InstanceType, a.describeEvent, a.nodeClass(size.NodeClass)...)
 		}
 	case *pb.Decision_JudgeRoll:
@@ -284,6 +284,8 @@ func warningReason(code pb.Reason_Code) string {
 	switch code {
 	case pb.Reason_CODE_DROPPED_KEY:
 		return "DroppedKey"
+	case pb.Reason_CODE_RESERVED_NODE:
+		return "ReservationNotSupported"
 	case pb.Reason_CODE_POOL_NOT_READY:
 		return "NodeClassNotReady"
 	case pb.Reason_CODE_POOL_REQUIREMENT:

@@ -185,3 +185,22 @@ func TestALongMessageIsCutBetweenCharacters(t *testing.T) {
 		t.Errorf("got %d bytes: %q", len(got), got)
 	}
 }
+
+func TestWhatAFileSystemTakesIsNoWarning(t *testing.T) {
+	for _, c := range []struct {
+		resource string
+		has      int64
+		want     string
+	}{{model.ResourceStorage, 985, ""}, {model.ResourceStorage, 900, "SmallerThanListed:class"}, {model.ResourceMemory, 999, "SmallerThanListed:class"}} {
+		w := newWorld(t, pb.Epoch_ROLE_LEADER, 0)
+		w.apply(&pb.Event{Kind: &pb.Event_NodeClass{NodeClass: &pb.NodeClass{Name: "class"}}})
+		w.taken()
+		w.decide(&pb.Decision{
+			Reasons: []*pb.Reason{{Code: pb.Reason_CODE_SMALLER_THAN_LISTED, Detail: c.resource, Amount: c.has, Limit: 1000}},
+			Kind:    &pb.Decision_LearnSize{LearnSize: &pb.LearnSize{NodeClass: "class", InstanceType: "m5.large"}},
+		})
+		if got := w.taken(); got != c.want {
+			t.Errorf("%d of 1000 of %s: got %q, want %q", c.has, c.resource, got, c.want)
+		}
+	}
+}

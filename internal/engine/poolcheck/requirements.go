@@ -123,8 +123,12 @@ func (p *problems) requirements(demands []demand, m *market) (allowed model.Bits
 		met = false
 	}
 	for _, key := range slices.Sorted(maps.Keys(custom)) {
-		if contradictory(custom[key]) {
-			p.clash("node", fewest(custom[key], contradictory))
+		unmet := contradictory
+		if key == model.LabelTenancy {
+			unmet = leaveNoTenancy
+		}
+		if unmet(custom[key]) {
+			p.clash("node", fewest(custom[key], unmet))
 			met = false
 		}
 	}
@@ -160,6 +164,14 @@ func (p *problems) clash(what string, demands []demand) {
 		return
 	}
 	p.failf(last, "no %s meets these together, so the pool launches nothing: %s; widen or remove one", what, strings.Join(texts, " and "))
+}
+
+func leaveNoTenancy(demands []demand) bool {
+	var requirements []*pb.Requirement
+	for _, d := range demands {
+		requirements = append(requirements, d.Requirement)
+	}
+	return len(model.Tenancies(requirements)) == 0
 }
 
 // contradictory reports whether no value of a custom label, nor its absence, meets all the demands.

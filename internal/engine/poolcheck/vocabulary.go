@@ -41,7 +41,7 @@ func VocabularyOf(from *pb.Catalog) Vocabulary {
 func KeyMeant(key string) string {
 	known := append([]string{
 		model.LabelArch, model.LabelOS, model.LabelHostname, model.LabelInstanceType, model.LabelZone, model.LabelRegion,
-		model.LabelCapacityType, model.LabelPool, model.LabelNodeClass, model.LabelZoneID,
+		model.LabelCapacityType, model.LabelPool, model.LabelNodeClass, model.LabelZoneID, model.LabelTenancy,
 	}, catalog.LabelKeys()...)
 	domain, name, qualified := strings.Cut(model.StableKey(key), "/")
 	if !qualified || slices.Contains(known, model.StableKey(key)) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -96,9 +97,7 @@ func NewClaim(planned *pb.Claim, pool *api.NodePool) *api.NodeClaim {
 	if planned.DoNotDisrupt {
 		annotate(claim, api.AnnotationDoNotDisrupt, "true")
 	}
-	if planned.MinValuesRelaxed {
-		annotate(claim, api.AnnotationMinValuesRelaxed, "true")
-	}
+	annotate(claim, api.AnnotationMinValuesRelaxed, strconv.FormatBool(planned.MinValuesRelaxed))
 	annotate(claim, api.AnnotationPlanned, encode(planned.Planned))
 	annotate(claim, api.AnnotationReserved, encodeList(unowned(planned.Reserved)))
 	SetLaunch(claim, planned.Launch, "")

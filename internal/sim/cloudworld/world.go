@@ -20,6 +20,8 @@ type World struct {
 	Prices []Price
 	// ImageRelease counts the releases of a new image. Classes that pin theirs do not follow.
 	ImageRelease int
+	// CARotations counts the changes of the cluster's certificate authority.
+	CARotations uint64
 	// Resolved gives, by class name, subnets, security groups and images that exist already.
 	Resolved map[string]api.EC2NodeClassStatus
 	// ExtraSecurityGroup, if set, is added to each new instance by someone else.

@@ -217,6 +217,7 @@ func (c *checker) step(s *Step) {
 		c.times(map[string]time.Duration{"notReady.for": s.NotReady.For})
 	})
 	action("newImage", s.NewImage, func() {})
+	action("rotateCA", s.RotateCA, func() {})
 	action("price", s.Price != nil, func() {
 		c.offerings("price.", s.Price.Offerings)
 		c.require(s.Price.USD >= 1e-6 && s.Price.USD <= maxUSD, "price.usd", "must be given, above 0 and at most %d", maxUSD)

@@ -64,6 +64,8 @@ type Step struct {
 	Restart      *Restart      `yaml:"restart,omitempty"`
 	Interrupt    *Interruption `yaml:"interrupt,omitempty"`
 	NotReady     *Outage       `yaml:"notReady,omitempty"`
+	// RotateCA gives the cluster another certificate authority.
+	RotateCA bool `yaml:"rotateCA,omitempty"`
 	// NewImage releases an image for every class that follows the latest.
 	NewImage bool   `yaml:"newImage,omitempty"`
 	Price    *Price `yaml:"price,omitempty"`

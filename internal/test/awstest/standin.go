@@ -61,6 +61,8 @@ type World struct {
 	// Forbids is an organisation's policy: it denies the launches for which it is true. Such a denial fails no test.
 	// It must not call the stand-in.
 	Forbids func(instanceType, subnet, tenancy string) bool
+	// CA, if set, is the certificate authority that EKS gives for the cluster.
+	CA []byte
 	// Unlisted names the types that the price list leaves out, although EC2 sells them.
 	Unlisted []string
 	// ListingDelay is how long EC2 denies a new instance.
@@ -262,6 +264,8 @@ func (s *StandIn) answer(c *Call) Reply {
 		return s.describeTypes(c)
 	case "iam:CreateInstanceProfile", "iam:DeleteInstanceProfile":
 		return s.trackProfile(c)
+	case "eks:DescribeCluster":
+		return s.describeCluster(c)
 	case "iam:ListInstanceProfiles":
 		return s.listProfiles(c)
 	}

@@ -197,6 +197,9 @@ func driftReason(r *pb.Reason) string {
 	case pb.Reason_CODE_POOL_DRIFT:
 		return "the NodePool's " + subject + " changed"
 	case pb.Reason_CODE_CLASS_DRIFT:
+		if subject == model.FieldClusterCA {
+			return "the cluster's certificate authority changed"
+		}
 		return "the EC2NodeClass's " + subject + " changed"
 	case pb.Reason_CODE_REQUIREMENT_DRIFT:
 		return "the pool no longer allows " + subject + cmp.Or(phrase.With("=", detail), " to be absent")
@@ -260,6 +263,8 @@ func warningReason(r *pb.Reason) string {
 		return "the API server dropped " + subject + phrase.With("; ", detail)
 	case pb.Reason_CODE_UNSUPPORTED_FIELD:
 		return subject + " is not supported" + phrase.With(": ", detail)
+	case pb.Reason_CODE_RESERVED_NODE:
+		return "the node is in a capacity reservation, which karp does not support: it counts as on-demand, may be consolidated away, and is not drained before the reservation ends"
 	case pb.Reason_CODE_INVALID_FIELD:
 		return subject + " is invalid" + phrase.With(": ", detail)
 	case pb.Reason_CODE_SUSPECT_FIELD:

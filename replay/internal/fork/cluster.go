@@ -2,6 +2,7 @@ package fork
 
 import (
 	"fmt"
+	"math"
 	"path"
 	"reflect"
 	"slices"
@@ -97,6 +98,7 @@ func (b *builder) addCluster() {
 		}
 	}
 	b.addImageReleases()
+	b.addCARotations()
 	for _, host := range b.at.Hosts.All() {
 		b.addHost(host)
 	}
@@ -205,6 +207,32 @@ func (b *builder) addImageReleases() {
 	}
 }
 
+func (b *builder) addCARotations() {
+	seen := map[uint64]bool{}
+	for _, sizes := range b.at.NodeClassSizes.All() {
+		if authority := authorityIn(sizes.Hashes); authority != nil {
+			seen[authority.Hash] = true
+		}
+	}
+	for _, event := range b.later {
+		if authority := authorityIn(event.GetClassSizes().GetHashes()); authority != nil && !seen[authority.Hash] {
+			if len(seen) > 0 {
+				b.step(event.TimeMs, scenario.Step{RotateCA: true})
+			}
+			seen[authority.Hash] = true
+		}
+	}
+}
+
+func authorityIn(hashes []*pb.FieldHash) *pb.FieldHash {
+	if i := slices.IndexFunc(hashes, isAuthority); i >= 0 {
+		return hashes[i]
+	}
+	return nil
+}
+
+func isAuthority(hash *pb.FieldHash) bool { return hash.Field == model.FieldClusterCA }
+
 // addHost adds a claim and its node. One that was on its way out goes on leaving.
 func (b *builder) addHost(h *state.Host) {
 	if h.Claim.GetProviderId() == "" || h.Memory.TerminatedMs != 0 || !b.offered[h.Offering.GetInstanceType()] {
@@ -243,10 +271,16 @@ func (b *builder) poolHashesOf(claim *pb.Claim) []*pb.FieldHash {
 
 func (b *builder) classHashesOf(claim *pb.Claim) []*pb.FieldHash {
 	class := b.at.NodeClasses.Get(claim.NodeClass)
-	if class == nil || b.given[scenario.Target{Kind: api.KindEC2NodeClass, Name: claim.NodeClass}] {
-		return claim.ClassHashes
+	hashes := slices.DeleteFunc(slices.Clone(claim.ClassHashes), isAuthority)
+	if class != nil && !b.given[scenario.Target{Kind: api.KindEC2NodeClass, Name: claim.NodeClass}] {
+		hashes = carryOver(hashes, class.Hashes, projection.NodeClass(b.classOf(class)).Object.GetNodeClass().Hashes)
 	}
-	return carryOver(claim.ClassHashes, class.Hashes, projection.NodeClass(b.classOf(class)).Object.GetNodeClass().Hashes)
+	// A claim with the present authority takes the simulated cloud's. Any other keeps one that no rotation gives.
+	then, now := authorityIn(claim.ClassHashes), authorityIn(b.at.NodeClassSizes.Get(claim.NodeClass).GetHashes())
+	if then != nil && now != nil && then.Hash != now.Hash {
+		hashes = append(hashes, &pb.FieldHash{Field: model.FieldClusterCA, Hash: math.MaxUint64})
+	}
+	return hashes
 }
 
 // carryOver gives hashes that differ from the rebuilt ones just where a claim's differ from the recorded ones.

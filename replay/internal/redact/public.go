@@ -25,7 +25,7 @@ func publicKeys() map[string]bool {
 	return setOf(`
 		kubernetes.io/metadata.name beta.kubernetes.io/arch beta.kubernetes.io/os beta.kubernetes.io/instance-type
 		failure-domain.beta.kubernetes.io/zone failure-domain.beta.kubernetes.io/region topology.ebs.csi.aws.com/zone
-		karpenter.k8s.aws/instance-tenancy node.kubernetes.io/windows-build node.cloudprovider.kubernetes.io/uninitialized
+		node.kubernetes.io/windows-build node.cloudprovider.kubernetes.io/uninitialized
 		node.kubernetes.io/disk-pressure node.kubernetes.io/memory-pressure node.kubernetes.io/pid-pressure
 		node.kubernetes.io/network-unavailable node.kubernetes.io/out-of-service CriticalAddonsOnly
 		app app.kubernetes.io/name app.kubernetes.io/instance app.kubernetes.io/version job-name controller-uid
@@ -33,7 +33,7 @@ func publicKeys() map[string]bool {
 		pod-template-generation controller-revision-hash apps.kubernetes.io/pod-index statefulset.kubernetes.io/pod-name
 		hugepages-1Gi hugepages-2Mi nvidia.com/gpu amd.com/gpu habana.ai/gaudi aws.amazon.com/neuron aws.amazon.com/neuroncore
 		vpc.amazonaws.com/efa vpc.amazonaws.com/pod-eni ebs.csi.aws.com efs.csi.aws.com`,
-		append(catalog.LabelKeys(), model.LabelZoneID,
+		append(catalog.LabelKeys(), model.LabelZoneID, model.LabelTenancy, model.ResourceEnclaveSlots,
 			model.LabelPool, model.LabelCapacityType, model.LabelRegistered, model.LabelInitialized, model.LabelNoTaintSync, model.LabelNodeClass,
 			model.LabelInstanceType, model.LabelNoBalancers, model.LabelZone, model.LabelRegion, model.LabelHostname, model.LabelArch, model.LabelOS,
 			model.FieldNodeName, model.TaintDisrupted, model.TaintUnregistered, model.TaintReserved, model.TaintSurplus, model.TaintCordoned, model.TaintNotReady,
@@ -64,7 +64,7 @@ func publicNames() map[string]bool {
 
 // publicFields has the API's field names in lower case, so that a wrongly cased key is kept too.
 func publicFields() map[string]bool {
-	fields := setOf("containers resources resourceclaims")
+	fields := setOf("containers resources resourceclaims cluster certificateauthority")
 	seen := map[reflect.Type]bool{}
 	var add func(t reflect.Type)
 	add = func(t reflect.Type) {

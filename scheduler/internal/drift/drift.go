@@ -30,7 +30,7 @@ func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
 	}
 	labels := h.Labels.Merge(claim.Labels)
 	for _, r := range pool.Requirements {
-		if value, present := labels.Get(r.Key); !model.Admits(r, value, present) {
+		if value, present := labels.Get(r.Key); !model.Admits(r, value, present) && (present || !admitsShared(r)) {
 			reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_REQUIREMENT_DRIFT, Subject: r.Key, Detail: value})
 		}
 	}
@@ -38,7 +38,7 @@ func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_TYPE_GONE, Subject: h.Offering.InstanceType})
 	}
 	if class := s.NodeClasses.Get(claim.NodeClass); class != nil {
-		reasons = append(reasons, changedFields(pb.Reason_CODE_CLASS_DRIFT, claim.ClassHashes, class.Hashes)...)
+		reasons = append(reasons, changedFields(pb.Reason_CODE_CLASS_DRIFT, claim.ClassHashes, s.ClassHashes(class.Name))...)
 		if model.IsTrue(class.Conditions, model.ConditionReady) {
 			reasons = append(reasons, ofInstance(class, claim.Image, s.Instances.Get(claim.ProviderId), labels)...)
 		}
@@ -63,6 +63,26 @@ func TypeGoneMs(s *state.State, h *state.Host) int64 {
 		return 0
 	}
 	return h.Claim.CreatedMs + typeGraceMs
+}
+
+// admitsShared is for the nodes from before every node had a tenancy label. They are on shared hardware.
+func admitsShared(r *pb.Requirement) bool {
+	return r.Key == model.LabelTenancy && model.Admits(r, model.TenancyDefault, true)
+}
+
+// AdoptedClassHashes returns a claim's class hashes with the present value of each field that they lack, or nil
+// if they lack none. So a field that is hashed only since the claim's launch drifts it at its next change.
+func AdoptedClassHashes(s *state.State, claim *pb.Claim) []*pb.FieldHash {
+	hashes := slices.Clip(claim.ClassHashes)
+	for _, field := range s.ClassHashes(claim.NodeClass) {
+		if !slices.ContainsFunc(claim.ClassHashes, func(known *pb.FieldHash) bool { return known.Field == field.Field }) {
+			hashes = append(hashes, field)
+		}
+	}
+	if len(hashes) == len(claim.ClassHashes) {
+		return nil
+	}
+	return hashes
 }
 
 // changedFields compares the fields that both lists have, so that a build which hashes one more drifts nothing.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strconv"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -84,7 +85,10 @@ func (c *cycle) startLaunch(like *pb.Launch, hosts []*state.Host) {
 	for _, h := range hosts {
 		stamp.Attempt = max(stamp.Attempt, h.Claim.Launch.GetAttempt()+1, h.Memory.SpentLaunch.GetAttempt()+1)
 	}
-	c.send(&pb.Launch{Stamp: stamp, Pool: like.Pool, NodeClass: like.NodeClass, Options: like.Options, Labels: like.Labels, Taints: like.Taints}, hosts)
+	c.send(&pb.Launch{
+		Stamp: stamp, Pool: like.Pool, NodeClass: like.NodeClass, Options: like.Options, Labels: like.Labels, Taints: like.Taints,
+		Enclaves: wantsEnclaves(hosts[0].Claim),
+	}, hosts)
 }
 
 func (c *cycle) send(launch *pb.Launch, hosts []*state.Host) {
@@ -120,6 +124,7 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 		fail(pool.Unready...)
 		return
 	}
+	labels = chosenTenancy(claim).Merge(labels)
 	if reason := c.overLimit(pool, h); reason != nil {
 		c.overruns = append(c.overruns, h)
 		fail(reason)
@@ -144,6 +149,7 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 	for _, word := range offerings {
 		key = binary.LittleEndian.AppendUint64(key, word)
 	}
+	key = strconv.AppendBool(key, wantsEnclaves(claim))
 	b := batches.Get(string(key))
 	if b == nil {
 		b = &batch{launch: &pb.Launch{Pool: claim.Pool, NodeClass: claim.NodeClass, Labels: labels, Taints: taints}}
@@ -256,6 +262,7 @@ func (v *visit) recordLaunch() {
 		capacity, allocatable := v.S.SizeIn(claim.Pool, claim.NodeClass, size)
 		update.Capacity, update.Allocatable = capacity.Proto(), allocatable.Proto()
 	}
+	update.Labels = chosenTenancy(claim).Merge(update.Labels)
 	v.wait(v.h)
 	v.updateClaim(update)
 }

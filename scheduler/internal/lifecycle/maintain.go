@@ -24,12 +24,13 @@ func (v *visit) maintain() {
 	if len(h.Claim.PoolHashes) == 0 && !ofPool {
 		update.PoolHashes = v.S.Pools.Get(h.Pool).GetHashes()
 	}
-	if len(h.Claim.ClassHashes) == 0 && !ofClass {
-		update.ClassHashes = v.S.NodeClasses.Get(h.Claim.NodeClass).GetHashes()
+	if !ofClass {
+		update.ClassHashes = drift.AdoptedClassHashes(v.S, h.Claim)
 	}
 	if model.FindCondition(h.Claim.Conditions, model.ConditionDisruptionReason) != nil {
 		update.Conditions = append(update.Conditions, &pb.ConditionUpdate{Type: model.ConditionDisruptionReason, Remove: true})
 	}
+	v.warnIfReserved()
 	v.reached(drift.TypeGoneMs(v.S, h))
 	drifted := drift.Reasons(v.S, h, v.NowMs)
 	if len(drifted) == 0 {

@@ -161,7 +161,7 @@ func (p *Plan) claimOf(bin *slot, options model.Bitset) *pb.Claim {
 		Pool: spec.Name, NodeClass: spec.NodeClass, Labels: model.Labels(spec.Labels).Merge(bin.variant.Labels),
 		Taints: spec.Taints, StartupTaints: spec.StartupTaints, Requests: bin.load.requests.Plus(daemons, 1).Proto(),
 		ExpireAfterMs: spec.ExpireAfterMs, GracePeriodMs: spec.GracePeriodMs,
-		PoolHashes: spec.Hashes, ClassHashes: pool.NodeClass.Hashes, Planned: planned.Proto(),
+		PoolHashes: spec.Hashes, ClassHashes: pool.ClassHashes, Planned: planned.Proto(),
 	}
 	claim.Requirements = []*pb.Requirement{
 		model.In(model.LabelInstanceType, typesOf(pool, options)...),

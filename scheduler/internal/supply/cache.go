@@ -60,7 +60,7 @@ func (c *Cache) Pools(s *state.State) []*Pool {
 
 func (c *Cache) compile(s *state.State, spec *pb.Pool) *Pool {
 	p := &Pool{
-		Spec: spec, NodeClass: s.NodeClasses.Get(spec.NodeClass), Unready: Unready(s, spec),
+		Spec: spec, NodeClass: s.NodeClasses.Get(spec.NodeClass), ClassHashes: s.ClassHashes(spec.NodeClass), Unready: Unready(s, spec),
 		sizes: s.NodeClassSizes.Get(spec.NodeClass), daemons: c.daemons, variants: map[string]*Variant{},
 	}
 	if p.Unready != nil {

@@ -39,7 +39,8 @@ func (p *Pool) Variants(requirements []*pb.Requirement, spreadKeys []string) []*
 		if len(labels) == 0 {
 			labels = custom.choices(nil)
 		}
-		if !slices.Contains(spreadKeys, custom.key) && !p.daemonsSelectOn(custom.key) {
+		// Dedicated hardware costs more than the catalog says, so it is never taken to be rid of a daemon.
+		if !slices.Contains(spreadKeys, custom.key) && (custom.key == model.LabelTenancy || !p.daemonsSelectOn(custom.key)) {
 			labels = labels[:min(1, len(labels))]
 		}
 		var next []model.Labels

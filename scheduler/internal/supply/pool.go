@@ -12,6 +12,8 @@ type Pool struct {
 	*Market
 	Spec      *pb.Pool
 	NodeClass *pb.NodeClass
+	// ClassHashes are what a new claim records of its node class.
+	ClassHashes []*pb.FieldHash
 	// Unready is why the pool cannot be used. It then has no offerings.
 	Unready []*pb.Reason
 	// MinValues holds the requirements that have minValues.
@@ -36,6 +38,14 @@ func (p *Pool) sortRequirements(offered cloudKeys) (ofCloud []*pb.Requirement) {
 	}
 	if p.Spec.Name != "" {
 		p.labels = p.labels.With(model.LabelPool, p.Spec.Name)
+	}
+	if _, fixed := p.labels.Get(model.LabelTenancy); !fixed {
+		tenancies := model.Tenancies(p.Spec.Requirements)
+		if len(tenancies) == 0 {
+			return []*pb.Requirement{model.In(model.LabelTenancy)}
+		}
+		// It goes first, so that its order is the order of choice.
+		p.addCustom(model.In(model.LabelTenancy, tenancies...))
 	}
 	for _, r := range p.Spec.Requirements {
 		value, fixed := p.labels.Get(r.Key)
@@ -76,7 +86,7 @@ func keysOf(offerings []Offering) cloudKeys {
 // has reports whether a label is the cloud's to set, and so not the pool's.
 func (keys cloudKeys) has(key string) bool {
 	if strings.HasPrefix(key, "karpenter.k8s.aws/") {
-		return key != model.LabelNodeClass && key != "karpenter.k8s.aws/instance-tenancy"
+		return key != model.LabelNodeClass && key != model.LabelTenancy
 	}
 	return keys[key]
 }

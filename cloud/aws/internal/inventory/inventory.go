@@ -136,7 +136,8 @@ func (v *Inventory) listing() machine.Listing {
 				t.OnDemandMicros = row.OnDemandMicros
 			}
 		}
-		if t.OnDemandMicros == 0 || len(t.Zones) == 0 {
+		// A type with no price stays, with no offering: it still exists, and its nodes must not drift.
+		if len(t.Zones) == 0 {
 			continue
 		}
 		for _, zone := range t.Zones {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -61,7 +62,7 @@ func (v *Inventory) readListPrices(ctx context.Context) (map[string]int64, error
 			}
 		}
 	}
-	return prices, orEmpty(nil, len(prices), "GetProducts")
+	return over(v.onDemand.value, prices), orEmpty(nil, len(prices), "GetProducts")
 }
 
 func productQuery(region, tenancy, family string) *pricing.GetProductsInput {
@@ -87,7 +88,15 @@ func (v *Inventory) readSpotPrices(ctx context.Context) (map[place]int64, error)
 			prices[where], quotedAt[where] = price, when
 		}
 	}
-	return prices, orEmpty(err, len(prices), "DescribeSpotPriceHistory")
+	return over(v.spot.value, prices), orEmpty(err, len(prices), "DescribeSpotPriceHistory")
+}
+
+// over keeps the earlier prices that a new reading lacks, since AWS's answers have gaps.
+func over[K comparable](earlier, read map[K]int64) map[K]int64 {
+	merged := make(map[K]int64, len(read))
+	maps.Copy(merged, earlier)
+	maps.Copy(merged, read)
+	return merged
 }
 
 // micros reads a price. It gives zero for what is not one.

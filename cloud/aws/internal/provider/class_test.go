@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -142,6 +143,96 @@ func TestPricesFallBackAndRefresh(t *testing.T) {
 	f.Inject("pricing:GetProducts", account.Attempts, down)
 	check("in a later outage", false, "GetProducts: Unavailable", 192_000)
 	check("after it", false, "", 288_000)
+}
+
+func TestATypeWithNoListPriceStays(t *testing.T) {
+	f := newFixture(t)
+	sold := func(name string) string {
+		t.Helper()
+		c, err := f.Catalog(t.Context())
+		f.must(err)
+		at := slices.IndexFunc(c.Types, func(t *pb.InstanceType) bool { return t.Name == name })
+		if at < 0 {
+			return "not listed"
+		}
+		counts := map[pb.CapacityType]int{}
+		for _, o := range c.Types[at].Offerings {
+			counts[o.CapacityType]++
+		}
+		return fmt.Sprint(counts[pb.CapacityType_CAPACITY_TYPE_ON_DEMAND], " on demand, ", counts[pb.CapacityType_CAPACITY_TYPE_SPOT], " spot")
+	}
+	f.Change(func(w *awstest.World) { w.Unlisted = []string{"m5.large"} })
+	if got := sold("m5.large"); got != "0 on demand, 3 spot" {
+		t.Errorf("a type that never had a price: %s", got)
+	}
+	f.Change(func(w *awstest.World) { w.Unlisted = []string{"m5.xlarge"} })
+	f.wait(13 * time.Hour)
+	if got := sold("m5.large") + "; " + sold("m5.xlarge"); got != "3 on demand, 3 spot; 3 on demand, 3 spot" {
+		t.Errorf("after another incomplete answer: %s", got)
+	}
+	f.Inject("ec2:DescribeSpotPriceHistory", awstest.Always, awstest.Fail(http.StatusServiceUnavailable, "Unavailable"))
+	f.restart()
+	if c, _ := f.Catalog(t.Context()); !slices.ContainsFunc(c.GetTypes(), func(t *pb.InstanceType) bool { return t.Name == "m5.xlarge" && len(t.Offerings) == 0 }) {
+		t.Error("a type with no price at all is not listed, so its nodes would drift")
+	}
+}
+
+func TestDroppedKeysAreAWarningOnAReadyClass(t *testing.T) {
+	f := newFixture(t)
+	f.class.Spec.AMISelectorTerms = []api.AMISelectorTerm{{Alias: "bottlerocket@latest"}}
+	f.class.Spec.UserData = "[settings.kubernetes]\nunknown-setting = 1"
+	f.launch(launchOf("a", 1, "m5.large"))
+	if got := f.warnings(); !strings.HasPrefix(got, "UserDataIgnored") || !strings.Contains(got, "unknown-setting") || strings.Contains(f.running()[0].UserData, "unknown") {
+		t.Errorf("warnings %q, user data:\n%s", got, f.running()[0].UserData)
+	}
+	f.class.Spec.UserData = ""
+	if f.resolve(); f.warnings() != "" {
+		t.Errorf("without the key: %s", f.warnings())
+	}
+}
+
+func TestImagesAndSubnetsHaveTheirOwnIntervals(t *testing.T) {
+	f := newFixture(t)
+	f.config.ImageLife, f.config.SubnetLife = time.Hour, 10*time.Minute
+	f.restart()
+	f.resolve()
+	first := f.class.Status.AMIs[0].ID
+	f.Change(func(w *awstest.World) { w.Release = awstest.NewRelease })
+	for _, step := range []struct {
+		wait             time.Duration
+		edit             int64
+		images, subnets  bool
+		hasTheNewRelease bool
+	}{
+		{wait: time.Minute},
+		{wait: 10 * time.Minute, subnets: true},
+		{wait: 50 * time.Minute, images: true, subnets: true, hasTheNewRelease: true},
+		{edit: 1, images: true, subnets: true, hasTheNewRelease: true},
+	} {
+		images, subnets := f.Calls("ec2:DescribeImages"), f.Calls("ec2:DescribeSubnets")
+		f.wait(step.wait)
+		f.class.Generation += step.edit
+		f.resolve()
+		if f.Calls("ec2:DescribeImages") > images != step.images || f.Calls("ec2:DescribeSubnets") > subnets != step.subnets ||
+			(f.class.Status.AMIs[0].ID != first) != step.hasTheNewRelease || f.ready().Status != "True" {
+			t.Errorf("%+v: %d more calls for images and %d for subnets; status %+v", step, f.Calls("ec2:DescribeImages")-images, f.Calls("ec2:DescribeSubnets")-subnets, f.class.Status)
+		}
+	}
+}
+
+func TestAnAuthorityThatOnlyEKSGivesIsReadAgain(t *testing.T) {
+	f := newFixture(t)
+	f.config.Cluster.CA = func() ([]byte, error) { return nil, nil }
+	f.restart()
+	f.Change(func(w *awstest.World) { w.CA = []byte("old") })
+	before := f.resolve().Hashes
+	f.Change(func(w *awstest.World) { w.CA = []byte("new") })
+	after := f.resolve().Hashes
+	f.launch(launchOf("a", 1, "m5.large"))
+	config, err := f.running()[0].Nodeadm()
+	if told := string(config.Spec.Cluster.CertificateAuthority); err != nil || told != "new" || len(before) != 1 || before[0].Hash == after[0].Hash {
+		t.Errorf("hashes %v and %v; the node is told %q, error %v", before, after, told, err)
+	}
 }
 
 func TestUnreadableMessagesCanBeAcknowledged(t *testing.T) {

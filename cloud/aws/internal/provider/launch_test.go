@@ -130,6 +130,26 @@ blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100G, volumeType
 	}
 }
 
+func TestTemplatesKeepOutOfReservationsAndTurnOnEnclaves(t *testing.T) {
+	for want, asked := range map[string]bool{"none false default": false, " true default": true} {
+		f := newFixture(t)
+		f.config.OpenReservations = asked
+		f.restart()
+		launch := launchOf("a", 1, "m5.xlarge")
+		launch.Enclaves = asked
+		f.launch(launch)
+		var got []string
+		for _, template := range f.Templates() {
+			for _, key := range []string{"CapacityReservationSpecification.CapacityReservationPreference", "EnclaveOptions.Enabled", "Placement.Tenancy"} {
+				got = append(got, template.Get("LaunchTemplateData."+key))
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestTemplatesAreSharedRemadeAndSwept(t *testing.T) {
 	f := newFixture(t)
 	// Two images, and two pod limits on one of them.

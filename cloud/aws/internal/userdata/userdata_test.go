@@ -101,6 +101,31 @@ func TestOwnPartsComeFirstAndUnchanged(t *testing.T) {
 	}
 }
 
+func TestWhatKarpenterAcceptsIsAccepted(t *testing.T) {
+	const head = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n--B\nContent-Type: text/x-shellscript\n\n"
+	const script = "#!/bin/bash\necho hello\n"
+	for _, family := range []api.AMIFamily{api.FamilyAL2, api.FamilyAL2023} {
+		for _, own := range []string{
+			head + script + "\n--B", head + script + "\n--B\n", head + script + "\n--B--",
+			strings.ReplaceAll(script, "\n", "\r\n"), strings.ReplaceAll(head+script+"\n--B--\n", "\n", "\r\n"),
+		} {
+			if _, bodies := partsOf(t, sample(family, own)); len(bodies) != 2 || bodies[0] != script {
+				t.Errorf("%s: %q gave %q", family, own, bodies)
+			}
+		}
+	}
+	if got := render(t, sample(api.FamilyCustom, "a\r\n")); got != "a\r\n" {
+		t.Errorf("Custom gave %q", got)
+	}
+}
+
+func TestADocumentWithNoPartIsAWarning(t *testing.T) {
+	_, warnings, err := Render(sample(api.FamilyAL2023, "Content-Type: multipart/mixed; boundary=A\n\n--B\n\necho lost\n--B--\n"))
+	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "boundary") {
+		t.Errorf("warnings %q, error %v", warnings, err)
+	}
+}
+
 func TestAL2(t *testing.T) {
 	node := sample(api.FamilyAL2, "")
 	node.Cluster.Name, node.Cluster.DNS = "it's $(x)", netip.MustParseAddr("fd00::a")
@@ -156,6 +181,49 @@ commands = [["apiclient", "ephemeral-storage", "init"],
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestBottlerocketLosesUnknownKeys(t *testing.T) {
+	text, warnings, err := Render(sample(api.FamilyBottlerocket, `
+stray = "secret"
+[settings.host-containers.admin]
+anything = "kept-1"
+[settings.kubernetes]
+unknown-setting = "secret"
+Cluster-Domain = "kept-2"
+node-labels = {Own = "kept-3"}
+static-pods.Mine = {manifest = "kept-4", enabeld = "secret"}
+[settings.bootstrap-commands.mine]
+commands = [["kept-5"]]
+when = "secret"`))
+	want := `: "settings.bootstrap-commands.mine.when", "settings.kubernetes.static-pods.Mine.enabeld", "settings.kubernetes.unknown-setting", "stray"`
+	if err != nil || len(warnings) != 1 || !strings.HasSuffix(warnings[0], want) {
+		t.Fatalf("warnings %q, error %v", warnings, err)
+	}
+	if strings.Contains(text+warnings[0], "secret") || strings.Count(text, "kept-") != 5 || !strings.Contains(text, "cluster-domain") || !strings.Contains(text, "Own") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
+func TestBottlerocketNamesFoldersOnlyWhereItMust(t *testing.T) {
+	for _, c := range []struct {
+		alias, image string
+		named        bool
+	}{
+		{alias: "bottlerocket@latest"},
+		{alias: "bottlerocket@v1.46.0"},
+		{alias: "bottlerocket@2.0.0"},
+		{alias: "bottlerocket@v1.45.9", named: true},
+		{image: "bottlerocket-aws-k8s-1.33-x86_64-v1.46.0-431fe75a"},
+		{image: "bottlerocket-aws-k8s-1.50-x86_64-v1.9.0-431fe75a", named: true},
+		{image: "our-image-v3.0.0", named: true},
+	} {
+		node := sample(api.FamilyBottlerocket, "")
+		node.Class.AMISelectorTerms, node.ImageName = []api.AMISelectorTerm{{Alias: c.alias}}, c.image
+		if text := render(t, node); strings.Contains(text, "--dirs") != c.named || !strings.Contains(text, "'bind'") {
+			t.Errorf("%+v gave:\n%s", c, text)
+		}
 	}
 }
 
