@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/karp-sh/karp/internal/core/canon"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/step"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
@@ -198,6 +199,10 @@ func essenceOf(decision *pb.Decision) *pb.Decision {
 	essence.Reasons = nil
 	if create := essence.GetCreateClaim(); create.GetClaim() != nil {
 		create.Claim.Name, create.RunnerUp, create.Move = "", nil, min(create.Move, 1)
+		// The first release left shared tenancy unsaid, which would make each of its claims differ.
+		create.Claim.Labels = slices.DeleteFunc(create.Claim.Labels, func(label *pb.Label) bool {
+			return label.Key == model.LabelTenancy && label.Value == model.TenancyDefault
+		})
 	}
 	if move := essence.GetStartMove(); move != nil {
 		clear(move.Replacements)
