@@ -258,4 +258,7 @@ func TestPreflight(t *testing.T) {
 	if launched := b.account.EverLaunched()[3]; launched.UserData != rendering.Text || launched.Type != rendering.InstanceType {
 		t.Errorf("a launch of %s had\n%s\nand preflight printed, for %s,\n%s", launched.Type, launched.UserData, rendering.InstanceType, rendering.Text)
 	}
+	if metrics := b.karp.Metrics(); !strings.Contains(metrics, `karpenter_ec2nodeclasses_userdata_bytes{nodeclass="default"} `) {
+		t.Errorf("no metric has the size of the user data:\n%s", metrics)
+	}
 }

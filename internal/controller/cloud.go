@@ -21,8 +21,18 @@ func (c *controller) openCloud(ctx context.Context) (opened backend, err error) 
 		access := kube.Access{Server: c.server, Namespace: c.namespace(), ReadOnly: c.Shadow, Fence: c.fence, Logger: c.logger}
 		opened.provider, opened.whileLeading, err = c.OpenSimulated(ctx, access, c.World)
 	case AWS:
-		opened.provider, err = aws.New(ctx, c.Run, c.server.Config, c.fence)
+		opened.provider, err = c.openAWS(ctx)
 	}
 	opened.provider = fencedCloud{inner: opened.provider, name: c.Cloud, fence: c.fence, metrics: c.metrics, logger: c.logger}
 	return opened, err
+}
+
+func (c *controller) openAWS(ctx context.Context) (cloud.Provider, error) {
+	provider, err := aws.New(ctx, c.Run, c.server.Config, c.fence)
+	if err != nil {
+		return nil, err
+	}
+	examiner, err := aws.NewExaminer(provider)
+	c.metrics.UserDataBytes = examiner.UserDataBytes
+	return provider, err
 }

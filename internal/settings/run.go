@@ -82,7 +82,7 @@ func processOptions(r *Run) []option {
 		{"metrics-port", integer(&r.MetricsPort, 0, math.MaxUint16), "the port of /metrics"},
 		{"health-probe-port", integer(&r.HealthProbePort, 0, math.MaxUint16), "the port of /healthz and /readyz"},
 		{"enable-profiling", boolean(&r.EnableProfiling), "serve /debug/pprof on the metrics port"},
-		{"disable-cluster-state-observability", boolean(&r.DisableClusterStateObservability), "leave out the metrics that have a series for each pod or node"},
+		{"disable-cluster-state-observability", boolean(&r.DisableClusterStateObservability), "leave out the metrics that have a series for each pod, node or instance type"},
 		{"kube-client-qps", integer(&r.KubeClientQPS, 1, math.MaxInt32), "requests a second to the API server"},
 		{"kube-client-burst", integer(&r.KubeClientBurst, 1, math.MaxInt32), "the largest burst of requests to the API server"},
 		{"memory-limit", byteSize(&r.MemoryLimitBytes, -1), "the container's memory limit, for the garbage collector; -1 means none"},

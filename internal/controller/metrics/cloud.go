@@ -18,6 +18,7 @@ import (
 const labelMemory = "karpenter.k8s.aws/instance-memory"
 
 var (
+	userDataBytes     = gauge{"karpenter_ec2nodeclasses_userdata_bytes", "The size of a node class's user data, as karp writes it."}
 	typeCPUs          = gauge{"karpenter_cloudprovider_instance_type_cpu_cores", "An instance type's vCPUs."}
 	typeMemory        = gauge{"karpenter_cloudprovider_instance_type_memory_bytes", "An instance type's listed memory."}
 	offeringAvailable = gauge{"karpenter_cloudprovider_instance_type_offering_available", "0 while the cloud is taken to be short of an offering."}
@@ -91,6 +92,14 @@ func launchRefusal(failure string) string {
 		}
 	}
 	return "LaunchFailed"
+}
+
+func (f *families) addUserData(s *state.State, bytesOf func(class string) int64) {
+	for class := range s.NodeClasses.All() {
+		if bytesOf != nil && bytesOf(class) > 0 {
+			f.add(userDataBytes, float64(bytesOf(class)), "nodeclass", class)
+		}
+	}
 }
 
 // copyMarket keeps the catalog itself, which a change replaces.

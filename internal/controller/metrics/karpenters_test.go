@@ -139,6 +139,8 @@ func (w *world) failInstances() {
 		catalog.Types[0].Offerings = append(catalog.Types[0].Offerings, &pb.Offering{Zone: zone, CapacityType: spot, PriceMicros: 250_000})
 	}
 	w.apply(&pb.Event{Kind: &pb.Event_Catalog{Catalog: catalog}})
+	w.apply(&pb.Event{Kind: &pb.Event_NodeClass{NodeClass: &pb.NodeClass{Name: "class"}}})
+	w.metrics.UserDataBytes = func(class string) int64 { return int64(len(class)) }
 	w.host("stuck", 0)
 	launch := &pb.Decision{Kind: &pb.Decision_Launch{Launch: &pb.Launch{Options: []*pb.Offering{{CapacityType: spot}}}}}
 	w.end(launch, &pb.Outcome{Shortages: []*pb.Shortage{{Zone: "a", CapacityType: spot, Code: "InsufficientFreeAddressesInSubnet"}}})
@@ -174,6 +176,7 @@ func TestWhatTheCloudOffersAndRefuses(t *testing.T) {
 		`karpenter_cloudprovider_instance_type_cpu_cores{instance_type="m"} 4`,
 		`karpenter_cloudprovider_instance_type_memory_bytes{instance_type="m"} 1.073741824e+09`,
 		`karpenter_cloudprovider_instance_type_offering_price_estimate{instance_type="m",capacity_type="spot",zone="b"} 0.25`,
+		`karpenter_ec2nodeclasses_userdata_bytes{nodeclass="class"} 5`,
 		available+`"a"} 0`, available+`"b"} 1`,
 		pending+`"flexible"} 1`, pending+`"a"} 1`, pending+`"b"} 1`, pending+`"none"} 1`,
 		`karpenter_scheduler_ignored_pods_count 1`,

@@ -25,6 +25,9 @@ type Config struct {
 
 // Metrics is an engine.Monitor. Its other methods are safe for concurrent use.
 type Metrics struct {
+	// UserDataBytes gives the size of a node class's user data, or 0. A cloud that knows it sets this before the first scrape.
+	UserDataBytes func(class string) int64
+
 	config   Config
 	registry *prometheus.Registry
 	now      func() time.Time

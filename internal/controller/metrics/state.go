@@ -80,6 +80,7 @@ func (m *Metrics) sample(s *state.State) *sample {
 	out.addPools(s, out.nowMs, costs)
 	out.addDemand(s)
 	out.addUtilization(s)
+	out.addUserData(s, m.UserDataBytes)
 	out.statuses = m.statuses.sample(s, m.config.PerObject)
 	if m.config.PerObject {
 		out.copyObjects(s, m.pods)

@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,6 +59,8 @@ type memory struct {
 	// tidiedFor is the instance profile that the class then had.
 	tidiedFor       string
 	retiredProfiles map[string]time.Time
+	// userDataBytes may be read without busy. It is 0 if the last resolution could write none.
+	userDataBytes atomic.Int64
 }
 
 func (r *Resolver) recall(class *api.EC2NodeClass) *memory {
@@ -228,7 +231,8 @@ func (r *Resolver) validate(ctx context.Context, class *fleet.Class, v *verdict,
 		return mistake("InvalidConfiguration", "no instance type suits the class's images and options")
 	}
 	fit := class.Fits[slices.Min(slices.Collect(maps.Keys(class.Fits)))]
-	_, warnings, err := userdata.Render(userdata.Node{Cluster: class.Cluster, Class: &class.Spec, MaxPods: fit.MaxPods, ImageName: fit.ImageName})
+	text, warnings, err := userdata.Render(userdata.Node{Cluster: class.Cluster, Class: &class.Spec, MaxPods: fit.MaxPods, ImageName: fit.ImageName})
+	r.recall(class.EC2NodeClass).userDataBytes.Store(int64(len(text)))
 	if err != nil {
 		return mistake("InvalidConfiguration", err.Error())
 	}

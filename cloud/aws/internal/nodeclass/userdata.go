@@ -39,3 +39,13 @@ func (r *Resolver) UserData(ctx context.Context, class *api.EC2NodeClass, pool *
 	})
 	return t.InstanceType, text, err
 }
+
+// UserDataBytes gives the size of a class's user data as it was last resolved, without a pool's labels and taints, or 0.
+func (r *Resolver) UserDataBytes(class string) int64 {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if memory := r.memories[class]; memory != nil {
+		return memory.userDataBytes.Load()
+	}
+	return 0
+}

@@ -28,6 +28,9 @@ func (e Examiner) UserData(ctx context.Context, class *api.EC2NodeClass, pool *p
 	return e.provider.classes.UserData(ctx, class, pool)
 }
 
+// UserDataBytes gives the size of a class's user data as it was last resolved, or 0. It does not block.
+func (e Examiner) UserDataBytes(class string) int64 { return e.provider.classes.UserDataBytes(class) }
+
 // Instance tries the rights to terminate and to tag an instance. An error wraps cloud.ErrUnknown if EC2 did not say.
 func (e Examiner) Instance(ctx context.Context, providerID string) (terminating, tagging error) {
 	terminating, tagging = e.provider.instances.Rehearse(ctx, providerID)
