@@ -15,8 +15,12 @@ func (s *State) derive(h *Host) (capacity model.Resources) {
 	spec := h.Spec()
 	h.Pool = spec.GetPool()
 	h.Offering = s.offeringOf(h)
-	h.Labels, h.Taints = s.labelsOf(h), taintsOf(h)
-	capacity, h.Allocatable = s.sizeOf(h)
+	expected := h.Offering
+	if expected == nil && spec != nil && !h.Launched() {
+		expected = s.leastOffering(spec)
+	}
+	h.Labels, h.Taints = s.labelsOf(h, expected), taintsOf(h)
+	capacity, h.Allocatable = s.sizeOf(h, expected)
 	h.Free = h.Allocatable.Plus(h.Used(), -1)
 	h.Open = !h.MarkedForDeletion() && h.Allocatable.Pods > 0 && (h.Node != nil || !h.Memory.HadNode)
 	return capacity
@@ -36,13 +40,43 @@ func (s *State) offeringOf(h *Host) *pb.Offering {
 	return cmp.Or(h.Memory.Instance.GetOffering(), h.Spec().GetPlanned())
 }
 
-func (s *State) labelsOf(h *Host) model.Labels {
+// leastOffering stands for the instance of a claim that karp did not plan, so that its pods get no second node.
+// It is the smallest that the claim allows and that holds its requests, or nil. Prices change without a host being derived again.
+func (s *State) leastOffering(claim *pb.Claim) (least *pb.Offering) {
+	requests := model.ResourcesOf(claim.Requests)
+	var room model.Resources
+	for _, name := range s.possibleTypes(claim) {
+		size := s.Size(claim.NodeClass, name)
+		_, its := s.SizeIn(claim.Pool, claim.NodeClass, size)
+		if size == nil || !its.Holds(requests) || least != nil && cmp.Or(cmp.Compare(its.CPU, room.CPU), cmp.Compare(its.Memory, room.Memory)) >= 0 {
+			continue
+		}
+		for _, sold := range s.InstanceType(name).GetOfferings() {
+			offering := &pb.Offering{InstanceType: name, Zone: sold.Zone, CapacityType: sold.CapacityType}
+			if allows(claim, s.OfferingLabels(offering)) {
+				least, room = offering, its
+				break
+			}
+		}
+	}
+	return least
+}
+
+// allows goes by those of a claim's requirements that some labels speak of.
+func allows(claim *pb.Claim, labels model.Labels) bool {
+	return !slices.ContainsFunc(claim.Requirements, func(r *pb.Requirement) bool {
+		value, present := labels.Get(r.Key)
+		return present && !model.Admits(r, value, true)
+	})
+}
+
+func (s *State) labelsOf(h *Host, offering *pb.Offering) model.Labels {
 	if h.Initialized() && h.Node != nil {
 		return h.Node.Labels
 	}
 	var labels model.Labels
-	if h.Offering != nil {
-		labels = s.OfferingLabels(h.Offering)
+	if offering != nil {
+		labels = s.OfferingLabels(offering)
 	}
 	return labels.Merge(h.Spec().GetLabels()).Merge(h.Node.GetLabels()).Merge(readyLabels)
 }
@@ -85,13 +119,13 @@ func taintsOf(h *Host) []*pb.Taint {
 	return taints
 }
 
-func (s *State) sizeOf(h *Host) (capacity, allocatable model.Resources) {
+func (s *State) sizeOf(h *Host, offering *pb.Offering) (capacity, allocatable model.Resources) {
 	if h.Initialized() && h.Node != nil {
 		return model.ResourcesOf(h.Node.Capacity), model.ResourcesOf(h.Node.Allocatable)
 	}
 	spec := h.Spec()
 	capacity, allocatable = model.ResourcesOf(spec.GetCapacity()), model.ResourcesOf(spec.GetAllocatable())
-	if size := s.Size(spec.GetNodeClass(), h.Offering.GetInstanceType()); size != nil {
+	if size := s.Size(spec.GetNodeClass(), offering.GetInstanceType()); size != nil {
 		capacity, allocatable = s.SizeIn(spec.Pool, spec.NodeClass, size)
 	}
 	if h.Node.GetAllocatable().GetPods() > 0 {
@@ -115,10 +149,7 @@ func (s *State) possibleTypes(claim *pb.Claim) []string {
 		return types
 	}
 	for _, t := range s.Catalog.GetTypes() {
-		if !slices.ContainsFunc(claim.Requirements, func(r *pb.Requirement) bool {
-			value, present := model.Labels(t.Labels).Get(r.Key)
-			return present && !model.Admits(r, value, true)
-		}) {
+		if allows(claim, t.Labels) {
 			types = append(types, t.Name)
 		}
 	}

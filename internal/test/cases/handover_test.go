@@ -6,7 +6,10 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
@@ -111,4 +114,24 @@ func TestAHandoverWithoutARollReplacesNothing(t *testing.T) {
 	r.sim.RunUntil(11 * time.Minute)
 	r.handOver()
 	equal(t, "launches and terminations", []int{len(r.finish().Launches), len(r.Terminations)}, "[3 0]")
+}
+
+func TestAClaimThatKarpenterHadNotLaunchedGetsItsPods(t *testing.T) {
+	given := load(t, "lifecycle/one-node")
+	web := objectOf[*appsv1.Deployment](t, given)
+	web.Spec.Replicas, web.Spec.Template.Spec.NodeSelector = new(int32(0)), map[string]string{model.LabelZone: "b"}
+	pool := objectOf[*api.NodePool](t, given)
+	claim := &api.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "theirs", Labels: map[string]string{model.LabelPool: pool.Name}}}
+	claim.Spec.NodeClassRef = pool.Spec.Template.Spec.NodeClassRef
+	claim.Spec.Requirements = []api.Requirement{{Key: model.LabelZone, Operator: corev1.NodeSelectorOpIn, Values: []string{"b"}}}
+	claim.Spec.Resources.Requests = web.Spec.Template.Spec.Containers[0].Resources.Requests
+	scaled := web.DeepCopy()
+	scaled.Spec.Replicas = new(int32(1))
+	given.Timeline = []scenario.Step{
+		{At: time.Minute, Restart: &scenario.Restart{LoseLog: true, DownFor: time.Minute}},
+		{At: 70 * time.Second, Apply: scenario.Objects(scaled)},
+		{At: 80 * time.Second, Apply: scenario.Objects(claim)},
+	}
+	r := play(t, given)
+	equal(t, "claims that karp made, launches and pending pods", []int{len(decided[*pb.Decision_CreateClaim](r)), len(r.Launches), len(r.Pending)}, "[0 1 0]")
 }
