@@ -271,7 +271,7 @@ func (c *controller) standBy(ctx context.Context, elected <-chan struct{}) {
 func (c *controller) lead(ctx context.Context) {
 	var parts sync.WaitGroup
 	parts.Go(func() { c.observe(ctx, true) })
-	parts.Go(func() { c.runner.Run(ctx, c.loop.Submit) })
+	parts.Go(func() { c.runner.Run(ctx, c.loop.Submit, c.drain) })
 	if c.backend.whileLeading != nil {
 		parts.Go(func() { c.backend.whileLeading(ctx) })
 	}

@@ -269,7 +269,7 @@ func TestRunnerLaunchesWhileEvictionsHangAndStopsInBoundedTime(t *testing.T) {
 			runner.Run(ctx, func(context.Context, ...intake.Input) error {
 				reports <- struct{}{}
 				return nil
-			})
+			}, func(context.Context) {})
 			close(reports)
 		}()
 		if synctest.Wait(); len(reports) != 1 {
@@ -281,6 +281,32 @@ func TestRunnerLaunchesWhileEvictionsHangAndStopsInBoundedTime(t *testing.T) {
 		}
 		if ended < 2 || ended > 100 {
 			t.Errorf("%d intents ended: those under way must report, and those queued must not start", ended)
+		}
+	})
+}
+
+func (stalled) EditClaim(context.Context, actuator.Ref, func(*api.NodeClaim) error) (*api.NodeClaim, error) {
+	time.Sleep(time.Second)
+	return &api.NodeClaim{}, nil
+}
+
+func TestARunnerThatStopsStillWritesInstancesOnTheirClaims(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const launched = 100
+		runner := actuator.NewRunner(actuator.New(actuator.Config{Cluster: stalled{}, Now: time.Now}))
+		ctx, stop := context.WithCancel(t.Context())
+		stop()
+		var written atomic.Int32
+		runner.Run(ctx, func(context.Context, ...intake.Input) error {
+			written.Add(1)
+			return nil
+		}, func(context.Context) {
+			for range launched {
+				runner.Add([]*pb.Intent{{Decision: updateClaim(&pb.UpdateClaim{ProviderId: "i-1"})}, {Decision: updateClaim(&pb.UpdateClaim{Node: "node"})}})
+			}
+		})
+		if written.Load() != launched {
+			t.Errorf("%d claims were written, want %d", written.Load(), launched)
 		}
 	})
 }

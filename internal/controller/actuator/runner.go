@@ -18,6 +18,8 @@ type lane int
 const (
 	laneCreate lane = iota
 	laneLaunch
+	// laneRecord writes new instances on their claims.
+	laneRecord
 	laneUpdate
 	laneEvict
 	laneTerminate
@@ -26,7 +28,7 @@ const (
 
 const (
 	workersPerLane = 16
-	// shutdownGrace lets a launch that is under way report its instances.
+	// shutdownGrace lets a launch that is under way report its instances, and their claims name them.
 	shutdownGrace = 10 * time.Second
 )
 
@@ -40,9 +42,11 @@ func laneOf(decision *pb.Decision) lane {
 		return laneEvict
 	case *pb.Decision_Terminate:
 		return laneTerminate
-	default:
-		return laneUpdate
 	}
+	if decision.GetUpdateClaim().GetProviderId() != "" {
+		return laneRecord
+	}
+	return laneUpdate
 }
 
 // Runner performs intents concurrently. Those that are open together may end in any order.
@@ -67,16 +71,21 @@ func (r *Runner) Add(intents []*pb.Intent) {
 	}
 }
 
-// Run works until ctx ends, and returns once nothing is under way. Intents still queued are
-// dropped: the next epoch rebuilds them from the cluster.
-func (r *Runner) Run(ctx context.Context, report func(context.Context, ...intake.Input) error) {
+// Run works until ctx ends, and returns once nothing is under way. Intents still queued are dropped: the next
+// epoch rebuilds them from the cluster. But each instance that was launched is still written on its claim,
+// or Karpenter, should it lead next, would launch another. settle returns once the engine has decided on all reports.
+func (r *Runner) Run(ctx context.Context, report func(context.Context, ...intake.Input) error, settle func(context.Context)) {
 	working, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	var workers sync.WaitGroup
-	for _, queue := range r.queues {
+	var workers, recorders sync.WaitGroup
+	for lane, queue := range r.queues {
+		group, until := &workers, ctx
+		if lane == int(laneRecord) {
+			group, until = &recorders, working
+		}
 		for range workersPerLane {
-			workers.Go(func() {
-				for intent, closed := queue.Get(); !closed && ctx.Err() == nil; intent, closed = queue.Get() {
+			group.Go(func() {
+				for intent, closed := queue.Get(); !closed && until.Err() == nil; intent, closed = queue.Get() {
 					if report(working, r.actuator.Perform(working, intent)...) != nil {
 						return
 					}
@@ -86,9 +95,14 @@ func (r *Runner) Run(ctx context.Context, report func(context.Context, ...intake
 		}
 	}
 	<-ctx.Done()
-	for _, queue := range r.queues {
-		queue.ShutDown()
+	for lane, queue := range r.queues {
+		if lane != int(laneRecord) {
+			queue.ShutDown()
+		}
 	}
 	defer time.AfterFunc(shutdownGrace, abort).Stop()
 	workers.Wait()
+	settle(working)
+	r.queues[laneRecord].ShutDown()
+	recorders.Wait()
 }
