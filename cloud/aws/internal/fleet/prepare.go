@@ -114,13 +114,11 @@ func (l *Launcher) draft(launch *pb.Launch, class *Class) (r *request, inputs []
 	if len(r.Templates) == 0 {
 		return nil, nil, nil, fmt.Errorf("node class %s has no image and subnet for any of the launch's %d offerings", class.Name, len(launch.Options))
 	}
-	if class.Spec.Family() == api.FamilyCustom {
-		r.Templates, inputs = mergeAlike(r.Templates, inputs)
-	}
+	r.Templates, inputs = mergeAlike(r.Templates, inputs)
 	return r, inputs, zones, nil
 }
 
-// mergeAlike joins choices that came to the same template, as they do where user data is not ours.
+// mergeAlike joins choices that came to the same template, as they do where the class writes the user data or sets maxPods.
 func mergeAlike(choices []choice, inputs []*ec2.CreateLaunchTemplateInput) (merged []choice, kept []*ec2.CreateLaunchTemplateInput) {
 	for i, c := range choices {
 		if at := slices.IndexFunc(merged, func(other choice) bool { return other.Name == c.Name }); at >= 0 {

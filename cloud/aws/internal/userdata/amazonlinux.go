@@ -67,6 +67,9 @@ func (j *joining) forNodeadm() (string, error) {
 	return joinMIME(append(parts, newPart(typeNodeConfig, string(text))))
 }
 
+// logOutput is the usual line on EC2. It puts a failed join where people look: in that file and on the serial console.
+const logOutput = "exec > >(tee /var/log/user-data.log|logger -t user-data -s 2>/dev/console) 2>&1"
+
 // forBootstrapScript writes AL2's form: the user's parts, then a call of the image's own script.
 func (j *joining) forBootstrapScript() (string, error) {
 	parts, err := j.ownParts(func(string) string { return typeShell })
@@ -77,7 +80,8 @@ func (j *joining) forBootstrapScript() (string, error) {
 	option := func(name, value string) { words = append(words, "\\\n ", name, shellQuote(value)) }
 	option("--apiserver-endpoint", j.cluster.Endpoint)
 	option("--b64-cluster-ca", j.cluster.CA)
-	if j.cluster.IPv6() {
+	// A cluster that has no kube-dns shows its family only in the class's own address for DNS.
+	if j.cluster.IPv6() || len(j.kubelet.ClusterDNS) > 0 && strings.Contains(j.kubelet.ClusterDNS[0], ":") {
 		option("--ip-family", "ipv6")
 	}
 	if len(j.kubelet.ClusterDNS) > 0 {
@@ -88,7 +92,7 @@ func (j *joining) forBootstrapScript() (string, error) {
 	if j.raid {
 		option("--local-disks", "raid0")
 	}
-	return joinMIME(append(parts, newPart(typeShell, "#!/bin/bash -xe\n"+strings.Join(words, " ")+"\n")))
+	return joinMIME(append(parts, newPart(typeShell, "#!/bin/bash -xe\n"+logOutput+"\n"+strings.Join(words, " ")+"\n")))
 }
 
 func (j *joining) kubeletFlags() []string {

@@ -4,6 +4,7 @@
 package userdata
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -40,6 +41,7 @@ type Node struct {
 	Class   *api.EC2NodeClassSpec
 	Labels  []*pb.Label
 	Taints  []*pb.Taint
+	// MaxPods is used unless the class sets its own.
 	MaxPods int32
 	// ImageName may be empty.
 	ImageName string
@@ -93,7 +95,7 @@ func newJoining(node Node) (*joining, error) {
 	if node.Class.Kubelet != nil {
 		j.kubelet = *node.Class.Kubelet
 	}
-	j.kubelet.MaxPods = &node.MaxPods
+	j.kubelet.MaxPods = cmp.Or(j.kubelet.MaxPods, &node.MaxPods)
 	if len(j.kubelet.ClusterDNS) == 0 && node.Cluster.DNS.IsValid() {
 		j.kubelet.ClusterDNS = []string{node.Cluster.DNS.String()}
 	}

@@ -131,6 +131,7 @@ func TestAL2(t *testing.T) {
 	node.Cluster.Name, node.Cluster.DNS = "it's $(x)", netip.MustParseAddr("fd00::a")
 	_, bodies := partsOf(t, node)
 	want := `#!/bin/bash -xe
+exec > >(tee /var/log/user-data.log|logger -t user-data -s 2>/dev/console) 2>&1
 /etc/eks/bootstrap.sh 'it'\''s $(x)' \
   --apiserver-endpoint 'https://api.example.com' \
   --b64-cluster-ca 'Y2E=' \
@@ -144,6 +145,17 @@ func TestAL2(t *testing.T) {
 `
 	if diff := cmp.Diff([]string{want}, bodies); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAClassesOwnKubeletSettingsReachAL2(t *testing.T) {
+	node := sample(api.FamilyAL2, "")
+	node.Class.Kubelet = &api.KubeletConfiguration{ClusterDNS: []string{"fd00::b"}, MaxPods: new(int32(40)), PodsPerCore: new(int32(12))}
+	_, bodies := partsOf(t, node)
+	for _, want := range []string{"--ip-family 'ipv6'", "--max-pods=40 --pods-per-core=12"} {
+		if !strings.Contains(bodies[0], want) {
+			t.Errorf("%s is not in %s", want, bodies[0])
+		}
 	}
 }
 
