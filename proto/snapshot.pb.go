@@ -386,7 +386,9 @@ type HostMemory struct {
 	// What polling has found of its instance, one of each kind.
 	Findings []*Interruption `protobuf:"bytes,41,rep,name=findings,proto3" json:"findings,omitempty"`
 	// Its claim was found by a listing that is not over, so its pods are not arriving but being listed.
-	BeingListed   bool `protobuf:"varint,42,opt,name=being_listed,json=beingListed,proto3" json:"being_listed,omitempty"`
+	BeingListed bool `protobuf:"varint,42,opt,name=being_listed,json=beingListed,proto3" json:"being_listed,omitempty"`
+	// Its claim's last two values of lastPodEventTime were close together, or only one is known.
+	PodsChurn     bool `protobuf:"varint,43,opt,name=pods_churn,json=podsChurn,proto3" json:"pods_churn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -711,6 +713,13 @@ func (x *HostMemory) GetFindings() []*Interruption {
 func (x *HostMemory) GetBeingListed() bool {
 	if x != nil {
 		return x.BeingListed
+	}
+	return false
+}
+
+func (x *HostMemory) GetPodsChurn() bool {
+	if x != nil {
+		return x.PodsChurn
 	}
 	return false
 }
@@ -2154,7 +2163,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xc9\v\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xe8\v\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -2207,7 +2216,9 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\fundetachable\x18' \x03(\x04R\fundetachable\x12\x18\n" +
 	"\aspoiled\x18( \x01(\bR\aspoiled\x121\n" +
 	"\bfindings\x18) \x03(\v2\x15.karp.v1.InterruptionR\bfindings\x12!\n" +
-	"\fbeing_listed\x18* \x01(\bR\vbeingListed\"\xc9\x01\n" +
+	"\fbeing_listed\x18* \x01(\bR\vbeingListed\x12\x1d\n" +
+	"\n" +
+	"pods_churn\x18+ \x01(\bR\tpodsChurn\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +

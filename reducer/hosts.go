@@ -70,6 +70,9 @@ func (r reduction) observeClaim(claim *pb.Claim) error {
 	if before == nil {
 		m.SeenMs, m.BeingListed = r.NowMs, !r.Synced() && m.Planned == nil && claim.PodEventMs != 0
 	}
+	if last := before.GetPodEventMs(); last != claim.PodEventMs {
+		m.PodsChurn = before == nil || claim.PodEventMs-last <= churnMs
+	}
 	if before.GetProviderId() != claim.ProviderId {
 		m.Listings = 0
 	}

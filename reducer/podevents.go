@@ -2,6 +2,9 @@ package reducer
 
 import "github.com/karp-sh/karp/internal/core/state"
 
+// churnMs is how close two values of lastPodEventTime are if pods count as coming and going all the time.
+const churnMs = 3 * state.LongestPodEventGapMs
+
 func (r reduction) notePodEvent(h *state.Host) {
 	if h.Memory.PodEventMs = r.NowMs; r.PodEventUnwritten(h) {
 		r.visit(h, podSettleMs)
@@ -15,7 +18,7 @@ func (r reduction) recallPodEvents() {
 		if !h.Memory.BeingListed {
 			continue
 		}
-		atMs := h.Claim.GetPodEventMs() + state.PodEventGapMs
+		atMs := h.Claim.GetPodEventMs() + state.LongestPodEventGapMs
 		for _, p := range h.Pods() {
 			if !p.Class.DaemonOrMirror {
 				atMs = max(atMs, p.CreatedMs)

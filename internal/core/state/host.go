@@ -134,16 +134,6 @@ func (h *Host) Room() model.Resources {
 	return h.Allocatable.Plus(h.load.daemons, -1)
 }
 
-// PodEventGapMs is how long after a claim's lastPodEventTime further pod events are not written.
-const PodEventGapMs = 10 * model.Second
-
-// PodEventUnwritten reports whether a host's claim should get a later lastPodEventTime. Each costs a request,
-// so there is none where no consolidateAfter would count from it.
-func (s *State) PodEventUnwritten(h *Host) bool {
-	return s.Epoch.GetRole() == pb.Epoch_ROLE_LEADER && h.Claim != nil && h.Memory.PodEventMs > h.Claim.PodEventMs+PodEventGapMs &&
-		h.Initialized() && !h.MarkedForDeletion() && s.Pools.Get(h.Pool).GetConsolidateAfterMs() > 0
-}
-
 // Steered reports whether new pods are being steered away from the host.
 func (h *Host) Steered() bool { return h.Memory.SteeredMs != 0 }
 

@@ -89,11 +89,21 @@ func TestPodEventsAreWrittenAtMostEveryTenSecondsAndOnlyWhereTheyCount(t *testin
 	}
 }
 
+func TestPodEventsThatKeepComingAreWrittenOnceAMinute(t *testing.T) {
+	given := smallPods(t, scaleWeb(10*time.Minute, 2), scaleWeb(10*time.Minute+15*time.Second, 1))
+	for i := range given.Timeline {
+		given.Timeline[i].Every, given.Timeline[i].Times = 30*time.Second, 60
+	}
+	given.Duration = time.Hour
+	stamps := where(play(t, given).decisions, func(d decision) bool { return d.GetUpdateClaim().GetPodEventMs() != 0 })
+	within(t, "writes for half an hour of 120 events", len(stamps), 24, 33)
+}
+
 func TestConsolidateAfterCountsFromTheLastPodEventAfterALostLog(t *testing.T) {
 	lose := scenario.Step{At: 100 * time.Minute, Restart: &scenario.Restart{LoseLog: true, DownFor: 5 * time.Minute}}
 	t.Run("an event that was not written", func(t *testing.T) {
 		r := play(t, smallPods(t, scaleWeb(time.Hour, 2), scaleWeb(time.Hour+7*time.Second, 0), lose))
-		within(t, "the removal", only(t, "removals", decided[*pb.Decision_DeleteClaim](r)).at, 2*time.Hour+7*time.Second, 2*time.Hour+time.Minute)
+		within(t, "the removal", only(t, "removals", decided[*pb.Decision_DeleteClaim](r)).at, 2*time.Hour+7*time.Second, 2*time.Hour+2*time.Minute)
 	})
 	for name, c := range map[string]struct {
 		scaled, consolidatable time.Duration
@@ -104,7 +114,7 @@ func TestConsolidateAfterCountsFromTheLastPodEventAfterALostLog(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := play(t, smallPods(t, scaleWeb(c.scaled, 2), lose))
 			since := meta.FindStatusCondition(only(t, "claims", r.Cluster.Claims.List()).Status.Conditions, model.ConditionConsolidatable).LastTransitionTime
-			within(t, "Consolidatable since", since.Sub(r.given.Start), c.consolidatable, c.consolidatable+time.Minute)
+			within(t, "Consolidatable since", since.Sub(r.given.Start), c.consolidatable, c.consolidatable+2*time.Minute)
 		})
 	}
 }

@@ -38,7 +38,7 @@ func (r *review) inheritedLaunch(h *state.Host) *pb.Reason {
 
 // leastIdleMs returns how long an empty host stays, however short its consolidateAfter is.
 func (r *review) leastIdleMs(h *state.Host) int64 {
-	unused := mayReplace(h) && quietSinceMs(h) <= max(h.InitializedMs()+state.PodEventGapMs, h.Memory.SeenMs)
+	unused := mayReplace(h) && quietSinceMs(h) <= max(h.InitializedMs()+state.LongestPodEventGapMs, h.Memory.SeenMs)
 	if unused && slices.ContainsFunc(r.S.Hosts.Values(), func(other *state.Host) bool {
 		return other.Pool == h.Pool && other.Drifted() && candidate(other) && !empty(other)
 	}) {
