@@ -82,7 +82,7 @@ FIRST_RELEASE := 956542a
 
 .PHONY: rollback
 rollback: .tools/karp-$(FIRST_RELEASE)/bin/karp ## Upgrade from the first release and roll back to it, each in mid scale-up
-	$(E2E_ENV) KARP_FIRST_RELEASE='$(CURDIR)/$<' go test -tags e2e,rollback -count 1 -v -run RollBackInMid $(TESTFLAGS) ./e2e
+	$(E2E_ENV) KARP_FIRST_RELEASE='$(CURDIR)/$<' go test -tags e2e,rollback -count 1 -v -run TestAnUpgrade $(TESTFLAGS) ./e2e
 
 # A cache shared with another checkout would report that one's files.
 lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache

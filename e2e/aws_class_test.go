@@ -29,8 +29,9 @@ func TestAWSUnderAPolicyOnTypesAndANewAuthority(t *testing.T) {
 	old, err := os.ReadFile(a.Config.CAFile)
 	a.Must(err)
 	a.Must(os.WriteFile(authority, old, 0o600))
-	kubeconfig, err := clientcmd.LoadFromFile(a.AccountKubeconfig(harness.KarpNamespace, "karp"))
+	kubeconfig, err := clientcmd.LoadFromFile(a.Kubeconfig)
 	a.Must(err)
+	kubeconfig.AuthInfos["e2e"].Token = a.ChartConfig(a.karp.Args...).BearerToken
 	kubeconfig.Clusters["e2e"].CertificateAuthority = authority
 	a.Must(clientcmd.WriteToFile(*kubeconfig, authority+".kubeconfig"))
 	a.karp.Args = append(a.karp.Args, "--kubeconfig", authority+".kubeconfig")

@@ -4,21 +4,33 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/karp-sh/karp/e2e/internal/harness"
+	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 )
 
 // `make rollback` builds the first release, and names its program here.
 const firstReleaseVariable = "KARP_FIRST_RELEASE"
 
-func TestAnUpgradeAndARollBackInMidScaleUp(t *testing.T) {
-	const wave = 200
+func firstRelease(t *testing.T) string {
+	t.Helper()
 	first := os.Getenv(firstReleaseVariable)
 	if first == "" {
 		t.Fatalf("%s is not set: run `make rollback`", firstReleaseVariable)
 	}
+	return first
+}
+
+func TestAnUpgradeAndARollBackInMidScaleUp(t *testing.T) {
+	const wave = 200
+	first := firstRelease(t)
 	c := harness.Shared(t)
 	c.Apply(nodeClass + "---" + oneTypePool + "---" + webDeployment(0))
 	created := countClaims(t, c)
@@ -53,4 +65,30 @@ func TestAnUpgradeAndARollBackInMidScaleUp(t *testing.T) {
 	}
 	c.Verify(karp.LogDir)
 	t.Log("\n" + c.Run("karp-replay", "summary", karp.LogDir).Stdout)
+}
+
+func TestAnUpgradeOnAWSDriftsNoNode(t *testing.T) {
+	a := newOnAWS(t, harness.Shared(t))
+	a.bootInstances(t)
+	// The first release launched this pool's nodes with no tenancy label, and hashed no certificate authority.
+	pool := strings.Replace(oneTypePool, "[on-demand]}", "[on-demand]}\n        - {key: "+model.LabelTenancy+", operator: NotIn, values: [default]}", 1)
+	a.Apply(a.nodeClass() + "---" + pool + "---" + webDeployment(1))
+	a.karp.Program = firstRelease(t)
+	a.karp.Start()
+	a.Eventually("it has a node", a.fleetOf(1, nil))
+	a.karp.Stop()
+	if old := a.Claims()[0]; old.Labels[model.LabelTenancy] != "" || !strings.Contains(fmt.Sprint(old.Spec.Requirements), model.LabelTenancy) {
+		t.Fatalf("the first release's claim has the labels %v, and requires %v", old.Labels, old.Spec.Requirements)
+	}
+
+	a.karp.Program = ""
+	a.karp.Start()
+	// The write that adds the hash would also mark the claim as drifted.
+	a.Eventually("the claim has the authority's hash", holds(func() bool {
+		return strings.Contains(a.Claims()[0].Annotations[api.AnnotationClassHashes], model.FieldClusterCA)
+	}))
+	a.karp.Stop()
+	if drifted := meta.FindStatusCondition(a.Claims()[0].Status.Conditions, model.ConditionDrifted); drifted != nil || len(a.account.EverLaunched()) != 1 {
+		t.Errorf("Drifted: %+v; %d instances were launched", drifted, len(a.account.EverLaunched()))
+	}
 }

@@ -64,6 +64,18 @@ func TestAForkRepeatsALoopAndTheGuardEndsIt(t *testing.T) {
 	}
 }
 
+func TestAForkRepeatsTheRollForANewAuthority(t *testing.T) {
+	source := logOf(t, "../../internal/test/cases/testdata/lifecycle/drift-under-budget.yaml", func(s *scenario.Scenario) {
+		s.Timeline[1].NewImage, s.Timeline[1].RotateCA = false, true
+	})
+	// From before the rotation, and from the middle of its roll.
+	for _, since := range []string{"+3m", "+8m"} {
+		question := guarded()
+		question.Since = since
+		requireNear(t, estimate(t, source, question, ""), 0.35)
+	}
+}
+
 func TestTheLoopEndsWithoutTheBadType(t *testing.T) {
 	source := logOf(t, incidents+"t3a-churn.yaml")
 	for _, since := range []string{"", "+15m"} {

@@ -107,7 +107,7 @@ func (f *Fork) before(log *walk.Log, event *pb.Event) error {
 // isGiven is true of what people, other controllers and the market did to the cluster.
 func isGiven(s *state.State, event *pb.Event) bool {
 	switch k := event.Kind.(type) {
-	case *pb.Event_Settings, *pb.Event_Prices, *pb.Event_Catalog:
+	case *pb.Event_Settings, *pb.Event_Prices, *pb.Event_Catalog, *pb.Event_ClassSizes:
 		return true
 	case *pb.Event_VolumeClaim:
 		return !s.VolumeClaims.Has(k.VolumeClaim.Name) && k.VolumeClaim.Volume == ""
