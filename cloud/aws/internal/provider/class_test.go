@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/test/awstest"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -155,19 +155,21 @@ func TestATypeWithNoListPriceStays(t *testing.T) {
 		if at < 0 {
 			return "not listed"
 		}
-		counts := map[pb.CapacityType]int{}
+		var kinds []string
 		for _, o := range c.Types[at].Offerings {
-			counts[o.CapacityType]++
+			if o.Zone == zoneA {
+				kinds = append(kinds, model.CapacityTypeLabel(o.CapacityType))
+			}
 		}
-		return fmt.Sprint(counts[pb.CapacityType_CAPACITY_TYPE_ON_DEMAND], " on demand, ", counts[pb.CapacityType_CAPACITY_TYPE_SPOT], " spot")
+		return strings.Join(kinds, " ")
 	}
 	f.Change(func(w *awstest.World) { w.Unlisted = []string{"m5.large"} })
-	if got := sold("m5.large"); got != "0 on demand, 3 spot" {
+	if got := sold("m5.large"); got != "spot" {
 		t.Errorf("a type that never had a price: %s", got)
 	}
 	f.Change(func(w *awstest.World) { w.Unlisted = []string{"m5.xlarge"} })
 	f.wait(13 * time.Hour)
-	if got := sold("m5.large") + "; " + sold("m5.xlarge"); got != "3 on demand, 3 spot; 3 on demand, 3 spot" {
+	if got := sold("m5.large") + "; " + sold("m5.xlarge"); got != "on-demand spot; on-demand spot" {
 		t.Errorf("after another incomplete answer: %s", got)
 	}
 	f.Inject("ec2:DescribeSpotPriceHistory", awstest.Always, awstest.Fail(http.StatusServiceUnavailable, "Unavailable"))

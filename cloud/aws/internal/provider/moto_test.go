@@ -96,6 +96,7 @@ func TestProfilesFollowTheRole(t *testing.T) {
 	for gone := false; !gone; f.must(err) {
 		gone, err = f.Terminate(t.Context(), instance.ProviderId)
 	}
+	f.wait(5 * time.Minute) // Leftovers are not looked for at every resolution.
 	if f.resolve(); !slices.Equal(f.Profiles(), []string{f.class.Status.InstanceProfile}) {
 		t.Errorf("profiles: %v", f.Profiles())
 	}
