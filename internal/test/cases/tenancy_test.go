@@ -28,7 +28,7 @@ func TestTenancyIsSharedUnlessItMayNotBe(t *testing.T) {
 		"the pod selects dedicated": {podSpec: selects("dedicated"), want: "[dedicated]"},
 		"they disagree":             {requirements: tenancy("In, values: [default]"), podSpec: selects("dedicated"), want: "[]"},
 		"there is no such tenancy":  {requirements: tenancy("In, values: [host]"), want: "[]"},
-		"a daemon selects shared":   {more: "\n---\n" + strings.Replace(daemon.String(), "replicas: 0, ", "", 1), want: "[default]"},
+		"a daemon fills shared":     {requirements: ofTypes("s2"), more: "\n---\n" + strings.Replace(daemon.String(), "replicas: 0, ", "", 1), want: "[]"},
 	} {
 		pool := poolText{name: "default", capacityTypes: "on-demand", labels: c.labels, requirements: c.requirements}
 		web := app("web", 1, "1")
