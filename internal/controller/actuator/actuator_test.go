@@ -310,3 +310,43 @@ func TestARunnerThatStopsStillWritesInstancesOnTheirClaims(t *testing.T) {
 		}
 	})
 }
+
+// swamped is a cluster in which registrations hang.
+type swamped struct{ stalled }
+
+func (swamped) GetClaim(ctx context.Context, _ actuator.Ref) (*api.NodeClaim, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func (swamped) DeleteClaim(context.Context, actuator.Ref) (*api.NodeClaim, error) { return nil, nil }
+func (swamped) PodsOn(context.Context, string) ([]*corev1.Pod, error)             { return nil, nil }
+func (swamped) EditNode(context.Context, actuator.Ref, func(*corev1.Node) error) (*corev1.Node, error) {
+	return &corev1.Node{}, nil
+}
+
+func TestADrainBeginsWhileRegistrationsAreQueued(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		runner := actuator.NewRunner(actuator.New(actuator.Config{Cluster: swamped{}, Now: time.Now}))
+		for range 1000 {
+			runner.Add([]*pb.Intent{{Decision: updateNode(&pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_REGISTER})}})
+		}
+		runner.Add([]*pb.Intent{
+			{Decision: &pb.Decision{Kind: &pb.Decision_DeleteClaim{DeleteClaim: &pb.DeleteClaim{}}}},
+			{Decision: updateClaim(&pb.UpdateClaim{Conditions: []*pb.ConditionUpdate{{Type: model.ConditionDrained}}})},
+			{Decision: updateNode(&pb.UpdateNode{Purpose: pb.UpdateNode_PURPOSE_CORDON})},
+		})
+		ctx, stop := context.WithTimeout(t.Context(), time.Hour)
+		defer stop()
+		var ended atomic.Int32
+		runner.Run(ctx, func(context.Context, ...intake.Input) error {
+			if ctx.Err() == nil {
+				ended.Add(1)
+			}
+			return nil
+		}, func(context.Context) {})
+		if ended.Load() != 3 {
+			t.Errorf("%d intents ended, want the drain's three", ended.Load())
+		}
+	})
+}

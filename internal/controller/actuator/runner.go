@@ -2,11 +2,13 @@ package actuator
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -21,6 +23,8 @@ const (
 	// laneRecord writes new instances on their claims.
 	laneRecord
 	laneUpdate
+	// laneRemove keeps a spot warning's two minutes from being spent behind a scale-up's registrations.
+	laneRemove
 	laneEvict
 	laneTerminate
 	laneCount
@@ -42,11 +46,18 @@ func laneOf(decision *pb.Decision) lane {
 		return laneEvict
 	case *pb.Decision_Terminate:
 		return laneTerminate
+	case *pb.Decision_DeleteClaim, *pb.Decision_Detach:
+		return laneRemove
 	}
-	if decision.GetUpdateClaim().GetProviderId() != "" {
+	switch update := decision.GetUpdateClaim(); {
+	case update.GetProviderId() != "":
 		return laneRecord
+	case decision.GetUpdateNode().GetPurpose() == pb.UpdateNode_PURPOSE_CORDON,
+		slices.ContainsFunc(update.GetConditions(), func(c *pb.ConditionUpdate) bool { return c.Type == model.ConditionDrained }):
+		return laneRemove
+	default:
+		return laneUpdate
 	}
-	return laneUpdate
 }
 
 // Runner performs intents concurrently. Those that are open together may end in any order.
