@@ -58,7 +58,7 @@ E2E = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./cl
 # A Python environment that holds moto, flask and flask-cors.
 ifndef KARP_E2E_MOTO
 KARP_E2E_MOTO := $(CURDIR)/$(MOTO)
-e2e bench-size bench-live: $(MOTO)/bin/moto_server
+e2e rollback bench-size bench-live: $(MOTO)/bin/moto_server
 endif
 
 # The program helm.

@@ -34,7 +34,7 @@ type onAWS struct {
 }
 
 // newOnAWS prepares karp, and does not start it. Its role has the standard policy and no more.
-func newOnAWS(t *testing.T, c *harness.Cluster, args ...string) *onAWS {
+func newOnAWS(t testing.TB, c *harness.Cluster, args ...string) *onAWS {
 	t.Helper()
 	a := &onAWS{Cluster: c, account: awstest.NewAccount(t)}
 	a.account.Change(func(w *awstest.World) { w.Types = []string{"m5.large", "m5.xlarge", "m5.2xlarge", "m6g.large"} })

@@ -92,3 +92,7 @@ func TestAnUpgradeOnAWSDriftsNoNode(t *testing.T) {
 		t.Errorf("Drifted: %+v; %d instances were launched", drifted, len(a.account.EverLaunched()))
 	}
 }
+
+func TestAnUpgradeUnderTheFirstReleasesRightsDriftsNoNode(t *testing.T) {
+	upgradeUnderTheFirstRights(t, firstRelease(t))
+}

@@ -80,6 +80,23 @@ func TestATerminationDoesNotWaitBehindTagging(t *testing.T) {
 	f.must(errors.Join(err, <-tagged))
 }
 
+func TestTaggingThatIsTooSlowFailsAndCanBeRepeated(t *testing.T) {
+	f := newFixture(t)
+	id := f.launch(launchOf("a", 1, "m5.large"))[0].ProviderId
+	ctx, giveUp := context.WithCancel(t.Context())
+	f.Inject("ec2:CreateTags", 1, func(c *awstest.Call, serve func() awstest.Reply) awstest.Reply {
+		giveUp()
+		return awstest.Slow(time.Hour)(c, serve)
+	})
+	if err := f.TagInstance(ctx, id, "claim", "node"); err == nil || f.running()[0].Tags["Name"] != "" {
+		t.Errorf("got %v, and the tags %v", err, f.running()[0].Tags)
+	}
+	f.Inject("ec2:CreateTags", 1, awstest.Slow(time.Millisecond))
+	if f.must(f.TagInstance(t.Context(), id, "claim", "node")); f.running()[0].Tags["Name"] != "node" {
+		t.Errorf("got the tags %v", f.running()[0].Tags)
+	}
+}
+
 func TestTheInstanceOfAClaimWithoutAPoolIsListedTaggedAndEnded(t *testing.T) {
 	f := newFixture(t)
 	launch := launchOf("a", 1, "m5.large")
