@@ -51,6 +51,10 @@ func (r reduction) store(event *pb.Event) error {
 		r.observeNodeClass(object)
 	case *pb.ClassSizes:
 		r.forgetSizes(object.NodeClass)
+		before := r.NodeClassSizes.Get(object.NodeClass).GetHashes()
+		if len(before) > 0 && len(object.Hashes) > 0 && !slices.EqualFunc(before, object.Hashes, func(a, b *pb.FieldHash) bool { return proto.Equal(a, b) }) {
+			r.classEdited(object.NodeClass)
+		}
 	case *pb.DaemonSet:
 		r.Memory.DaemonsChangedMs = r.NowMs
 		// A node that is closed may be waiting for it.
@@ -135,10 +139,15 @@ func (r reduction) observeNodeClass(class *pb.NodeClass) {
 	r.Memory.TemplatesChangedMs = r.NowMs
 	// A status that is lost for a while, as when the cloud does not answer, is no edit.
 	if before != nil && (before.Generation != class.Generation || len(before.Images) > 0 && len(class.Images) > 0) {
-		for name, pool := range r.Pools.All() {
-			if pool.NodeClass == class.Name {
-				r.templateChanged(name)
-			}
+		r.classEdited(class.Name)
+	}
+}
+
+func (r reduction) classEdited(class string) {
+	r.Memory.TemplatesChangedMs = r.NowMs
+	for name, pool := range r.Pools.All() {
+		if pool.NodeClass == class {
+			r.templateChanged(name)
 		}
 	}
 }

@@ -15,6 +15,7 @@ type Blockers struct {
 	nowMs   int64
 	index   *budgetIndex
 	byClass map[*state.PodClass][]*pb.PodBudget
+	forced  map[*state.PodClass]bool
 }
 
 // New returns the blockers at a time.
@@ -27,6 +28,7 @@ func (b *Blockers) Budgets(class *state.PodClass) []*pb.PodBudget {
 	}
 	if b.byClass == nil {
 		b.index, b.byClass = indexBudgets(b.s), make(map[*state.PodClass][]*pb.PodBudget, b.s.PodClasses.Len())
+		b.forced = map[*state.PodClass]bool{}
 	}
 	budgets, known := b.byClass[class]
 	if !known {
@@ -93,8 +95,21 @@ func (b *Blockers) Stuck(class *state.PodClass) bool {
 	budgets := b.Budgets(class)
 	return class.Template.DoNotDisrupt && class.Template.DoNotDisruptForMs == 0 ||
 		len(budgets) > 1 || slices.ContainsFunc(budgets, func(budget *pb.PodBudget) bool {
-		return budget.NeverAllows || budget.ExhaustedMs != 0 && budget.ExhaustedMs+brokenMs <= b.nowMs
+		return budget.NeverAllows || budget.ExhaustedMs != 0 && budget.ExhaustedMs+brokenMs <= b.nowMs && !b.forcedOff(class)
 	})
+}
+
+// forcedOff reports whether one of a class's pods will soon lose its node, whatever its budget says.
+func (b *Blockers) forcedOff(class *state.PodClass) bool {
+	forced, known := b.forced[class]
+	if !known {
+		forced = slices.ContainsFunc(class.Bound, func(p *state.Pod) bool {
+			h := p.Host()
+			return h != nil && (h.BeingLost() || h.Deleting() && h.Claim != nil && h.Claim.GracePeriodMs != nil)
+		})
+		b.forced[class] = forced
+	}
+	return forced
 }
 
 // Drained reports whether a drain removes the pod at all. One that tolerates the disruption taint

@@ -30,3 +30,9 @@ func (h *Host) FailedCheck() *pb.Interruption {
 	}
 	return nil
 }
+
+// BeingLost reports whether the host's instance is ending or broken, and not only due for maintenance.
+func (h *Host) BeingLost() bool {
+	notice := h.Memory.Interruption
+	return notice != nil && notice.Kind != pb.Interruption_KIND_SCHEDULED_CHANGE && notice.Kind != pb.Interruption_KIND_EVENT_STATUS
+}

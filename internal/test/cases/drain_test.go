@@ -145,3 +145,11 @@ func TestNoSpareNodeWaitsForEverOnABrokenBudget(t *testing.T) {
 	within(t, "the eviction", only(t, "evictions", r.Evictions).At, 65*time.Minute, 67*time.Minute)
 	equal(t, "running pods", r.running(), "1")
 }
+
+func TestASpotWarningBuysANodeInSpiteOfABrokenBudget(t *testing.T) {
+	given := load(t, "harm/broken-budget")
+	given.Timeline = []scenario.Step{{At: 40 * time.Minute, Interrupt: &scenario.Interruption{}}}
+	given.Duration = 42 * time.Minute
+	replacement := first(t, "replacements", play(t, given).Launches[1:])
+	within(t, "the replacement is ready", replacement.Ready, 40*time.Minute, 42*time.Minute)
+}

@@ -39,6 +39,13 @@ func TestANewAuthorityDriftsNodesAndAnAdoptionDoesNot(t *testing.T) {
 	}
 }
 
+func TestANodeLaunchedJustBeforeANewAuthorityIsNotBornDrifted(t *testing.T) {
+	pool := poolText{name: "default", capacityTypes: "on-demand"}
+	r := play(t, compose(t, "duration: 30m\ntimeline: [{at: 2m, rotateCA: true}]"+smallCatalog, pool.String(), app("web", 1, "1").String()))
+	_, replacement := r.replacedOnce()
+	within(t, "the replacement is ready", replacement.Ready, 2*time.Minute, 12*time.Minute)
+}
+
 func TestARealDiskIsAsLargeAsListed(t *testing.T) {
 	pool := poolText{name: "default", capacityTypes: "on-demand", requirements: ofTypes("m5.large")}
 	r := play(t, compose(t, "duration: 5m", pool.String(), app("web", 1, "1").String()))

@@ -24,6 +24,8 @@ type Fleet struct {
 	memory *pb.PoolMemory
 	s      *state.State
 	nowMs  int64
+	// draining is set while a node is leaving. The pods made in place of its own are no new demand.
+	draining bool
 }
 
 // Fleets finds a pool's fleet by name.
@@ -41,7 +43,9 @@ func Survey(s *state.State, nowMs int64) Fleets {
 			continue
 		}
 		f.Demand = f.Demand.Plus(demandOn(s, h), 1)
-		if !h.MarkedForDeletion() {
+		if h.MarkedForDeletion() {
+			f.draining = true
+		} else {
 			f.held = f.held.Plus(h.Capacity(), h.Offering.GetCapacityType(), 1)
 		}
 		if stays(h) {

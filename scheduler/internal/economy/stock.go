@@ -52,7 +52,7 @@ func (f *Fleet) Stock(arrivedMs int64) Stock {
 // ramping reports whether new pods need nodes before those bought for earlier ones are up. More are then likely
 // to follow, and a tight fit for each batch would end in a tiny node for each batch's last pods.
 func (f *Fleet) ramping(arrivedMs int64) bool {
-	return f.EvictionMicros > 0 && f.s.Moves.Len() == 0 &&
+	return f.EvictionMicros > 0 && !f.draining &&
 		slices.ContainsFunc(f.Hosts, func(h *state.Host) bool { return !h.Initialized() && h.Memory.SeenMs < arrivedMs })
 }
 

@@ -26,7 +26,7 @@ func (v *visit) spareLastReplica(p *state.Pod) *pb.Reason {
 	untilMs := v.patientUntilMs()
 	if notice := v.h.Memory.Interruption; notice.GetKind() == pb.Interruption_KIND_SPOT_WARNING {
 		untilMs = min(untilMs, notice.SentMs+spotNoticeMs-p.Class.Template.GracePeriodMs)
-	} else if notice != nil && notice.Kind != pb.Interruption_KIND_SCHEDULED_CHANGE && notice.Kind != pb.Interruption_KIND_EVENT_STATUS {
+	} else if v.h.BeingLost() {
 		return nil
 	}
 	if p.Class.Controller == "" || !p.Serving() || !v.h.Ready() || v.S.Settings.LastReplicaTimeoutMs == 0 || untilMs <= v.NowMs {

@@ -36,6 +36,23 @@ func (p *Plan) Enlarge(pool *supply.Pool, stock economy.Stock) {
 	p.keepOnDemandShare(pool)
 }
 
+// NewestPodMs returns when the newest waiting pod was created, of the classes for which the plan buys nodes in a pool.
+func (p *Plan) NewestPodMs(pool *supply.Pool) (newestMs int64) {
+	seen := map[*work]bool{}
+	for _, bin := range p.bins {
+		for _, t := range bin.placements {
+			if bin.variant.Pool != pool || seen[t.work] {
+				continue
+			}
+			seen[t.work] = true
+			for _, pod := range t.work.class.Unbound {
+				newestMs = max(newestMs, pod.CreatedMs)
+			}
+		}
+	}
+	return newestMs
+}
+
 // solitary reports whether a rule keeps more of a bin's kinds of pod off it. Room for them would stay idle.
 func (p *Plan) solitary(bin *slot) bool {
 	return !slices.ContainsFunc(bin.placements, func(t placement) bool { return p.tolerance(bin, t.work, t.level) > 0 })

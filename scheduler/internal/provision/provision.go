@@ -26,7 +26,7 @@ func Decide(ps *pass.Pass) {
 		return
 	}
 	plan := place.NewView(ps).Place(demands, hostsWithRoom(ps, demands), nil).Hedged(demands)
-	buyAhead(ps, plan, demands)
+	buyAhead(ps, plan)
 	nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes})
 	plan.Record(state.Pending, nodes, podsOf(demands))
 	guard.NoteReturns(ps, nodes)
@@ -34,18 +34,12 @@ func Decide(ps *pass.Pass) {
 }
 
 // buyAhead sizes the plan's new nodes for their pools, and not only for the pods of the moment.
-func buyAhead(ps *pass.Pass, plan *place.Plan, demands []place.Demand) {
+func buyAhead(ps *pass.Pass, plan *place.Plan) {
 	if len(plan.Purchases()) == 0 {
 		return
 	}
-	var arrivedMs int64
-	for _, d := range demands {
-		for _, p := range d.Class.Unbound {
-			arrivedMs = max(arrivedMs, p.CreatedMs)
-		}
-	}
 	for _, pool := range ps.Pools() {
-		plan.Enlarge(pool, plan.Fleet(pool.Spec.Name).Stock(arrivedMs))
+		plan.Enlarge(pool, plan.Fleet(pool.Spec.Name).Stock(plan.NewestPodMs(pool)))
 	}
 }
 
