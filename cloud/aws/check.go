@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"context"
 	"net/netip"
 	"slices"
 	"strings"
@@ -36,14 +35,7 @@ func CheckUserData(class *api.EC2NodeClass, pool *api.NodePool) (warnings []stri
 	return warnings, err
 }
 
-// DryRun asks EC2 whether a pool could launch from a class, with the pool's own types and tenancy. It takes a provider
-// from New, and a class with the status that the provider resolved. A nil pool allows everything. Its only write is a
-// launch template, which it deletes. The error wraps cloud.ErrUnknown if EC2 did not say.
-func DryRun(ctx context.Context, aws cloud.Provider, class *api.EC2NodeClass, pool *api.NodePool) error {
-	return provider.DryRun(ctx, aws, class, pool)
-}
-
-// Examiner asks what a provider could do, and changes nothing.
+// Examiner asks what a provider could do, and leaves the account as it was.
 type Examiner = provider.Examiner
 
 // NewExaminer takes a provider from New.

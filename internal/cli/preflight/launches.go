@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/karp-sh/karp/cloud/aws"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/intake"
@@ -124,7 +123,7 @@ func (in *inspection) checkLaunches(ctx context.Context, pools []*api.NodePool) 
 		}
 		tried++
 		in.ran(DryRun, describe.Count(tried, "pool")+", each with its own types and tenancy")
-		if err := aws.DryRun(ctx, in.provider, class, pool); err != nil {
+		if err := in.examiner.DryRun(ctx, class, pool); err != nil {
 			in.add(severityOf(err), DryRun, object, "its launch fails a dry run: "+err.Error())
 		}
 	}

@@ -92,12 +92,17 @@ func (s *Stage) Run(ctx context.Context, h *Rehearsal) (action string, err error
 		if !account.IsMistake(refusal) {
 			return failed, refusal
 		}
-		// A subnet that is refused for another cause than rights leaves the question open.
+		// A refusal for another cause wins, since it shows that rights are not all that is amiss.
 		if err == nil || account.IsDenied(err) && !account.IsDenied(refusal) {
 			action, err = failed, refusal
 		}
 	}
 	return action, err
+}
+
+// IsTemplateMissing reports whether EC2 does not see a launch template, as it may not one that has just been made.
+func IsTemplateMissing(err error) bool {
+	return account.HasCode(err, codeTemplateMissing, codeTemplateIDMissing)
 }
 
 // runIn sends two dry runs, since one of CreateFleet does not check the rights to run instances.

@@ -133,7 +133,7 @@ func (t *templates) delete(ctx context.Context, name string) error {
 	delete(t.known, name)
 	t.mutex.Unlock()
 	_, err := t.account.EC2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: &name})
-	if account.HasCode(err, codeTemplateMissing, codeTemplateIDMissing) {
+	if IsTemplateMissing(err) {
 		return nil
 	}
 	return account.Brief(err)

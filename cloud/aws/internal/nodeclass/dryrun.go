@@ -24,7 +24,10 @@ const (
 	denialLife = 10 * time.Minute
 )
 
-var errNoType = errors.New("the pool allows no instance type that its node class can launch")
+var (
+	errNoType  = errors.New("the pool allows no instance type that its node class can launch")
+	errRefused = errors.New("EC2 refuses every type that was tried")
+)
 
 // answer is what EC2 said to a rehearsal.
 type answer struct {
@@ -66,8 +69,9 @@ func (d *dryRun) ask(ctx context.Context, t trial) answer {
 	return got
 }
 
-// try returns nil as soon as EC2 allows one of a pool's launches, and a mistakeError if it forbids all that were tried.
-// Any other error but errNoType leaves the question open.
+// try returns nil as soon as EC2 allows one of a pool's launches. If it allows none that were tried, the error is a
+// mistakeError where rights or the template are the cause, and otherwise errRefused. Any other error but errNoType
+// leaves the question open.
 func (d *dryRun) try(ctx context.Context, pool *pb.Pool) error {
 	trials := trialsOf(d.class, pool, d.catalog)
 	if len(trials) == 0 {
@@ -79,19 +83,40 @@ func (d *dryRun) try(ctx context.Context, pool *pb.Pool) error {
 		return mistake("CreateLaunchTemplateAuthCheckFailed", first.err.Error())
 	case ofTemplate && account.IsMistake(first.err):
 		return mistake("InvalidConfiguration", first.err.Error())
-	case !account.IsDenied(first.err):
+	case !d.rulesOut(first.err):
 		return first.err
 	}
 	// Without the listing, the same types are only tried in a worse order.
 	running, _ := d.Instances.List(ctx)
+	failures := []error{first.err}
 	for _, t := range fallbacks(trials, running) {
-		if next := d.ask(ctx, t); !account.IsDenied(next.err) {
+		next := d.ask(ctx, t)
+		if !d.rulesOut(next.err) {
 			return next.err
 		}
-		tried = append(tried, t.InstanceType)
+		tried, failures = append(tried, t.InstanceType), append(failures, next.err)
 	}
-	return mistake(first.action+"AuthCheckFailed",
-		fmt.Sprintf("%v (tried in every subnet, with %s tenancy: %s)", first.err, trials[0].Tenancy, strings.Join(tried, ", ")))
+	extent := fmt.Sprintf("(tried in every subnet, with %s tenancy: %s)", trials[0].Tenancy, strings.Join(tried, ", "))
+	for _, err := range failures {
+		if account.IsMistake(err) && !account.IsDenied(err) {
+			return fmt.Errorf("%w: %w %s", errRefused, err, extent)
+		}
+	}
+	return mistake(first.action+"AuthCheckFailed", fmt.Sprintf("%v %s", first.err, extent))
+}
+
+// rulesOut reports whether a trial's error shows that a real launch of its type would fail too.
+// That is not so if EC2 only misses the template or the profile, which karp makes itself.
+func (d *dryRun) rulesOut(err error) bool {
+	if _, unwritable := errors.AsType[*mistakeError](err); unwritable {
+		return true
+	}
+	return account.IsMistake(err) && !fleet.IsTemplateMissing(err) && (d.class.Spec.Role == "" || !isProfileMissing(err))
+}
+
+// isProfileMissing goes by the message, since EC2 has no code of its own for this.
+func isProfileMissing(err error) bool {
+	return account.HasCode(err, "InvalidParameterValue") && strings.Contains(err.Error(), "Invalid IAM Instance Profile")
 }
 
 // rehearse has EC2 try a launch from each of a class's pools. Its error is a mistake that stops them all. What stops
@@ -122,8 +147,11 @@ func (r *Resolver) rehearse(ctx context.Context, class *fleet.Class, v *verdict)
 		case errors.Is(err, errNoType): // The pool's own conditions say so.
 		case denied:
 			firstDenial, denials = cmp.Or(firstDenial, err), append(denials, fmt.Sprintf("pool %s: %v", pool.Name, err))
+		case errors.Is(err, errRefused):
+			// A type that was not tried may still launch.
+			mayLaunch, denials = true, append(denials, fmt.Sprintf("pool %s: %v", pool.Name, err))
 		case err == nil || account.IsMistake(err):
-			// Any other refusal is of the instance type, or of a profile too new for EC2 to see.
+			// What is left to refuse is a template or a profile too new for EC2 to see.
 			mayLaunch = true
 		default:
 			v.failures = append(v.failures, fmt.Errorf("dry run: %w", err))
@@ -162,7 +190,7 @@ func (r *Resolver) DryRun(ctx context.Context, class *api.EC2NodeClass, pool *ap
 	}
 	err = d.try(ctx, projected)
 	_, denied := errors.AsType[*mistakeError](err)
-	stops := denied || errors.Is(err, errNoType)
+	stops := denied || errors.Is(err, errNoType) || errors.Is(err, errRefused)
 	if left := d.stage.Clear(ctx); left != nil {
 		err = errors.Join(err, fmt.Errorf("the dry run's launch template is left behind: %w", left))
 	}

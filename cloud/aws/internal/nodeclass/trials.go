@@ -100,7 +100,7 @@ func meets(labels model.Labels, requirements []*pb.Requirement) bool {
 	})
 }
 
-// fallbacks chooses what to try once the first trial is denied: the types that run already, and then, as
+// fallbacks chooses what to try once the first trial is refused: the types that run already, and then, as
 // policies mostly go by family, one type of each family before a second of any.
 func fallbacks(trials []trial, running []*pb.Instance) []trial {
 	runs, ofFamily, turn := map[string]bool{}, map[string]int{}, map[string]int{}

@@ -120,25 +120,79 @@ func TestATypeThatRunsIsTriedNext(t *testing.T) {
 	}
 }
 
+// dryRun does as preflight does.
+func (f *fixture) dryRun(pool *api.NodePool) error {
+	f.Helper()
+	examiner, err := NewExaminer(f.Provider)
+	f.must(err)
+	f.class.Status, _, err = f.ResolveClass(f.Context(), f.class, true)
+	f.must(err)
+	return examiner.DryRun(f.Context(), f.class, pool)
+}
+
+func TestARefusalIsAnAnswerButLeavesTheClassReady(t *testing.T) {
+	const noProfile = "Value (p) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name"
+	for name, c := range map[string]struct {
+		code, message     string
+		ownsProfile, open bool
+	}{
+		"a disk":                     {code: "InvalidBlockDeviceMapping"},
+		"a value":                    {code: "InvalidParameterValue"},
+		"a combination":              {code: "InvalidParameterCombination"},
+		"a profile of the user's":    {code: "InvalidParameterValue", message: noProfile},
+		"a profile yet to be made":   {code: "InvalidParameterValue", message: noProfile, ownsProfile: true, open: true},
+		"a template not yet visible": {code: "InvalidLaunchTemplateName.NotFoundException", open: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			if c.ownsProfile {
+				f.class.Spec.Role, f.class.Spec.InstanceProfile = f.NodeRole(), ""
+				f.Inject("iam:GetInstanceProfile", awstest.Always, awstest.Fail(http.StatusNotFound, "NoSuchEntity"))
+			}
+			f.Inject(runDry, awstest.Always, func(call *awstest.Call, _ func() awstest.Reply) awstest.Reply {
+				return call.Error(http.StatusBadRequest, c.code, c.message)
+			})
+			err := f.dryRun(f.addPool("intel", onlyM5))
+			if err == nil || errors.Is(err, cloud.ErrUnknown) != c.open || !strings.Contains(err.Error(), c.code) || strings.Contains(err.Error(), "m5.xlarge") == c.open {
+				t.Errorf("from outside: %v", err)
+			}
+			if c.ownsProfile {
+				return // A leader would make the profile, which takes moto.
+			}
+			if f.resolve(); f.ready().Status != "True" || strings.Contains(f.warnings(), c.code) == c.open {
+				t.Errorf("to a leader: Ready %+v, warnings %q", f.ready(), f.warnings())
+			}
+		})
+	}
+}
+
+func TestOtherTypesAreTriedAfterARefusal(t *testing.T) {
+	f := newFixture(t)
+	pool, refusal := f.addPool("intel", onlyM5), awstest.Fail(http.StatusBadRequest, "InvalidParameterCombination")
+	f.Inject(runDry, len(f.Subnets), refusal)
+	if err := f.dryRun(pool); err != nil || f.Calls(runDry) != len(f.Subnets)+1 {
+		t.Errorf("after %d dry runs: %v", f.Calls(runDry), err)
+	}
+	f.allowTypes("none")
+	f.Inject("ec2:CreateFleet dry", len(f.Subnets), refusal)
+	if f.resolve(); f.ready().Status != "True" || !strings.Contains(f.warnings(), "InvalidParameterCombination") {
+		t.Errorf("with the other types denied: Ready %+v, warnings %q", f.ready(), f.warnings())
+	}
+}
+
 func TestADryRunFromOutsideLeavesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.allowTypes("m5.")
-	var err error
-	f.class.Status, _, err = f.ResolveClass(t.Context(), f.class, true)
-	f.must(err)
-	f.must(DryRun(t.Context(), f.Provider, f.class, f.addPool("intel", onlyM5)))
-	f.must(DryRun(t.Context(), f.Provider, f.class, nil))
+	f.must(f.dryRun(f.addPool("intel", onlyM5)))
+	f.must(f.dryRun(nil))
 	for requirements, want := range map[string]string{onlyArm: "explicit deny", onlyArm + "," + onlyM5: "allows no instance type"} {
-		if err := DryRun(t.Context(), f.Provider, f.class, f.addPool("pool", requirements)); err == nil || errors.Is(err, cloud.ErrUnknown) || !strings.Contains(err.Error(), want) {
+		if err := f.dryRun(f.addPool("pool", requirements)); err == nil || errors.Is(err, cloud.ErrUnknown) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", requirements, err)
 		}
 	}
-	for status, code := range map[int]string{http.StatusServiceUnavailable: "Unavailable", http.StatusBadRequest: "InvalidParameterValue"} {
-		f.Heal(runDry)
-		f.Inject(runDry, awstest.Always, awstest.Fail(status, code))
-		if err := DryRun(t.Context(), f.Provider, f.class, nil); !errors.Is(err, cloud.ErrUnknown) {
-			t.Errorf("%s: %v", code, err)
-		}
+	f.Inject(runDry, awstest.Always, awstest.Fail(http.StatusServiceUnavailable, "Unavailable"))
+	if err := f.dryRun(nil); !errors.Is(err, cloud.ErrUnknown) {
+		t.Errorf("with no answer: %v", err)
 	}
 	if left := len(f.Templates()) + len(f.running()) + len(f.Profiles()); left > 0 {
 		t.Errorf("%d things are left in the account", left)

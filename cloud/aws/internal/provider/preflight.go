@@ -11,7 +11,7 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Examiner asks what a provider could do, and changes nothing.
+// Examiner asks what a provider could do, and leaves the account as it was.
 type Examiner struct{ provider *provider }
 
 // NewExaminer takes what New made.
@@ -30,6 +30,13 @@ func (e Examiner) UserData(ctx context.Context, class *api.EC2NodeClass, pool *p
 
 // UserDataBytes gives the size of a class's user data as it was last resolved, or 0. It does not block.
 func (e Examiner) UserDataBytes(class string) int64 { return e.provider.classes.UserDataBytes(class) }
+
+// DryRun asks EC2 whether a pool could launch from a class, with the pool's own types and tenancy. The class has the
+// status that the provider resolved, and a nil pool allows everything. Its only write is a launch template, which it
+// deletes. The error wraps cloud.ErrUnknown if EC2 did not say.
+func (e Examiner) DryRun(ctx context.Context, class *api.EC2NodeClass, pool *api.NodePool) error {
+	return e.provider.classes.DryRun(ctx, class, pool)
+}
 
 // Instance tries the rights to terminate and to tag an instance. An error wraps cloud.ErrUnknown if EC2 did not say.
 func (e Examiner) Instance(ctx context.Context, providerID string) (terminating, tagging error) {

@@ -3,7 +3,6 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/karp-sh/karp/cloud"
@@ -65,15 +64,6 @@ func (p *provider) Catalog(ctx context.Context) (*pb.Catalog, error) {
 
 func (p *provider) ResolveClass(ctx context.Context, class *api.EC2NodeClass, readOnly bool) (api.EC2NodeClassStatus, *pb.ClassSizes, error) {
 	return p.classes.Resolve(ctx, class, readOnly)
-}
-
-// DryRun asks EC2 whether a pool could launch from a class. It takes what New made.
-func DryRun(ctx context.Context, made cloud.Provider, class *api.EC2NodeClass, pool *api.NodePool) error {
-	p, ours := made.(*provider)
-	if !ours {
-		return errors.New("a dry run needs the provider for AWS")
-	}
-	return p.classes.DryRun(ctx, class, pool)
 }
 
 func (p *provider) ReleaseClass(ctx context.Context, class *api.EC2NodeClass) error {
