@@ -109,6 +109,13 @@ func TestTheChartRefusesBadValues(t *testing.T) {
 	}
 }
 
+func TestTheChartTakesRefreshIntervalsUnderAMinute(t *testing.T) {
+	result := render(harness.Shared(t), "settings.amiRefreshInterval=30s,settings.subnetRefreshInterval=0s")
+	if result.Code != 0 || !strings.Contains(result.Stdout, "AMI_REFRESH_INTERVAL") {
+		t.Errorf("got %+v", result)
+	}
+}
+
 func TestTheChartTakesKarpentersDefaultSettings(t *testing.T) {
 	c := harness.Shared(t)
 	text, err := os.ReadFile(filepath.Join(karpenterSource(t, "github.com/aws/karpenter-provider-aws"), "charts/karpenter/values.yaml"))

@@ -68,6 +68,19 @@ func defaultRun() *Run {
 
 func (r *Run) warn(message string) { r.Warnings = append(r.Warnings, message) }
 
+// refreshInterval refuses no value, since the first release started with any.
+func (r *Run) refreshInterval(name string, at *time.Duration, what string) option {
+	o := option{name: name, usage: "how often a node class's " + what + " are looked up; less than 1m is raised to 1m"}
+	o.value = field(at, "duration", func(text string) (time.Duration, error) {
+		d, err := parseDuration(text, time.Minute)
+		if err != nil {
+			r.warn(fmt.Sprintf("%s is taken as 1m: %v", o.variable(), err))
+		}
+		return max(d, time.Minute), nil
+	}, time.Duration.String)
+	return o
+}
+
 // processOptions is the table of the options that do not change decisions, bound to the fields of r.
 func processOptions(r *Run) []option {
 	streams := []string{"stdout", "stderr"}
@@ -98,8 +111,8 @@ func processOptions(r *Run) []option {
 		{"interruption-queue", plain(&r.InterruptionQueue), "the SQS queue of interruption notices; without one they are not handled"},
 		{"isolated-vpc", boolean(&r.IsolatedVPC), "do not call AWS services that have no VPC endpoint, such as pricing"},
 		{"disable-dry-run", boolean(&r.DisableDryRun), "do not check node classes with dry runs of a launch"},
-		{"ami-refresh-interval", duration(&r.AMIRefreshInterval, time.Minute), "how often a node class's images are looked up; 1m or more"},
-		{"subnet-refresh-interval", duration(&r.SubnetRefreshInterval, time.Minute), "how often a node class's subnets are looked up; 1m or more"},
+		r.refreshInterval("ami-refresh-interval", &r.AMIRefreshInterval, "images"),
+		r.refreshInterval("subnet-refresh-interval", &r.SubnetRefreshInterval, "subnets"),
 		{"reserved-enis", integer(&r.ReservedENIs, 0, math.MaxInt16), "network interfaces of each node that hold no pods"},
 		{"vm-memory-overhead-percent", fraction(&r.VMMemoryOverheadPercent), "the fraction of an instance's listed memory that its node does not get"},
 	}

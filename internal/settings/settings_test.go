@@ -58,8 +58,12 @@ func TestRefreshIntervalsAndReservedCapacity(t *testing.T) {
 		t.Errorf("when given: %+v, error %v", run, err)
 	}
 	for _, name := range []string{"AMI_REFRESH_INTERVAL", "SUBNET_REFRESH_INTERVAL"} {
-		if _, err := load(map[string]string{name: "59s"}); err == nil || !strings.Contains(err.Error(), name) {
-			t.Errorf("%s=59s gave the error %v", name, err)
+		for _, text := range []string{"59s", "0s", "-1m", "1d"} {
+			run, err := load(map[string]string{name: text})
+			if err != nil || run.AMIRefreshInterval != time.Minute || run.SubnetRefreshInterval != time.Minute ||
+				len(run.Warnings) != 1 || !strings.Contains(run.Warnings[0], name+" is taken as 1m") {
+				t.Errorf("%s=%s gave %+v and the error %v", name, text, run, err)
+			}
 		}
 	}
 }
