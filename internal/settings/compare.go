@@ -15,6 +15,8 @@ type Difference struct {
 	Name, Theirs, Ours string
 	// Unsupported is why karp would not start with Karpenter's value. Ours is then empty.
 	Unsupported error
+	// Withheld is set if the values are not for printing. Both are then empty.
+	Withheld bool
 }
 
 // Differences compares karp's options with those that Karpenter's variables give it, where they matter to the cluster.
@@ -22,7 +24,7 @@ func (r *Run) Differences(karpenter map[string]string) []Difference {
 	// Karpenter's defaults for these are karp's.
 	shared := []string{
 		"preference-policy", "min-values-policy", "disable-leader-election", "leader-election-name", "cluster-name", "cluster-endpoint",
-		"interruption-queue", "isolated-vpc", "reserved-enis", "vm-memory-overhead-percent",
+		"cluster-ca-bundle", "eks-control-plane", "interruption-queue", "isolated-vpc", "reserved-enis", "vm-memory-overhead-percent",
 		"ignore-dra-requests", "enable-zonal-shift", "scheduler-config",
 	}
 	gates := map[string]string{}
@@ -39,7 +41,11 @@ func (r *Run) Differences(karpenter map[string]string) []Difference {
 		if err := theirs.value.set(cmp.Or(text, theirs.value.get())); err != nil && text != "" {
 			found = append(found, Difference{Name: name, Theirs: text, Unsupported: err})
 		} else if theirs.value.get() != ours.value.get() {
-			found = append(found, Difference{Name: name, Theirs: theirs.value.get(), Ours: ours.value.get()})
+			d := Difference{Name: name, Withheld: ours.name == "cluster-ca-bundle"}
+			if !d.Withheld {
+				d.Theirs, d.Ours = theirs.value.get(), ours.value.get()
+			}
+			found = append(found, d)
 		}
 	}
 	ourOptions, ourGates := table(r)

@@ -16,16 +16,23 @@ import (
 	"github.com/karp-sh/karp/internal/settings"
 )
 
-const karpenterLabel = "app.kubernetes.io/name=karpenter"
+const (
+	karpenterLabel = "app.kubernetes.io/name=karpenter"
+	karpLabel      = "app.kubernetes.io/name=karp"
+)
 
 // checkKarpenter compares karp with the Karpenter that runs: the lease, the gates and the settings.
 func (in *inspection) checkKarpenter(ctx context.Context) {
 	holder := in.checkLease(ctx)
 	pod, err := in.findKarpenter(ctx, holder)
-	in.checkUnreadKinds(ctx, pod != nil)
+	handedOver := in.isKarp(ctx, holder)
+	in.checkUnreadKinds(ctx, pod != nil || handedOver)
 	switch {
 	case err != nil:
 		in.add(Warning, Karpenter, "", "its gates and settings were not compared with karp's: "+err.Error())
+	case pod == nil && handedOver:
+		in.ran(Karpenter, "the lease, which karp holds")
+		return
 	case pod == nil && holder != "":
 		in.add(Warning, Karpenter, "", "no pod of Karpenter's was found, so the gates and settings of the lease's holder "+holder+" were not compared with karp's")
 	case pod != nil:
@@ -61,12 +68,27 @@ func (in *inspection) checkLeaseNamespace(theirs string) {
 	}
 }
 
+// podOf selects the pod of a lease's holder. Karpenter and karp both hold it as the pod's name and a suffix.
+func podOf(holder string) string {
+	name, _, _ := strings.Cut(holder, "_")
+	return fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
+}
+
+// isKarp reports whether a lease's holder is known to be one of karp's pods.
+func (in *inspection) isKarp(ctx context.Context, holder string) bool {
+	if holder == "" {
+		return false
+	}
+	pods, err := in.reader.Typed.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: karpLabel, FieldSelector: podOf(holder)})
+	return err == nil && len(pods.Items) > 0
+}
+
 // findKarpenter prefers the pod that leads. Under another label than its chart's, only that one can be found.
 func (in *inspection) findKarpenter(ctx context.Context, holder string) (*corev1.Pod, error) {
 	const running = "status.phase=Running"
 	searches := []metav1.ListOptions{{LabelSelector: karpenterLabel, FieldSelector: running}}
-	if name, _, _ := strings.Cut(holder, "_"); name != "" {
-		searches = slices.Insert(searches, 0, metav1.ListOptions{FieldSelector: running + ",metadata.name=" + fields.EscapeValue(name)})
+	if holder != "" {
+		searches = slices.Insert(searches, 0, metav1.ListOptions{FieldSelector: running + "," + podOf(holder)})
 	}
 	for _, search := range searches {
 		pods, err := in.reader.Typed.CoreV1().Pods(metav1.NamespaceAll).List(ctx, search)
@@ -134,7 +156,11 @@ func (in *inspection) compareSettings(pod *corev1.Pod) {
 			in.add(Error, Karpenter, d.Name, "Karpenter has this, and karp lacks it: "+d.Unsupported.Error())
 		} else if !slices.Contains(unread, d.Name) && (len(container.EnvFrom) == 0 || variables[d.Name] != "") {
 			severity, effect := effectOf(d)
-			in.add(severity, Karpenter, d.Name, fmt.Sprintf("Karpenter has %q and karp %q%s", d.Theirs, d.Ours, effect))
+			values := fmt.Sprintf("Karpenter has %q and karp %q", d.Theirs, d.Ours)
+			if d.Withheld {
+				values = "Karpenter's differs from karp's"
+			}
+			in.add(severity, Karpenter, d.Name, values+effect)
 		}
 	}
 }
@@ -150,7 +176,7 @@ func effectOf(d settings.Difference) (Result, string) {
 	}
 }
 
-// checkUnreadKinds looks for the objects of gates that karp lacks. Where Karpenter's gates are known, those decide.
+// checkUnreadKinds looks for the objects of gates that karp lacks. Where the leader's gates are known, those decide.
 func (in *inspection) checkUnreadKinds(ctx context.Context, gatesKnown bool) {
 	severity := Error
 	if gatesKnown {

@@ -49,7 +49,7 @@ func (in *inspection) grants() []grant {
 		{verbs: "get delete", resource: "pods"},
 		{verbs: "create", resource: "pods/eviction"},
 		{verbs: "create patch", resource: "events", without: "karp writes no Events"},
-		{verbs: "get", resource: "services", namespace: metav1.NamespaceSystem, name: "kube-dns"},
+		{verbs: "get", resource: "services", namespace: metav1.NamespaceSystem, name: "kube-dns", without: "new nodes derive the address of DNS from the service CIDR"},
 	}
 	for _, id := range in.engine.Kinds() {
 		if kind := projection.KindWithID(id); kind != nil {
