@@ -5,6 +5,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -41,16 +42,7 @@ func (k *statusMetrics) change(before, after []*pb.Condition) {
 	}
 }
 
-func statusName(status pb.Truth) string {
-	switch status {
-	case pb.Truth_TRUTH_TRUE:
-		return "True"
-	case pb.Truth_TRUTH_FALSE:
-		return "False"
-	default:
-		return "Unknown"
-	}
-}
+func statusName(status pb.Truth) string { return string(projection.KubeStatus(status)) }
 
 // statusWatch follows the conditions of the four kinds. It belongs to the engine's goroutine.
 type statusWatch struct {
