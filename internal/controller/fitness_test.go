@@ -229,7 +229,8 @@ func TestAStuckEngineDoesNotHoldUpAShutdown(t *testing.T) {
 		cluster.wantLeader(t, time.Second, "stuck")
 		stuck.jam(t)
 		stuck.stop()
-		cluster.wantLeader(t, drainTimeout+closeTimeout+time.Second, "")
+		// It waits for the engine before it records new instances, and again after.
+		cluster.wantLeader(t, 2*drainTimeout+closeTimeout+time.Second, "")
 		stuck.wantFailure(t, "did not stop")
 	})
 }
