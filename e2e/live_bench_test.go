@@ -14,6 +14,7 @@ import (
 
 	"github.com/karp-sh/karp/e2e/internal/demand"
 	"github.com/karp-sh/karp/e2e/internal/live"
+	"github.com/karp-sh/karp/e2e/internal/site"
 	"github.com/karp-sh/karp/internal/cli"
 )
 
@@ -37,7 +38,7 @@ func BenchmarkLive(b *testing.B) {
 	if *liveTogether {
 		atOnce = len(demands)
 	}
-	programs := live.Programs{Karp: *liveKarp, Karpenter: *liveKarpenter, ProviderModule: *liveProvider}
+	programs := live.Programs{Karp: *liveKarp, Karpenter: site.Karpenter{Program: *liveKarpenter, ProviderModule: *liveProvider}}
 	var result live.Result
 	for round := range slices.Chunk(demands, atOnce) {
 		// A benchmark of its own, so that its clusters are gone before the next round.

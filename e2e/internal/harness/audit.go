@@ -26,5 +26,9 @@ func Audited(t testing.TB, auditLog string, crdFolders ...string) *Cluster {
 		t.Fatal(err)
 	}
 	const neverRotateMiB = "100000"
-	return dedicated(t, []string{"--audit-policy-file", policy, "--audit-log-path", auditLog, "--audit-log-maxsize", neverRotateMiB}, crdFolders)
+	return dedicated(t, []string{
+		"--audit-policy-file", policy, "--audit-log-path", auditLog, "--audit-log-maxsize", neverRotateMiB,
+		// The second range lets a test give kube-dns an IPv6 address.
+		"--service-cluster-ip-range", "10.96.0.0/16,fd00:96::/108",
+	}, crdFolders)
 }

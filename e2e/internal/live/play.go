@@ -48,7 +48,7 @@ func (s *side) play(ctx context.Context, d demand.Demand, start time.Time) (f Fi
 	f.CPUSeconds, f.PeakMiB = (after.CPU - before.CPU).Seconds(), float64(after.PeakResidentBytes)/(1<<20)
 	loadAfter, loadErr := readLoad()
 	f.MachineBusy = loadAfter.busySince(loadBefore)
-	return f, errors.Join(err, loadErr, countRequests(s.auditLog(), start, end, &f))
+	return f, errors.Join(err, loadErr, s.countRequests(start, end, &f))
 }
 
 // waitUntil fails if a program has died meanwhile, since the figures would then flatter it.
@@ -102,7 +102,7 @@ func (s *side) patch(ctx context.Context, deployment scenario.Ref, patch string)
 
 // bill charges for each instance from its launch until it is told to end.
 func (s *side) bill(end time.Time, f *Figures) {
-	for _, instance := range s.account.EverLaunched() {
+	for _, instance := range s.Account.EverLaunched() {
 		if instance.Launched.After(end) {
 			continue
 		}

@@ -5,7 +5,6 @@
 package live
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"testing"
@@ -15,9 +14,9 @@ import (
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/e2e/internal/demand"
 	"github.com/karp-sh/karp/e2e/internal/harness"
+	"github.com/karp-sh/karp/e2e/internal/site"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
-	"github.com/karp-sh/karp/internal/test/awstest"
 )
 
 // Autoscaler is one of those that are compared.
@@ -34,49 +33,42 @@ func autoscalers() []Autoscaler { return []Autoscaler{Karp, Karpenter, Karpenter
 
 // Programs holds absolute paths.
 type Programs struct {
-	Karp, Karpenter string
-	// ProviderModule is the source of Karpenter's AWS provider, which has its CRDs and its chart.
-	ProviderModule string
+	Karp      string
+	Karpenter site.Karpenter
 }
 
 // side is one autoscaler with its cluster and its account.
 type side struct {
-	*harness.Cluster
+	*site.Site
 	autoscaler Autoscaler
-	account    *awstest.Account
 	process    *harness.Process
 	// files begins the path of each file that the side leaves.
 	files string
 	waits *waits
 }
 
-func (s *side) auditLog() string { return s.files + ".audit" }
-
 // newSide returns once the autoscaler has found its pool ready.
 func newSide(t testing.TB, autoscaler Autoscaler, programs Programs, dir string) *side {
 	t.Helper()
-	s := &side{autoscaler: autoscaler, account: awstest.NewAccount(t), files: filepath.Join(dir, string(autoscaler))}
+	s := &side{autoscaler: autoscaler, files: filepath.Join(dir, string(autoscaler))}
 	// moto also lists types that the catalog gives no price.
-	s.account.Change(func(w *awstest.World) {
-		for _, listed := range catalog.Builtin().Proto().Types {
-			w.Types = append(w.Types, listed.Name)
-		}
-	})
-	crds, policy, start := filepath.Join(programs.ProviderModule, "pkg/apis/crds"), api.WhenEmptyOrUnderutilized, s.startKarpenter
+	var types []string
+	for _, listed := range catalog.Builtin().Proto().Types {
+		types = append(types, listed.Name)
+	}
+	crds, policy := programs.Karpenter.CRDs(), api.WhenEmptyOrUnderutilized
 	switch autoscaler {
 	case Karp:
-		crds, start = harness.RepoPath("deploy/crds"), s.startKarp
+		crds = harness.RepoPath("deploy/crds")
 	case KarpenterBalanced:
 		policy = api.Balanced
 	}
-	s.Cluster = harness.Audited(t, s.auditLog(), crds)
-	s.Apply("{apiVersion: v1, kind: Service, metadata: {name: kube-dns, namespace: kube-system}, spec: {clusterIP: 10.96.0.10, ports: [{port: 53}]}}")
-	s.Apply(demand.Cluster(policy, s.account.Cluster, s.account.NodeRole()))
-	s.bootInstances(t)
+	s.Site = site.New(t, s.files+".audit", crds, types)
+	s.Apply(demand.Cluster(policy, s.Account.Cluster, s.Account.NodeRole()))
+	s.Boot(t, demand.PodStart, s.CatalogMachines(demand.Boot))
 	s.waits = watchWaits(t, s.Client)
-	start(programs)
+	s.start(programs)
 	s.Eventually(string(autoscaler)+"'s pool is ready", func() error {
-		s.Must(s.alive())
 		if pool := harness.List[api.NodePool](s.Cluster, harness.Pools)[0]; !meta.IsStatusConditionTrue(pool.Status.Conditions, model.ConditionReady) {
 			return fmt.Errorf("it has %+v", pool.Status.Conditions)
 		}
@@ -85,33 +77,20 @@ func newSide(t testing.TB, autoscaler Autoscaler, programs Programs, dir string)
 	return s
 }
 
-// flags are the same for karp and Karpenter, and only say where things are.
-func (s *side) flags() []string {
-	return []string{"--cluster-name", s.account.Cluster, "--cluster-endpoint", s.Config.Host, "--interruption-queue", s.account.Cluster}
-}
-
-func (s *side) startKarp(programs Programs) {
-	karp := s.NewKarp("karp", append([]string{"--cloud", "aws"}, s.flags()...)...)
-	karp.Program, karp.LogDir, karp.Env = programs.Karp, s.files, s.account.Env(awstest.ControllerKey)
+func (s *side) start(programs Programs) {
+	if s.autoscaler != Karp {
+		s.process = s.StartKarpenter(programs.Karpenter, s.files+".out")
+		return
+	}
+	karp := s.PrepareKarp(s.files)
+	karp.Program = programs.Karp
 	karp.Start()
 	s.process = karp.Process
 }
 
-// startKarpenter takes only the rights from the chart, since no container can run here.
-func (s *side) startKarpenter(programs Programs) {
-	const release, namespace = "karpenter", "kube-system"
-	installed := s.Helm("install", release, filepath.Join(programs.ProviderModule, "charts/karpenter"), "--namespace", namespace,
-		"--skip-crds", "--set", "replicas=0", "--set", "settings.clusterName="+s.account.Cluster)
-	if installed.Code != 0 {
-		s.Must(errors.New("installing Karpenter's chart: " + installed.Stderr))
-	}
-	env := append(s.account.Env(awstest.ControllerKey), "KUBECONFIG="+s.AccountKubeconfig(namespace, release))
-	s.process = s.StartProgram(s.files+".out", env, programs.Karpenter, append(s.flags(), "--leader-election-namespace", namespace)...)
-}
-
 func (s *side) alive() error {
-	if code, exited := s.process.ExitCode(); exited {
-		return fmt.Errorf("%s exited with status %d: see %s.out", s.autoscaler, code, s.files)
+	if err := s.Alive(); err != nil {
+		return fmt.Errorf("%w: see %s.out", err, s.files)
 	}
-	return s.Alive()
+	return nil
 }
