@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, rollback]
+  build-tags: [e2e, parity, rollback]
 
 linters:
   default: none

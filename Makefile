@@ -49,7 +49,7 @@ race: ## Run the concurrent packages' tests under the race detector
 # A folder that holds etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 ifndef KARP_E2E_BIN
 KARP_E2E_BIN := $(CURDIR)/$(CONTROL_PLANE)/bin
-e2e rollback bench-size bench-latency bench-binding bench-live: $(CONTROL_PLANE)/bin/kube-apiserver
+e2e rollback bench-size bench-latency bench-binding bench-live parity: $(CONTROL_PLANE)/bin/kube-apiserver
 endif
 
 # Some packages keep such tests beside their own code.
@@ -58,13 +58,13 @@ E2E = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build e2e' ./cl
 # A Python environment that holds moto, flask and flask-cors.
 ifndef KARP_E2E_MOTO
 KARP_E2E_MOTO := $(CURDIR)/$(MOTO)
-e2e rollback bench-size bench-live: $(MOTO)/bin/moto_server
+e2e rollback bench-size bench-live parity: $(MOTO)/bin/moto_server
 endif
 
 # The program helm.
 ifndef KARP_E2E_HELM
 KARP_E2E_HELM := $(CURDIR)/$(HELM)
-e2e rollback bench-size bench-latency bench-binding bench-live release: $(HELM)
+e2e rollback bench-size bench-latency bench-binding bench-live parity release: $(HELM)
 endif
 
 E2E_ENV = KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' KARP_E2E_HELM='$(KARP_E2E_HELM)'
@@ -90,7 +90,7 @@ lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet on all code, tests too
 	$(GOLANGCI_LINT) run --allow-parallel-runners
-	go vet -tags e2e,rollback ./...
+	go vet -tags e2e,parity,rollback ./...
 	cd deploy/image && ../../$(GOLANGCI_LINT) run --allow-parallel-runners && go vet .
 	cd bench && ../$(GOLANGCI_LINT) run --allow-parallel-runners && go vet ./...
 
@@ -207,14 +207,29 @@ LIVE_LENGTH   ?= 0
 LIVE_TOGETHER ?= false
 LIVE_KARP     ?= bin/karp
 
-.PHONY: bench-live
-bench-live: build ## Compare karp with a running Karpenter under the same demand (Linux; an hour)
+bin/bench/karpenter: FORCE
 	go build -C bench -o ../bin/bench/ ./cmd/karpenter
+
+KARPENTER_PROVIDER = "$$(go list -C bench -m -f '{{.Dir}}' github.com/aws/karpenter-provider-aws)"
+
+.PHONY: bench-live
+bench-live: build bin/bench/karpenter ## Compare karp with a running Karpenter under the same demand (Linux; an hour)
 	rm -rf bin/live && mkdir bin/live
 	$(E2E_ENV) go test -tags e2e -run '^$$' -bench '^BenchmarkLive$$' -benchtime 1x -timeout 2h -v $(TESTFLAGS) ./e2e \
 		-live.demands '$(LIVE_DEMANDS)' -live.seed $(LIVE_SEED) -live.length $(LIVE_LENGTH) -live.together=$(LIVE_TOGETHER) \
 		-live.karp '$(abspath $(LIVE_KARP))' -live.karpenter '$(CURDIR)/bin/bench/karpenter' -live.out '$(CURDIR)/bin/live' \
-		-live.provider "$$(go list -C bench -m -f '{{.Dir}}' github.com/aws/karpenter-provider-aws)"
+		-live.provider $(KARPENTER_PROVIDER)
+
+# As in: make parity PARITY_TESTS=Launches PARITY_ROWS=bottlerocket PARITY_LAUNCH=karp. docs/parity.md explains each.
+PARITY_TESTS  ?= Launches|Handover
+PARITY_ROWS   ?=
+PARITY_LAUNCH ?= karpenter karp
+
+.PHONY: parity
+parity: bin/bench/karpenter ## Compare karp's launches with a running Karpenter's, and hand a cluster over and back
+	$(E2E_ENV) go test -tags e2e,parity -count 1 -timeout 1h -v -run '^Test($(PARITY_TESTS))' $(TESTFLAGS) ./e2e/parity \
+		-parity.rows '$(PARITY_ROWS)' -parity.launch '$(PARITY_LAUNCH)' -parity.out '$(CURDIR)/bin/parity' \
+		-parity.karpenter '$(CURDIR)/$<' -parity.provider $(KARPENTER_PROVIDER)
 
 # As in: make release VERSION=v1.2.3
 VERSION := $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git describe --always --dirty 2>/dev/null))

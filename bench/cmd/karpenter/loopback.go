@@ -15,7 +15,7 @@ import (
 func loopbackConfig() (*rest.Config, error) {
 	path := os.Getenv("KUBECONFIG")
 	if path == "" || os.Getenv("AWS_EC2_METADATA_DISABLED") != "true" {
-		return nil, errors.New("KUBECONFIG and AWS_EC2_METADATA_DISABLED=true are required: run make bench-live")
+		return nil, errors.New("KUBECONFIG and AWS_EC2_METADATA_DISABLED=true are required: run make bench-live or make parity")
 	}
 	config, err := clientcmd.BuildConfigFromFlags("", path)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Command karpenter runs Karpenter's controllers and its AWS provider for `make bench-live`. It takes
-// Karpenter's flags, listens on no port, and refuses a cluster or a cloud that is not on loopback.
+// Command karpenter runs Karpenter's controllers and its AWS provider for `make bench-live` and `make parity`.
+// It takes Karpenter's flags, listens on no port, and refuses a cluster or a cloud that is not on loopback.
 package main
 
 import (

@@ -3,6 +3,7 @@ package awstest
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -54,6 +55,14 @@ func Fail(status int, code string) Fault {
 // Throttle is EC2's answer to too many requests.
 func Throttle(c *Call, _ func() Reply) Reply {
 	return c.Error(http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded.")
+}
+
+// IPv6Services has DescribeCluster give a range of IPv6 addresses, which moto cannot be told to.
+func IPv6Services(cidr string) Fault {
+	return func(_ *Call, serve func() Reply) Reply {
+		body := strings.NewReplacer("serviceIpv4Cidr", "serviceIpv6Cidr", ServiceCIDR, cidr).Replace(string(serve().body))
+		return Reply{status: http.StatusOK, body: []byte(body)}
+	}
 }
 
 // LoseReply carries the call out, and hangs up.

@@ -37,7 +37,9 @@ func Images() []Image {
 		}
 		name := "amazon-eks-node-" + KubernetesVersion + "-" + release
 		add(name, "x86_64", eks+"/amazon-linux-2", "recommended", name)
-		add("bottlerocket-x86_64-"+release, "x86_64", "bottlerocket/aws-k8s-"+KubernetesVersion+"/x86_64", "latest", release[1:])
+		for _, kind := range [][2]string{{"", "x86_64"}, {"", "arm64"}, {"-nvidia", "x86_64"}, {"-nvidia", "arm64"}} {
+			add("bottlerocket"+kind[0]+"-"+kind[1]+"-"+release, kind[1], "bottlerocket/aws-k8s-"+KubernetesVersion+kind[0]+"/"+kind[1], "latest", release[1:])
+		}
 	}
 	return images
 }

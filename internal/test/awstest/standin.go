@@ -155,6 +155,9 @@ type Call struct {
 func (c *Call) action() string { return c.service + ":" + c.operation }
 func (c *Call) dry() bool      { return c.form.Get("DryRun") == "true" }
 
+// Form returns the parameters of a call to EC2, IAM or STS.
+func (c *Call) Form() url.Values { return c.form }
+
 // field reads a text field of a JSON request.
 func (c *Call) field(name string) string {
 	var fields map[string]json.RawMessage

@@ -26,8 +26,8 @@ func TestAliases(t *testing.T) {
 		"al2023@latest":                      "v20260201: g4dn.xlarge m5.2xlarge m5.large m5.xlarge m6g.large",
 		"al2023@" + awstest.OldRelease:       "v20260101: g4dn.xlarge m5.2xlarge m5.large m5.xlarge m6g.large",
 		"al2@" + awstest.OldRelease:          "v20260101: m5.2xlarge m5.large m5.xlarge",
-		"bottlerocket@" + awstest.OldRelease: "v20260101: inf2.xlarge m5.2xlarge m5.large m5.xlarge",
-		"bottlerocket@latest":                "v20260201: inf2.xlarge m5.2xlarge m5.large m5.xlarge",
+		"bottlerocket@" + awstest.OldRelease: "v20260101: g4dn.xlarge inf2.xlarge m5.2xlarge m5.large m5.xlarge m6g.large",
+		"bottlerocket@latest":                "v20260201: g4dn.xlarge inf2.xlarge m5.2xlarge m5.large m5.xlarge m6g.large",
 	} {
 		f.class.Spec.AMISelectorTerms = []api.AMISelectorTerm{{Alias: alias}}
 		sizes := f.resolve()
