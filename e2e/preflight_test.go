@@ -211,7 +211,7 @@ func TestPreflight(t *testing.T) {
 	if err := json.Unmarshal([]byte(printed.Stdout), &rendering); err != nil || !strings.Contains(b.preflight("--user-data", "default").Stdout, "kind: NodeConfig\n") {
 		t.Errorf("%v: %+v", err, printed)
 	}
-	if result := b.preflight("--user-data", "defualt"); result.Code != 2 || !strings.Contains(result.Stderr, `did you mean "default"`) {
+	if result := b.preflight("--user-data", "defaulx"); result.Code != 2 || !strings.Contains(result.Stderr, `did you mean "default"`) {
 		t.Errorf("%+v", result)
 	}
 

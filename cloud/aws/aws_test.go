@@ -112,7 +112,7 @@ func TestUserDataIsCheckedOffline(t *testing.T) {
 	nearlyFull, pool := "#!/bin/sh\n"+strings.Repeat("#", 13<<10), &api.NodePool{}
 	pool.Spec.Template.Metadata.Labels = map[string]api.LabelValue{}
 	for i := range 20 {
-		pool.Spec.Template.Metadata.Labels[fmt.Sprint("key-", i)] = api.LabelValue(strings.Repeat("v", 60))
+		pool.Spec.Template.Metadata.Labels[fmt.Sprint("key-", i)] = strings.Repeat("v", 60)
 	}
 	for _, c := range []struct {
 		family         api.AMIFamily

@@ -24,7 +24,7 @@ type Queue struct {
 
 // NewQueue returns an empty queue, which must be run.
 func NewQueue(tagger Tagger) *Queue {
-	return &Queue{tagger: tagger, due: workqueue.TypedNewDelayingQueue[Job](), failures: map[Job]int32{}}
+	return &Queue{tagger: tagger, due: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[Job]{}), failures: map[Job]int32{}}
 }
 
 // Seen takes a claim from a listing or a watch. It does not wait for the workers.

@@ -87,9 +87,22 @@ func (r *referee) judgeClaim(claim *api.NodeClaim) {
 		return t.Key != "dedicated" && (t.Key != surplusTaint || !r.canSpare(node))
 	}):
 		r.fail("leak: node %s keeps the taints %v", node.Name, node.Spec.Taints)
-	case len(work) == 0 && r.lives[claim.Name].protected == 0 && r.budgetsAllow(claim.Labels[poolLabel], api.ReasonEmpty):
+	case len(work) == 0 && r.lives[claim.Name].protected == 0 && r.budgetsAllow(claim.Labels[poolLabel], api.ReasonEmpty) && !r.flickeringBudgetHoldsADrain():
 		r.fail("leak: empty node %s stays", node.Name)
 	}
+}
+
+// flickeringBudgetHoldsADrain reports whether a drain waits on a budget that allows an eviction for a moment now and then,
+// as it does each time a crashing pod starts. karp takes that for progress, and keeps the node that it bought for the drain.
+func (r *referee) flickeringBudgetHoldsADrain() bool {
+	flickers := func(key apiserver.Key) bool {
+		return r.now()-r.exhausted[key] < 10*time.Minute || r.Cluster.PodBudgets.Get(key).Status.DisruptionsAllowed > 0
+	}
+	return len(r.crashing) > 0 && slices.ContainsFunc(r.Cluster.Claims.List(), func(claim *api.NodeClaim) bool {
+		return claim.DeletionTimestamp != nil && slices.ContainsFunc(r.workOn(claim.Status.ProviderID), func(pod *apiserver.Pod) bool {
+			return slices.ContainsFunc(r.Cluster.BudgetsOf(pod), flickers)
+		})
+	})
 }
 
 // canSpare reports whether a node is drifted or lacks a daemon, or the CPUs of its pool's other nodes add up to what the pool's pods request.

@@ -102,7 +102,7 @@ func TestTheInstanceOfAClaimWithoutAPoolIsListedTaggedAndEnded(t *testing.T) {
 	launch := launchOf("a", 1, "m5.large")
 	launch.Pool, launch.Labels = "", nil
 	id := f.launch(launch)[0].ProviderId
-	listed, err := f.Provider.Instances(t.Context())
+	listed, err := f.Instances(t.Context())
 	if err != nil || len(listed) != 1 || listed[0].Pool != "" {
 		t.Fatalf("listed %v, %v", listed, err)
 	}
