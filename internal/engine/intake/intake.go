@@ -155,9 +155,10 @@ func (in *Intake) add(ix *index, name, uid string) *entry {
 	return added
 }
 
-// observeRemoval takes a removal whatever its version: a UID never comes back.
+// observeRemoval takes a removal whatever its version: a UID never comes back. One without a UID comes from a call
+// by name, which may have found nothing just before the object was made: that object's own watch has the say.
 func (in *Intake) observeRemoval(events []*pb.Event, ix *index, known *entry, o *Observation) []*pb.Event {
-	if known == nil || !known.is(o.UID) {
+	if known == nil || !known.is(o.UID) || o.UID == "" && known.uid != "" && o.Kind == pb.ObjectKind_OBJECT_KIND_CLAIM {
 		in.gone.add(o.UID, forEver)
 		return events
 	}

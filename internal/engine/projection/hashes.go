@@ -25,7 +25,9 @@ func SetClaimDriftHashes(claim *api.NodeClaim, poolHashes, classHashes []*pb.Fie
 	}
 	if len(classHashes) > 0 {
 		annotate(claim, api.AnnotationClassHashes, encodeHashes(classHashes))
-		setKarpenterHash(claim, api.AnnotationClassHash, api.AnnotationClassHashVersion, classHashes)
+		// A Karpenter that comes back compares this with the class's own, which covers only the spec.
+		ofSpec := slices.DeleteFunc(slices.Clone(classHashes), func(h *pb.FieldHash) bool { return h.Field == model.FieldClusterCA })
+		setKarpenterHash(claim, api.AnnotationClassHash, api.AnnotationClassHashVersion, ofSpec)
 	}
 }
 

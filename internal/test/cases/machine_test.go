@@ -39,6 +39,14 @@ func TestANewAuthorityDriftsNodesAndAnAdoptionDoesNot(t *testing.T) {
 	}
 }
 
+func TestAReturningKarpenterFindsTheSameHashOnAClaimAndItsClass(t *testing.T) {
+	pool := poolText{name: "default", capacityTypes: "on-demand"}
+	r := play(t, compose(t, "duration: 5m"+smallCatalog, pool.String(), app("web", 1, "1").String()))
+	claim, class := only(t, "claims", r.Cluster.Claims.List()), only(t, "classes", r.Cluster.NodeClasses.List())
+	mentions(t, "the claim's own hashes", claim.Annotations[api.AnnotationClassHashes], model.FieldClusterCA)
+	equal(t, "Karpenter's hash on the claim", claim.Annotations[api.AnnotationClassHash], class.Annotations[api.AnnotationClassHash])
+}
+
 func TestANodeLaunchedJustBeforeANewAuthorityIsNotBornDrifted(t *testing.T) {
 	pool := poolText{name: "default", capacityTypes: "on-demand"}
 	r := play(t, compose(t, "duration: 30m\ntimeline: [{at: 2m, rotateCA: true}]"+smallCatalog, pool.String(), app("web", 1, "1").String()))
