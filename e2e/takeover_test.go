@@ -123,7 +123,8 @@ func TestTakeoverFromKarpenter(t *testing.T) {
 	if code := a.karp.Wait(); code != 2 || !strings.Contains(a.karp.Output(), "holds the lease kube-system/karpenter-leader-election") {
 		t.Errorf("starting under another lease than Karpenter's gave status %d and %s", code, a.karp.Output())
 	}
-	a.karp.Args = append(a.karp.Args, "--leader-election-namespace", metav1.NamespaceSystem)
+	// The price of 0 is the manual's step before going back: with any other, a node may be tainted as surplus.
+	a.karp.Args = append(a.karp.Args, "--leader-election-namespace", metav1.NamespaceSystem, "--eviction-price", "0")
 	a.karp.Start()
 	stampedByKarpenter := func(claim api.NodeClaim) bool {
 		return claim.Annotations[poolHashVersion] == karpenterPoolStamp()[poolHashVersion] || claim.Annotations[classHashVersion] == karpenterClassStamp()[classHashVersion]
@@ -203,11 +204,14 @@ func (a *onAWS) checkKarpenterCouldResume(t *testing.T, stampedByKarpenter func(
 			}
 		}
 	}
-	for _, instance := range a.account.Instances() {
-		for key := range karpenterInstance(a.account, 0).Tags {
-			if instance.Tags[key] == "" {
-				t.Errorf("instance %s lacks the tag %s", instance.ID, key)
+	a.Eventually("every instance has Karpenter's tags", func() error {
+		for _, instance := range a.account.Instances() {
+			for key := range karpenterInstance(a.account, 0).Tags {
+				if instance.Tags[key] == "" {
+					return fmt.Errorf("instance %s lacks the tag %s", instance.ID, key)
+				}
 			}
 		}
-	}
+		return nil
+	})
 }
