@@ -65,7 +65,7 @@ func TestRowsArePickedAndGrouped(t *testing.T) {
 
 func TestARowMustBeWellFormed(t *testing.T) {
 	for _, text := range []string{
-		`rows: [{name: a}]`, `rows: [{expect: {f: v}}]`, `rows: [{name: a, clas: {}, expect: {f: v}}]`, `rows: [&a {name: a, expect: {f: v}}, *a]`,
+		`rows: [{name: a}]`, `rows: [{expect: {f: v}}]`, `rows: [{name: a, klass: {}, expect: {f: v}}]`, `rows: [&a {name: a, expect: {f: v}}, *a]`,
 	} {
 		if _, err := tableOf(text); err == nil || !strings.Contains(err.Error(), "a.yaml") {
 			t.Errorf("%s gives %v", text, err)
