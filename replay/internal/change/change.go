@@ -16,6 +16,17 @@ type Change struct {
 	Objects  []metav1.Object
 	Settings map[string]string
 	Warnings []string
+	// Revise, if set, edits each recorded version of an object in a fork, where Objects would replace them all.
+	// It may change what it is given.
+	Revise func(metav1.Object) metav1.Object
+}
+
+// Revised returns a rebuilt object as a fork is to have it.
+func (c *Change) Revised(object metav1.Object) metav1.Object {
+	if c.Revise == nil {
+		return object
+	}
+	return c.Revise(object)
 }
 
 // Read refuses manifests whose meaning is in doubt, and settings that karp would not start with.

@@ -50,6 +50,11 @@ func (b *builder) allPools() []*pb.Pool {
 			pools = append(pools, pool)
 		}
 	}
+	for i, pool := range pools {
+		if b.change.Revise != nil {
+			pools[i] = projection.Pool(b.change.Revise(projection.KubePool(pool)).(*api.NodePool)).Object.GetPool()
+		}
+	}
 	for _, object := range b.change.Objects {
 		if pool, ok := object.(*api.NodePool); ok {
 			pools = append(pools, projection.Pool(pool).Object.GetPool())

@@ -91,7 +91,7 @@ func (b *builder) addCluster() {
 	b.addGiven()
 	for _, event := range slices.Concat(observationsOf(b.at), b.later) {
 		if object := b.objectOf(event); object != nil {
-			put(event.TimeMs, object)
+			put(event.TimeMs, b.change.Revised(object))
 		} else if target := removedTarget(event.GetRemoved()); present[target] != nil {
 			delete(present, target)
 			b.step(event.TimeMs, scenario.Step{Delete: refOf(target)})
