@@ -322,7 +322,9 @@ type Pass struct {
 	// Set when the pass took a slice of the sweep over all nodes.
 	Sweep *Sweep `protobuf:"bytes,5,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// The pass has reviewed which nodes are surplus.
-	Steered       bool `protobuf:"varint,6,opt,name=steered,proto3" json:"steered,omitempty"`
+	Steered bool `protobuf:"varint,6,opt,name=steered,proto3" json:"steered,omitempty"`
+	// In shadow mode: the hosts that the pass would remove, proposed before or not, by HostMemory.order.
+	Removable     []uint64 `protobuf:"varint,7,rep,packed,name=removable,proto3" json:"removable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -397,6 +399,13 @@ func (x *Pass) GetSteered() bool {
 		return x.Steered
 	}
 	return false
+}
+
+func (x *Pass) GetRemovable() []uint64 {
+	if x != nil {
+		return x.Removable
+	}
+	return nil
 }
 
 type Reminder struct {
@@ -3143,14 +3152,15 @@ var File_karp_v1_decision_proto protoreflect.FileDescriptor
 
 const file_karp_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16karp/v1/decision.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x12karp/v1/node.proto\x1a\x14karp/v1/reason.proto\"\xde\x02\n" +
+	"\x16karp/v1/decision.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x12karp/v1/node.proto\x1a\x14karp/v1/reason.proto\"\xfc\x02\n" +
 	"\x04Pass\x12)\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x13.karp.v1.Pass.StageR\x05stage\x12\x1c\n" +
 	"\tdecisions\x18\x02 \x01(\x05R\tdecisions\x12\x19\n" +
 	"\bagain_ms\x18\x03 \x01(\x03R\aagainMs\x12/\n" +
 	"\treminders\x18\x04 \x03(\v2\x11.karp.v1.ReminderR\treminders\x12$\n" +
 	"\x05sweep\x18\x05 \x01(\v2\x0e.karp.v1.SweepR\x05sweep\x12\x18\n" +
-	"\asteered\x18\x06 \x01(\bR\asteered\"\x80\x01\n" +
+	"\asteered\x18\x06 \x01(\bR\asteered\x12\x1c\n" +
+	"\tremovable\x18\a \x03(\x04R\tremovable\"\x80\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSTAGE_PROVISION\x10\x01\x12\x13\n" +

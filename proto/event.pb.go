@@ -167,7 +167,7 @@ func (x Epoch_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Epoch_Role.Descriptor instead.
 func (Epoch_Role) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{2, 0}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{3, 0}
 }
 
 // One entry of the log.
@@ -202,6 +202,7 @@ type Event struct {
 	//	*Event_ClassSizes
 	//	*Event_Interruption
 	//	*Event_CloudHealth
+	//	*Event_KarpenterEvent
 	//	*Event_Pass
 	//	*Event_Decision
 	//	*Event_Outcome
@@ -484,6 +485,15 @@ func (x *Event) GetCloudHealth() *CloudHealth {
 	return nil
 }
 
+func (x *Event) GetKarpenterEvent() *KarpenterEvent {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_KarpenterEvent); ok {
+			return x.KarpenterEvent
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetPass() *Pass {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_Pass); ok {
@@ -675,6 +685,10 @@ type Event_CloudHealth struct {
 	CloudHealth *CloudHealth `protobuf:"bytes,31,opt,name=cloud_health,json=cloudHealth,proto3,oneof"`
 }
 
+type Event_KarpenterEvent struct {
+	KarpenterEvent *KarpenterEvent `protobuf:"bytes,32,opt,name=karpenter_event,json=karpenterEvent,proto3,oneof"`
+}
+
 type Event_Pass struct {
 	Pass *Pass `protobuf:"bytes,11,opt,name=pass,proto3,oneof"`
 }
@@ -688,7 +702,7 @@ type Event_Outcome struct {
 }
 
 type Event_Proposal struct {
-	// What karp would have decided in shadow mode. It changes nothing.
+	// What karp would have decided in shadow mode. It changes only what a shadow remembers of its proposals.
 	Proposal *Decision `protobuf:"bytes,14,opt,name=proposal,proto3,oneof"`
 }
 
@@ -765,6 +779,8 @@ func (*Event_Interruption) isEvent_Kind() {}
 
 func (*Event_CloudHealth) isEvent_Kind() {}
 
+func (*Event_KarpenterEvent) isEvent_Kind() {}
+
 func (*Event_Pass) isEvent_Kind() {}
 
 func (*Event_Decision) isEvent_Kind() {}
@@ -838,6 +854,94 @@ func (x *ObjectRef) GetName() string {
 	return ""
 }
 
+// A Kubernetes Event of the autoscaler that a shadow watches. No decision reads it.
+type KarpenterEvent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A pod, a node, a claim or a pool.
+	Object  *ObjectRef `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	Reason  string     `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message string     `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Warning bool       `protobuf:"varint,4,opt,name=warning,proto3" json:"warning,omitempty"`
+	// For the reason Nominated: where the pod is to go.
+	Nominee *HostRef `protobuf:"bytes,5,opt,name=nominee,proto3" json:"nominee,omitempty"`
+	// How many were left out just before this one, because they came too fast.
+	Skipped       int32 `protobuf:"varint,6,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KarpenterEvent) Reset() {
+	*x = KarpenterEvent{}
+	mi := &file_karp_v1_event_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KarpenterEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KarpenterEvent) ProtoMessage() {}
+
+func (x *KarpenterEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_event_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KarpenterEvent.ProtoReflect.Descriptor instead.
+func (*KarpenterEvent) Descriptor() ([]byte, []int) {
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *KarpenterEvent) GetObject() *ObjectRef {
+	if x != nil {
+		return x.Object
+	}
+	return nil
+}
+
+func (x *KarpenterEvent) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *KarpenterEvent) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *KarpenterEvent) GetWarning() bool {
+	if x != nil {
+		return x.Warning
+	}
+	return false
+}
+
+func (x *KarpenterEvent) GetNominee() *HostRef {
+	if x != nil {
+		return x.Nominee
+	}
+	return nil
+}
+
+func (x *KarpenterEvent) GetSkipped() int32 {
+	if x != nil {
+		return x.Skipped
+	}
+	return 0
+}
+
 // A process started, or became leader. Intents from before are void and every kind must be listed again.
 type Epoch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -861,7 +965,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_karp_v1_event_proto_msgTypes[2]
+	mi := &file_karp_v1_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +977,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[2]
+	mi := &file_karp_v1_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +990,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{2}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Epoch) GetId() uint64 {
@@ -963,7 +1067,7 @@ type Versions struct {
 
 func (x *Versions) Reset() {
 	*x = Versions{}
-	mi := &file_karp_v1_event_proto_msgTypes[3]
+	mi := &file_karp_v1_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1079,7 @@ func (x *Versions) String() string {
 func (*Versions) ProtoMessage() {}
 
 func (x *Versions) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[3]
+	mi := &file_karp_v1_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1092,7 @@ func (x *Versions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Versions.ProtoReflect.Descriptor instead.
 func (*Versions) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{3}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Versions) GetFormat() uint32 {
@@ -1051,7 +1155,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_karp_v1_event_proto_msgTypes[4]
+	mi := &file_karp_v1_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1167,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[4]
+	mi := &file_karp_v1_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1180,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{4}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Settings) GetBatchIdleMs() int64 {
@@ -1232,7 +1336,7 @@ type Sync struct {
 
 func (x *Sync) Reset() {
 	*x = Sync{}
-	mi := &file_karp_v1_event_proto_msgTypes[5]
+	mi := &file_karp_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1348,7 @@ func (x *Sync) String() string {
 func (*Sync) ProtoMessage() {}
 
 func (x *Sync) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[5]
+	mi := &file_karp_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1361,7 @@ func (x *Sync) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sync.ProtoReflect.Descriptor instead.
 func (*Sync) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Sync) GetKind() ObjectKind {
@@ -1284,7 +1388,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_karp_v1_event_proto_msgTypes[6]
+	mi := &file_karp_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1400,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[6]
+	mi := &file_karp_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1413,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Checkpoint) GetStateHash() []byte {
@@ -1333,7 +1437,7 @@ type LogHealth struct {
 
 func (x *LogHealth) Reset() {
 	*x = LogHealth{}
-	mi := &file_karp_v1_event_proto_msgTypes[7]
+	mi := &file_karp_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1449,7 @@ func (x *LogHealth) String() string {
 func (*LogHealth) ProtoMessage() {}
 
 func (x *LogHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[7]
+	mi := &file_karp_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1462,7 @@ func (x *LogHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogHealth.ProtoReflect.Descriptor instead.
 func (*LogHealth) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogHealth) GetRecovered() bool {
@@ -1407,7 +1511,7 @@ type Quarantine struct {
 
 func (x *Quarantine) Reset() {
 	*x = Quarantine{}
-	mi := &file_karp_v1_event_proto_msgTypes[8]
+	mi := &file_karp_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1523,7 @@ func (x *Quarantine) String() string {
 func (*Quarantine) ProtoMessage() {}
 
 func (x *Quarantine) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_event_proto_msgTypes[8]
+	mi := &file_karp_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1536,7 @@ func (x *Quarantine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quarantine.ProtoReflect.Descriptor instead.
 func (*Quarantine) Descriptor() ([]byte, []int) {
-	return file_karp_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_karp_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Quarantine) GetObject() *ObjectRef {
@@ -1481,7 +1585,7 @@ var File_karp_v1_event_proto protoreflect.FileDescriptor
 
 const file_karp_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13karp/v1/event.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x16karp/v1/decision.proto\x1a\x12karp/v1/node.proto\x1a\x15karp/v1/storage.proto\x1a\x16karp/v1/workload.proto\"\xd7\r\n" +
+	"\x13karp/v1/event.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x16karp/v1/decision.proto\x1a\x12karp/v1/node.proto\x1a\x15karp/v1/storage.proto\x1a\x16karp/v1/workload.proto\"\x9b\x0e\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12 \n" +
@@ -1515,7 +1619,8 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\vclass_sizes\x18\x1d \x01(\v2\x13.karp.v1.ClassSizesH\x00R\n" +
 	"classSizes\x12;\n" +
 	"\finterruption\x18\x1e \x01(\v2\x15.karp.v1.InterruptionH\x00R\finterruption\x129\n" +
-	"\fcloud_health\x18\x1f \x01(\v2\x14.karp.v1.CloudHealthH\x00R\vcloudHealth\x12#\n" +
+	"\fcloud_health\x18\x1f \x01(\v2\x14.karp.v1.CloudHealthH\x00R\vcloudHealth\x12B\n" +
+	"\x0fkarpenter_event\x18  \x01(\v2\x17.karp.v1.KarpenterEventH\x00R\x0ekarpenterEvent\x12#\n" +
 	"\x04pass\x18\v \x01(\v2\r.karp.v1.PassH\x00R\x04pass\x12/\n" +
 	"\bdecision\x18\f \x01(\v2\x11.karp.v1.DecisionH\x00R\bdecision\x12,\n" +
 	"\aoutcome\x18\r \x01(\v2\x10.karp.v1.OutcomeH\x00R\aoutcome\x12/\n" +
@@ -1534,7 +1639,14 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\x04kind\"H\n" +
 	"\tObjectRef\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.karp.v1.ObjectKindR\x04kind\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xf4\x02\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xce\x01\n" +
+	"\x0eKarpenterEvent\x12*\n" +
+	"\x06object\x18\x01 \x01(\v2\x12.karp.v1.ObjectRefR\x06object\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x18\n" +
+	"\awarning\x18\x04 \x01(\bR\awarning\x12*\n" +
+	"\anominee\x18\x05 \x01(\v2\x10.karp.v1.HostRefR\anominee\x12\x18\n" +
+	"\askipped\x18\x06 \x01(\x05R\askipped\"\xf4\x02\n" +
 	"\x05Epoch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12 \n" +
 	"\vpredecessor\x18\x02 \x01(\x06R\vpredecessor\x12'\n" +
@@ -1640,93 +1752,98 @@ func file_karp_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_karp_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_karp_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_karp_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_karp_v1_event_proto_goTypes = []any{
 	(ObjectKind)(0),          // 0: karp.v1.ObjectKind
 	(Epoch_Role)(0),          // 1: karp.v1.Epoch.Role
 	(*Event)(nil),            // 2: karp.v1.Event
 	(*ObjectRef)(nil),        // 3: karp.v1.ObjectRef
-	(*Epoch)(nil),            // 4: karp.v1.Epoch
-	(*Versions)(nil),         // 5: karp.v1.Versions
-	(*Settings)(nil),         // 6: karp.v1.Settings
-	(*Sync)(nil),             // 7: karp.v1.Sync
-	(*Checkpoint)(nil),       // 8: karp.v1.Checkpoint
-	(*LogHealth)(nil),        // 9: karp.v1.LogHealth
-	(*Quarantine)(nil),       // 10: karp.v1.Quarantine
-	(*Pod)(nil),              // 11: karp.v1.Pod
-	(*PodTemplate)(nil),      // 12: karp.v1.PodTemplate
-	(*Node)(nil),             // 13: karp.v1.Node
-	(*Claim)(nil),            // 14: karp.v1.Claim
-	(*PodBudget)(nil),        // 15: karp.v1.PodBudget
-	(*Instance)(nil),         // 16: karp.v1.Instance
-	(*Pool)(nil),             // 17: karp.v1.Pool
-	(*NodeClass)(nil),        // 18: karp.v1.NodeClass
-	(*DaemonSet)(nil),        // 19: karp.v1.DaemonSet
-	(*Namespace)(nil),        // 20: karp.v1.Namespace
-	(*LimitRange)(nil),       // 21: karp.v1.LimitRange
-	(*VolumeClaim)(nil),      // 22: karp.v1.VolumeClaim
-	(*Volume)(nil),           // 23: karp.v1.Volume
-	(*StorageClass)(nil),     // 24: karp.v1.StorageClass
-	(*CSINode)(nil),          // 25: karp.v1.CSINode
-	(*VolumeAttachment)(nil), // 26: karp.v1.VolumeAttachment
-	(*SchedulerMessage)(nil), // 27: karp.v1.SchedulerMessage
-	(*Catalog)(nil),          // 28: karp.v1.Catalog
-	(*Prices)(nil),           // 29: karp.v1.Prices
-	(*ClassSizes)(nil),       // 30: karp.v1.ClassSizes
-	(*Interruption)(nil),     // 31: karp.v1.Interruption
-	(*CloudHealth)(nil),      // 32: karp.v1.CloudHealth
-	(*Pass)(nil),             // 33: karp.v1.Pass
-	(*Decision)(nil),         // 34: karp.v1.Decision
-	(*Outcome)(nil),          // 35: karp.v1.Outcome
-	(*Amount)(nil),           // 36: karp.v1.Amount
+	(*KarpenterEvent)(nil),   // 4: karp.v1.KarpenterEvent
+	(*Epoch)(nil),            // 5: karp.v1.Epoch
+	(*Versions)(nil),         // 6: karp.v1.Versions
+	(*Settings)(nil),         // 7: karp.v1.Settings
+	(*Sync)(nil),             // 8: karp.v1.Sync
+	(*Checkpoint)(nil),       // 9: karp.v1.Checkpoint
+	(*LogHealth)(nil),        // 10: karp.v1.LogHealth
+	(*Quarantine)(nil),       // 11: karp.v1.Quarantine
+	(*Pod)(nil),              // 12: karp.v1.Pod
+	(*PodTemplate)(nil),      // 13: karp.v1.PodTemplate
+	(*Node)(nil),             // 14: karp.v1.Node
+	(*Claim)(nil),            // 15: karp.v1.Claim
+	(*PodBudget)(nil),        // 16: karp.v1.PodBudget
+	(*Instance)(nil),         // 17: karp.v1.Instance
+	(*Pool)(nil),             // 18: karp.v1.Pool
+	(*NodeClass)(nil),        // 19: karp.v1.NodeClass
+	(*DaemonSet)(nil),        // 20: karp.v1.DaemonSet
+	(*Namespace)(nil),        // 21: karp.v1.Namespace
+	(*LimitRange)(nil),       // 22: karp.v1.LimitRange
+	(*VolumeClaim)(nil),      // 23: karp.v1.VolumeClaim
+	(*Volume)(nil),           // 24: karp.v1.Volume
+	(*StorageClass)(nil),     // 25: karp.v1.StorageClass
+	(*CSINode)(nil),          // 26: karp.v1.CSINode
+	(*VolumeAttachment)(nil), // 27: karp.v1.VolumeAttachment
+	(*SchedulerMessage)(nil), // 28: karp.v1.SchedulerMessage
+	(*Catalog)(nil),          // 29: karp.v1.Catalog
+	(*Prices)(nil),           // 30: karp.v1.Prices
+	(*ClassSizes)(nil),       // 31: karp.v1.ClassSizes
+	(*Interruption)(nil),     // 32: karp.v1.Interruption
+	(*CloudHealth)(nil),      // 33: karp.v1.CloudHealth
+	(*Pass)(nil),             // 34: karp.v1.Pass
+	(*Decision)(nil),         // 35: karp.v1.Decision
+	(*Outcome)(nil),          // 36: karp.v1.Outcome
+	(*HostRef)(nil),          // 37: karp.v1.HostRef
+	(*Amount)(nil),           // 38: karp.v1.Amount
 }
 var file_karp_v1_event_proto_depIdxs = []int32{
-	11, // 0: karp.v1.Event.pod:type_name -> karp.v1.Pod
-	12, // 1: karp.v1.Event.template:type_name -> karp.v1.PodTemplate
-	13, // 2: karp.v1.Event.node:type_name -> karp.v1.Node
-	14, // 3: karp.v1.Event.claim:type_name -> karp.v1.Claim
+	12, // 0: karp.v1.Event.pod:type_name -> karp.v1.Pod
+	13, // 1: karp.v1.Event.template:type_name -> karp.v1.PodTemplate
+	14, // 2: karp.v1.Event.node:type_name -> karp.v1.Node
+	15, // 3: karp.v1.Event.claim:type_name -> karp.v1.Claim
 	3,  // 4: karp.v1.Event.removed:type_name -> karp.v1.ObjectRef
-	15, // 5: karp.v1.Event.pod_budget:type_name -> karp.v1.PodBudget
-	16, // 6: karp.v1.Event.instance:type_name -> karp.v1.Instance
-	17, // 7: karp.v1.Event.pool:type_name -> karp.v1.Pool
-	18, // 8: karp.v1.Event.node_class:type_name -> karp.v1.NodeClass
-	19, // 9: karp.v1.Event.daemon_set:type_name -> karp.v1.DaemonSet
-	20, // 10: karp.v1.Event.namespace:type_name -> karp.v1.Namespace
-	21, // 11: karp.v1.Event.limit_range:type_name -> karp.v1.LimitRange
-	22, // 12: karp.v1.Event.volume_claim:type_name -> karp.v1.VolumeClaim
-	23, // 13: karp.v1.Event.volume:type_name -> karp.v1.Volume
-	24, // 14: karp.v1.Event.storage_class:type_name -> karp.v1.StorageClass
-	25, // 15: karp.v1.Event.csi_node:type_name -> karp.v1.CSINode
-	26, // 16: karp.v1.Event.volume_attachment:type_name -> karp.v1.VolumeAttachment
-	27, // 17: karp.v1.Event.scheduler_message:type_name -> karp.v1.SchedulerMessage
-	28, // 18: karp.v1.Event.catalog:type_name -> karp.v1.Catalog
-	29, // 19: karp.v1.Event.prices:type_name -> karp.v1.Prices
-	30, // 20: karp.v1.Event.class_sizes:type_name -> karp.v1.ClassSizes
-	31, // 21: karp.v1.Event.interruption:type_name -> karp.v1.Interruption
-	32, // 22: karp.v1.Event.cloud_health:type_name -> karp.v1.CloudHealth
-	33, // 23: karp.v1.Event.pass:type_name -> karp.v1.Pass
-	34, // 24: karp.v1.Event.decision:type_name -> karp.v1.Decision
-	35, // 25: karp.v1.Event.outcome:type_name -> karp.v1.Outcome
-	34, // 26: karp.v1.Event.proposal:type_name -> karp.v1.Decision
-	4,  // 27: karp.v1.Event.epoch:type_name -> karp.v1.Epoch
-	6,  // 28: karp.v1.Event.settings:type_name -> karp.v1.Settings
-	7,  // 29: karp.v1.Event.sync:type_name -> karp.v1.Sync
-	8,  // 30: karp.v1.Event.checkpoint:type_name -> karp.v1.Checkpoint
-	9,  // 31: karp.v1.Event.log_health:type_name -> karp.v1.LogHealth
-	10, // 32: karp.v1.Event.quarantine:type_name -> karp.v1.Quarantine
-	0,  // 33: karp.v1.ObjectRef.kind:type_name -> karp.v1.ObjectKind
-	1,  // 34: karp.v1.Epoch.role:type_name -> karp.v1.Epoch.Role
-	5,  // 35: karp.v1.Epoch.versions:type_name -> karp.v1.Versions
-	0,  // 36: karp.v1.Epoch.kinds:type_name -> karp.v1.ObjectKind
-	36, // 37: karp.v1.Settings.cluster_limits:type_name -> karp.v1.Amount
-	36, // 38: karp.v1.Settings.max_node_size:type_name -> karp.v1.Amount
-	0,  // 39: karp.v1.Sync.kind:type_name -> karp.v1.ObjectKind
-	3,  // 40: karp.v1.Quarantine.object:type_name -> karp.v1.ObjectRef
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	16, // 5: karp.v1.Event.pod_budget:type_name -> karp.v1.PodBudget
+	17, // 6: karp.v1.Event.instance:type_name -> karp.v1.Instance
+	18, // 7: karp.v1.Event.pool:type_name -> karp.v1.Pool
+	19, // 8: karp.v1.Event.node_class:type_name -> karp.v1.NodeClass
+	20, // 9: karp.v1.Event.daemon_set:type_name -> karp.v1.DaemonSet
+	21, // 10: karp.v1.Event.namespace:type_name -> karp.v1.Namespace
+	22, // 11: karp.v1.Event.limit_range:type_name -> karp.v1.LimitRange
+	23, // 12: karp.v1.Event.volume_claim:type_name -> karp.v1.VolumeClaim
+	24, // 13: karp.v1.Event.volume:type_name -> karp.v1.Volume
+	25, // 14: karp.v1.Event.storage_class:type_name -> karp.v1.StorageClass
+	26, // 15: karp.v1.Event.csi_node:type_name -> karp.v1.CSINode
+	27, // 16: karp.v1.Event.volume_attachment:type_name -> karp.v1.VolumeAttachment
+	28, // 17: karp.v1.Event.scheduler_message:type_name -> karp.v1.SchedulerMessage
+	29, // 18: karp.v1.Event.catalog:type_name -> karp.v1.Catalog
+	30, // 19: karp.v1.Event.prices:type_name -> karp.v1.Prices
+	31, // 20: karp.v1.Event.class_sizes:type_name -> karp.v1.ClassSizes
+	32, // 21: karp.v1.Event.interruption:type_name -> karp.v1.Interruption
+	33, // 22: karp.v1.Event.cloud_health:type_name -> karp.v1.CloudHealth
+	4,  // 23: karp.v1.Event.karpenter_event:type_name -> karp.v1.KarpenterEvent
+	34, // 24: karp.v1.Event.pass:type_name -> karp.v1.Pass
+	35, // 25: karp.v1.Event.decision:type_name -> karp.v1.Decision
+	36, // 26: karp.v1.Event.outcome:type_name -> karp.v1.Outcome
+	35, // 27: karp.v1.Event.proposal:type_name -> karp.v1.Decision
+	5,  // 28: karp.v1.Event.epoch:type_name -> karp.v1.Epoch
+	7,  // 29: karp.v1.Event.settings:type_name -> karp.v1.Settings
+	8,  // 30: karp.v1.Event.sync:type_name -> karp.v1.Sync
+	9,  // 31: karp.v1.Event.checkpoint:type_name -> karp.v1.Checkpoint
+	10, // 32: karp.v1.Event.log_health:type_name -> karp.v1.LogHealth
+	11, // 33: karp.v1.Event.quarantine:type_name -> karp.v1.Quarantine
+	0,  // 34: karp.v1.ObjectRef.kind:type_name -> karp.v1.ObjectKind
+	3,  // 35: karp.v1.KarpenterEvent.object:type_name -> karp.v1.ObjectRef
+	37, // 36: karp.v1.KarpenterEvent.nominee:type_name -> karp.v1.HostRef
+	1,  // 37: karp.v1.Epoch.role:type_name -> karp.v1.Epoch.Role
+	6,  // 38: karp.v1.Epoch.versions:type_name -> karp.v1.Versions
+	0,  // 39: karp.v1.Epoch.kinds:type_name -> karp.v1.ObjectKind
+	38, // 40: karp.v1.Settings.cluster_limits:type_name -> karp.v1.Amount
+	38, // 41: karp.v1.Settings.max_node_size:type_name -> karp.v1.Amount
+	0,  // 42: karp.v1.Sync.kind:type_name -> karp.v1.ObjectKind
+	3,  // 43: karp.v1.Quarantine.object:type_name -> karp.v1.ObjectRef
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_event_proto_init() }
@@ -1765,6 +1882,7 @@ func file_karp_v1_event_proto_init() {
 		(*Event_ClassSizes)(nil),
 		(*Event_Interruption)(nil),
 		(*Event_CloudHealth)(nil),
+		(*Event_KarpenterEvent)(nil),
 		(*Event_Pass)(nil),
 		(*Event_Decision)(nil),
 		(*Event_Outcome)(nil),
@@ -1782,7 +1900,7 @@ func file_karp_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_event_proto_rawDesc), len(file_karp_v1_event_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

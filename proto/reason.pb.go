@@ -247,6 +247,8 @@ const (
 	Reason_CODE_INHERITED_DRIFT Reason_Code = 152
 	// subject: a claim that Karpenter made, which is starting and may be its replacement. until_ms.
 	Reason_CODE_INHERITED_LAUNCH Reason_Code = 153
+	// karp would remove it, and is in shadow mode.
+	Reason_CODE_REMOVAL_PROPOSED Reason_Code = 154
 )
 
 // Enum value maps for Reason_Code.
@@ -371,6 +373,7 @@ var (
 		151: "CODE_CAPACITY_SHORT",
 		152: "CODE_INHERITED_DRIFT",
 		153: "CODE_INHERITED_LAUNCH",
+		154: "CODE_REMOVAL_PROPOSED",
 	}
 	Reason_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":           0,
@@ -492,6 +495,7 @@ var (
 		"CODE_CAPACITY_SHORT":        151,
 		"CODE_INHERITED_DRIFT":       152,
 		"CODE_INHERITED_LAUNCH":      153,
+		"CODE_REMOVAL_PROPOSED":      154,
 	}
 )
 
@@ -645,7 +649,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xe5\x18\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\x81\x19\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -657,7 +661,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xd6\x16\n" +
+	" \x01(\x05R\acheaper\"\xf2\x16\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -779,7 +783,8 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x18CODE_STATUS_CHECK_FAILED\x10\x96\x01\x12\x18\n" +
 	"\x13CODE_CAPACITY_SHORT\x10\x97\x01\x12\x19\n" +
 	"\x14CODE_INHERITED_DRIFT\x10\x98\x01\x12\x1a\n" +
-	"\x15CODE_INHERITED_LAUNCH\x10\x99\x01B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x15CODE_INHERITED_LAUNCH\x10\x99\x01\x12\x1a\n" +
+	"\x15CODE_REMOVAL_PROPOSED\x10\x9a\x01B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_reason_proto_rawDescOnce sync.Once

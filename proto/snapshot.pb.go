@@ -388,7 +388,12 @@ type HostMemory struct {
 	// Its claim was found by a listing that is not over, so its pods are not arriving but being listed.
 	BeingListed bool `protobuf:"varint,42,opt,name=being_listed,json=beingListed,proto3" json:"being_listed,omitempty"`
 	// Its claim's last two values of lastPodEventTime were close together, or only one is known.
-	PodsChurn     bool `protobuf:"varint,43,opt,name=pods_churn,json=podsChurn,proto3" json:"pods_churn,omitempty"`
+	PodsChurn bool `protobuf:"varint,43,opt,name=pods_churn,json=podsChurn,proto3" json:"pods_churn,omitempty"`
+	// In shadow mode: why and when its removal was last proposed.
+	ProposedRemoval RemovalReason `protobuf:"varint,44,opt,name=proposed_removal,json=proposedRemoval,proto3,enum=karp.v1.RemovalReason" json:"proposed_removal,omitempty"`
+	ProposedMs      int64         `protobuf:"varint,45,opt,name=proposed_ms,json=proposedMs,proto3" json:"proposed_ms,omitempty"`
+	// In shadow mode: the latest sweep would remove it.
+	Removable     bool `protobuf:"varint,46,opt,name=removable,proto3" json:"removable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -724,6 +729,27 @@ func (x *HostMemory) GetPodsChurn() bool {
 	return false
 }
 
+func (x *HostMemory) GetProposedRemoval() RemovalReason {
+	if x != nil {
+		return x.ProposedRemoval
+	}
+	return RemovalReason_REMOVAL_REASON_UNSPECIFIED
+}
+
+func (x *HostMemory) GetProposedMs() int64 {
+	if x != nil {
+		return x.ProposedMs
+	}
+	return 0
+}
+
+func (x *HostMemory) GetRemovable() bool {
+	if x != nil {
+		return x.Removable
+	}
+	return false
+}
+
 // How a node has served one of the workloads that it was launched for.
 type Trial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -856,8 +882,11 @@ type Memory struct {
 	RoomsMade []*RoomMade `protobuf:"bytes,26,rep,name=rooms_made,json=roomsMade,proto3" json:"rooms_made,omitempty"`
 	// When a DaemonSet was last added or changed.
 	DaemonsChangedMs int64 `protobuf:"varint,27,opt,name=daemons_changed_ms,json=daemonsChangedMs,proto3" json:"daemons_changed_ms,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// In shadow mode: the waiting pods for which room on a host, and a new claim, have been proposed. Sorted.
+	ProposedRoom  []uint64 `protobuf:"varint,28,rep,packed,name=proposed_room,json=proposedRoom,proto3" json:"proposed_room,omitempty"`
+	ProposedClaim []uint64 `protobuf:"varint,29,rep,packed,name=proposed_claim,json=proposedClaim,proto3" json:"proposed_claim,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Memory) Reset() {
@@ -1077,6 +1106,20 @@ func (x *Memory) GetDaemonsChangedMs() int64 {
 		return x.DaemonsChangedMs
 	}
 	return 0
+}
+
+func (x *Memory) GetProposedRoom() []uint64 {
+	if x != nil {
+		return x.ProposedRoom
+	}
+	return nil
+}
+
+func (x *Memory) GetProposedClaim() []uint64 {
+	if x != nil {
+		return x.ProposedClaim
+	}
+	return nil
 }
 
 // Pods were moved for a workload, and are not moved for it again for some time.
@@ -2163,7 +2206,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xe8\v\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xea\f\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -2218,7 +2261,11 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\bfindings\x18) \x03(\v2\x15.karp.v1.InterruptionR\bfindings\x12!\n" +
 	"\fbeing_listed\x18* \x01(\bR\vbeingListed\x12\x1d\n" +
 	"\n" +
-	"pods_churn\x18+ \x01(\bR\tpodsChurn\"\xc9\x01\n" +
+	"pods_churn\x18+ \x01(\bR\tpodsChurn\x12A\n" +
+	"\x10proposed_removal\x18, \x01(\x0e2\x16.karp.v1.RemovalReasonR\x0fproposedRemoval\x12\x1f\n" +
+	"\vproposed_ms\x18- \x01(\x03R\n" +
+	"proposedMs\x12\x1c\n" +
+	"\tremovable\x18. \x01(\bR\tremovable\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +
@@ -2226,7 +2273,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x05 \x01(\x05R\x06failed\x12*\n" +
 	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x16\n" +
-	"\x06judged\x18\a \x01(\bR\x06judged\"\x8c\t\n" +
+	"\x06judged\x18\a \x01(\bR\x06judged\"\xd8\t\n" +
 	"\x06Memory\x12+\n" +
 	"\x06synced\x18\x01 \x03(\x0e2\x13.karp.v1.ObjectKindR\x06synced\x12\x1b\n" +
 	"\tlast_host\x18\x02 \x01(\x04R\blastHost\x12\x19\n" +
@@ -2260,7 +2307,9 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\beased_ms\x18\x19 \x01(\x03R\aeasedMs\x120\n" +
 	"\n" +
 	"rooms_made\x18\x1a \x03(\v2\x11.karp.v1.RoomMadeR\troomsMade\x12,\n" +
-	"\x12daemons_changed_ms\x18\x1b \x01(\x03R\x10daemonsChangedMs\"A\n" +
+	"\x12daemons_changed_ms\x18\x1b \x01(\x03R\x10daemonsChangedMs\x12#\n" +
+	"\rproposed_room\x18\x1c \x03(\x04R\fproposedRoom\x12%\n" +
+	"\x0eproposed_claim\x18\x1d \x03(\x04R\rproposedClaim\"A\n" +
 	"\bRoomMade\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x19\n" +
 	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"b\n" +
@@ -2455,44 +2504,45 @@ var file_karp_v1_snapshot_proto_depIdxs = []int32{
 	46, // 32: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
 	3,  // 33: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
 	45, // 34: karp.v1.HostMemory.findings:type_name -> karp.v1.Interruption
-	47, // 35: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
-	48, // 36: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
-	6,  // 37: karp.v1.Memory.intents:type_name -> karp.v1.Intent
-	45, // 38: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
-	49, // 39: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
-	7,  // 40: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
-	8,  // 41: karp.v1.Memory.outages:type_name -> karp.v1.Outage
-	9,  // 42: karp.v1.Memory.moves:type_name -> karp.v1.Move
-	50, // 43: karp.v1.Memory.measures:type_name -> karp.v1.Measure
-	10, // 44: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
-	51, // 45: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
-	11, // 46: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
-	50, // 47: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
-	18, // 48: karp.v1.Memory.strays:type_name -> karp.v1.Stray
-	19, // 49: karp.v1.Memory.departures:type_name -> karp.v1.Departure
-	52, // 50: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
-	5,  // 51: karp.v1.Memory.rooms_made:type_name -> karp.v1.RoomMade
-	53, // 52: karp.v1.Intent.decision:type_name -> karp.v1.Decision
-	46, // 53: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
-	54, // 54: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
-	55, // 55: karp.v1.Move.plan:type_name -> karp.v1.StartMove
-	42, // 56: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
-	56, // 57: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
-	46, // 58: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
-	57, // 59: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
-	17, // 60: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
-	12, // 61: karp.v1.PoolMemory.sold_out:type_name -> karp.v1.SoldOutZone
-	13, // 62: karp.v1.PoolMemory.roll:type_name -> karp.v1.Roll
-	14, // 63: karp.v1.Roll.steps:type_name -> karp.v1.RollStep
-	58, // 64: karp.v1.Roll.halt:type_name -> karp.v1.RollHalt
-	15, // 65: karp.v1.RollStep.awaited:type_name -> karp.v1.AwaitedPods
-	16, // 66: karp.v1.RollStep.pods:type_name -> karp.v1.FollowedPod
-	59, // 67: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
-	68, // [68:68] is the sub-list for method output_type
-	68, // [68:68] is the sub-list for method input_type
-	68, // [68:68] is the sub-list for extension type_name
-	68, // [68:68] is the sub-list for extension extendee
-	0,  // [0:68] is the sub-list for field type_name
+	44, // 35: karp.v1.HostMemory.proposed_removal:type_name -> karp.v1.RemovalReason
+	47, // 36: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
+	48, // 37: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
+	6,  // 38: karp.v1.Memory.intents:type_name -> karp.v1.Intent
+	45, // 39: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
+	49, // 40: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
+	7,  // 41: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
+	8,  // 42: karp.v1.Memory.outages:type_name -> karp.v1.Outage
+	9,  // 43: karp.v1.Memory.moves:type_name -> karp.v1.Move
+	50, // 44: karp.v1.Memory.measures:type_name -> karp.v1.Measure
+	10, // 45: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
+	51, // 46: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
+	11, // 47: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
+	50, // 48: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
+	18, // 49: karp.v1.Memory.strays:type_name -> karp.v1.Stray
+	19, // 50: karp.v1.Memory.departures:type_name -> karp.v1.Departure
+	52, // 51: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
+	5,  // 52: karp.v1.Memory.rooms_made:type_name -> karp.v1.RoomMade
+	53, // 53: karp.v1.Intent.decision:type_name -> karp.v1.Decision
+	46, // 54: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
+	54, // 55: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
+	55, // 56: karp.v1.Move.plan:type_name -> karp.v1.StartMove
+	42, // 57: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
+	56, // 58: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
+	46, // 59: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
+	57, // 60: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
+	17, // 61: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
+	12, // 62: karp.v1.PoolMemory.sold_out:type_name -> karp.v1.SoldOutZone
+	13, // 63: karp.v1.PoolMemory.roll:type_name -> karp.v1.Roll
+	14, // 64: karp.v1.Roll.steps:type_name -> karp.v1.RollStep
+	58, // 65: karp.v1.Roll.halt:type_name -> karp.v1.RollHalt
+	15, // 66: karp.v1.RollStep.awaited:type_name -> karp.v1.AwaitedPods
+	16, // 67: karp.v1.RollStep.pods:type_name -> karp.v1.FollowedPod
+	59, // 68: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
+	69, // [69:69] is the sub-list for method output_type
+	69, // [69:69] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_snapshot_proto_init() }

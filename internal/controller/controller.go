@@ -303,7 +303,7 @@ func (c *controller) observe(ctx context.Context, leader bool) {
 		}
 	}
 	observer.Run(ctx, observer.Config{
-		Watcher: c.watcher, Cache: cache, Provider: c.backend.provider, Kinds: c.watched, Seen: seen, Leader: leader,
+		Watcher: c.watcher, Cache: cache, Provider: c.backend.provider, Kinds: c.watched, Seen: seen, Leader: leader, Shadow: c.Shadow,
 		Submit: c.loop.Submit, SubmitDurable: c.loop.SubmitDurable, Ready: c.loop.Ready, Inspect: c.loop.Inspect, Logger: c.logger,
 	})
 }

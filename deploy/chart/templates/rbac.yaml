@@ -40,6 +40,10 @@ rules:
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, volumeattachments], verbs: [list, watch]}
   - {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims], verbs: [get, list, watch]}
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [get, list, watch]}
+  {{- if .Values.shadow }}
+  # Karpenter's Events say why it did what it did. A shadow runs without them too.
+  - {apiGroups: [""], resources: [events], verbs: [list, watch]}
+  {{- end }}
 
 {{- if eq .Values.cloud "aws" }}
 

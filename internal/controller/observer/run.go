@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/controller/kube"
 	"github.com/karp-sh/karp/internal/engine/projection"
@@ -26,6 +28,8 @@ type Config struct {
 	Seen func(projection.Object)
 	// Leader allows taking notices from the cloud, and has instances' status polled.
 	Leader bool
+	// Shadow has the other autoscaler's Events recorded.
+	Shadow bool
 	Submit Submit
 	// SubmitDurable fails unless the inputs are on disk.
 	SubmitDurable Submit
@@ -55,6 +59,10 @@ func Run(ctx context.Context, config Config) {
 		parts.Go(func() { relayNotices(ctx, &config, poller) })
 		status := poller.StatusPoll(StatusConfig{Now: time.Now, Inspect: config.Inspect, Logger: config.Logger})
 		parts.Go(func() { repeat(ctx, status, config.Submit) })
+	}
+	if config.Shadow {
+		events := config.Watcher.Typed.CoreV1().Events(metav1.NamespaceAll)
+		parts.Go(func() { relayEvents(ctx, events, config.Submit, config.Logger) })
 	}
 	parts.Wait()
 }

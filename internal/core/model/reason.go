@@ -46,3 +46,8 @@ func NotablySmaller(reasons []*pb.Reason) bool {
 		return r.Code == pb.Reason_CODE_SMALLER_THAN_LISTED && (r.Detail != ResourceStorage || r.Limit-r.Amount > r.Limit/100*fileSystemPercent)
 	})
 }
+
+// RemovalProposed reports whether all that keeps a node is that karp is in shadow mode.
+func RemovalProposed(kept []*pb.Reason) bool {
+	return len(kept) == 1 && kept[0].Code == pb.Reason_CODE_REMOVAL_PROPOSED
+}

@@ -79,6 +79,9 @@ func (p *Pod) Movable() bool {
 	return !p.Class.DaemonOrMirror && !p.Class.Template.Detached && (p.DeadlineMs == 0 || p.Class.Template.GetOwner().GetKind() == model.KindStatefulSet)
 }
 
+// Waiting reports whether the pod needs a place.
+func (p *Pod) Waiting() bool { return p.need.why != needsNothing }
+
 // NeedsRoomFor returns the owner of a waiting pod's demand.
 func (p *Pod) NeedsRoomFor() RoomOwner { return p.need.owner }
 

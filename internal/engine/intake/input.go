@@ -45,7 +45,7 @@ type ListEnd struct {
 // WatchLost says that changes of one kind may be missed until it has been listed again.
 type WatchLost struct{ Kind pb.ObjectKind }
 
-// Report is an event that is logged as it is: an Outcome, an Interruption, CloudHealth, Settings or a Quarantine.
+// Report is an event that is logged as it is: an Outcome, an Interruption, CloudHealth, a KarpenterEvent, Settings or a Quarantine.
 type Report struct{ Event *pb.Event }
 
 func (Observation) isInput() {}

@@ -124,6 +124,10 @@ func nodeEvent(e *pb.Event, _ Names) string {
 		requirements := phrase.Each(p.GetRequirements(), func(r *pb.Requirement) string { return r.GetKey() + " " + model.RequirementText(r) })
 		return fmt.Sprintf("NodePool %s, generation %d: ", p.GetName(), p.GetGeneration()) + clauses("node class "+p.GetNodeClass(),
 			cmp.Or(List(requirements), "no requirements"), phrase.With("limits ", limits(p.GetLimits())), flaws(p.GetFlaws()), deleting(p.GetDeletedMs()))
+	case *pb.Event_KarpenterEvent:
+		said := k.KarpenterEvent
+		return "Karpenter " + phrase.Either(said.GetWarning(), "warns", "says") + " of " + Word(said.GetObject().GetKind()) + " " + said.GetObject().GetName() + ": " +
+			KarpenterEvent(said) + phrase.When(said.GetSkipped() > 0, "; left out before this, as they came too fast: "+Count(said.GetSkipped(), "Event"))
 	case *pb.Event_NodeClass:
 		c := k.NodeClass
 		return fmt.Sprintf("EC2NodeClass %s, generation %d: ", c.GetName(), c.GetGeneration()) + clauses(conditions(c.GetConditions()),
@@ -132,6 +136,9 @@ func nodeEvent(e *pb.Event, _ Names) string {
 		return ""
 	}
 }
+
+// KarpenterEvent gives an Event's message and reason.
+func KarpenterEvent(e *pb.KarpenterEvent) string { return e.GetMessage() + " (" + e.GetReason() + ")" }
 
 func machine(labels model.Labels) string {
 	text := Offering(&pb.Offering{

@@ -148,6 +148,8 @@ func stayReason(r *pb.Reason) string {
 		return "the churn guard keeps it" + until(r.GetUntilMs()) + ", because " + cmp.Or(subject, "its work") + " keeps coming back"
 	case pb.Reason_CODE_BORN_DRIFTED:
 		return "the churn guard keeps it" + until(r.GetUntilMs()) + ", because it drifted at once with no pool or class changed, and so would a replacement"
+	case pb.Reason_CODE_REMOVAL_PROPOSED:
+		return "karp would remove it, but only proposes in shadow mode"
 	case pb.Reason_CODE_EARLIER_MOVE_FAILED:
 		return "an earlier disruption did not go as planned, so none is tried" + cmp.Or(until(r.GetUntilMs()), " for now")
 	case pb.Reason_CODE_LOG_DOWN:

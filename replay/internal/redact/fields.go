@@ -28,7 +28,8 @@ func fieldsByRule() []ruleGroup {
 			Shortage.instance_type Shortage.zone Shortage.code Measure.instance_type LearnSize.instance_type Strike.instance_type
 			SoldOutZone.zone ConditionUpdate.type ConditionUpdate.reason Epoch.build Epoch.cloud TimeZone.name`},
 		{(*aliases).key, `Amount.name Taint.key Toleration.key PodAffinity.topology_key Spread.topology_key Volume.driver StorageClass.driver`},
-		{(*aliases).text, `CloudHealth.error Flaw.message HostMemory.last_error LogHealth.error Outcome.error Quarantine.failure SchedulerMessage.message`},
+		{(*aliases).text, `CloudHealth.error Flaw.message HostMemory.last_error LogHealth.error Outcome.error Quarantine.failure SchedulerMessage.message
+			KarpenterEvent.message`},
 		{(*aliases).path, `FieldHash.field Flaw.field PodTemplate.unsupported`},
 		{(*aliases).owner, `Measure.owner Strike.owner Trial.owner RollHalt.controllers Roll.excused AwaitedPods.controller`},
 		{(*aliases).operation, `CloudHealth.operation`},
@@ -38,7 +39,7 @@ func fieldsByRule() []ruleGroup {
 		{(*aliases).warning, `HostMemory.warned`},
 		{named(nounValue), `Taint.value Toleration.value ObjectRef.name Pool.clear_guard Pool.guard_cleared PoolMemory.guard_cleared UpdatePool.guard_cleared
 			Pool.resume_roll RollHalt.resume_roll`},
-		{named("word"), `Condition.type Condition.reason ContainerExit.reason HostPort.protocol Owner.kind`},
+		{named("word"), `Condition.type Condition.reason ContainerExit.reason HostPort.protocol Owner.kind KarpenterEvent.reason`},
 		{named(nounPool), `Pool.name Claim.pool Instance.pool Measure.pool Launch.pool UpdatePool.pool Warn.pool Strike.pool PoolMemory.pool Departure.pool Reason.pool
 			JudgeRoll.pool LearnSize.pool StartMove.returns_to`},
 		{named(nounInstance), `Instance.provider_id Interruption.instance_id Node.provider_id Claim.provider_id UpdateClaim.provider_id

@@ -7,6 +7,7 @@ import (
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -56,6 +57,9 @@ func publicNames() map[string]bool {
 		model.ConditionReady, model.ConditionLaunched, model.ConditionRegistered, model.ConditionInitialized, model.ConditionConsolidatable,
 		model.ConditionDisruptionReason, model.ConditionDrained, model.ConditionVolumesDetached, model.ConditionInstanceTerminating,
 		model.ConditionConsistent, model.ConditionValidation)
+	for _, reason := range projection.KarpenterReasons() {
+		names[reason] = true
+	}
 	for kind := range pb.Interruption_Kind_value {
 		names[strings.TrimPrefix(kind, "KIND_")] = true
 	}
@@ -89,7 +93,7 @@ func publicFields() map[string]bool {
 // reducerText is the one error that the reducer words itself.
 const reducerText = "the cloud launched nothing and gave no reason"
 
-// stockPhrases are what kube-scheduler, the API server, AWS and the operating system say most often.
+// stockPhrases are what kube-scheduler, the API server, AWS, Karpenter and the operating system say most often.
 func stockPhrases() []string {
 	return []string{
 		"Insufficient cpu", "Insufficient memory", "Insufficient ephemeral-storage", "Insufficient nvidia.com/gpu", "Too many pods",
@@ -100,5 +104,8 @@ func stockPhrases() []string {
 		"UnauthorizedOperation", "AccessDenied", "AuthFailure", "ExpiredToken", "RequestLimitExceeded", "Throttling",
 		"is forbidden", "not found", "already exists", "the object has been modified", "admission webhook",
 		"context deadline exceeded", "connection refused", "no space left on device",
+		"Pod should schedule on", ": Underutilized", ": Empty", ": Drifted", "Forceful Termination", "Can't replace with a cheaper node",
+		"Can't remove without creating", "SpotToSpotConsolidation", "has consolidation disabled", "prevents pod evictions",
+		"karpenter.sh/do-not-disrupt", "nominated for a pending pod", "blocking budget", "would schedule against uninitialized",
 	}
 }

@@ -134,6 +134,10 @@ func (c *collector) event(event *pb.Event) {
 		c.interruption(k.Interruption)
 	case *pb.Event_Removed:
 		c.object(k.Removed)
+	case *pb.Event_KarpenterEvent:
+		c.object(k.KarpenterEvent.Object)
+		c.claims(k.KarpenterEvent.Nominee.GetClaim())
+		c.node(k.KarpenterEvent.Nominee.GetNode())
 	case *pb.Event_Quarantine:
 		c.object(k.Quarantine.Object)
 	case *pb.Event_Decision, *pb.Event_Proposal:
