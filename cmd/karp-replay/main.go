@@ -33,6 +33,7 @@ func commands() []*cobra.Command {
 		newVerifyCommand(),
 		newDiffCommand(),
 		newWhatIfCommand(),
+		newAdviseCommand(),
 		newReportCommand(),
 		newRedactCommand(),
 	}
