@@ -187,3 +187,6 @@ func (r Resources) Standard() Resources {
 func Fill(requests, room Resources) int64 {
 	return max(1000*requests.CPU/max(1, room.CPU), 1000*(requests.Memory>>20)/max(1, room.Memory>>20))
 }
+
+// Worth puts CPU and memory on one scale. A CPU costs about as much as 8 GiB.
+func Worth(r Resources) int64 { return r.CPU + r.Memory>>23 }

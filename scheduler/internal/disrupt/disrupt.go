@@ -209,5 +209,5 @@ func (r *review) receptive(h *state.Host) bool {
 
 // fullness is the share, in thousandths, of a host's worth that pods use.
 func fullness(h *state.Host) int64 {
-	return 1000 * economy.Worth(h.Used()) / max(1, economy.Worth(h.Allocatable))
+	return 1000 * model.Worth(h.Used()) / max(1, model.Worth(h.Allocatable))
 }

@@ -116,6 +116,3 @@ func scaled(r model.Resources, thousandths int64) model.Resources {
 	r.CPU, r.Memory = r.CPU*thousandths/1000, r.Memory/1000*thousandths
 	return r
 }
-
-// Worth puts resources on one scale. A CPU costs about as much as 8 GiB.
-func Worth(r model.Resources) int64 { return r.CPU + r.Memory>>23 }

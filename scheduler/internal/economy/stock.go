@@ -43,7 +43,7 @@ func (f *Fleet) Stock(arrivedMs int64) Stock {
 			mix, room, price = mix.Plus(demandOn(f.s, h), 1), room.Plus(h.Room(), 1), price+f.s.Cost(h)
 		}
 	}
-	used := price * min(1000, 1000*Worth(mix)/max(1, Worth(room))) / 1000
+	used := price * min(1000, 1000*model.Worth(mix)/max(1, model.Worth(room))) / 1000
 	pod := min(used/max(1, mix.Pods), dearestPodMicros)
 	size := min(root(used*pod*wastedPods), used/fewestNodes)
 	return Stock{NodeMicros: max(size*leastStock/1000, size-f.spareMicros()), Mix: mix}

@@ -114,7 +114,7 @@ func (p *Plan) reshape(bin *slot, mix model.Resources, mostMicros int64) {
 				share = min(share, d[0]*whole/d[1])
 			}
 		}
-		return economy.Worth(own) + economy.Worth(mix)*share/whole
+		return model.Worth(own) + model.Worth(mix)*share/whole
 	}
 	// The larger node is preferred to one that is only a little better value.
 	merit := func(offering int) int64 {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
-	"github.com/karp-sh/karp/scheduler/internal/economy"
 )
 
 // maxRehearsalSteps bounds pods times nodes. In a move that large, a few stranded pods change little.
@@ -50,7 +49,7 @@ func (p *Plan) Stranded(hosts []*state.Host) []Demand {
 
 // LargestFirst is the order in which a drain evicts pods, so that the small ones do not break up the room.
 func LargestFirst(a, b *state.PodClass) int {
-	return cmp.Compare(economy.Worth(b.Requests), economy.Worth(a.Requests))
+	return cmp.Compare(model.Worth(b.Requests), model.Worth(a.Requests))
 }
 
 // rehearse binds the pods of one placement, and returns how many are left over.
