@@ -45,7 +45,7 @@ func answersAbout(t *testing.T, log string, about []string) map[string]string {
 	}
 	answers := map[string]string{
 		"verify": ask("verify", log), "summary": ask("summary", log), "state": ask("state", log, "--at", at), "diagnose": ask("diagnose", log),
-		"diff":   ask("diff", log),
+		"diff": ask("diff", log), "cost": ask("cost", log, "--by", "workload"),
 		"whatif": ask("whatif", log, "--set", "guard=true"), "report": ask("report", log, "--out", page), "redact": ask("redact", log, "--out", redacted),
 	}
 	for _, subject := range about[1:] {

@@ -30,6 +30,7 @@ func commands() []*cobra.Command {
 		newStateCommand(),
 		newDiagnoseCommand(),
 		newExplainCommand(),
+		newCostCommand(),
 		newVerifyCommand(),
 		newDiffCommand(),
 		newWhatIfCommand(),

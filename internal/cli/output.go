@@ -4,45 +4,57 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
 // Format is the value of the -o flag.
 type Format string
 
-// The output formats.
+// The output formats. Every command has the first two.
 const (
-	FormatTable Format = "table"
-	FormatJSON  Format = "json"
+	FormatTable    Format = "table"
+	FormatJSON     Format = "json"
+	FormatCSV      Format = "csv"
+	FormatMarkdown Format = "markdown"
 )
 
-// OutputFlag gives a command the -o flag.
-func OutputFlag(cmd *cobra.Command) *Format {
-	format := FormatTable
-	cmd.Flags().VarP(&format, "output", "o", "output format: table or json")
-	return &format
+// OutputFlag gives a command the -o flag, with any more formats that it has.
+func OutputFlag(cmd *cobra.Command, more ...Format) *Format {
+	flag := &formatFlag{FormatTable, append([]Format{FormatTable, FormatJSON}, more...)}
+	cmd.Flags().VarP(flag, "output", "o", "output format: "+flag.choices())
+	return &flag.chosen
 }
 
 // JSON reports whether JSON was asked for.
 func (f *Format) JSON() bool { return *f == FormatJSON }
 
-func (f *Format) String() string { return string(*f) }
+type formatFlag struct {
+	chosen  Format
+	allowed []Format
+}
 
-// Type names the flag's value in help.
-func (f *Format) Type() string { return "format" }
+func (f *formatFlag) String() string { return string(f.chosen) }
 
-// Set takes the flag's value.
-func (f *Format) Set(value string) error {
-	if Format(value) != FormatTable && Format(value) != FormatJSON {
-		return errors.New("use table or json")
+func (f *formatFlag) Type() string { return "format" }
+
+func (f *formatFlag) Set(value string) error {
+	if !slices.Contains(f.allowed, Format(value)) {
+		return errors.New("use " + f.choices())
 	}
-	*f = Format(value)
+	f.chosen = Format(value)
 	return nil
+}
+
+func (f *formatFlag) choices() string {
+	names, last := phrase.Each(f.allowed, func(format Format) string { return string(format) }), len(f.allowed)-1
+	return strings.Join(names[:last], ", ") + " or " + names[last]
 }
 
 // WriteJSON writes one indented JSON document.

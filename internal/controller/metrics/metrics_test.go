@@ -150,6 +150,9 @@ func TestValues(t *testing.T) {
 		`karp_pending_pods{reason="pool_limit"} 3`,
 		`karp_pending_pods{reason="next_pass"} 1`,
 		`karp_cost_dollars_per_hour{nodepool="pool",capacity_type="spot"} 0.25`,
+		// 500m and 100m of 3,500m.
+		`karp_namespace_cost_dollars_per_hour{namespace="ns"} 0.042856`,
+		`karp_idle_cost_dollars_per_hour{nodepool="pool"} 0.207144`,
 		`karp_guard_active_measures{nodepool="pool",kind="bar_type"} 1`,
 		`karp_actions_failed_total{action="delete-claim"} 1`,
 		`karp_log_lost_events_total 3`,

@@ -18,7 +18,6 @@ var (
 	cloudFailing   = gauge{"karp_cloud_failing", "1 for each background call to the cloud that is failing."}
 	pendingPods    = gauge{"karp_pending_pods", "Pods that wait for a node, by what they wait for."}
 	activeMeasures = gauge{"karp_guard_active_measures", "Actions of the churn guard that are in force."}
-	cost           = gauge{"karp_cost_dollars_per_hour", "The price of the instances of claims."}
 	steeredNodes   = gauge{"karp_steered_nodes", "Nodes that new pods are steered away from."}
 	rollHalted     = gauge{"karp_roll_halted", "1 while a pool's roll is halted because moved pods fail."}
 
@@ -117,22 +116,6 @@ func decidingRule(reasons []*pb.Reason) string {
 		}
 	}
 	return word(code)
-}
-
-// addCost returns the sum for each pool.
-func (f *families) addCost(s *state.State) map[string]int64 {
-	micros := map[[2]string]int64{}
-	for _, h := range s.Hosts.All() {
-		if h.Spec() != nil && h.Launched() && !h.Memory.InstanceGone && h.Offering != nil {
-			micros[[2]string{h.Pool, capacityType(h)}] += s.Price(h.Offering)
-		}
-	}
-	byPool := map[string]int64{}
-	for key, sum := range micros {
-		byPool[key[0]] += sum
-		f.add(cost, units.Dollars(sum), "nodepool", key[0], "capacity_type", key[1])
-	}
-	return byPool
 }
 
 func (f *families) addMeasures(s *state.State, nowMs int64) {

@@ -27,6 +27,9 @@ type fleet struct {
 	PeakNodes          int
 	PriceMicros        int64
 	CostMicros         float64
+
+	// Priced is told of each machine that comes or is priced again, and with no offering of each that goes.
+	Priced func(providerID string, offering *pb.Offering, priceMicros int64)
 }
 
 type machine struct {
@@ -35,7 +38,10 @@ type machine struct {
 }
 
 func newFleet() fleet {
-	return fleet{running: map[string]machine{}, removedMs: map[string]int64{}, Launches: map[string]int{}, Removals: map[string]int{}}
+	return fleet{
+		running: map[string]machine{}, removedMs: map[string]int64{}, Launches: map[string]int{}, Removals: map[string]int{},
+		Priced: func(string, *pb.Offering, int64) {},
+	}
 }
 
 func (f *fleet) elapse(ms int64) {
@@ -50,6 +56,7 @@ func (f *fleet) add(s *state.State, providerID string, offering *pb.Offering) {
 	m := machine{offering, s.Price(offering)}
 	f.running[providerID] = m
 	f.PriceMicros += m.priceMicros
+	f.Priced(providerID, offering, m.priceMicros)
 	f.PeakNodes = max(f.PeakNodes, len(f.running))
 	if f.known {
 		f.Launches[offering.InstanceType]++
@@ -64,6 +71,7 @@ func (f *fleet) remove(s *state.State, providerID string, host *state.Host) {
 	delete(f.running, providerID)
 	f.removedMs[providerID] = s.NowMs
 	f.PriceMicros -= m.priceMicros
+	f.Priced(providerID, nil, 0)
 	reason := reasonNotRecorded
 	if host != nil && host.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
 		reason = strings.ReplaceAll(describe.Word(host.Memory.Removal), " ", "-")
@@ -112,6 +120,7 @@ func (f *fleet) reprice(s *state.State) {
 		m.priceMicros = s.Price(m.offering)
 		f.running[id] = m
 		f.PriceMicros += m.priceMicros
+		f.Priced(id, m.offering, m.priceMicros)
 	}
 }
 
