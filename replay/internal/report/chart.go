@@ -11,8 +11,11 @@ import (
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/diagnose"
 	"github.com/karp-sh/karp/replay/internal/meter"
+	"github.com/karp-sh/karp/replay/internal/spend"
 	"github.com/karp-sh/karp/replay/internal/walk"
+	"github.com/karp-sh/karp/replay/internal/workloads"
 )
 
 // seriesSteps bounds the points of a curve, at two for each step.
@@ -24,19 +27,30 @@ type chart struct {
 	EndMs   int64   `json:"end"`
 	Nodes   []*node `json:"nodes"`
 	Pending series  `json:"pending"`
-	// Price is in micro-dollars an hour.
+	// Price and its Idle part are in micro-dollars an hour.
 	Price series `json:"price"`
-	// Gaps and Findings are spans of time.
+	Idle  series `json:"idle"`
+	// Gaps are spans of time.
 	Gaps     [][2]int64 `json:"gaps"`
-	Findings [][2]int64 `json:"findings"`
+	Findings []finding  `json:"findings"`
+}
+
+type finding struct {
+	Kind    diagnose.Kind `json:"kind"`
+	Summary string        `json:"summary"`
+	FromMs  int64         `json:"from"`
+	ToMs    int64         `json:"to"`
+	// Nodes holds indexes into the chart's.
+	Nodes []int `json:"nodes"`
 }
 
 // node is the life of one claim, or of a node that has none.
 type node struct {
-	Claim string `json:"claim,omitempty"`
-	Node  string `json:"node,omitempty"`
-	Pool  string `json:"pool,omitempty"`
-	Type  string `json:"type"`
+	Claim    string `json:"claim,omitempty"`
+	Node     string `json:"node,omitempty"`
+	Instance string `json:"instance,omitempty"`
+	Pool     string `json:"pool,omitempty"`
+	Type     string `json:"type"`
 	// Offering and Removal are in words.
 	Offering string `json:"offering"`
 	Removal  string `json:"removal,omitempty"`
@@ -45,11 +59,10 @@ type node struct {
 	ReadyMs   int64 `json:"ready,omitempty"`
 	LeavingMs int64 `json:"leaving,omitempty"`
 	GoneMs    int64 `json:"gone,omitempty"`
-	// Finding is the number, from 1, of the worst finding that names it.
-	Finding int `json:"finding,omitempty"`
 
-	// merged is set for a node that turned out to be a claim's.
-	merged bool
+	index int
+	// mergedInto is set for a node that turned out to be a claim's.
+	mergedInto *node
 }
 
 // series is pairs of a time and the value from then on.
@@ -72,48 +85,57 @@ type hostKey struct{ claim, node string }
 // plotter follows a log.
 type plotter struct {
 	chart
-	log   *walk.Log
-	meter *meter.Meter
-	live  model.Table[hostKey, *node]
-	nowMs int64
+	log    *walk.Log
+	spend  *spend.Tracker
+	ledger *workloads.Ledger
+	roster *roster
+	live   model.Table[hostKey, *node]
+	nowMs  int64
 }
 
 // plot goes on after damage, and returns it beside the result.
-func plot(ctx context.Context, log *walk.Log, progress func(done, total int64)) (p *plotter, damage, err error) {
+func plot(ctx context.Context, log *walk.Log, podLimit int, progress func(done, total int64)) (p *plotter, damage, err error) {
 	span := log.Span()
-	p = &plotter{log: log, meter: meter.New(), nowMs: span.StartMs, chart: chart{StartMs: span.StartMs, EndMs: span.EndMs}}
+	p = &plotter{log: log, spend: spend.New(spend.Grouping{}), roster: newRoster(podLimit), nowMs: span.StartMs, chart: chart{StartMs: span.StartMs, EndMs: span.EndMs}}
+	p.ledger = workloads.New(workloads.Reports{Bound: p.roster.bound, End: p.roster.end})
 	err = log.Walk(ctx, walk.From{}, walk.Visitor{
 		Before: p.before, After: p.after, BeforeRestore: p.beforeRestore, AfterRestore: p.afterRestore, Progress: progress,
 		Damage: func(err error) error { damage = errors.Join(damage, err); return nil },
 	})
 	p.sample()
-	p.Nodes = slices.DeleteFunc(p.Nodes, func(n *node) bool { return n.merged })
+	p.ledger.Close()
+	p.Nodes = slices.DeleteFunc(p.Nodes, func(n *node) bool { return n.mergedInto != nil })
+	for i, n := range p.Nodes {
+		n.index = i
+	}
 	return p, damage, err
 }
 
 func (p *plotter) sample() {
 	stepMs := (p.EndMs - p.StartMs) / seriesSteps
 	p.Pending.set(p.nowMs, int64(meter.Pending(p.log.State())), stepMs)
-	p.Price.set(p.nowMs, p.meter.PriceMicros, stepMs)
+	p.Price.set(p.nowMs, p.spend.PriceMicros, stepMs)
+	p.Idle.set(p.nowMs, p.spend.IdleMicros(p.log.State()), stepMs)
 }
 
 func (p *plotter) advance(ms int64) {
 	if ms > p.nowMs {
 		p.sample()
-		p.meter.Elapse(p.log.State(), ms-p.nowMs)
+		p.spend.Elapse(p.log.State(), ms-p.nowMs)
 		p.nowMs = ms
 	}
 }
 
 func (p *plotter) before(event *pb.Event) error {
 	p.advance(event.TimeMs)
-	p.meter.Before(p.log.State(), event)
+	p.spend.Before(p.log.State(), event)
 	return nil
 }
 
 func (p *plotter) after(event *pb.Event) error {
 	s := p.log.State()
-	p.meter.After(s, event)
+	p.spend.After(s, event)
+	p.ledger.Observe(event)
 	switch k := event.Kind.(type) {
 	case *pb.Event_Claim:
 		p.observe(s, s.HostOfClaim(k.Claim.Name))
@@ -140,9 +162,9 @@ func (p *plotter) beforeRestore(r walk.Restore) error {
 	return nil
 }
 
-func (p *plotter) afterRestore(walk.Restore) error {
+func (p *plotter) afterRestore(r walk.Restore) error {
 	s := p.log.State()
-	p.meter.Restored(s)
+	p.spend.Restored(s)
 	for key := range p.live.All() {
 		if s.HostOfClaim(key.claim) == nil && s.HostOfNode(key.node) == nil {
 			p.end(key)
@@ -151,12 +173,14 @@ func (p *plotter) afterRestore(walk.Restore) error {
 	for _, host := range s.Hosts.All() {
 		p.observe(s, host)
 	}
+	p.ledger.Restored(r, p.log.Replica())
 	return nil
 }
 
 func (p *plotter) end(key hostKey) {
 	if n := p.live.Get(key); n != nil {
 		n.GoneMs = p.nowMs
+		p.roster.nodeGone(n)
 		p.live.Delete(key)
 	}
 }
@@ -165,12 +189,9 @@ func (p *plotter) observe(s *state.State, h *state.Host) {
 	if h == nil || h.Claim == nil && h.Node == nil {
 		return
 	}
-	key := hostKey{node: h.Node.GetName()}
+	nodeKey := hostKey{node: h.Node.GetName()}
+	key := nodeKey
 	if h.Claim != nil {
-		if alone := p.live.Get(key); alone != nil {
-			alone.merged = true
-			p.live.Delete(key)
-		}
 		key = hostKey{claim: h.Claim.Name}
 	}
 	n := p.live.Get(key)
@@ -179,7 +200,14 @@ func (p *plotter) observe(s *state.State, h *state.Host) {
 		p.live.Put(key, n)
 		p.Nodes = append(p.Nodes, n)
 	}
-	n.Node, n.Pool = cmp.Or(h.Node.GetName(), n.Node), h.Pool
+	if alone := p.live.Get(nodeKey); alone != nil && alone != n {
+		alone.mergedInto = n
+		p.live.Delete(nodeKey)
+	}
+	n.Node, n.Instance, n.Pool = cmp.Or(h.Node.GetName(), n.Node), cmp.Or(state.InstanceID(h.ProviderID()), n.Instance), h.Pool
+	if h.Node != nil {
+		p.roster.nodeSeen(n)
+	}
 	n.Type = cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType), "unknown type")
 	if o := h.Offering; o != nil && n.ReadyMs == 0 {
 		n.Offering = describe.Offering(&pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, PriceMicros: s.Price(o)})

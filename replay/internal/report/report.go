@@ -2,39 +2,19 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
-	"crypto/sha256"
-	_ "embed" // For the page's parts.
-	"encoding/base64"
-	"encoding/json"
-	"errors"
-	"html/template"
-	"io"
+	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/replay/internal/diagnose"
 	"github.com/karp-sh/karp/replay/internal/explain"
 	"github.com/karp-sh/karp/replay/internal/meter"
-	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
-)
-
-var (
-	//go:embed page.html
-	layout string
-	//go:embed page.css
-	style string
-	//go:embed draw.js
-	drawScript string
-	//go:embed page.js
-	pageScript string
 )
 
 // Page is a report that is ready to be written.
@@ -47,6 +27,10 @@ type Page struct {
 	OtherBuilds []string
 	// Damage says what could not be read.
 	Damage error
+	// LeftOut says which pods the page has no room for.
+	LeftOut string
+
+	pods *podColumns
 	// stories has the explanation of each of Chart.Nodes, or nil.
 	stories []*explain.Explanation
 }
@@ -55,17 +39,25 @@ type total struct{ Name, Value string }
 
 // Build reads a log three times: for the chart, the findings and the explanations.
 func Build(ctx context.Context, log *walk.Log, title string, progress func(done, total int64)) (*Page, error) {
+	return build(ctx, log, title, endedPodsKept, progress)
+}
+
+func build(ctx context.Context, log *walk.Log, title string, podLimit int, progress func(done, total int64)) (*Page, error) {
 	stage := func(n int64) func(done, total int64) {
 		if progress == nil {
 			return nil
 		}
 		return func(done, total int64) { progress(n*total+done, 3*total) }
 	}
-	p, damage, err := plot(ctx, log, stage(0))
+	p, damage, err := plot(ctx, log, podLimit, stage(0))
 	if err != nil || log.State().Seq == 0 && damage != nil {
 		return nil, cmp.Or(err, damage)
 	}
-	page := &Page{Title: title, Chart: &p.chart, Totals: totalsOf(p.meter), Damage: damage, OtherBuilds: log.OtherBuilds()}
+	page := &Page{Title: title, Chart: &p.chart, Totals: totalsOf(p.spend.Meter), Damage: damage, OtherBuilds: log.OtherBuilds(), pods: p.roster.columns(&p.chart)}
+	if r := p.roster; r.leftOut > 0 {
+		page.LeftOut = fmt.Sprintf("A report holds the last %d pods that ended. Its lists, its search and its curve of evictions lack %s, which ended by %s. "+
+			"For those, use karp-replay explain.", r.limit, describe.Count(r.leftOut, "pod"), timeText(r.leftOutUntilMs))
+	}
 	// Both meet the same damage again, and give what they can.
 	if page.Findings, err = diagnose.Find(ctx, log, stage(1)); err != nil && damage == nil {
 		return nil, err
@@ -75,6 +67,7 @@ func Build(ctx context.Context, log *walk.Log, title string, progress func(done,
 		return nil, err
 	}
 	page.link(stories)
+	page.mark()
 	return page, ctx.Err()
 }
 
@@ -89,7 +82,7 @@ func totalsOf(m *meter.Meter) []total {
 	}
 }
 
-// link gives each node its explanation and its finding. A name that is used again has them in order.
+// link gives each node its explanation. A name that is used again has them in order.
 func (p *Page) link(stories []*explain.Explanation) {
 	keyOf := func(claim, node string) hostKey {
 		if claim != "" {
@@ -102,59 +95,50 @@ func (p *Page) link(stories []*explain.Explanation) {
 		key := keyOf(story.Claim, story.Node)
 		queues[key] = append(queues[key], story)
 	}
-	findingOf := map[string]int{}
-	for i, finding := range slices.Backward(p.Findings) {
-		for _, claim := range finding.Claims {
-			findingOf[claim] = i + 1
-		}
-	}
-	for _, finding := range p.Findings {
-		p.Chart.Findings = append(p.Chart.Findings, [2]int64{finding.Start.UnixMilli(), finding.End.UnixMilli()})
-	}
 	p.stories = make([]*explain.Explanation, len(p.Chart.Nodes))
 	for i, n := range p.Chart.Nodes {
-		n.Finding = findingOf[n.Claim]
 		if key := keyOf(n.Claim, n.Node); len(queues[key]) > 0 {
 			p.stories[i], queues[key] = queues[key][0], queues[key][1:]
 		}
 	}
 }
 
-// Write gives the page. Its content security policy lets only its own script run, and nothing be fetched.
-func (p *Page) Write(out io.Writer) error {
-	parsed, err := template.New("page").Funcs(template.FuncMap{
-		"time":     func(ms int64) string { return tell.Time(ms).Format(time.DateTime) },
-		"duration": func(fromMs, toMs int64) string { return describe.Duration(toMs - fromMs) },
-		"next":     func(i int) int { return i + 1 },
-	}).Parse(layout)
-	if err != nil {
-		return err
+// mark gives each finding its nodes: those of its claims, and any that its evidence names.
+func (p *Page) mark() {
+	byName := map[string][]*node{}
+	for _, n := range p.Chart.Nodes {
+		for _, name := range slices.Compact([]string{n.Claim, n.Node}) {
+			byName[name] = append(byName[name], n)
+		}
 	}
-	stories, err := p.packedStories()
-	if err != nil {
-		return err
+	delete(byName, "")
+	for _, f := range p.Findings {
+		marked := finding{Kind: f.Kind, Summary: f.Summary, FromMs: f.Start.UnixMilli(), ToMs: f.End.UnixMilli()}
+		add := func(names []string, atMs int64) {
+			for _, name := range names {
+				if n := bearerAt(byName[name], atMs); n != nil {
+					marked.Nodes = append(marked.Nodes, n.index)
+				}
+			}
+		}
+		add(f.Claims, marked.ToMs)
+		for _, fact := range f.Facts {
+			add(nameLike.FindAllString(fact.Text, -1), fact.Time.UnixMilli())
+		}
+		slices.Sort(marked.Nodes)
+		marked.Nodes = slices.Compact(marked.Nodes)
+		p.Chart.Findings = append(p.Chart.Findings, marked)
 	}
-	script := drawScript + pageScript
-	return parsed.Execute(out, struct {
-		*Page
-		Policy, Stories string
-		Style           template.CSS
-		Script          template.JS
-	}{
-		Page: p, Stories: stories, Style: template.CSS(style), Script: template.JS(script),
-		Policy: "default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + digest(style) + "; script-src " + digest(script),
-	})
 }
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
-}
+var nameLike = regexp.MustCompile(`\w([\w./-]*\w)?`)
 
-// packedStories compresses the explanations, which would otherwise be nearly all of the file.
-func (p *Page) packedStories() (string, error) {
-	var packed bytes.Buffer
-	zip := gzip.NewWriter(&packed)
-	err := errors.Join(json.NewEncoder(zip).Encode(p.stories), zip.Close())
-	return base64.StdEncoding.EncodeToString(packed.Bytes()), err
+// bearerAt picks, of the nodes that have had one name, the last to appear by a time, or else the first.
+func bearerAt(namesakes []*node, ms int64) (bearer *node) {
+	for _, n := range namesakes {
+		if bearer == nil || n.FromMs <= ms {
+			bearer = n
+		}
+	}
+	return bearer
 }
