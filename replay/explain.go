@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/karp-sh/karp/internal/logio/journal"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/replay/internal/diagnose"
 	"github.com/karp-sh/karp/replay/internal/explain"
@@ -54,7 +55,7 @@ func openAt(source Source, at string) (*walk.Log, int64, error) {
 		return nil, 0, err
 	}
 	atMs, err := log.Time(cmp.Or(at, "end"))
-	if span := log.Span(); err == nil && (atMs < span.StartMs-999 || atMs > span.EndMs+quietMs) {
+	if span := log.Span(); err == nil && (atMs < span.StartMs-999 || atMs > span.EndMs+journal.QuietMs) {
 		err = fmt.Errorf("%s is outside the log, which runs from %s to %s", describe.Time(atMs), describe.Time(span.StartMs), describe.Time(span.EndMs))
 	}
 	if err != nil {
@@ -63,6 +64,3 @@ func openAt(source Source, at string) (*walk.Log, int64, error) {
 	}
 	return log, max(atMs, log.Span().StartMs), nil
 }
-
-// quietMs is how long a running karp may log nothing, so that the log's last state still holds.
-const quietMs = 5 * 60_000

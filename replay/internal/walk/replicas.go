@@ -50,11 +50,13 @@ func findStints(paths []string, readers []*journal.Reader) ([]stint, error) {
 	return stints, nil
 }
 
-// leaderships returns a copy of whole for each epoch in which its replica led.
+// leaderships returns a copy of whole for each epoch in which its replica led. It decodes nothing else.
 func leaderships(whole stint) (led []stint, err error) {
+	whole.reader.SkipSnapshots = true
+	defer func() { whole.reader.SkipSnapshots = false }()
 	var last *pb.Epoch
 	for {
-		entry, err := whole.reader.Next()
+		raw, err := whole.reader.Reader.Next()
 		if _, damaged := errors.AsType[*eventlog.DamageError](err); damaged {
 			continue // The walk reports it.
 		}
@@ -64,10 +66,15 @@ func leaderships(whole stint) (led []stint, err error) {
 		if err != nil {
 			return nil, err
 		}
-		s, epoch := whole, entry.Event.GetEpoch()
-		s.fromSeq, s.fromMs = entry.Event.GetSeq(), entry.Event.GetTimeMs()
-		if entry.Snapshot != nil && last == nil {
-			s.fromSeq, s.fromMs, epoch = entry.Snapshot.Seq+1, entry.Snapshot.TimeMs, entry.Snapshot.Epoch
+		s := whole
+		if s.fromSeq, s.fromMs = raw.Seq, raw.TimeMs; raw.Segment != nil {
+			if s.fromSeq++; last != nil {
+				continue
+			}
+		}
+		epoch, err := journal.EpochOf(raw)
+		if err != nil {
+			return nil, fmt.Errorf("sequence %d: %w", raw.Seq, err)
 		}
 		if epoch.GetRole() == pb.Epoch_ROLE_LEADER {
 			led = append(led, s)
