@@ -24,8 +24,9 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: build
-build: ## Build karp and karp-replay into bin/
+build: ## Build karp, karp-replay and its other name kubectl-karp into bin/
 	go build -o bin/ ./cmd/...
+	ln -sf karp-replay bin/kubectl-karp
 
 .PHONY: test
 test: ## Run the tests that need only Go
@@ -82,7 +83,7 @@ FIRST_RELEASE := 956542a
 
 .PHONY: rollback
 rollback: .tools/karp-$(FIRST_RELEASE)/bin/karp ## Upgrade from the first release and roll back to it, each in mid scale-up
-	$(E2E_ENV) KARP_FIRST_RELEASE='$(CURDIR)/$<' go test -tags e2e,rollback -count 1 -v -run TestAnUpgrade $(TESTFLAGS) ./e2e
+	$(E2E_ENV) KARP_FIRST_RELEASE='$(CURDIR)/$<' go test -tags e2e,rollback -count 1 -v -run 'TestAnUpgrade|OfTheFirstRelease' $(TESTFLAGS) ./e2e
 
 # A cache shared with another checkout would report that one's files.
 lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache
@@ -235,7 +236,10 @@ parity: bin/bench/karpenter ## Compare karp's launches with a running Karpenter'
 VERSION := $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-g$$(git describe --always --dirty 2>/dev/null))
 DIST    := dist/$(VERSION)
 
-# karp is built for Linux, and karp-replay for all of these.
+# Where the archives will be downloaded from, for the krew manifest.
+RELEASE_URL ?= https://github.com/karp-sh/karp/releases/download/$(VERSION)
+
+# karp is built for Linux, and karp-replay for all of these. kubectl-karp is a copy, since krew unpacks no links.
 IMAGE_PLATFORMS   ?= linux_amd64 linux_arm64
 RELEASE_PLATFORMS ?= $(IMAGE_PLATFORMS) darwin_amd64 darwin_arm64 windows_amd64
 
@@ -243,6 +247,7 @@ $(DIST)/%/: FORCE
 	CGO_ENABLED=0 GOOS=$(word 1,$(subst _, ,$*)) GOARCH=$(word 2,$(subst _, ,$*)) go build -trimpath \
 		-ldflags '-s -w -X github.com/karp-sh/karp/internal/cli.version=$(VERSION)' -o '$@' \
 		./cmd/karp-replay $(if $(filter linux_%,$*),./cmd/karp)
+	cp '$@/karp-replay$(if $(filter windows_%,$*),.exe)' '$@/kubectl-karp$(if $(filter windows_%,$*),.exe)'
 
 .PHONY: FORCE
 FORCE:
@@ -253,10 +258,11 @@ image: $(IMAGE_PLATFORMS:%=$(DIST)/%/) ## Build karp's image for amd64 and arm64
 	go run -C deploy/image . '$(CURDIR)/$(DIST)/image' '$(VERSION)' $(IMAGE_PLATFORMS:%='$(CURDIR)/$(DIST)/%/karp')
 
 .PHONY: release
-release: image $(RELEASE_PLATFORMS:%=$(DIST)/%/) ## Build the programs' archives, the image and the chart in dist/
+release: image $(RELEASE_PLATFORMS:%=$(DIST)/%/) ## Build the programs' archives, their krew manifest, the image and the chart in dist/
 	for platform in $(RELEASE_PLATFORMS); do \
 		tar -czf "$(DIST)/karp_$(VERSION)_$$platform.tar.gz" -C "$(DIST)/$$platform" $$(ls "$(DIST)/$$platform") || exit; \
 	done
+	deploy/krew/manifest.sh '$(VERSION)' '$(RELEASE_URL)' '$(DIST)' $(RELEASE_PLATFORMS) > '$(DIST)/karp.yaml'
 	tar -cf '$(DIST)/karp_$(VERSION)_image.tar' -C '$(DIST)/image' blobs index.json oci-layout
 	'$(KARP_E2E_HELM)' package deploy/chart --version '$(VERSION:v%=%)' --app-version '$(VERSION)' --destination '$(DIST)'
 	cat deploy/crds/*.yaml > '$(DIST)/karp_$(VERSION)_crds.yaml'
