@@ -9,6 +9,8 @@ type Source struct {
 	// Paths are log folders, segments or captures. Several are taken for the logs of one cluster's
 	// replicas, and read as one history that follows the leader.
 	Paths []string
+	// Names, if set, has what to call a log in results, by its path.
+	Names map[string]string
 	// Progress, if set, is told now and then how far the reading has come.
 	Progress func(done, total int64)
 	// OtherBuild, if set, is given a sentence about each version, other than this build's, that wrote the
@@ -19,7 +21,7 @@ type Source struct {
 func (s Source) open() (*walk.Log, error) {
 	log, err := walk.Open(s.Paths...)
 	if err == nil {
-		log.OnOtherBuild = s.OtherBuild
+		log.OnOtherBuild, log.Aliases = s.OtherBuild, s.Names
 	}
 	return log, err
 }

@@ -88,6 +88,7 @@ func verifyWith(ctx context.Context, source Source, newDecider func() step.Decid
 		if err != nil {
 			return nil, err
 		}
+		log.Aliases = source.Names
 		v := &verifier{Verification: result, log: log, newDecider: newDecider}
 		err = log.Walk(ctx, walk.From{}, walk.Visitor{
 			Before: v.event, BeforeRestore: v.snapshot, Progress: source.Progress,

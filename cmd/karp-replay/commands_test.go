@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
-
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/logio/journal"
@@ -20,8 +18,7 @@ import (
 func run(t *testing.T, args ...string) (status int, stdout, stderr string) {
 	t.Helper()
 	var out, errs bytes.Buffer
-	root := &cobra.Command{Use: "karp-replay"}
-	root.AddCommand(commands()...)
+	root := newRoot(program)
 	root.SetOut(&out)
 	root.SetErr(&errs)
 	return cli.Run(t.Context(), root, args), out.String(), errs.String()

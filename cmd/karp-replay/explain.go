@@ -2,14 +2,12 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/karp-sh/karp/internal/cli"
+	"github.com/karp-sh/karp/internal/cli/why"
 	"github.com/karp-sh/karp/replay"
 )
 
@@ -30,12 +28,12 @@ A node also goes by its claim's name or its instance ID, and a decision by its s
 	at := cmd.Flags().String("at", "", atUsage)
 	format := cli.OutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		logs, kind, name, err := splitSubject(args)
+		logs, subject, err := why.Split(args)
 		if err != nil {
 			return err
 		}
 		progress := cli.NewProgress(cmd.ErrOrStderr(), "reading")
-		explanation, err := replay.Explain(cmd.Context(), sourceOf(cmd, logs, progress.Set), kind, name, *at)
+		explanation, err := replay.Explain(cmd.Context(), sourceOf(cmd, logs, progress.Set), string(subject.Kind), subject.Name, *at)
 		progress.Done()
 		switch {
 		case explanation == nil:
@@ -49,23 +47,6 @@ A node also goes by its claim's name or its instance ID, and a decision by its s
 }
 
 const atUsage = "a `time`: 2026-03-01T03:12:00Z, 03:12 (UTC), +10m from the log's start or -10m from its end; its end by default"
-
-// splitSubject also takes KIND/NAME, as kubectl does.
-func splitSubject(args []string) (logs []string, kind, name string, err error) {
-	isKind := func(word string) bool {
-		return slices.Contains([]string{"pod", "node", "claim", "nodeclaim", "pool", "nodepool", "decision"}, strings.ToLower(word))
-	}
-	n := len(args)
-	if n >= 2 && !isKind(args[n-2]) {
-		if kind, name, _ = strings.Cut(args[n-1], "/"); isKind(kind) && name != "" {
-			return args[:n-1], kind, name, nil
-		}
-	}
-	if n < 3 {
-		return nil, "", "", errors.New("name a log, a kind (pod, node, claim, pool or decision) and a name, as in: explain karp-log pod default/web-0")
-	}
-	return args[:n-2], args[n-2], args[n-1], nil
-}
 
 func writeExplanation(out io.Writer, e *replay.Explanation) error {
 	var page prose

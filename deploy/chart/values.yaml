@@ -62,6 +62,10 @@ resources:
 # Named after the release if empty.
 serviceAccountName: ""
 
+# Who may ask karp with `kubectl karp`, besides those who may exec in this namespace anyway. These are a
+# RoleBinding's subjects, as in [{kind: Group, name: on-call}]. They can run karp's program with karp's own rights.
+readers: []
+
 # Whatever these say, a replica never runs on a node of a NodePool, nor beside the other replica.
 nodeSelector:
   kubernetes.io/os: linux

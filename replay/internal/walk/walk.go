@@ -3,6 +3,7 @@
 package walk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,6 +52,8 @@ type Log struct {
 	// OnOtherBuild, if set, is given each of OtherBuilds as it is met.
 	OnOtherBuild func(note string)
 	otherBuilds  []*pb.Epoch
+	// Aliases, if set, has what to call a log in place of its path.
+	Aliases map[string]string
 
 	readers []*journal.Reader
 	stints  []stint
@@ -143,7 +146,7 @@ func (l *Log) eachStint(from From, read func(stint) error) error {
 		} else {
 			s.reader.SeekSeq(max(from.Seq, s.fromSeq))
 		}
-		l.path = s.path
+		l.path = cmp.Or(l.Aliases[s.path], s.path)
 		if err := read(s); errors.Is(err, ErrStop) {
 			return nil
 		} else if err != nil {
