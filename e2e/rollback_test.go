@@ -96,3 +96,18 @@ func TestAnUpgradeOnAWSDriftsNoNode(t *testing.T) {
 func TestAnUpgradeUnderTheFirstReleasesRightsDriftsNoNode(t *testing.T) {
 	upgradeUnderTheFirstRights(t, firstRelease(t))
 }
+
+func TestThePluginAsksAReplicaOfTheFirstRelease(t *testing.T) {
+	c := harness.Shared(t)
+	c.Apply(nodeClass + "---" + oneTypePool + "---" + webDeployment(podsPerNode))
+	karp := c.NewKarp("karp-0")
+	karp.Program = firstRelease(t)
+	karp.Start()
+	karp.GivePod()
+	admin := plugin{c, t, c.Kubeconfig}
+	c.Eventually("all pods run", c.Running(webPods, podsPerNode))
+	c.Eventually("top has the node", admin.sees("karp-0", 1))
+	admin.says("why node "+c.Pods(webPods)[0].Spec.NodeName, 0, launchedForPods, "replays its decisions exactly")
+	admin.says("summary --since 1h -o json", 0, `"launches": 1,`)
+	admin.says("state --at 2020-01-01", 2, "holds nothing up to 2020-01-01")
+}

@@ -66,7 +66,7 @@ func prepare() error {
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the programs: %w\n%s", err, output)
 	}
-	return nil
+	return os.Symlink("karp-replay", built("kubectl-karp"))
 }
 
 // Program returns the path of an installed program, or says how to get it.
