@@ -68,6 +68,8 @@ type Object struct {
 	Faulty bool
 	// OldAPI is the apiVersion that a pool or class was written in, unless that is v1.
 	OldAPI string
+	// OmitsReplicas is set for a workload whose replicas are the default only because it gives none, as under an HPA.
+	OmitsReplicas bool
 
 	// For pools and classes, the v1 document.
 	root    tree.Field

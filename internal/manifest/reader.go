@@ -240,6 +240,7 @@ func (s source) object(root tree.Field, k *kind, name, apiVersion string) {
 	if !stored || name != "Pod" {
 		broken = rules.Builtin(object.Value, root)
 		object.markTemplate(root)
+		object.OmitsReplicas = !root.Get("spec").Has("replicas")
 	}
 	s.reportOn(object, decoded, broken)
 	applyDefaults(object.Value, k.namespaced)

@@ -12,6 +12,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim/cloudworld"
+	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -72,6 +73,12 @@ func (s *Simulation) adoptInstance(id string, node *corev1.Node, claim *api.Node
 	}
 	for _, group := range status.SecurityGroups {
 		instance.SecurityGroups = append(instance.SecurityGroups, group.ID)
+	}
+	if claim != nil {
+		instance.Subnet = cmp.Or(claim.Annotations[scenario.AnnotationSubnet], instance.Subnet)
+		if group := claim.Annotations[scenario.AnnotationSecurityGroup]; group != "" {
+			instance.SecurityGroups = []string{group}
+		}
 	}
 	if err := s.Cloud.Adopt(s.ctx, cloudworld.Existing{Instance: instance, Node: node}); err != nil {
 		return err

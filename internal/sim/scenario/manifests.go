@@ -21,6 +21,12 @@ import (
 	"github.com/karp-sh/karp/internal/manifest"
 )
 
+// On a NodeClaim that a scenario begins with, these say what its instance has in place of what its node class gives.
+const (
+	AnnotationSubnet        = "simulated.karp.sh/subnet"
+	AnnotationSecurityGroup = "simulated.karp.sh/security-group"
+)
+
 // Manifests is some Kubernetes objects. In a file it is a list of paths, objects and blocks of YAML.
 type Manifests struct {
 	// Objects are of the types that internal/manifest gives. Those built in code need their namespace.

@@ -84,7 +84,7 @@ func (d *daemonSets) syncSet(set *appsv1.DaemonSet) {
 			next.firstHash = state.firstHash
 		}
 		template := set.Spec.Template
-		template.Annotations = merged(template.Annotations, map[string]string{revisionAnnotation: hash})
+		template.Annotations = merged(template.Annotations, map[string]string{RevisionAnnotation: hash})
 		template.Spec.Tolerations = slices.Concat(template.Spec.Tolerations, daemonTolerations(template.Spec.HostNetwork))
 		next.mould = d.mouldOf(kindDaemonSet, set, &template, map[string]string{appsv1.ControllerRevisionHashLabelKey: hash})
 		next.affinity = nodeaffinity.GetRequiredNodeAffinity(&next.mould.Pod)

@@ -11,12 +11,12 @@ import (
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 )
 
-// revisionAnnotation holds the hash of the template that a pod was made from. A pod without it was
+// RevisionAnnotation holds the hash of the template that a pod was made from. A pod without it was
 // there before the simulation began, and counts as up to date until the template changes.
-const revisionAnnotation = "simulated.karp.sh/revision"
+const RevisionAnnotation = "simulated.karp.sh/revision"
 
 func outdated(pod *apiserver.Pod, hash string, ownerChanged bool) bool {
-	revision, stamped := pod.Annotations[revisionAnnotation]
+	revision, stamped := pod.Annotations[RevisionAnnotation]
 	return stamped && revision != hash || !stamped && ownerChanged
 }
 
@@ -77,7 +77,7 @@ func (c *controllers) createStatefulPod(set *appsv1.StatefulSet, ordinal int, ha
 	}
 	pod = pod.DeepCopy()
 	pod.UID, pod.OwnerReferences = "", ownedBy(kindStatefulSet, set)
-	pod.Annotations = merged(pod.Annotations, map[string]string{revisionAnnotation: hash})
+	pod.Annotations = merged(pod.Annotations, map[string]string{RevisionAnnotation: hash})
 	_ = c.Pods.Create(c.Admit(pod)) // The caller saw that the name is free.
 }
 

@@ -2,7 +2,6 @@ package fork
 
 import (
 	"fmt"
-	"math"
 	"path"
 	"reflect"
 	"slices"
@@ -55,7 +54,7 @@ func (b *builder) addSettings() error {
 				changed[value.Name] = value.Text
 			}
 		}
-		last = next
+		last, b.startsBeforeEvicting = next, b.startsBeforeEvicting || next.StartBeforeEvict
 		return changed, nil
 	}
 	var err error
@@ -102,24 +101,7 @@ func (b *builder) addCluster() {
 	for _, host := range b.at.Hosts.All() {
 		b.addHost(host)
 	}
-	if len(b.at.Memory.Measures) > 0 {
-		b.note("the churn guard had actions in force at the start, and the simulated one has to find them again")
-	}
-}
-
-// addGiven adds the change's objects. A class keeps its recorded zones, since only the cloud could say otherwise.
-func (b *builder) addGiven() {
-	for _, object := range b.change.Objects {
-		if class, ok := object.(*api.EC2NodeClass); ok {
-			class = class.DeepCopy()
-			class.Status = api.EC2NodeClassStatus{Subnets: projection.KubeSubnets(b.sizes[class.Name])}
-			if !proto.Equal(&pb.NodeClass{Hashes: projection.NodeClass(class).Object.GetNodeClass().Hashes}, &pb.NodeClass{Hashes: b.at.NodeClasses.Get(class.Name).GetHashes()}) {
-				b.note("EC2NodeClass %s is not the recorded one, but its nodes are taken to be as large as the recorded ones", class.Name)
-			}
-			object = class
-		}
-		b.add(0, object)
-	}
+	b.addPoolMemory()
 }
 
 // observationsOf gives a state's objects as events from before any time.
@@ -147,11 +129,8 @@ func (b *builder) objectOf(event *pb.Event) metav1.Object {
 	case *pb.Event_NodeClass:
 		return b.classOf(k.NodeClass)
 	case *pb.Event_PodBudget:
-		// What a budget allows comes and goes with its pods' health. The most that it did is nearest its spec.
 		atBest := proto.CloneOf(k.PodBudget)
-		if !atBest.NeverAllows {
-			atBest.Allowed = max(1, b.podsAway[atBest.Name], b.at.PodBudgets.Get(atBest.Name).GetAllowed())
-		}
+		atBest.Allowed = b.allowance(k.PodBudget)
 		return projection.KubePodBudget(atBest)
 	}
 	if kind, object := storedIn(event); kind != nil && kind.Rebuild != nil {
@@ -232,64 +211,3 @@ func authorityIn(hashes []*pb.FieldHash) *pb.FieldHash {
 }
 
 func isAuthority(hash *pb.FieldHash) bool { return hash.Field == model.FieldClusterCA }
-
-// addHost adds a claim and its node. One that was on its way out goes on leaving.
-func (b *builder) addHost(h *state.Host) {
-	if h.Claim.GetProviderId() == "" || h.Memory.TerminatedMs != 0 || !b.offered[h.Offering.GetInstanceType()] {
-		return // The pods of a claim that has no instance yet will ask again.
-	}
-	recorded := proto.CloneOf(h.Claim)
-	recorded.Reserved, recorded.PoolHashes, recorded.ClassHashes = nil, b.poolHashesOf(h.Claim), b.classHashesOf(h.Claim)
-	recorded.Conditions = slices.DeleteFunc(recorded.Conditions, func(c *pb.Condition) bool {
-		return c.Type != model.ConditionLaunched && c.Type != model.ConditionRegistered && c.Type != model.ConditionInitialized
-	})
-	if images := b.at.NodeClasses.Get(recorded.NodeClass).GetImages(); len(images) == 0 || slices.ContainsFunc(images, func(i *pb.Image) bool { return i.Id == recorded.Image }) {
-		recorded.Image = "" // Or it would look drifted beside the simulated cloud's images.
-	}
-	claim := projection.KubeClaim(recorded)
-	b.add(0, claim)
-	if h.Node != nil {
-		node := proto.CloneOf(h.Node)
-		node.Taints = slices.DeleteFunc(node.Taints, func(t *pb.Taint) bool {
-			return t.Key == model.TaintDisrupted || t.Key == model.TaintReserved || t.Key == model.TaintSurplus
-		})
-		b.add(0, projection.KubeNode(node))
-	}
-	if h.Deleting() {
-		b.step(0, scenario.Step{Delete: refOf(targetOf(claim))})
-	}
-}
-
-// poolHashesOf keeps a claim drifted from its pool, or not, although the rebuilt pool hashes otherwise.
-func (b *builder) poolHashesOf(claim *pb.Claim) []*pb.FieldHash {
-	pool := b.at.Pools.Get(claim.Pool)
-	if pool == nil || b.given[scenario.Target{Kind: api.KindNodePool, Name: claim.Pool}] {
-		return claim.PoolHashes
-	}
-	return carryOver(claim.PoolHashes, pool.Hashes, projection.Pool(projection.KubePool(pool)).Object.GetPool().Hashes)
-}
-
-func (b *builder) classHashesOf(claim *pb.Claim) []*pb.FieldHash {
-	class := b.at.NodeClasses.Get(claim.NodeClass)
-	hashes := slices.DeleteFunc(slices.Clone(claim.ClassHashes), isAuthority)
-	if class != nil && !b.given[scenario.Target{Kind: api.KindEC2NodeClass, Name: claim.NodeClass}] {
-		hashes = carryOver(hashes, class.Hashes, projection.NodeClass(b.classOf(class)).Object.GetNodeClass().Hashes)
-	}
-	// A claim with the present authority takes the simulated cloud's. Any other keeps one that no rotation gives.
-	then, now := authorityIn(claim.ClassHashes), authorityIn(b.at.NodeClassSizes.Get(claim.NodeClass).GetHashes())
-	if then != nil && now != nil && then.Hash != now.Hash {
-		hashes = append(hashes, &pb.FieldHash{Field: model.FieldClusterCA, Hash: math.MaxUint64})
-	}
-	return hashes
-}
-
-// carryOver gives hashes that differ from the rebuilt ones just where a claim's differ from the recorded ones.
-func carryOver(ofClaim, recorded, rebuilt []*pb.FieldHash) []*pb.FieldHash {
-	for _, hash := range rebuilt {
-		same := func(h *pb.FieldHash) bool { return h.Field == hash.Field }
-		if i, j := slices.IndexFunc(ofClaim, same), slices.IndexFunc(recorded, same); i >= 0 && j >= 0 && ofClaim[i].Hash != recorded[j].Hash {
-			hash.Hash++
-		}
-	}
-	return rebuilt
-}

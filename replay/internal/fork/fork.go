@@ -1,4 +1,4 @@
-// Package fork turns the rest of a log, from some moment on, into a scenario for the simulator: the
+// Package fork turns the rest of a log from some moment on, or what will follow its end, into a scenario for the simulator: the
 // cluster as it stood, the demand that followed, and the ways of its machines and pods. What the
 // autoscaler did about these is left for the simulation to find out.
 package fork
@@ -43,20 +43,17 @@ type Fork struct {
 	// lastMs is the end of the log. Pods and machines are studied up to there, whatever the span.
 	lastMs int64
 	notes  []string
+	// pods has those of at, by UID.
+	pods map[string]*state.Pod
+	// ahead means that the span lies past the log's end, so demand stands still. covered is set only then.
+	ahead   bool
+	covered map[string]coverage
 }
 
 // Read walks the whole log.
 func Read(ctx context.Context, log *walk.Log, span walk.Span, progress func(done, total int64)) (*Fork, error) {
-	f := &Fork{Span: span, sizes: map[string]*pb.ClassSizes{}, podsAway: map[string]int32{}, lastMs: log.Span().EndMs}
-	f.world.types = map[string]bool{}
-	err := log.Walk(ctx, walk.From{}, walk.Visitor{
-		Before:        func(event *pb.Event) error { return f.before(log, event) },
-		After:         func(event *pb.Event) error { f.after(log.State(), event); return nil },
-		BeforeRestore: func(r walk.Restore) error { return f.branch(log, r.Snapshot.TimeMs) },
-		AfterRestore:  func(r walk.Restore) error { f.restored(log.State(), r); return nil },
-		Progress:      progress,
-	})
-	switch {
+	f := newFork(log, span)
+	switch err := log.Walk(ctx, walk.From{}, f.visitor(log, progress)); {
 	case err != nil:
 		return nil, err
 	case f.at == nil || f.Span.EndMs-f.Span.StartMs < model.Second:
@@ -64,6 +61,28 @@ func Read(ctx context.Context, log *walk.Log, span walk.Span, progress func(done
 	}
 	return f, nil
 }
+
+func newFork(log *walk.Log, span walk.Span) *Fork {
+	f := &Fork{Span: span, sizes: map[string]*pb.ClassSizes{}, podsAway: map[string]int32{}, lastMs: log.Span().EndMs}
+	f.world.types = map[string]bool{}
+	return f
+}
+
+func (f *Fork) visitor(log *walk.Log, progress func(done, total int64)) walk.Visitor {
+	return walk.Visitor{
+		Before:        func(event *pb.Event) error { return f.before(log, event) },
+		After:         func(event *pb.Event) error { f.after(log.State(), event); return nil },
+		BeforeRestore: func(r walk.Restore) error { return f.branch(log, r.Snapshot.TimeMs) },
+		AfterRestore:  func(r walk.Restore) error { f.restored(log.State(), r); return nil },
+		Progress:      progress,
+	}
+}
+
+// State returns the recorded state at the span's start. It must not be changed.
+func (f *Fork) State() *state.State { return f.at }
+
+// Shadow reports whether another autoscaler ran the cluster, so that every simulation is of karp in its place.
+func (f *Fork) Shadow() bool { return f.at.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW }
 
 // branch keeps the state, if time is about to pass the span's start.
 func (f *Fork) branch(log *walk.Log, nextMs int64) error {
@@ -75,9 +94,17 @@ func (f *Fork) branch(log *walk.Log, nextMs int64) error {
 	if err != nil {
 		return err
 	}
-	f.at, f.Span.StartMs = state.Open(copied), max(s.NowMs, f.Span.StartMs)
-	maps.Insert(f.sizes, f.at.NodeClassSizes.All())
+	f.begin(state.Open(copied))
 	return nil
+}
+
+func (f *Fork) begin(s *state.State) {
+	f.at, f.Span.StartMs = s, max(s.NowMs, f.Span.StartMs)
+	maps.Insert(f.sizes, s.NodeClassSizes.All())
+	f.pods = make(map[string]*state.Pod, s.Pods.Len())
+	for _, p := range s.Pods.All() {
+		f.pods[p.UID] = p
+	}
 }
 
 func (f *Fork) within(ms int64) bool { return f.at != nil && ms > f.Span.StartMs && ms <= f.Span.EndMs }
@@ -168,17 +195,25 @@ type builder struct {
 	offered, nodes map[string]bool
 	// given has the objects that the change replaces, whose recorded versions are left out.
 	given map[scenario.Target]bool
+	// drifts is by claim.
+	drifts map[string]change.Drift
+	// startsBeforeEvicting is true if that setting is ever on, and asked has the Deployments added for it.
+	startsBeforeEvicting bool
+	asked                map[scenario.Target]bool
 }
 
 // Scenario returns the fork with a change, and what it had to assume.
 func (f *Fork) Scenario(c *change.Change) (*scenario.Scenario, []string, error) {
-	b := &builder{Fork: f, change: c, scenario: scenario.New(), notes: slices.Clone(f.notes), given: map[scenario.Target]bool{}, nodes: map[string]bool{}}
+	b := &builder{Fork: f, change: c, scenario: scenario.New(), notes: slices.Clone(f.notes), nodes: map[string]bool{}}
+	b.given, b.asked = map[scenario.Target]bool{}, map[scenario.Target]bool{}
 	b.scenario.Start, b.scenario.Duration = tell.Time(f.Span.StartMs), f.offset(f.Span.EndMs)
 	b.scenario.Manifests = scenario.Objects()
 	for _, object := range c.Objects {
-		b.given[targetOf(object)] = true
+		b.given[targetOf(object)] = !f.isRecordedJob(c, object)
 	}
-	if err := errors.Join(b.addCatalog(), b.addSettings()); err != nil {
+	var err error
+	b.drifts, err = c.Drifts(f.at)
+	if err := errors.Join(err, b.addCatalog(), b.addSettings()); err != nil {
 		return nil, nil, err
 	}
 	b.addCluster()

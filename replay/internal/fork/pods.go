@@ -47,12 +47,12 @@ const (
 
 // life is what became of one pod.
 type life struct {
-	group                                  *group
-	name                                   string
-	node, instanceType                     string
-	createdMs, boundMs, startedMs, endedMs int64
-	ending                                 ending
-	exitCode                               int32
+	group                                           *group
+	name, uid                                       string
+	node, instanceType                              string
+	createdMs, boundMs, startedMs, readyMs, endedMs int64
+	ending                                          ending
+	exitCode                                        int32
 }
 
 func (l *life) aliveAt(ms int64) bool { return l.createdMs <= ms && (l.endedMs == 0 || l.endedMs > ms) }
@@ -63,6 +63,15 @@ func (l *life) ranMs(nowMs int64) int64 {
 		return 0
 	}
 	return cmp.Or(l.endedMs, nowMs) - l.startedMs
+}
+
+func (g *group) aliveAt(ms int64) (pods int32) {
+	for _, l := range g.pods {
+		if l.aliveAt(ms) {
+			pods++
+		}
+	}
+	return pods
 }
 
 // demand follows the pods of a whole log.
@@ -99,8 +108,11 @@ func (d *demand) begin(p *state.Pod, nowMs int64) *life {
 		g = &group{shape: shape, name: key.name, template: p.Class.Template}
 		d.groups.Put(key, g)
 	}
+	if g.template.DoNotDisrupt && !p.Class.Template.DoNotDisrupt && slices.Equal(g.template.VolumeClaims, p.Class.Template.VolumeClaims) {
+		g.template = p.Class.Template // Someone had annotated that one pod.
+	}
 	g.ownVolumes = g.ownVolumes || !slices.Equal(g.template.VolumeClaims, p.Class.Template.VolumeClaims)
-	l := &life{group: g, name: p.Name, createdMs: nowMs}
+	l := &life{group: g, name: p.Name, uid: p.UID, createdMs: nowMs}
 	if p.Node != "" && p.Phase != pb.PodPhase_POD_PHASE_STARTING {
 		// It began unseen. Its creation is the best guess at its start, unless it has ended too.
 		if l.createdMs = min(cmp.Or(p.CreatedMs, nowMs), nowMs); !p.Finished() {
@@ -127,7 +139,7 @@ func (d *demand) observe(s *state.State, p *state.Pod) {
 		l.node, l.boundMs = p.Node, s.NowMs
 	}
 	switch {
-	case p.DeadlineMs != 0:
+	case p.DeadlineMs != 0 || p.Class.Template.Detached:
 		// A StatefulSet waits until its pod has gone before it makes the next.
 		if l.group.template.GetOwner().GetKind() != "StatefulSet" {
 			l.ending, l.endedMs = deleted, s.NowMs
@@ -137,7 +149,9 @@ func (d *demand) observe(s *state.State, p *state.Pod) {
 	case p.Phase == pb.PodPhase_POD_PHASE_FAILED:
 		l.ending, l.endedMs, l.exitCode = failed, s.NowMs, min(max(p.Exit.GetCode(), 1), 255)
 	case p.Phase == pb.PodPhase_POD_PHASE_RUNNING || p.Phase == pb.PodPhase_POD_PHASE_READY:
-		l.startedMs = cmp.Or(l.startedMs, s.NowMs)
+		if l.startedMs = cmp.Or(l.startedMs, s.NowMs); p.Serving() {
+			l.readyMs = cmp.Or(l.readyMs, s.NowMs)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	"github.com/karp-sh/karp/internal/text/describe"
+	pb "github.com/karp-sh/karp/proto"
 )
 
 const (
@@ -50,7 +51,7 @@ func (b *builder) addRuns() {
 	var byWorkload model.Table[uint64, []*group]
 	var starts []int64
 	for _, g := range b.demand.groups.All() {
-		if g.shape == tasks || g.shape == single {
+		if (g.shape == tasks || g.shape == single) && !b.ahead {
 			byWorkload.Put(g.template.Workload, append(byWorkload.Get(g.template.Workload), g))
 		}
 		for _, l := range g.pods {
@@ -64,6 +65,24 @@ func (b *builder) addRuns() {
 	for _, groups := range byWorkload.All() {
 		if slices.ContainsFunc(groups, b.matters) {
 			world.Pods = append(world.Pods, b.rulesFor(groups)...)
+		}
+	}
+	b.addWarmUps()
+}
+
+// addWarmUps says how long replicas take to become ready, which paces drains and rolls.
+func (b *builder) addWarmUps() {
+	var byWorkload model.Table[uint64, []int64]
+	for _, g := range b.demand.groups.All() {
+		for _, l := range g.pods {
+			if g.shape == replicas && l.startedMs > l.boundMs && l.readyMs != 0 {
+				byWorkload.Put(g.template.Workload, append(byWorkload.Get(g.template.Workload), l.readyMs-l.startedMs))
+			}
+		}
+	}
+	for workload, lengths := range byWorkload.All() {
+		if ms := median(lengths); ms >= model.Second {
+			b.scenario.World.Pods = append(b.scenario.World.Pods, scenario.PodRule{Labels: workloadLabels(&pb.PodTemplate{Workload: workload}), ReadyAfter: rounded(ms)})
 		}
 	}
 }

@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
@@ -24,16 +23,17 @@ const (
 	workloadLabel = "simulated.karp.sh/workload"
 	// A pod that comes this soon after another went is its replacement, and no change in demand.
 	replacementMs = 10 * model.Second
-	// A Job waits for the first of these after a failure, and then for twice as long each time.
-	firstRetryMs, lastRetryMs = 10 * model.Second, 10 * model.Minute
 )
 
 func workloadLabels(t *pb.PodTemplate) map[string]string {
 	return map[string]string{workloadLabel: fmt.Sprintf("w%x", t.Workload)}
 }
 
-func (g *group) podTemplate() corev1.PodTemplateSpec {
-	template := projection.KubePodTemplate(g.template)
+func (g *group) podTemplate() corev1.PodTemplateSpec { return g.rebuilt(g.template) }
+
+// rebuilt takes the template of any of the group's pods.
+func (g *group) rebuilt(recorded *pb.PodTemplate) corev1.PodTemplateSpec {
+	template := projection.KubePodTemplate(recorded)
 	metav1.SetMetaDataLabel(&template.ObjectMeta, workloadLabel, workloadLabels(g.template)[workloadLabel])
 	if g.ownVolumes {
 		template.Spec.Volumes = nil
@@ -50,6 +50,7 @@ func (b *builder) matters(g *group) bool {
 }
 
 func (b *builder) addDemand() {
+	b.addGivenWorkloads()
 	taken := maps.Clone(b.given)
 	for _, g := range b.demand.groups.All() {
 		if !b.matters(g) {
@@ -63,7 +64,7 @@ func (b *builder) addDemand() {
 			b.note("pods of one controller that each have a volume claim are simulated without it")
 		}
 		target := scenario.Target{Kind: [...]string{replicas: "ReplicaSet", tasks: "Job", single: "Pod"}[g.shape], Namespace: g.template.Namespace, Name: g.name}
-		if b.replacedByChange(g, target) {
+		if b.given[target] || b.given[g.controller()] || b.ofGivenCronJob(g) {
 			continue
 		}
 		for n := 2; taken[target]; n++ { // The name was used again.
@@ -81,31 +82,46 @@ func (b *builder) addDemand() {
 	}
 }
 
-// replacedByChange is true of the pods of a workload that the change gives anew.
-func (b *builder) replacedByChange(g *group, target scenario.Target) bool {
+// controller names what a manifest would have for the group.
+func (g *group) controller() scenario.Target {
 	t := g.template
-	owners := []scenario.Target{target, {Kind: t.GetOwner().GetKind(), Namespace: t.Namespace, Name: t.GetOwner().GetName()}}
-	if dash := strings.LastIndexByte(g.name, '-'); dash > 0 && g.shape != single {
-		// Deployments and CronJobs name what they make after themselves.
-		owners = append(owners, scenario.Target{Kind: [...]string{replicas: "Deployment", tasks: "CronJob"}[g.shape], Namespace: t.Namespace, Name: g.name[:dash]})
+	if name := model.DeploymentOf(t); name != "" {
+		return scenario.Target{Kind: model.KindDeployment, Namespace: t.Namespace, Name: name}
 	}
-	i := slices.IndexFunc(owners, func(owner scenario.Target) bool { return b.given[owner] })
-	if i >= 0 {
-		b.note("%s starts afresh as given, in place of its recorded pods", refOf(owners[i]))
+	return scenario.Target{Kind: t.GetOwner().GetKind(), Namespace: t.Namespace, Name: t.GetOwner().GetName()}
+}
+
+// Workload names what a simulated pod belongs to in the real cluster, as `Kind namespace/name`. It returns "" for a bare pod.
+func (f *Fork) Workload(t *pb.PodTemplate) string {
+	if t.Owner == nil {
+		return ""
 	}
-	return i >= 0
+	g := f.demand.groups.Get(groupKey{kind: model.KindStatefulSet, namespace: t.Namespace, name: t.Owner.Name})
+	if g == nil || t.Owner.Kind != model.KindReplicaSet {
+		g = &group{template: t}
+	}
+	owner := g.controller()
+	return owner.Kind + " " + owner.Namespace + "/" + owner.Name
+}
+
+// ofGivenCronJob goes by the name, since CronJobs name their Jobs after themselves.
+func (b *builder) ofGivenCronJob(g *group) bool {
+	dash := strings.LastIndexByte(g.name, '-')
+	return g.shape == tasks && dash > 0 && b.given[scenario.Target{Kind: "CronJob", Namespace: g.template.Namespace, Name: g.name[:dash]}]
 }
 
 // addPods adds a group's pods as they were at the start.
-func (b *builder) addPods(g *group, ownerKind, ownerName string) {
+func (b *builder) addPods(g *group, ownerKind, ownerName string) (added []*corev1.Pod) {
 	for _, l := range g.pods {
 		if l.aliveAt(b.Span.StartMs) && (g.shape != residents || b.hasNode(l)) {
 			pod := b.podOf(l)
 			version := map[string]string{"Job": "batch/v1", "Node": "v1"}[ownerKind]
 			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: cmp.Or(version, "apps/v1"), Kind: ownerKind, Name: ownerName, Controller: new(true)}}
 			b.add(0, pod)
+			added = append(added, pod)
 		}
 	}
+	return added
 }
 
 // hasNode reports whether a pod is, at the start, on a node that the scenario has.
@@ -114,13 +130,33 @@ func (b *builder) hasNode(l *life) bool {
 }
 
 func (b *builder) podOf(l *life) *corev1.Pod {
-	template := l.group.podTemplate()
+	recorded, then := l.group.template, b.pods[l.uid]
+	if then != nil {
+		recorded = then.Class.Template
+	}
+	template := l.group.rebuilt(recorded)
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name, pod.CreationTimestamp = l.group.template.Namespace, l.name, projection.KubeTime(l.createdMs)
 	if b.hasNode(l) {
 		pod.Spec.NodeName, pod.Status.Phase = l.node, corev1.PodRunning
+		if then != nil {
+			b.carryStatus(&pod.Status, then)
+		}
 	}
 	return pod
+}
+
+// carryStatus leaves a pod that is still starting without conditions, so that the simulated kubelet starts it.
+func (b *builder) carryStatus(status *corev1.PodStatus, p *state.Pod) {
+	if p.StartedMs != 0 {
+		status.StartTime = new(projection.KubeTime(p.StartedMs))
+	}
+	switch {
+	case p.Phase == pb.PodPhase_POD_PHASE_READY:
+		status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	case b.ahead && (p.Exit.GetRestarts() >= state.CrashLoop || p.CreatedMs+hopelessMs < b.Span.StartMs):
+		status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse}}
+	}
 }
 
 // tally is a number of pods from some time on.
@@ -171,84 +207,37 @@ func (b *builder) addReplicas(g *group, target scenario.Target) {
 	if wanted[0].pods == 0 && len(wanted) > 1 {
 		wanted = wanted[1:]
 	}
-	b.add(wanted[0].ms, &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: target.Namespace, Name: target.Name},
-		Spec:       appsv1.ReplicaSetSpec{Replicas: new(wanted[0].pods), Selector: &metav1.LabelSelector{MatchLabels: workloadLabels(g.template)}, Template: g.podTemplate()},
-	})
+	b.add(wanted[0].ms, g.replicaSet(target.Name, wanted[0].pods))
 	b.addPods(g, target.Kind, target.Name)
+	b.addDeploymentToAsk(g)
 	for _, w := range wanted[1:] {
 		b.step(w.ms, scenario.Step{Scale: &scenario.Scale{Object: refOf(target), Replicas: new(w.pods)}})
 	}
 }
 
-// course is how a Job went, by its pods.
-type course struct {
-	// firstMs is when it first has a pod in the span.
-	firstMs int64
-	// last is the pod that ended last.
-	last *life
-	// failedBefore counts the failures before the span, and streak those since the last success.
-	failedBefore, failures, streak, successes, running, peak int32
+func (g *group) replicaSet(name string, replicas int32) *appsv1.ReplicaSet {
+	selected := workloadLabels(g.template)
+	if revision, has := model.Labels(g.template.Labels).Get(model.LabelRevision); has {
+		selected[model.LabelRevision] = revision // start-before-evict detaches a pod by it.
+	}
+	return &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: g.template.Namespace, Name: name},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: selected}, Template: g.podTemplate()},
+	}
 }
 
-func (b *builder) courseOf(g *group) course {
-	c := course{firstMs: math.MaxInt64}
-	var changes []tally
-	for _, l := range slices.SortedStableFunc(slices.Values(g.pods), func(x, y *life) int { return cmp.Compare(x.endedMs, y.endedMs) }) {
-		before := l.endedMs != 0 && l.endedMs <= b.Span.StartMs
-		if changes = append(changes, tally{l.createdMs, 1}); !before {
-			c.firstMs = min(c.firstMs, l.createdMs)
-		}
-		switch {
-		case l.ending == notEnded:
-			c.running++
-			continue
-		case l.ending == succeeded && before:
-			c.streak, c.failedBefore = 0, 0
-		case l.ending == succeeded:
-			c.streak, c.successes = 0, c.successes+1
-		case before:
-			c.failedBefore++
-			fallthrough
-		default:
-			c.streak, c.failures = c.streak+1, c.failures+1
-		}
-		c.last, changes = l, append(changes, tally{l.endedMs, -1})
-	}
-	slices.SortFunc(changes, func(x, y tally) int { return cmp.Or(cmp.Compare(x.ms, y.ms), cmp.Compare(x.pods, y.pods)) })
-	var active int32
-	for _, change := range changes {
-		active += change.pods
-		c.peak = max(c.peak, active, 1)
-	}
-	return c
-}
-
-// gaveUp is true of a Job that did not succeed, and has let the time for its next try go by.
-func (c course) gaveUp(nowMs int64) bool {
-	return c.running == 0 && c.streak > 0 && nowMs > c.last.endedMs+model.Doubling(firstRetryMs, c.streak-1, lastRetryMs)+replacementMs
-}
-
-// addJob leaves the retries to the simulated Job controller, so that a loop can end in the fork.
-func (b *builder) addJob(g *group, target scenario.Target) {
-	c := b.courseOf(g)
-	job := &batchv1.Job{
-		ObjectMeta: metav1.ObjectMeta{Namespace: target.Namespace, Name: target.Name},
-		Spec:       batchv1.JobSpec{Parallelism: new(c.peak), Completions: new(max(c.successes+c.running, c.peak)), BackoffLimit: new(int32(math.MaxInt32)), Template: g.podTemplate()},
-		Status:     batchv1.JobStatus{Failed: c.failedBefore},
-	}
-	if c.firstMs > b.Span.EndMs {
+// addDeploymentToAsk adds a Deployment without pods, since start-before-evict reads its strategy.
+func (b *builder) addDeploymentToAsk(g *group) {
+	owner := g.controller()
+	if !b.startsBeforeEvicting || owner.Kind != model.KindDeployment || b.asked[owner] {
 		return
 	}
-	b.add(c.firstMs, job)
-	b.addPods(g, target.Kind, target.Name)
-	switch {
-	case !c.gaveUp(b.lastMs):
-	case c.last.ending == failed:
-		job.Spec.BackoffLimit = new(c.failures - 1)
-	default:
-		b.step(c.last.endedMs, scenario.Step{Delete: refOf(target)})
-	}
+	b.asked[owner] = true
+	b.add(0, &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: owner.Namespace, Name: owner.Name},
+		Spec:       appsv1.DeploymentSpec{Replicas: new(int32(0)), Selector: &metav1.LabelSelector{MatchLabels: workloadLabels(g.template)}, Template: g.podTemplate()},
+	})
+	b.note("for start-before-evict, every Deployment is taken to allow a second pod")
 }
 
 func (b *builder) addSingle(g *group, target scenario.Target) {
