@@ -16,12 +16,14 @@ type Source struct {
 	// OtherBuild, if set, is given a sentence about each version, other than this build's, that wrote the
 	// log. What is worked out from such a log follows this build's rules. Verify and whatif put it in their results instead.
 	OtherBuild func(note string)
+	// PastEnd, if set, is given a sentence about each time that is asked for and lies past the log's end.
+	PastEnd func(note string)
 }
 
 func (s Source) open() (*walk.Log, error) {
 	log, err := walk.Open(s.Paths...)
 	if err == nil {
-		log.OnOtherBuild, log.Aliases = s.OtherBuild, s.Names
+		log.OnOtherBuild, log.OnPastEnd, log.Aliases = s.OtherBuild, s.PastEnd, s.Names
 	}
 	return log, err
 }

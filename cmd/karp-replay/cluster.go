@@ -14,6 +14,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/cli/why"
+	"github.com/karp-sh/karp/internal/logio/capture"
 	"github.com/karp-sh/karp/internal/logio/live"
 	"github.com/karp-sh/karp/internal/text/describe"
 )
@@ -51,12 +52,17 @@ const (
 	moment
 	// story is the life of one thing, up to --at.
 	story
+	// lately is the last hour, up to now.
+	lately
 )
 
-var needs = map[string]need{"redact": oneLog, "verify": everyLog, "state": moment, "top": moment, "explain": story, "why": story}
+var needs = map[string]need{"redact": oneLog, "verify": everyLog, "state": moment, "top": moment, "explain": story, "why": story, "preview": lately}
 
 // addFlags gives a command the ends of a span that it lacks, and returns their names.
 func (n need) addFlags(command *cobra.Command) (added []string) {
+	if n == lately {
+		return nil
+	}
 	flags := command.Flags()
 	if n != moment && flags.Lookup("since") == nil {
 		flags.String("since", "", "with no LOG, how far back to read: a `time` such as 6h, 03:12 or start; up to a day by default")
@@ -109,7 +115,7 @@ func (r *request) fetchFromCluster(ctx context.Context, dir string) error {
 	}
 	r.logs = fetched.Paths
 	// A command that has its own --since begins exactly there.
-	if r.need != moment && fetched.More && (slices.Contains(r.borrowed, "since") || !r.cmd.Flags().Changed("since")) {
+	if r.need != moment && r.need != lately && fetched.More && (slices.Contains(r.borrowed, "since") || !r.cmd.Flags().Changed("since")) {
 		note(r.cmd, fmt.Sprintf("this reads karp's log from %s on; --since goes further back, and --since start to its beginning", describe.Time(fetched.StartMs)))
 	}
 	return nil
@@ -117,6 +123,13 @@ func (r *request) fetchFromCluster(ctx context.Context, dir string) error {
 
 // fetchNeed also rewrites the command's times, which it would otherwise count from the end of the copy.
 func (r *request) fetchNeed(ctx context.Context, log *live.Log) (live.Copy, error) {
+	_, lastHour, err := log.Resolve(live.Range{Until: log.Now()}, time.Hour)
+	if err != nil {
+		return live.Copy{}, err
+	}
+	if r.need == lately {
+		return log.Fetch(ctx, capture.Span{FromMs: lastHour.FromMs}, live.Leaders)
+	}
 	since, end := r.cmd.Flags().Lookup("since"), endFlag(r.cmd.Flags())
 	asked, reach := live.Range{Until: end.Value.String()}, usualReach
 	if since != nil {
@@ -130,6 +143,9 @@ func (r *request) fetchNeed(ctx context.Context, log *live.Log) (live.Copy, erro
 		asked.Until, reach = cmp.Or(asked.Until, log.Now()), r.subject.Reach()
 	}
 	exact, span, err := log.Resolve(asked, reach)
+	if askedMs := max(span.FromMs, span.ToMs); askedMs > lastHour.ToMs {
+		note(r.cmd, fmt.Sprintf("%s has not come yet: the log ends now, at %s", describe.Time(askedMs), describe.Time(lastHour.ToMs)))
+	}
 	if err == nil && exact.Since != "" {
 		err = since.Value.Set(exact.Since)
 	}

@@ -62,6 +62,7 @@ func commands() []*cobra.Command {
 		newExplainCommand(),
 		newCostCommand(),
 		newVerifyCommand(),
+		newPreviewCommand(),
 		newDiffCommand(),
 		newWhatIfCommand(),
 		newAdviseCommand(),

@@ -26,6 +26,9 @@ func sourceOf(cmd *cobra.Command, logs []string, progress func(done, total int64
 	}}
 	if log := liveLog(cmd); log != nil {
 		source.Names = log.Names()
+	} else {
+		// A running karp's last state holds until now, however long ago it last had something to log.
+		source.PastEnd = func(text string) { note(cmd, text) }
 	}
 	return source
 }

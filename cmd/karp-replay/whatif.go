@@ -23,7 +23,8 @@ func newWhatIfCommand() *cobra.Command {
 demand and with the way in which machines, pods and the cloud were seen to behave. It runs once
 without the change and once with it, and sets both beside what happened.
 
-The result is an estimate. The run without the change shows how good a one.`,
+The result is an estimate. The run without the change shows how good a one. For what a change
+will do to the cluster as it is now, use preview.`,
 		Example: `  karp-replay whatif incident.karp --guard
   karp-replay whatif incident.karp -f pool.yaml --since 03:00 --out regression.yaml`,
 		Args: cobra.MinimumNArgs(1),
@@ -54,8 +55,12 @@ func writeEstimate(out io.Writer, e *whatif.Estimate, saved string) error {
 	var text strings.Builder
 	fmt.Fprintf(&text, "An estimate for %s to %s, from a simulation of the recorded demand.\n\n", describe.Time(e.Start.UnixMilli()), describe.Time(e.End.UnixMilli()))
 	headers, columns := []string{"", "RECORDED", "SIMULATED, NO CHANGE"}, []whatif.Figures{e.Recorded, e.Unchanged}
+	changed := "SIMULATED, CHANGED"
+	if e.Shadow {
+		headers, changed = []string{"", "KARPENTER, RECORDED", "KARP, SIMULATED"}, "KARP, SIMULATED AND CHANGED"
+	}
 	if e.Changed != nil {
-		headers, columns = append(headers, "SIMULATED, CHANGED"), append(columns, *e.Changed)
+		headers, columns = append(headers, changed), append(columns, *e.Changed)
 	}
 	table := cli.NewTable(&text, headers...)
 	row := func(title string, cell func(whatif.Figures) string) {
@@ -65,12 +70,7 @@ func writeEstimate(out io.Writer, e *whatif.Estimate, saved string) error {
 		}
 		table.Row(cells...)
 	}
-	row("Launches", func(f whatif.Figures) string {
-		if len(f.LaunchesByType) > 2 {
-			return fmt.Sprintf("%d (%d types)", f.Launches, len(f.LaunchesByType))
-		}
-		return tally(f.Launches, f.LaunchesByType)
-	})
+	row("Launches", func(f whatif.Figures) string { return launchesOf(f.Launches, f.LaunchesByType) })
 	row("Evictions", func(f whatif.Figures) string { return strconv.Itoa(f.Evictions) })
 	row("Pods failed", func(f whatif.Figures) string { return strconv.Itoa(f.FailedPods) })
 	row("Pods waited", func(f whatif.Figures) string { return describe.Duration(f.WaitSeconds * 1000) })
@@ -79,6 +79,9 @@ func writeEstimate(out io.Writer, e *whatif.Estimate, saved string) error {
 		return fmt.Sprintf("%s, %d pending", describe.Count(f.Nodes, "node"), f.PendingPods)
 	})
 	err := table.Flush()
+	for _, note := range e.Notes {
+		fmt.Fprintf(&text, "\nNote: %s.\n", describe.Clean(note))
+	}
 	if len(e.Assumptions) > 0 {
 		text.WriteString("\nThe simulation assumes:\n")
 	}

@@ -29,7 +29,8 @@ type AdviceOptions struct {
 
 // Advise forks a log as Fork does, tries the changes that it gives reason for, and ranks those that help.
 func Advise(ctx context.Context, source replay.Source, options AdviceOptions) (*Advice, error) {
-	log, _, span, err := Question{Since: options.Since, Until: options.Until}.open(source)
+	question := Question{Since: options.Since, Until: options.Until}
+	log, _, span, err := question.open(source)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +39,11 @@ func Advise(ctx context.Context, source replay.Source, options AdviceOptions) (*
 	for _, kind := range options.Skip {
 		request.Skip = append(request.Skip, advise.Kind(kind))
 	}
-	return advise.Search(ctx, request)
+	advice, err := advise.Search(ctx, request)
+	if err == nil {
+		advice.Assumptions = append(advice.Assumptions, question.cutNotes(log)...)
+	}
+	return advice, err
 }
 
 func adviceFigures(ctx context.Context, log *walk.Log, span walk.Span) (AdviceFigures, error) {

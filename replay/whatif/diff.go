@@ -32,7 +32,9 @@ type Differences struct {
 	Totals []Total `json:"totals"`
 	// First has the first of the differing passes.
 	First []PassDifference `json:"firstDifferences"`
-	Notes []string         `json:"notes"`
+	// NodesDrifted counts the recorded nodes that the change would drift if it were applied after the last pass.
+	NodesDrifted int      `json:"nodesDrifted"`
+	Notes        []string `json:"notes"`
 }
 
 // Total counts decisions of one kind over all passes.
@@ -74,7 +76,14 @@ func Diff(ctx context.Context, source replay.Source, question Question, keep int
 		return nil, err
 	}
 	d.endPass()
-	return d.finish(), nil
+	result := d.finish()
+	var drifting []string
+	result.NodesDrifted, drifting, err = driftNotes(log.State(), changed)
+	if log.State().Epoch.GetRole() == pb.Epoch_ROLE_SHADOW {
+		result.Notes = append(result.Notes, "karp only watched this cluster, so both sides are karp's proposals, and neither is what Karpenter did")
+	}
+	result.Notes = append(append(result.Notes, drifting...), question.cutNotes(log)...)
+	return result, err
 }
 
 type differ struct {

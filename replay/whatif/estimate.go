@@ -31,6 +31,12 @@ type Estimate struct {
 	Unchanged Figures `json:"unchanged"`
 	// Changed is nil if the question changes nothing.
 	Changed *Figures `json:"changed,omitempty"`
+	// Shadow means that Recorded is another autoscaler's work, so that Unchanged is karp in its place.
+	Shadow bool `json:"shadow"`
+	// NodesDrifted counts the recorded nodes that the change would drift if it were applied at End.
+	NodesDrifted int `json:"nodesDrifted"`
+	// Notes says what the figures leave out.
+	Notes []string `json:"notes"`
 	// Assumptions says what the simulation takes for granted.
 	Assumptions []string `json:"assumptions"`
 }
@@ -91,9 +97,15 @@ func runFork(ctx context.Context, source replay.Source, question Question) (*Est
 	if err != nil {
 		return nil, nil, err
 	}
-	estimate := &Estimate{Start: tell.Time(f.Span.StartMs), End: tell.Time(f.Span.EndMs)}
+	estimate := &Estimate{Start: tell.Time(f.Span.StartMs), End: tell.Time(f.Span.EndMs), Shadow: f.Shadow()}
 	if estimate.Recorded, err = measure(ctx, log, f.Span); err != nil {
 		return nil, nil, err
+	}
+	if estimate.NodesDrifted, estimate.Notes, err = driftNotes(log.State(), changed); err != nil {
+		return nil, nil, err
+	}
+	if estimate.Notes = append(append([]string{}, estimate.Notes...), question.cutNotes(log)...); estimate.Shadow {
+		estimate.Notes = append(estimate.Notes, shadowNote)
 	}
 	var forked *scenario.Scenario
 	for i, variant := range variants {

@@ -111,16 +111,13 @@ func (o *overlay) mergePool(s *state.State, given, recorded *pb.Pool) *pb.Pool {
 	return pool
 }
 
-// mergeClass keeps the recorded status, since only the cloud could resolve the new spec.
 func (o *overlay) mergeClass(given, recorded *pb.NodeClass) *pb.NodeClass {
 	if recorded == nil {
 		o.note("EC2NodeClass %s is not ready in passes that did not have it, since only the cloud can resolve it", given.Name)
 		return given
 	}
 	if !slices.EqualFunc(given.Hashes, recorded.Hashes, func(a, b *pb.FieldHash) bool { return proto.Equal(a, b) }) {
-		o.note("EC2NodeClass %s differs from the recorded one: that drifts nodes, but their sizes, zones and images stay as recorded", given.Name)
+		o.note("EC2NodeClass %s differs from the recorded one: that drifts nodes, but their sizes and zones stay as recorded", given.Name)
 	}
-	class := proto.CloneOf(recorded)
-	class.Hashes, class.Flaws = given.Hashes, given.Flaws
-	return class
+	return o.change.Class(recorded)
 }

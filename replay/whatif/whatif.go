@@ -1,5 +1,5 @@
-// Package whatif asks what a change would have done to a recorded cluster. Diff answers exactly, one
-// pass at a time. Fork follows the consequences in the simulator, and so gives an estimate.
+// Package whatif asks what a change does to a recorded cluster. Preview estimates what it will do from the
+// log's end on, and Fork what it would have done. Diff answers that exactly, but one pass at a time.
 package whatif
 
 import (
@@ -7,11 +7,16 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/describe"
+	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/internal/change"
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
+
+const shadowNote = "karp only watched this cluster, so every simulation is of karp in Karpenter's place, the one without the change too"
 
 // Question is a change, and the part of a log to try it on.
 type Question struct {
@@ -51,7 +56,38 @@ func (q Question) span(log *walk.Log) (span walk.Span, err error) {
 	}
 	whole := log.Span()
 	if span.StartMs, span.EndMs = max(span.StartMs, whole.StartMs), min(span.EndMs, whole.EndMs); span.StartMs > span.EndMs {
-		return span, fmt.Errorf("those times hold nothing of the log, which runs from %s to %s", describe.Time(whole.StartMs), describe.Time(whole.EndMs))
+		return span, fmt.Errorf("those times hold nothing of the log, which runs from %s to %s; preview looks past its end", describe.Time(whole.StartMs), describe.Time(whole.EndMs))
 	}
 	return span, nil
+}
+
+// cutNotes says so if the span is shorter than the question's.
+func (q Question) cutNotes(log *walk.Log) (notes []string) {
+	log.OnPastEnd = func(note string) { notes = append(notes, note+": this stops there, and preview looks past it") }
+	_, _ = log.Time(cmp.Or(q.Until, "end")) // open has read both times.
+	if sinceMs, _ := log.Time(cmp.Or(q.Since, "start")); sinceMs+model.Second <= log.Span().StartMs {
+		notes = append(notes, fmt.Sprintf("the log begins at %s, after %s: this begins there", describe.Time(log.Span().StartMs), describe.Time(sinceMs)))
+	}
+	return notes
+}
+
+// driftNotes counts the nodes that a change would drift in a state. Laid over the past it may cost nothing, since
+// those nodes would never have been launched.
+func driftNotes(s *state.State, c *change.Change) (drifted int, notes []string, err error) {
+	drifts, err := c.Drifts(s)
+	var nodes int
+	var causes []*pb.Reason
+	for _, h := range s.Hosts.All() {
+		if h.Claim.GetProviderId() == "" || h.Deleting() {
+			continue
+		}
+		if nodes++; drifts[h.Claim.Name].Caused() {
+			drifted, causes = drifted+1, model.AddCauses(causes, 3, drifts[h.Claim.Name].After...)
+		}
+	}
+	if drifted > 0 {
+		notes = []string{fmt.Sprintf("applied at the end of this time, the change would drift and so replace %d of %s (%s); preview tells what that takes",
+			drifted, describe.Count(nodes, "node"), describe.Reasons(causes))}
+	}
+	return drifted, notes, err
 }

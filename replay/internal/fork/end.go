@@ -13,8 +13,8 @@ import (
 	"github.com/karp-sh/karp/replay/internal/walk"
 )
 
-// Studied is how much of a log's end End reads, to learn how long nodes and pods take to start.
-const Studied = time.Hour
+// studied is how much of a log's end End reads, to learn how long nodes and pods take to start.
+const studied = time.Hour
 
 // End forks a log at its end. The span has no length until the caller gives it one.
 func End(ctx context.Context, log *walk.Log, progress func(done, total int64)) (*Fork, error) {
@@ -32,7 +32,7 @@ func End(ctx context.Context, log *walk.Log, progress func(done, total int64)) (
 		whole = whole && r.Segment.Join == eventlog.JoinContinuous || log.State().Synced()
 		return nil
 	}
-	if err := log.Walk(ctx, walk.From{TimeMs: endMs - Studied.Milliseconds()}, v); err != nil {
+	if err := log.Walk(ctx, walk.From{TimeMs: endMs - studied.Milliseconds()}, v); err != nil {
 		return nil, err
 	}
 	if !whole {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/karp-sh/karp/eventlog"
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/units"
 )
 
@@ -46,8 +48,18 @@ func readTimes(reader *eventlog.Reader, more func(ms int64) bool) {
 	}
 }
 
-// Time reads what units.Parse does, and also +10m from the log's start, "start" and "end".
+// Time reads what units.Parse does, and also +10m from the log's start, "start" and "end". It tells
+// OnPastEnd of a time that the log does not reach.
 func (l *Log) Time(text string) (ms int64, err error) {
+	ms, err = l.parseTime(text)
+	if err == nil && l.OnPastEnd != nil && ms >= l.Span().EndMs+model.Second {
+		l.OnPastEnd(fmt.Sprintf("the log ends at %s, which is %s before %s, and holds nothing of the time since",
+			describe.Time(l.Span().EndMs), describe.Duration(ms-l.Span().EndMs), describe.Time(ms)))
+	}
+	return ms, err
+}
+
+func (l *Log) parseTime(text string) (ms int64, err error) {
 	switch d, err := time.ParseDuration(text); {
 	case text == "start":
 		return l.Span().StartMs, nil

@@ -55,6 +55,9 @@ type Log struct {
 	// Aliases, if set, has what to call a log in place of its path.
 	Aliases map[string]string
 
+	// OnPastEnd, if set, is given a sentence about each time that is asked for and lies past the log's end.
+	OnPastEnd func(note string)
+
 	readers []*journal.Reader
 	stints  []stint
 	span    *Span

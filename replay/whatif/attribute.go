@@ -1,0 +1,216 @@
+package whatif
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/sim"
+	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
+	"github.com/karp-sh/karp/internal/text/units"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/fork"
+	"github.com/karp-sh/karp/replay/internal/tell"
+)
+
+const hoursPerMonth = 730
+
+// attribution tells what an edit causes from the two runs.
+type attribution struct {
+	*Forecast
+	without, with *run
+	// caused says of each node at the start, by name, whether what befalls it is the edit's doing.
+	caused    map[string]bool
+	obstacles model.Table[holdKey, *Obstacle]
+}
+
+func newForecast(f *fork.Fork, compared *fork.Comparison, without, with *run) *Forecast {
+	a := &attribution{without: without, with: with, caused: map[string]bool{}, Forecast: &Forecast{
+		Start: tell.Time(f.Span.StartMs), Settled: with.settled, Without: without.outcome(), With: with.outcome(),
+		Changes: []Change{}, Replaced: []Node{}, Blocked: []Node{}, Anyway: []Node{}, Spared: []Node{},
+		Evicted: []Eviction{}, Obstacles: []Obstacle{}, Pending: []Pending{},
+	}}
+	for _, d := range compared.Differences {
+		a.Changes = append(a.Changes, Change{d.Subject, d.Added, append([]string{}, d.Fields...)})
+	}
+	var priceMicros int64
+	for _, h := range f.State().Hosts.All() {
+		if h.Claim.GetProviderId() != "" && h.Memory.TerminatedMs == 0 {
+			a.NodesNow, priceMicros = a.NodesNow+1, priceMicros+f.State().Price(h.Offering)
+			a.addNode(h)
+		}
+	}
+	a.MonthlyCostNow, a.MonthlyCostBefore, a.MonthlyCostAfter = monthly(priceMicros), a.Without.MonthlyCost, a.With.MonthlyCost
+	a.MonthlyCostIncrease = cents(a.MonthlyCostAfter - a.MonthlyCostBefore)
+	a.NodesReplaced, a.NodesBlocked = len(a.Replaced), len(a.Blocked)
+	slices.SortStableFunc(a.Replaced, func(x, y Node) int { return cmp.Compare(x.Seconds, y.Seconds) })
+	if len(a.Replaced) > 0 {
+		a.Seconds = a.Replaced[len(a.Replaced)-1].Seconds
+	} else if with.firstLullMs != without.firstLullMs {
+		a.Seconds = with.seconds(with.firstLullMs)
+	}
+	for _, o := range a.obstacles.All() {
+		a.Obstacles = append(a.Obstacles, *o)
+	}
+	slices.SortStableFunc(a.Obstacles, func(x, y Obstacle) int { return cmp.Compare(y.Seconds, x.Seconds) })
+	a.addEvictions()
+	a.addPending()
+	return a.Forecast
+}
+
+func monthly(priceMicros int64) float64 { return cents(units.Dollars(priceMicros * hoursPerMonth)) }
+
+func cents(dollars float64) float64 { return math.Round(dollars*100) / 100 }
+
+func (r *run) seconds(ms int64) int64 { return (ms - r.fork.Span.StartMs) / model.Second }
+
+func (r *run) outcome() Outcome {
+	result := r.result
+	o := Outcome{
+		Launches: len(result.Launches), LaunchesByType: map[string]int{}, Removals: len(result.Terminations), Evictions: len(result.Evictions),
+		LongestWaitSeconds: int64(result.LongestWait().Seconds()), Seconds: r.seconds(r.activeMs), Settled: r.settled,
+		Nodes: result.Fleet[len(result.Fleet)-1].Instances, MonthlyCost: monthly(result.PriceMicros()),
+	}
+	for _, instance := range result.Launches {
+		o.LaunchesByType[instance.Offering.InstanceType]++
+	}
+	for _, pending := range r.pending().All() {
+		o.PendingPods += pending.Pods
+	}
+	return o
+}
+
+// addNode puts a node that only the edit drifts down to the edit, even if it would have been consolidated some time.
+func (a *attribution) addNode(h *state.Host) {
+	claim := h.Claim.Name
+	with, without := a.with.courses[claim], a.without.courses[claim]
+	goes, wouldGo := with.goneMs != 0, without.goneMs != 0
+	stuck, wouldStick := isDue(a.with.end.HostOfClaim(claim)), isDue(a.without.end.HostOfClaim(claim))
+	node := a.with.nodeOf(h)
+	a.caused[node.Name] = false
+	switch {
+	case goes && (!wouldGo || a.with.drifts[claim].Caused() && with.reason != without.reason):
+		a.Replaced, a.caused[node.Name] = append(a.Replaced, node), true
+	case stuck && !wouldStick:
+		a.Blocked, a.caused[node.Name] = append(a.Blocked, node), true
+	case goes || stuck:
+		a.Anyway = append(a.Anyway, a.without.nodeOf(h))
+	case wouldGo || wouldStick:
+		a.Spared = append(a.Spared, a.without.nodeOf(h))
+	}
+	if !a.caused[node.Name] {
+		return
+	}
+	for key, held := range with.holds.All() {
+		if !held.notable() {
+			continue
+		}
+		o := a.obstacles.Get(key)
+		if o == nil || held.lasts() && !o.Lasting {
+			o = &Obstacle{Kind: held.kind(), Text: held.text(a.with.end.Pools.Get(h.Pool)), Lasting: held.lasts()}
+			a.obstacles.Put(key, o)
+		}
+		if held.lasts() == o.Lasting {
+			o.Nodes, o.Seconds = o.Nodes+1, max(o.Seconds, held.totalMs/model.Second)
+		}
+	}
+}
+
+// nodeOf takes a recorded host. Its drift is worded from the record, which has the real images and subnets.
+func (r *run) nodeOf(h *state.Host) Node {
+	c, drifted := r.courses[h.Claim.Name], r.drifts[h.Claim.Name].After
+	node := Node{Name: cmp.Or(h.Node.GetName(), h.Claim.Name), Claim: h.Claim.Name, NodePool: h.Pool, InstanceType: h.Offering.GetInstanceType(), Fields: []string{}}
+	reason, causes := cmp.Or(h.Memory.Removal, c.reason), c.causes
+	switch {
+	case len(drifted) > 0 && !h.Deleting():
+		reason, causes = pb.RemovalReason_REMOVAL_REASON_DRIFTED, drifted
+		node.Fields = slices.Compact(phrase.Each(drifted, driftedField))
+	case reason == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED && len(causes) > 0:
+		if reason = pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM; causes[0].Code == pb.Reason_CODE_EXPIRED {
+			reason = pb.RemovalReason_REMOVAL_REASON_EXPIRED
+		}
+	}
+	node.Reason, node.Why = strings.ReplaceAll(describe.Word(reason), " ", "-"), cmp.Or(describe.Reasons(causes), describe.Removal(reason))
+	if reason == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+		node.Reason, node.Why = "not-recorded", "it is being deleted already"
+	}
+	if c.goneMs != 0 {
+		node.Seconds = r.seconds(c.goneMs)
+	}
+	for _, held := range c.holds.All() {
+		if held.lasts() {
+			node.BlockedBy = append(node.BlockedBy, held.text(r.end.Pools.Get(h.Pool)))
+		}
+	}
+	return node
+}
+
+func driftedField(reason *pb.Reason) string {
+	switch reason.Code {
+	case pb.Reason_CODE_REQUIREMENT_DRIFT:
+		return "spec.template.spec.requirements"
+	case pb.Reason_CODE_IMAGE_DRIFT:
+		return "spec.amiSelectorTerms"
+	case pb.Reason_CODE_SUBNET_DRIFT:
+		return "spec.subnetSelectorTerms"
+	case pb.Reason_CODE_SECURITY_GROUP_DRIFT:
+		return "spec.securityGroupSelectorTerms"
+	default:
+		return reason.Subject
+	}
+}
+
+// addEvictions takes those from the edit's nodes. Nodes that a run launched have no like in the other, so
+// of the evictions from them it takes as many as the edit adds.
+func (a *attribution) addEvictions() {
+	fromNewNode := func(e sim.Eviction) bool { _, known := a.caused[e.Node]; return !known }
+	anyway := 0
+	for _, e := range a.without.result.Evictions {
+		if fromNewNode(e) {
+			anyway++
+		}
+	}
+	for _, e := range a.with.result.Evictions {
+		if fromNewNode(e) {
+			anyway--
+		}
+		if a.caused[e.Node] || fromNewNode(e) && anyway < 0 {
+			pod := e.Pod.Namespace + "/" + e.Pod.Name
+			a.Evicted = append(a.Evicted, Eviction{pod, cmp.Or(a.with.workloads[e.Pod], "Pod "+pod), e.Node, int64(e.At.Seconds()), e.Forced})
+		}
+	}
+	a.Evictions = len(a.Evicted)
+}
+
+// pending returns the pods that have no node at the end, by workload.
+func (r *run) pending() *model.Table[string, *Pending] {
+	var all model.Table[string, *Pending]
+	for _, p := range r.end.Pods.All() {
+		if p.Phase != pb.PodPhase_POD_PHASE_UNSCHEDULABLE || p.DeadlineMs != 0 {
+			continue
+		}
+		workload := cmp.Or(r.fork.Workload(p.Class.Template), "Pod "+p.QualifiedName())
+		if !all.Has(workload) {
+			why := phrase.Either(p.Class.DaemonOrMirror, "its node has no room for it", "its node has not come yet")
+			if refusal := r.end.Refusals.Get(p.Class.Template.Id); refusal != nil {
+				why = describe.Refusal(model.Decisive(refusal.Reasons))
+			}
+			all.Put(workload, &Pending{Workload: workload, Why: why})
+		}
+		all.Get(workload).Pods++
+	}
+	return &all
+}
+
+func (a *attribution) addPending() {
+	anyway := a.without.pending()
+	for workload, pending := range a.with.pending().All() {
+		if pending.Pods -= cmp.Or(anyway.Get(workload), &Pending{}).Pods; pending.Pods > 0 {
+			a.Pending, a.PodsPending = append(a.Pending, *pending), a.PodsPending+pending.Pods
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package whatif
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/sim"
+	"github.com/karp-sh/karp/internal/sim/apiserver"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/change"
+	"github.com/karp-sh/karp/replay/internal/fork"
+)
+
+const (
+	// restMs without activity outlasts the longest pause between two sweeps.
+	restMs = 20 * model.Minute
+	// After a lull this long, what happens is no longer part of the first response.
+	lullMs = 5 * model.Minute
+)
+
+// A run is one simulation past the log's end. It follows the claims that the fork began with.
+type run struct {
+	fork   *fork.Fork
+	sim    *sim.Simulation
+	notes  []string
+	drifts map[string]change.Drift
+
+	// activeMs is when a pod or a node last came, went or changed, and firstLullMs the same before the first lull.
+	activeMs, firstLullMs int64
+	courses               map[string]*course
+	workloads             map[apiserver.Key]string
+
+	// These are set by finish.
+	end     *state.State
+	result  *sim.Result
+	settled bool
+}
+
+// course is what became of one claim.
+type course struct {
+	reason pb.RemovalReason
+	causes []*pb.Reason
+	goneMs int64
+	holds  holds
+}
+
+func startRun(ctx context.Context, f *fork.Fork, c *change.Change) (*run, error) {
+	r := &run{fork: f, activeMs: f.Span.StartMs, firstLullMs: f.Span.StartMs, courses: map[string]*course{}, workloads: map[apiserver.Key]string{}}
+	forked, notes, err := f.Scenario(c)
+	if err != nil {
+		return nil, err
+	}
+	if r.drifts, err = c.Drifts(f.State()); err != nil {
+		return nil, err
+	}
+	for claim := range r.drifts {
+		r.courses[claim] = &course{}
+	}
+	r.notes = notes
+	r.sim, err = sim.New(ctx, forked, sim.Options{Hooks: sim.Hooks{Event: r.observe}})
+	return r, err
+}
+
+// state returns nil before the simulated karp has started.
+func (r *run) state() *state.State {
+	handle, _ := r.sim.State()
+	return state.Open(handle)
+}
+
+func (r *run) nowMs() int64 { return r.sim.Clock.Now().UnixMilli() }
+
+func (r *run) observe(event *pb.Event) {
+	decision, gone := event.GetDecision(), event.GetRemoved().GetKind() == pb.ObjectKind_OBJECT_KIND_CLAIM
+	if gone || event.GetPod() != nil || event.GetPodRemoved() != 0 || decision.GetCreateClaim() != nil || decision.GetStartMove() != nil {
+		if r.firstLullMs == r.activeMs && event.TimeMs < r.activeMs+lullMs {
+			r.firstLullMs = event.TimeMs
+		}
+		r.activeMs = event.TimeMs
+	}
+	if c := r.courses[event.GetRemoved().GetName()]; c != nil && gone {
+		c.goneMs = event.TimeMs
+		c.holds.replace(event.TimeMs, nil)
+	}
+	if decision != nil {
+		r.observeDecision(decision, event.TimeMs)
+	}
+}
+
+func (r *run) observeDecision(decision *pb.Decision, nowMs int64) {
+	if c := r.courses[decision.GetKeep().GetClaim()]; c != nil {
+		if c.causes = only(decision.Reasons, isCause); c.causes != nil {
+			c.holds.replace(nowMs, decision.Reasons)
+		} else {
+			c.holds.replace(nowMs, nil)
+		}
+	}
+	if c := r.courses[decision.GetWait().GetClaim()]; c != nil {
+		c.holds.replace(nowMs, decision.Reasons)
+	}
+	for _, claim := range decision.GetStartMove().GetClaims() {
+		if c := r.courses[claim]; c != nil {
+			c.causes = only(decision.Reasons, isCause)
+			c.holds.replace(nowMs, only(decision.Reasons, func(reason *pb.Reason) bool { return reason.Code == pb.Reason_CODE_TERMINATES_FIRST }))
+		}
+	}
+	if c := r.courses[decision.GetDeleteClaim().GetClaim()]; c != nil {
+		c.reason = decision.GetDeleteClaim().Reason
+	}
+	for _, ref := range decision.GetEvict().GetPods() {
+		if p := r.state().Pods.Get(ref.Id); p != nil {
+			r.workloads[apiserver.Key{Namespace: ref.Namespace, Name: ref.Name}] = r.fork.Workload(p.Class.Template)
+		}
+	}
+}
+
+func only(reasons []*pb.Reason, wanted func(*pb.Reason) bool) (kept []*pb.Reason) {
+	for _, reason := range reasons {
+		if wanted(reason) {
+			kept = append(kept, reason)
+		}
+	}
+	return kept
+}
+
+// isCause is true of the reasons for which a node has to go, as against those for which it stays.
+func isCause(reason *pb.Reason) bool {
+	switch code := reason.Code; code {
+	case pb.Reason_CODE_INHERITED_DRIFT, pb.Reason_CODE_EXPIRED, pb.Reason_CODE_DAEMON_WAITS, pb.Reason_CODE_PARTNER_WAITS:
+		return true
+	default:
+		return code >= pb.Reason_CODE_POOL_DRIFT && code <= pb.Reason_CODE_TYPE_GONE
+	}
+}
+
+// isDue reports whether a host has to go, whatever that costs.
+func isDue(h *state.Host) bool {
+	return h != nil && (h.MarkedForDeletion() || h.Drifted() || slices.ContainsFunc(h.Memory.Kept, isCause))
+}
+
+func (r *run) quiet() bool {
+	s := r.state()
+	return s != nil && r.nowMs() >= r.activeMs+restMs+s.Settings.RollSoakMs
+}
+
+// goesOn reports whether anything more may happen within the horizon.
+func (r *run) goesOn() bool {
+	return !r.quiet() || slices.ContainsFunc(r.state().Hosts.Values(), func(h *state.Host) bool { return r.waits(h, r.fork.Span.EndMs) })
+}
+
+// waits reports whether time alone will change something for a host, by some moment.
+func (r *run) waits(h *state.Host, byMs int64) bool {
+	return !h.Initialized() && !h.Ready() || slices.ContainsFunc(slices.Concat(h.Memory.Kept, h.Memory.Waiting), func(reason *pb.Reason) bool {
+		if reason.Code == pb.Reason_CODE_POOL_BUDGET {
+			return reason.Limit == 0 && opensAgain(r.state().Pools.Get(h.Pool), reason)
+		}
+		// A consolidation's time is logged again only when it has moved far.
+		return reason.UntilMs <= byMs && (reason.UntilMs > r.nowMs() || reason.Code == pb.Reason_CODE_NOT_PAID_YET)
+	})
+}
+
+// finish ends the simulation. A saving that is not due within the horizon does not keep it from having settled.
+func (r *run) finish() (err error) {
+	if r.end = r.state(); r.quiet() {
+
+		r.settled = !slices.ContainsFunc(r.end.Hosts.Values(), func(h *state.Host) bool { return isDue(h) && r.waits(h, math.MaxInt64) })
+	}
+	for _, c := range r.courses {
+		c.holds.finish(r.nowMs())
+	}
+	r.result, err = r.sim.Finish()
+	return err
+}
