@@ -44,7 +44,7 @@ func clusterFlags(root *cobra.Command) *live.Options {
 type need int
 
 const (
-	// history is what the leaders recorded between --since and --until. A command that needs has no entry for gets it.
+	// history is what the leaders recorded between --since and --until. It is the default.
 	history need = iota
 	oneLog
 	everyLog

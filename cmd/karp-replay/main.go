@@ -27,7 +27,7 @@ func newRoot(name string) *cobra.Command {
 		Short: "Ask a running karp, or replay and explain a log that it recorded",
 		Long: `karp-replay reads a log that karp recorded, and never changes it. LOG is a log folder, one
 segment, a capture or an archive (s3://BUCKET/PREFIX, optionally with ?since=6h&until=1h).
-With no LOG, it reads the log of the karp that runs in your kubeconfig's cluster.
+With no LOG, it reads the karp that runs in your kubeconfig's cluster: up to a day, unless --since says more.
 
 Exit status: 0 done, 1 a check found something, 2 unusable input or usage.`,
 		Example: `  karp-replay why pod web-0 -n shop

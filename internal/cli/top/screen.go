@@ -43,8 +43,11 @@ func keysIn(typed string) (keys []key) {
 	return keys
 }
 
-// sidewaysStep is in columns.
-const sidewaysStep = 20
+const (
+	// sidewaysStep is in columns.
+	sidewaysStep = 20
+	outOfDate    = "OUT OF DATE: "
+)
 
 // screen is a view, and the part of it that the user has moved to.
 type screen struct {
@@ -81,9 +84,10 @@ func (s *screen) layOut(width, height int) []string {
 	head, rows := s.view.lines()
 	notes := phrase.Each(s.view.Notes, func(note string) string { return "Note: " + note })
 	if s.failure != nil {
-		notes = []string{"OUT OF DATE: " + describe.Clean(s.failure.Error())}
+		notes = []string{outOfDate + describe.Clean(s.failure.Error())}
 	}
 	head = slices.Insert(head, 1, notes...)
+	header := len(head) - 1
 
 	s.rowsOnThePage = max(1, height-len(head)-1)
 	s.row = max(0, min(s.row, len(rows)-s.rowsOnThePage))
@@ -93,8 +97,14 @@ func (s *screen) layOut(width, height int) []string {
 		widest = max(widest, len([]rune(line)))
 	}
 	s.column = max(0, min(s.column, widest-width))
+	// What a line is about stays in sight when the rest moves sideways.
+	nameWidth := strings.Index(head[header], "POOL")
 	for i, line := range lines {
-		lines[i] = cut(line, s.column, width)
+		fixed, shift := min(nameWidth, width/2), s.column
+		if i < header {
+			fixed, shift = min(len(outOfDate), width/2), min(shift, max(0, len([]rune(line))-width))
+		}
+		lines[i] = cut(line, 0, fixed) + cut(line, fixed+shift, width-fixed)
 	}
 	foot := fmt.Sprintf("Nodes %d-%d of %d, by %s. Arrows scroll, s sorts, q quits.", min(s.row+1, len(rows)), s.row+len(shown), len(rows), s.order)
 	return append(lines[:min(len(lines), max(height-1, 0))], cut(foot, 0, width))

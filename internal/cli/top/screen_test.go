@@ -39,6 +39,7 @@ func TestKeysMoveThroughTheNodes(t *testing.T) {
 		{strings.Repeat(" ", 99), "node-00  ", "Nodes 47-51 "},
 		{"s", "node-00  ", "Nodes 1-5 of 51, by cpu"},
 		{strings.Repeat("\x1b[C", 99), "to the very end", "Nodes 1-5 "},
+		{"h", "\nnode-00  ", "Nodes 1-5 "},
 	} {
 		for _, k := range keysIn(step.typed) {
 			s.press(k)
@@ -53,7 +54,7 @@ func TestKeysMoveThroughTheNodes(t *testing.T) {
 }
 
 func TestAFailedRefreshKeepsTheNodesAndSaysSo(t *testing.T) {
-	s := &screen{view: fleet(1), order: ByName, failure: errors.New("no replica answers")}
+	s := &screen{view: fleet(1), order: ByName, column: 40, failure: errors.New("no replica answers")}
 	if page := strings.Join(s.layOut(80, 24), "\n"); !strings.Contains(page, "OUT OF DATE: no replica answers") || !strings.Contains(page, "node-00") {
 		t.Error(page)
 	}

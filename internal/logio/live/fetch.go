@@ -77,7 +77,7 @@ func (l *Log) partOf(ctx context.Context, s *source, span capture.Span) *part {
 	switch err := l.download(ctx, s, spanFlags(span), span, l.Progress); {
 	case err == nil:
 		return s.held
-	case !errors.Is(err, errNothingThen):
+	case ctx.Err() == nil && !errors.Is(err, errNothingThen):
 		s.down = err
 		l.noteDown(s)
 	}
