@@ -143,6 +143,7 @@ func TestPreflight(t *testing.T) {
 	missing := b.expect(t, nil,
 		finding("error kubernetes-rights", "create nodeclaims.karpenter.sh", "create pods/eviction", "patch nodes", "update leases.coordination.k8s.io in kube-system"),
 		finding("warning kubernetes-rights", "update nodeclaims.karpenter.sh/finalizers"), finding("warning kubernetes-rights", "create events"),
+		finding("warning kubernetes-rights", "list deployments.apps"),
 		finding("warning kubernetes-rights", "list leases"), finding("warning karpenter", "NodeOverlay"), finding("warning karpenter", "CapacityBuffer"))
 
 	t.Log("with them, a healthy cluster passes and is left as it was")

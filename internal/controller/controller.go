@@ -159,7 +159,7 @@ func (c *controller) openEngine(ctx context.Context) error {
 	}
 	c.watched = core.Kinds()
 	c.runner = actuator.NewRunner(actuator.New(actuator.Config{Cluster: c.writer.Cluster(), Cloud: c.backend.provider, Now: time.Now}))
-	writeEvents := c.eventWriter.EventWriter(ctx)
+	writeEvents := c.eventWriter.EventWriter(ctx, c.logger)
 	c.loop = engine.NewLoop(core, engine.LoopConfig{
 		Now: time.Now, Intents: c.runner.Add,
 		KubeEvents: func(notices []kubeevents.Event) {

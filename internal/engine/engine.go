@@ -81,6 +81,8 @@ type Result struct {
 	KubeEvents []kubeevents.Event
 	// WakeMs is when to step again even without input, which may be at once. Zero means never.
 	WakeMs int64
+	// KubeEventsWakeMs is the same for Kubernetes Events that were put off. No decision depends on that step.
+	KubeEventsWakeMs int64
 }
 
 // Engine owns the state and the log. It is not safe for concurrent use.
@@ -127,7 +129,8 @@ func (e *Engine) Step(nowMs int64, inputs []intake.Input) (Result, error) {
 	if e.failure = e.advance(inputs); e.failure != nil {
 		return Result{}, e.failure
 	}
-	result := Result{Events: e.fresh, KubeEvents: e.kubeEvents.Take(), WakeMs: e.wakeMs()}
+	reviewMs := e.kubeEvents.Review(e.State(), e.nowMs)
+	result := Result{Events: e.fresh, KubeEvents: e.kubeEvents.Take(), WakeMs: e.wakeMs(), KubeEventsWakeMs: reviewMs}
 	e.fresh = nil
 	for _, event := range result.Events {
 		if event.GetDecision() != nil {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/engine/kubeevents"
 	"github.com/karp-sh/karp/internal/logio/capture"
@@ -137,7 +138,7 @@ func (l *Loop) serveBatch(batch request) (wakeMs int64, err error) {
 	}
 	l.synced.Store(l.engine.view().Synced())
 	if batch.then == nil {
-		return result.WakeMs, nil
+		return model.Earliest(result.WakeMs, result.KubeEventsWakeMs), nil
 	}
 	batch.then()
 	// The work may have added events, or made the engine fail.

@@ -76,6 +76,8 @@ rules:
   # Pods are deleted only when a node's terminationGracePeriod runs out.
   - {apiGroups: [""], resources: [pods], verbs: [get, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  # kubectl describe shows an Event on an evicted pod's owner only if it has the owner's UID.
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
   # At start, karp checks that Karpenter holds no lease of this name in another namespace.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "karp.leaseName" . | quote }}], verbs: [list]}
   {{- if .Values.settings.reservationTaint }}

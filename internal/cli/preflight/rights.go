@@ -51,6 +51,9 @@ func (in *inspection) grants() []grant {
 		{verbs: "create patch", resource: "events", without: "karp writes no Events"},
 		{verbs: "get", resource: "services", namespace: metav1.NamespaceSystem, name: "kube-dns", without: "new nodes derive the address of DNS from the service CIDR"},
 	}
+	for _, resource := range []string{"deployments.apps", "replicasets.apps", "statefulsets.apps"} {
+		grants = append(grants, grant{verbs: "list", resource: resource, without: "kubectl describe does not show the Event on an evicted pod's owner"})
+	}
 	for _, id := range in.engine.Kinds() {
 		if kind := projection.KindWithID(id); kind != nil {
 			without := phrase.When(kind.Listing == kinds.Optional, "karp takes it that there are none")

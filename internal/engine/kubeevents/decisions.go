@@ -10,24 +10,19 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// refusedPodsPerClass leaves room for the other classes that a pass refuses.
-const refusedPodsPerClass = 20
-
 // blocked is seldom repeated, since a budget closes and opens again with every eviction.
 var blocked = normal("DisruptionBlocked").every(15 * model.Minute)
 
 func (a author) decision(d *pb.Decision) {
 	switch kind := d.Kind.(type) {
 	case *pb.Decision_CreateClaim:
-		a.nominate("nodeclaim/"+kind.CreateClaim.Claim.GetName(), kind.CreateClaim.Pods)
+		a.nominate(&pb.HostRef{Claim: kind.CreateClaim.Claim.GetName()}, kind.CreateClaim.Pods)
 	case *pb.Decision_Reserve:
-		if host := kind.Reserve.Host; host.GetNode() != "" {
-			a.nominate("node/"+host.Node, kind.Reserve.Pods)
-		} else {
-			a.nominate("nodeclaim/"+host.GetClaim(), kind.Reserve.Pods)
-		}
+		a.nominate(kind.Reserve.Host, kind.Reserve.Pods)
+	case *pb.Decision_Evict:
+		a.evicting(kind.Evict)
 	case *pb.Decision_Refuse:
-		a.refuse(kind.Refuse, d.Reasons)
+		a.refuse(d.Reasons)
 	case *pb.Decision_DeleteClaim:
 		a.post(removalTopic(d), "", a.describeEvent, a.hosts(kind.DeleteClaim.Claim)...)
 	case *pb.Decision_UpdateClaim:
@@ -145,33 +140,15 @@ func (a author) judgeRoll(verdict *pb.JudgeRoll) {
 	}
 }
 
-func (a author) nominate(host string, pods []uint64) {
-	a.post(normal("Nominated"), "", func() string { return "the pod should schedule on " + describe.Clean(host) }, a.unboundPods(pods)...)
-}
-
-func (a author) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
-	class := a.PodClasses.Get(refuse.Template)
-	if class == nil || refuse.Count == 0 {
-		return
-	}
-	for i, reason := range reasons {
-		lastOfPool := i+1 == len(reasons) || reasons[i+1].Pool != reason.Pool
-		if lastOfPool && reason.Code == pb.Reason_CODE_POOL_REQUIREMENT {
+// refuse leaves the pods to a review, which it brings forward.
+func (a author) refuse(reasons []*pb.Reason) {
+	a.board.reviewedMs = min(a.board.reviewedMs, a.event.TimeMs-reviewMs)
+	for _, reason := range model.Decisive(reasons) {
+		if reason.Code == pb.Reason_CODE_POOL_REQUIREMENT {
 			word := func() string { return "no instance type is left: " + describe.Reason(reason) }
 			a.post(warning("NoCompatibleInstanceTypes").every(model.Minute), "", word, a.pool(reason.Pool)...)
 		}
 	}
-	if a.board.full(lane{pb.ObjectKind_OBJECT_KIND_POD, true}) {
-		return
-	}
-	// Room goes to the oldest pods, so the refused ones are the last.
-	waiting := class.WaitingPods()
-	var pods []Object
-	for _, p := range waiting[len(waiting)-min(len(waiting), int(refuse.Count), refusedPodsPerClass):] {
-		pods = append(pods, podObject(p.Ref()))
-	}
-	word := func() string { return "karp can launch no node for the pod: " + describe.Refusal(reasons) }
-	a.post(warning("FailedScheduling").every(5*model.Minute), codes(reasons), word, pods...)
 }
 
 // codes tells one list of reasons from another, whatever their amounts and times.

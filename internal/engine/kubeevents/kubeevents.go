@@ -31,10 +31,12 @@ type Event struct {
 	Reason, Message string
 }
 
-// Object is a pod, a node, a claim, a pool or a node class.
+// Object is a pod, a node, a claim, a pool, a node class or a pod's owner.
 type Object struct {
 	Kind                 pb.ObjectKind
 	Namespace, Name, UID string
+	// OwnerKind is set in place of Kind for a Deployment, ReplicaSet, StatefulSet or Job. Only a Job's UID is known.
+	OwnerKind string
 }
 
 // A topic is an Event's reason, with its type and the time in which it is not repeated.
@@ -68,11 +70,14 @@ type Board struct {
 	quietUntil map[key]int64
 	// sweepAt is the size at which the entries that have run out are next dropped.
 	sweepAt int
+	// evicting holds, for each eviction that has no outcome yet, the owner of each of its pods.
+	evicting map[uint64][]Object
+	waitingPods
 }
 
 // NewBoard returns an empty board.
 func NewBoard() *Board {
-	return &Board{counts: map[lane]int{}, quietUntil: map[key]int64{}}
+	return &Board{counts: map[lane]int{}, quietUntil: map[key]int64{}, evicting: map[uint64][]Object{}, waitingPods: waitingPods{told: map[uint64]told{}}}
 }
 
 // Observe posts what an event gives, from the state before it. Only a leader posts.
@@ -81,7 +86,10 @@ func (b *Board) Observe(before reducer.State, event *pb.Event) {
 	if a.Epoch.GetRole() != pb.Epoch_ROLE_LEADER {
 		return
 	}
+	b.changed = true
 	switch kind := event.Kind.(type) {
+	case *pb.Event_Epoch:
+		clear(b.evicting)
 	case *pb.Event_Decision:
 		a.decision(kind.Decision)
 	case *pb.Event_Pass:
@@ -115,6 +123,12 @@ func (b *Board) Retract(seq uint64) {
 		}
 		return p.seq > seq
 	})
+	maps.DeleteFunc(b.evicting, func(intent uint64, _ []Object) bool { return intent > seq })
+	for id, last := range b.told {
+		if last.seq > seq {
+			b.told[id] = told{} // Whatever it was told before is to be put right.
+		}
+	}
 }
 
 // Take returns the notices posted since it was last called.

@@ -22,10 +22,12 @@ type world struct {
 }
 
 func newWorld(t *testing.T, role pb.Epoch_Role, pods uint64) *world {
-	w := &world{t: t, board: NewBoard(), nowMs: 1}
+	w := &world{t: t, board: NewBoard(), nowMs: model.Minute}
 	w.step = step.New(reducer.New(), nil, func(event *pb.Event) { w.board.Observe(w.step.State(), event) })
 	w.apply(
-		&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Role: role}}},
+		&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Role: role, Kinds: []pb.ObjectKind{pb.ObjectKind_OBJECT_KIND_POD}}}},
+		&pb.Event{Kind: &pb.Event_Settings{Settings: &pb.Settings{}}},
+		&pb.Event{Kind: &pb.Event_Sync{Sync: &pb.Sync{Kind: pb.ObjectKind_OBJECT_KIND_POD}}},
 		&pb.Event{Kind: &pb.Event_Pool{Pool: &pb.Pool{Name: "pool", Uid: "pool-uid"}}},
 		&pb.Event{Kind: &pb.Event_Claim{Claim: &pb.Claim{Name: "c", Pool: "pool", ProviderId: "aws:///a/i-1"}}},
 		&pb.Event{Kind: &pb.Event_Node{Node: &pb.Node{Name: "n", ProviderId: "aws:///a/i-1"}}},
@@ -87,8 +89,8 @@ func TestDecisionsAndOutcomes(t *testing.T) {
 		want     string
 	}{
 		{&pb.Decision{Kind: &pb.Decision_CreateClaim{CreateClaim: &pb.CreateClaim{Claim: &pb.Claim{Name: "new"}, Pods: []uint64{1, 2}}}}, nil, "Nominated:p1 Nominated:p2"},
-		{&pb.Decision{Reasons: because(pb.Reason_CODE_POOL_REQUIREMENT, pb.Reason_CODE_TAINT), Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: 7, Count: 1}}}, nil, "FailedScheduling:p3"},
-		{&pb.Decision{Reasons: because(pb.Reason_CODE_POOL_REQUIREMENT), Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: 7, Count: 1}}}, nil, "NoCompatibleInstanceTypes:pool FailedScheduling:p3"},
+		{&pb.Decision{Reasons: because(pb.Reason_CODE_POOL_REQUIREMENT, pb.Reason_CODE_TAINT), Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: 7, Count: 1}}}, nil, ""},
+		{&pb.Decision{Reasons: because(pb.Reason_CODE_POOL_REQUIREMENT), Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: 7, Count: 1}}}, nil, "NoCompatibleInstanceTypes:pool"},
 		{keep(pb.Reason_CODE_TOO_RECENT, pb.Reason_CODE_ROLLOUT, pb.Reason_CODE_JUST_CONSOLIDATED), nil, ""},
 		{keep(pb.Reason_CODE_NOT_PAID_YET), nil, "Unconsolidatable:c Unconsolidatable:n"},
 		{steer(pb.UpdateNode_PURPOSE_STEER_AWAY), &pb.Outcome{}, ""},

@@ -8,21 +8,7 @@ import (
 // These return the objects that exist, of those that a decision names.
 
 func podObject(pod *pb.PodRef) Object {
-	return Object{pb.ObjectKind_OBJECT_KIND_POD, pod.Namespace, pod.Name, pod.Uid}
-}
-
-// unboundPods leaves out the pods that are to be evicted: not they but their successors will be scheduled.
-func (a author) unboundPods(ids []uint64) []Object {
-	var objects []Object
-	for _, id := range ids {
-		if len(objects) == perKind || a.board.full(lane{kind: pb.ObjectKind_OBJECT_KIND_POD}) {
-			break
-		}
-		if p := a.Pods.Get(id); p != nil && p.Node == "" {
-			objects = append(objects, podObject(p.Ref()))
-		}
-	}
-	return objects
+	return Object{Kind: pb.ObjectKind_OBJECT_KIND_POD, Namespace: pod.Namespace, Name: pod.Name, UID: pod.Uid}
 }
 
 func claimAndNode(h *state.Host) []Object {

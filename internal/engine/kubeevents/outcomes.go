@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/text/describe"
-	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -48,27 +47,6 @@ func (a author) replacing(t topic, lead, claim string) {
 			a.post(t, "", word, a.hosts(claim)...)
 		}
 	}
-}
-
-func (a author) evicted(evict *pb.Evict, outcome *pb.Outcome) {
-	var pods []Object
-	for _, pod := range evict.Pods {
-		if !slices.ContainsFunc(outcome.Refusals, func(refusal *pb.EvictionRefusal) bool { return refusal.Pod == pod.Id }) {
-			pods = append(pods, podObject(pod))
-		}
-	}
-	h := a.HostOfNode(evict.Node)
-	if len(outcome.Refusals) > 0 {
-		a.post(warning("FailedDraining"), "", a.describeEvent, claimAndNode(h)...)
-	}
-	t, message := normal("Evicted"), "evicted from node "+describe.Clean(evict.Node)
-	if evict.ForceGraceMs != nil {
-		t, message = normal("Disrupted"), "deleted with "+describe.Duration(*evict.ForceGraceMs)+" of grace, as "+
-			phrase.Either(h != nil && h.FailedCheck() != nil, "its node's instance fails a status check", "its node's terminationGracePeriod is running out")
-	} else if h != nil && h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
-		message += ", which goes because " + describe.Removal(h.Memory.Removal)
-	}
-	a.post(t, "", func() string { return message }, pods...)
 }
 
 func (a author) interruption(notice *pb.Interruption) {

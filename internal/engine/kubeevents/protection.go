@@ -26,7 +26,7 @@ func (b *Board) VoidProtection(now reducer.State, nowMs int64, pod intake.Observ
 	word := func() string {
 		return "the annotation " + api.AnnotationDoNotDisrupt + ` protects nothing: write "true", or a duration such as 2h`
 	}
-	author{State: s, board: b, event: &pb.Event{Seq: s.Seq, TimeMs: nowMs}}.post(t, "", word, Object{pod.Kind, namespace, name, pod.UID})
+	author{State: s, board: b, event: &pb.Event{Seq: s.Seq, TimeMs: nowMs}}.post(t, "", word, Object{Kind: pod.Kind, Namespace: namespace, Name: name, UID: pod.UID})
 }
 
 // timedProtections tells the pods that keep a node for a time until when, and those that have kept it that their time is up.

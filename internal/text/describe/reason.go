@@ -49,6 +49,23 @@ func Refusal(reasons []*pb.Reason) string {
 	}), ". "), "no reason was recorded")
 }
 
+// TellingFirst orders a refusal's pools by how much each has to say: first those that would take the pods but for a limit
+// or a shortage, and last those that are not meant for them.
+func TellingFirst(reasons []*pb.Reason) []*pb.Reason {
+	rank := map[string]int{}
+	for _, r := range model.Decisive(reasons) {
+		switch r.GetCode() {
+		case pb.Reason_CODE_POOL_LIMIT, pb.Reason_CODE_CLUSTER_LIMIT, pb.Reason_CODE_UNAVAILABLE, pb.Reason_CODE_ZONE_SOLD_OUT,
+			pb.Reason_CODE_GUARD_BARRED_TYPE, pb.Reason_CODE_GUARD_BACK_OFF:
+			rank[r.Pool] = -1
+		case pb.Reason_CODE_TAINT, pb.Reason_CODE_NODE_SELECTOR:
+			rank[r.Pool] = 1
+		default:
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(reasons), func(a, b *pb.Reason) int { return cmp.Compare(rank[a.GetPool()], rank[b.GetPool()]) })
+}
+
 func placementReason(r *pb.Reason) string {
 	subject, detail := r.GetSubject(), r.GetDetail()
 	amount, limit := Quantity(subject, r.GetAmount()), Quantity(subject, r.GetLimit())
