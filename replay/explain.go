@@ -37,8 +37,9 @@ func Diagnose(ctx context.Context, source Source) ([]Finding, error) {
 	return diagnose.Find(ctx, log, source.Progress)
 }
 
-// Explain tells the story of a pod, node, claim, pool or decision up to a time, which is written as
-// for a Filter and is the log's end if it is empty. After damage, it returns both an explanation and an error.
+// Explain tells the story of a pod, node, claim, pool, decision, namespace, deployment, statefulset, job, cronjob, daemonset or
+// replicaset up to a time, which is written as for a Filter and is the log's end if it is empty.
+// After damage, it returns both an explanation and an error.
 func Explain(ctx context.Context, source Source, kind, name, at string) (*Explanation, error) {
 	log, atMs, err := openAt(source, at)
 	if err != nil {

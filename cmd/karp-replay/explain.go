@@ -13,15 +13,20 @@ import (
 
 func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "explain LOG... pod|node|claim|pool|decision NAME",
-		Short: "Tell the story of a pod, node, claim, pool or decision",
+		Use:   "explain LOG... KIND NAME",
+		Short: "Tell the story of a pod, workload, namespace, node, pool or decision",
 		Long: `Explain answers the usual questions about one thing, with the time and sequence number (#) of each
-event: why a pod was pending, why a node was launched, kept or removed, what it waits for, what held
-its drain, what used up a pool's budget, and whether a consolidation saved anything.
+event: why a pod was pending, who evicted a workload's pods and when it had none ready, why a node
+was launched, kept or removed, what it waits for, what held its drain, what used up a pool's budget,
+and whether a consolidation saved anything.
+
+KIND is pod, deployment, statefulset, job, cronjob, daemonset, replicaset, namespace, node, claim,
+pool or decision.
 
 A node also goes by its claim's name or its instance ID, and a decision by its sequence number.`,
 		Example: `  karp-replay explain karp-log node ip-10-0-1-23.ec2.internal
   karp-replay explain karp-log pod default/web-0 --at 03:12
+  karp-replay explain karp-log deployment shop/web
   karp-replay explain karp-log pool general
   karp-replay explain karp-log decision 4711`,
 	}

@@ -60,7 +60,7 @@ func TestWhatIsNotInTheLogIsAnError(t *testing.T) {
 	for _, c := range [][4]string{
 		{"pod", "nobody", "", `no pod "nobody"`}, {"node", r.Launches[0].Node, "+10s", "no node"}, {"pool", "other", "", "no pool"},
 		{"decision", "1", "", "not a decision"}, {"decision", "99999", "", "no decision"}, {"decision", "x", "", "sequence number"},
-		{"deployment", "web", "", "use pod, node"}, {"pool", "main", "2020-01-01", "outside the log"}, {"pool", "main", "soon", "not a time"},
+		{"service", "web", "", "use pod, deployment"}, {"pool", "main", "2020-01-01", "outside the log"}, {"pool", "main", "soon", "not a time"},
 	} {
 		if _, err := replay.Explain(t.Context(), r.source, c[0], c[1], c[2]); err == nil || !strings.Contains(err.Error(), c[3]) {
 			t.Errorf("%v: %v", c, err)

@@ -1,4 +1,4 @@
-// Package explain tells the story of one pod, node, pool or decision in plain sentences.
+// Package explain tells the story of one pod, workload, node, pool or decision in plain sentences.
 //
 // A story can span a whole log, so it is not told from the reducer's state: it is read from the
 // few events that bear on it (see reading). Only what holds at the story's end is taken from the state.
@@ -19,7 +19,7 @@ import (
 
 // Explanation is what a log says of one thing, up to its Time. It is public as replay.Explanation.
 type Explanation struct {
-	// Kind is pod, node, claim, pool or decision. A claim that has had a node is a node.
+	// Kind is pod, node, claim, pool, decision, namespace or a workload's kind in lower case. A claim that has had a node is a node.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// Claim and Node are set for those two kinds, where they are known.
@@ -59,18 +59,9 @@ func (q *inquiry) damaged(err error) error {
 // About explains one thing as of a time. After damage it goes on, and returns the explanation with the error.
 func About(ctx context.Context, log *walk.Log, kind, name string, atMs int64, progress func(done, total int64)) (*Explanation, error) {
 	q := &inquiry{log: log, atMs: atMs, progress: progress}
-	var ask func(context.Context, string) (*Explanation, error)
-	switch strings.ToLower(kind) {
-	case "pod":
-		ask = q.pod
-	case "node", "claim", "nodeclaim":
-		ask = q.host
-	case "pool", "nodepool":
-		ask = q.pool
-	case "decision":
-		ask = q.decision
-	default:
-		return nil, fmt.Errorf("cannot explain a %q: use pod, node, claim, pool or decision", kind)
+	ask := q.asker(kind)
+	if ask == nil {
+		return nil, fmt.Errorf("cannot explain a %q: use pod, deployment, statefulset, job, cronjob, daemonset, replicaset, namespace, node, claim, pool or decision", kind)
 	}
 	if name == "" {
 		return nil, fmt.Errorf("the %s has no name", kind)
@@ -84,6 +75,24 @@ func About(ctx context.Context, log *walk.Log, kind, name string, atMs int64, pr
 	}
 	e.Time = tell.Time(atMs)
 	return e, q.damage
+}
+
+// asker returns nil for a word that is no kind.
+func (q *inquiry) asker(word string) func(context.Context, string) (*Explanation, error) {
+	switch strings.ToLower(word) {
+	case "pod":
+		return q.pod
+	case "node", "claim", "nodeclaim":
+		return q.host
+	case "pool", "nodepool":
+		return q.pool
+	case "decision":
+		return q.decision
+	}
+	if kind := workloadKind(word); kind != "" {
+		return func(ctx context.Context, name string) (*Explanation, error) { return q.workload(ctx, kind, name) }
+	}
+	return nil
 }
 
 // Nodes explains every claim and node of a log in one reading, in order of appearance.

@@ -53,6 +53,7 @@ func (h *hosts) decided(d *pb.Decision) {
 	case *pb.Decision_Keep:
 		on(k.Keep.Claim, func(s *story) { s.keep(h.now, d.Reasons) })
 	case *pb.Decision_Wait:
+		h.drainHeld(k.Wait.Claim, d.Reasons)
 		on(k.Wait.Claim, func(s *story) { s.wait(h.now, d.Reasons) })
 	case *pb.Decision_Warn:
 		on(k.Warn.Claim, func(s *story) { s.addRoutine(h.now, "karp warned%s", because) })

@@ -27,13 +27,14 @@ type hosts struct {
 	moves    map[uint64]*move
 	// calledOff is the move that was called off last, since what it left behind is booked after that.
 	calledOff *move
+	held      map[string]heldDrain
 }
 
 // newHosts follows all hosts if names is nil.
 func newHosts(r *reading, names []string) *hosts {
 	h := &hosts{
 		reading: r, byClaim: map[string]*story{}, byNode: map[string]*story{}, byInstance: map[string]*story{},
-		causes: map[uint64][]*cause{}, launches: map[uint64][]*story{}, moves: map[uint64]*move{},
+		causes: map[uint64][]*cause{}, launches: map[uint64][]*story{}, moves: map[uint64]*move{}, held: map[string]heldDrain{},
 	}
 	if names != nil {
 		h.only = [][]byte{}
@@ -60,12 +61,14 @@ func (h *hosts) wants(raw *walk.Raw) bool {
 		return len(h.launches) > 0
 	case "commit_move", "end_move", "settle_move":
 		return len(h.moves) > 0 || h.calledOff != nil
-	case "start_move", "take_measure":
+	case "start_move", "take_measure", "wait":
 		return true
+	case "removed":
+		return len(h.held) > 0 || h.only == nil || slices.ContainsFunc(h.only, raw.Mentions)
 	case "create_claim":
 		// A move that is planned again can gain a replacement.
 		return len(h.moves) > 0 || h.only == nil || slices.ContainsFunc(h.only, raw.Mentions)
-	case "claim", "node", "removed", "interruption", "launch", "update_claim", "update_node", "delete_claim", "evict", "keep", "wait", "warn", "strike":
+	case "claim", "node", "interruption", "launch", "update_claim", "update_node", "delete_claim", "evict", "keep", "warn", "strike":
 		return h.only == nil || slices.ContainsFunc(h.only, raw.Mentions)
 	default:
 		return false
@@ -86,8 +89,10 @@ func (h *hosts) found(snapshot *pb.Snapshot) {
 	for _, s := range h.stories {
 		s.pods, s.openMoves = 0, 0
 	}
+	clear(h.held)
 	present := map[*story]bool{}
 	for _, host := range snapshot.Hosts {
+		h.drainHeld(host.Claim.GetName(), host.GetMemory().GetWaiting())
 		var s *story
 		if claim := cmp.Or(host.Claim, host.GetMemory().GetPlanned()); claim != nil {
 			s = h.observeClaim(claim, true)
@@ -279,6 +284,9 @@ func (s *story) nodeChanged(now tell.Mark, before *pb.Node) {
 }
 
 func (h *hosts) removed(ref *pb.ObjectRef) {
+	if ref.Kind == pb.ObjectKind_OBJECT_KIND_CLAIM {
+		h.drainHeld(ref.Name, nil)
+	}
 	if s := h.byClaim[ref.Name]; s != nil && ref.Kind == pb.ObjectKind_OBJECT_KIND_CLAIM {
 		if !s.deleted.Set() {
 			s.condemn(h.now, "Something other than karp deleted the claim; the API server's audit log can say who")

@@ -56,7 +56,7 @@ func (q *inquiry) pod(ctx context.Context, name string) (*Explanation, error) {
 		if err := q.restore(ctx); err != nil {
 			return nil, err
 		}
-		e.answer("Why is it pending at "+describe.Time(q.atMs)+"?", l.whyPending(q.log.State())...)
+		e.answer("Why is it pending at "+describe.Time(q.atMs)+"?", whyPending(q.log.State(), p, l.refused.since)...)
 	} else if l.waiting.Set() {
 		e.answer("Why did it wait?", slices.Concat(l.refused.digest(endMs, 0), l.plans)...)
 	}
@@ -250,9 +250,8 @@ func (l *pods) hearOfNode(event *pb.Event) {
 	}
 }
 
-// whyPending takes the state at the end of the reading.
-func (l *pods) whyPending(s *state.State) []tell.Line {
-	p := l.pod
+// whyPending takes the state at the end of the reading, and the event of the refusal if that is known.
+func whyPending(s *state.State, p *pod, refused tell.Mark) []tell.Line {
 	if !p.pending() {
 		return []tell.Line{tell.Say("%s", cmp.Or(phrase.When(p.phase == pb.PodPhase_POD_PHASE_GATED, "A scheduling gate holds it, and karp waits until that is lifted"),
 			phrase.When(p.phase == pb.PodPhase_POD_PHASE_PREEMPTING, "kube-scheduler is making room for it on a node, so it needs no new one"),
@@ -262,7 +261,7 @@ func (l *pods) whyPending(s *state.State) []tell.Line {
 	template := p.class.template.Id
 	refusal, nomination := s.Refusals.Get(template), s.Nomination(template)
 	if refusal != nil {
-		lines = append(lines, l.refused.since.Say("karp has no node for %s like it, since %s", describe.Count(s.Refused(template), "pod"), describe.Time(refusal.SinceMs)))
+		lines = append(lines, refused.Say("karp has no node for %s like it, since %s", describe.Count(s.Refused(template), "pod"), describe.Time(refusal.SinceMs)))
 		lines = append(lines, refusalLines(refusal.Reasons)...)
 	}
 	if nomination.Count > 0 {
@@ -287,7 +286,7 @@ func (l *pods) whyPending(s *state.State) []tell.Line {
 // refusalLines gives each pool's deciding reason first.
 func refusalLines(reasons []*pb.Reason) []tell.Line {
 	var lines []tell.Line
-	for _, last := range model.Decisive(reasons) {
+	for _, last := range describe.TellingFirst(model.Decisive(reasons)) {
 		earlier := slices.DeleteFunc(slices.Clone(reasons), func(r *pb.Reason) bool { return r.Pool != last.Pool || r == last })
 		lines = append(lines, tell.Say("%s%s%s%s", phrase.Either(last.Pool == "", "In any pool: ", "NodePool "+last.Pool+": "), describe.Reason(last),
 			phrase.With(". Before that: ", describe.Reasons(earlier)), phrase.With(". ", tell.Remedy(last))))

@@ -179,7 +179,7 @@ func usesBudget(h *state.Host) bool {
 }
 
 func budgetUse(s *state.State, h *state.Host) tell.Line {
-	name, held := h.Node.Name, phrase.With(", and is held: ", describe.Reasons(h.Memory.Waiting))
+	name, held := h.Node.Name, phrase.With(", and is held: ", describe.Reasons(drainObstacles(s, h)))
 	if move := s.Moves.Get(h.Memory.Move); move != nil {
 		return tell.Mark{Seq: move.Id, TimeMs: move.StartedMs}.Say("Node %s is being removed as %s%s", name, describe.Word(move.Plan.Reason), held)
 	}

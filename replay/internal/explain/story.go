@@ -47,7 +47,7 @@ type story struct {
 	// struck holds the workloads that the guard counted it against.
 	struck []uint64
 
-	launchCause, whyType, removal, drift, savings []tell.Line
+	launchCause, whyType, removal, drift, savings, keptBy []tell.Line
 }
 
 // identity is what stays of a host while names come and go.
@@ -143,6 +143,9 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 	if !s.gone.Set() {
 		h = cmp.Or(now.HostOfClaim(e.Claim), now.HostOfNode(e.Node))
 	}
+	if stuck := stuckDrain(now, h, r.atMs); stuck != "" {
+		e.Summary += " " + tell.Sentence("%s", stuck)
+	}
 	poolChanges := between(r.poolChanges[s.claim.GetPool()], s.born.TimeMs, endMs)
 
 	s.answerLaunch(e)
@@ -152,9 +155,11 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 	}
 	e.answer("What is it waiting for, and until when?", s.waitingLines(now, h, r.atMs)...)
 	e.answer("Why was it not "+phrase.When(len(s.drift) > 0, "replaced or ")+"consolidated?", s.kept.digest(endMs, briefMs)...)
+	usedUp := s.keptBy
 	if h != nil && slices.ContainsFunc(h.Memory.Kept, isBudget) {
-		e.answer("What used up the budget?", budgetLines(now, h.Pool, r.atMs)...)
+		usedUp = slices.Concat(usedUp, budgetLines(now, h.Pool, r.atMs))
 	}
+	e.answer("What used up the budget?", usedUp...)
 	e.answer("Who cordoned or removed it?", s.removal...)
 	held := s.held.digest(endMs, model.Second)
 	if h != nil && h.Deleting() && len(s.held.reasons) == 0 {

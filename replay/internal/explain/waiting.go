@@ -38,7 +38,7 @@ func (s *story) waitingLines(now *state.State, h *state.Host, nowMs int64) []tel
 		return nil
 	}
 	var lines []tell.Line
-	if h.Steered() {
+	if h.Steered() && h.NonDaemonPods() > 0 {
 		since := cmp.Or(s.steering.since, tell.Mark{TimeMs: h.Memory.SteeredMs})
 		lines = append(lines, since.Say("For its pods to leave by themselves. It has had the taint %s for %s, so new pods prefer other nodes%s",
 			model.TaintSurplus, describe.Duration(nowMs-since.TimeMs), phrase.With(": ", describe.Reasons(s.steering.why))))

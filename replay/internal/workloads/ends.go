@@ -5,6 +5,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/tell"
 )
 
 // settleMs is how long after a pod's end its cause may show: pods, nodes and claims come by separate watches, and
@@ -40,8 +41,10 @@ func (l *Ledger) ended(p *pod, was status) {
 	l.unsettled = append(l.unsettled, p)
 }
 
-func (l *Ledger) preempts(p *pod) {
-	l.preemptors = append(l.preemptors, preemptor{p.QualifiedName(), p.Template.Priority, l.now.TimeMs})
+// Preempts notes that kube-scheduler began to make room for a pod whose events the ledger is not given.
+func (l *Ledger) Preempts(at tell.Mark, name string, priority int32) {
+	l.advance(at.Seq, at.TimeMs)
+	l.preemptors = append(l.preemptors, preemptor{name, priority, l.now.TimeMs})
 }
 
 func (l *Ledger) settleEnds(nowMs int64) {

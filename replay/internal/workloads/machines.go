@@ -19,6 +19,7 @@ type node struct {
 	name, instance string
 	claim          *claim
 	pods           int
+	createdMs      int64
 
 	observed, wasReady                          bool
 	deleting, gone, down, interrupted, cordoned bool
@@ -102,7 +103,7 @@ func (m *machines) observeNode(event *pb.Node) {
 		}
 	}
 	ready := model.IsTrue(event.Conditions, model.ConditionReady)
-	n.observed, n.deleting = true, event.DeletedMs != 0
+	n.observed, n.createdMs, n.deleting = true, event.CreatedMs, event.DeletedMs != 0
 	n.cordoned, n.cordonedBy, n.taintedBy, n.expelling = event.Cordoned, event.CordonedBy, event.TaintedBy, nil
 	for _, taint := range event.Taints {
 		if taint.Effect == pb.TaintEffect_TAINT_EFFECT_NO_EXECUTE {

@@ -3,11 +3,18 @@ package workloads
 import (
 	"math"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
 )
 
-const never = math.MaxInt64
+const (
+	never = math.MaxInt64
+	// batchMs is how long karp gathers pending pods at most, by default, with a little to spare.
+	batchMs = 12 * model.Second
+	// startingMs is about how long a node takes from joining until it is open to pods.
+	startingMs = 30 * model.Second
+)
 
 type class struct {
 	template      *pb.PodTemplate
@@ -121,7 +128,7 @@ func (l *Ledger) change(p *pod, to status) {
 			p.class.waiting++
 		}
 		if preempting && was.phase != to.phase {
-			l.preempts(p)
+			l.Preempts(l.now, p.QualifiedName(), p.Template.Priority)
 		}
 	}
 	if !to.live() && p.end == nil {
@@ -137,8 +144,11 @@ func (l *Ledger) endWait(p *pod, open bool) {
 		return
 	}
 	c, wait := p.class, Wait{Span: Span{p.waiting, l.now, open}, Pod: p.Pod, Claim: p.claim}
-	// A refusal is of a number of the class's pods. One that was given room at once, and got a node, was not among them.
-	if served := p.Node != "" && p.claim != "" && p.plannedMs-p.waiting.TimeMs <= batchMs; c.refusedUntil > p.waiting.TimeMs && !served {
+	wait.NewNode = p.node != nil && p.node.createdMs+startingMs > p.waiting.TimeMs
+	// A refusal is of a number of the class's pods. One that was given room at once, and got a node, was not among
+	// them. Nor did a shadow's refusal hold back a pod that got one.
+	served := p.Node != "" && (l.role == pb.Epoch_ROLE_SHADOW || p.claim != "" && p.plannedMs-p.waiting.TimeMs <= batchMs)
+	if c.refusedUntil > p.waiting.TimeMs && !served {
 		wait.Refusal = c.refusal
 	}
 	p.waiting = tell.Mark{}
@@ -149,6 +159,3 @@ func (l *Ledger) endWait(p *pod, open bool) {
 		l.reports.Wait(wait)
 	}
 }
-
-// batchMs is how long karp gathers pending pods at most, by default, with a little to spare.
-const batchMs = 12_000

@@ -47,6 +47,8 @@ type Wait struct {
 	Refusal []*pb.Reason
 	// Claim is the last claim that karp made for it or counted on, if any.
 	Claim string
+	// NewNode is set if the node that it got was still starting when the wait began.
+	NewNode bool
 }
 
 // Cause says who or what ended a pod.
