@@ -123,12 +123,8 @@ func (r *request) fetchFromCluster(ctx context.Context, dir string) error {
 
 // fetchNeed also rewrites the command's times, which it would otherwise count from the end of the copy.
 func (r *request) fetchNeed(ctx context.Context, log *live.Log) (live.Copy, error) {
-	_, lastHour, err := log.Resolve(live.Range{Until: log.Now()}, time.Hour)
-	if err != nil {
-		return live.Copy{}, err
-	}
 	if r.need == lately {
-		return log.Fetch(ctx, capture.Span{FromMs: lastHour.FromMs}, live.Leaders)
+		return log.Fetch(ctx, capture.Span{FromMs: log.NowMs() - time.Hour.Milliseconds()}, live.Leaders)
 	}
 	since, end := r.cmd.Flags().Lookup("since"), endFlag(r.cmd.Flags())
 	asked, reach := live.Range{Until: end.Value.String()}, usualReach
@@ -143,8 +139,8 @@ func (r *request) fetchNeed(ctx context.Context, log *live.Log) (live.Copy, erro
 		asked.Until, reach = cmp.Or(asked.Until, log.Now()), r.subject.Reach()
 	}
 	exact, span, err := log.Resolve(asked, reach)
-	if askedMs := max(span.FromMs, span.ToMs); askedMs > lastHour.ToMs {
-		note(r.cmd, fmt.Sprintf("%s has not come yet: the log ends now, at %s", describe.Time(askedMs), describe.Time(lastHour.ToMs)))
+	if askedMs := max(span.FromMs, span.ToMs); askedMs > log.NowMs() {
+		note(r.cmd, fmt.Sprintf("%s has not come yet: the log ends now, at %s", describe.Time(askedMs), describe.Time(log.NowMs())))
 	}
 	if err == nil && exact.Since != "" {
 		err = since.Value.Set(exact.Since)

@@ -69,12 +69,12 @@ func isASourceForEveryCommand(t *testing.T, r recording) {
 	c, scratch, copies := r.serve(t), t.TempDir(), t.TempDir()
 	t.Setenv("TMPDIR", copies)
 	rest := map[string]string{
-		"why": "pool general", "explain": "pool/general", "state": "--at -1m", "top": "--at -1m",
+		"why": "pool general", "explain": "pool/general", "state": "--at -1m", "top": "--at -1m", "preview": "--new-image default",
 		"report": "--out " + filepath.Join(scratch, "page.html"), "redact": "--out " + filepath.Join(scratch, "public.karp"),
 	}
 	for _, command := range commands() {
 		line := command.Name() + " " + rest[command.Name()]
-		if needs[command.Name()] != moment {
+		if need := needs[command.Name()]; need != moment && need != lately {
 			line += " --since 20m"
 		}
 		if c.says(line, 0); c.leader.Segments.Load() == 0 {
@@ -102,6 +102,7 @@ func sendsOnlyWhatIsNeeded(t *testing.T, r recording) {
 		{"why pod " + r.pods["web"], 1 + 26, 1 + 17, true},
 		{"state --at " + r.at(25*time.Hour+30*time.Minute), 2, 1, false},
 		{"events --since " + r.at(26*time.Hour+30*time.Minute) + " --until " + r.at(27*time.Hour+30*time.Minute), 1 + 2, 1, false},
+		{"preview --new-image default", 1 + 2, 1, false},
 		{"summary", 1 + 26, 1 + 17, true},
 	} {
 		_, stderr := c.says(want.line, 0)

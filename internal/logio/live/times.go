@@ -20,7 +20,10 @@ func present(lastEventMs, clockMs int64) int64 {
 	return clockMs
 }
 
-// Now is the moment of the last Refresh, as a Range takes it.
+// NowMs is the moment of the last Refresh.
+func (l *Log) NowMs() int64 { return l.nowMs }
+
+// Now is the same as a Range takes it.
 func (l *Log) Now() string { return exactly(l.nowMs) }
 
 // Range is two times as karp-replay takes them. Either may be empty.
