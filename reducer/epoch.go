@@ -14,6 +14,7 @@ func (r reduction) beginEpoch(epoch *pb.Epoch) {
 	r.Epoch, r.Quarantined = epoch, nil
 	r.Memory.Synced, r.Memory.CloudFailures, r.Memory.LogDown, r.Memory.ClaimsListed = nil, nil, false, false
 	r.dropUnwatched()
+	r.forgetProposals()
 	for seq := range r.Intents.All() {
 		r.Intents.Delete(seq)
 	}

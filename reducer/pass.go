@@ -26,6 +26,7 @@ func (r reduction) beginPass(pass *pb.Pass) error {
 	switch pass.Stage {
 	case pb.Pass_STAGE_PROVISION:
 		m.BatchOpenedMs = 0
+		r.forgetServedPods()
 		if pass.Decisions > 0 {
 			r.wakeHomeless()
 		}
@@ -38,6 +39,7 @@ func (r reduction) beginPass(pass *pb.Pass) error {
 		}
 	case pb.Pass_STAGE_DISRUPTION:
 		r.sampleDemand()
+		r.noteRemovable(pass)
 		if pass.Steered {
 			m.SteeredMs = r.NowMs
 		}

@@ -69,7 +69,9 @@ func (r reduction) apply(event *pb.Event) error {
 		r.reconsiderAll()
 	case *pb.Event_Quarantine:
 		r.quarantine(kind.Quarantine)
-	case *pb.Event_Proposal, *pb.Event_Checkpoint, *pb.Event_SchedulerMessage, *pb.Event_KarpenterEvent:
+	case *pb.Event_Proposal:
+		r.noteProposal(kind.Proposal)
+	case *pb.Event_Checkpoint, *pb.Event_SchedulerMessage, *pb.Event_KarpenterEvent:
 	case nil:
 		return errors.New("its kind is not known to this build")
 	default:

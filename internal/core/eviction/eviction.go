@@ -114,8 +114,10 @@ func (b *Blockers) forcedOff(class *state.PodClass) bool {
 
 // Drained reports whether a drain removes the pod at all. One that tolerates the disruption taint
 // would only come back, and a mirror pod is its kubelet's.
-func Drained(p *state.Pod) bool {
-	t := p.Class.Template
+func Drained(p *state.Pod) bool { return Drains(p.Class.Template) }
+
+// Drains reports whether a drain takes such pods, karp's or Karpenter's.
+func Drains(t *pb.PodTemplate) bool {
 	return t.GetOwner().GetKind() != model.KindNode && !model.Tolerates(t.Tolerations, model.DisruptedTaint())
 }
 

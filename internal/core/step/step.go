@@ -130,7 +130,7 @@ func Decide(on reducer.State, decider Decider, nowMs int64) []*pb.Event {
 	return events
 }
 
-// isNote is true of decisions that only record reasons. A shadow keeps them, so as not to repeat them.
+// isNote is true of decisions that only record reasons, or correct karp's own books. A shadow keeps them, so as not to repeat them.
 func isNote(d *pb.Decision) bool {
-	return d.GetRefuse() != nil || d.GetKeep() != nil || d.GetWarn() != nil
+	return d.GetRefuse() != nil || d.GetKeep() != nil || d.GetWarn() != nil || d.GetRelease() != nil
 }

@@ -28,6 +28,9 @@ const (
 // shrinkSingles tries to delete or replace each node alone. Once it has a move it tries a few more
 // nodes, and makes the move that saves most for its disruption; the sweep then goes on from the first.
 func (r *review) shrinkSingles() bool {
+	if r.shadow() {
+		return r.proposeSingles()
+	}
 	var best *move
 	var resume uint64
 	left := lookAhead
@@ -38,17 +41,14 @@ func (r *review) shrinkSingles() bool {
 		} else if left--; m != nil && moreWorthwhile(max(0, r.saving(m)), m.hosts, max(0, r.saving(best)), best.hosts) {
 			best = m
 		}
-		if best != nil && (left == 0 || r.shadow()) {
+		if best != nil && left == 0 {
 			r.moved = true
 		}
 	})
 	if best == nil {
 		return done
 	}
-	// A proposal leaves the state as it is, so going back would find the same move for ever.
-	if !r.shadow() {
-		r.sweep.After = resume
-	}
+	r.sweep.After = resume
 	r.start(best, nil)
 	return false
 }
@@ -71,7 +71,7 @@ func (r *review) shrink(h *state.Host) *move {
 		}
 	}
 	r.recheck(reasons)
-	if outdated, _ := r.outdated(h); outdated == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+	if outdated, _ := r.outdated(h); outdated == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED || wouldConsolidate(h) {
 		r.keep(h, reasons)
 	}
 	return nil
@@ -92,7 +92,7 @@ func (r *review) mergeGroups() bool {
 			return false
 		}
 		var best *move
-		for hosts := groups[r.sweep.After]; len(hosts) >= 2; hosts = hosts[:len(hosts)/2] {
+		for hosts := r.unproposed(groups[r.sweep.After]); len(hosts) >= 2; hosts = hosts[:len(hosts)/2] {
 			m := r.merge(hosts)
 			// The smaller move is better if it saves nearly as much: it evicts fewer pods.
 			if m != nil && (best == nil || 4*r.saving(m) >= 3*r.saving(best)) {

@@ -42,6 +42,8 @@ type review struct {
 	recheckMs int64
 	// explained holds the hosts whose stay this pass has given reasons for.
 	explained map[*state.Host]bool
+	// removable holds the hosts that a shadow's sweep would remove, as far as it has come.
+	removable map[*state.Host]bool
 	// These are built on first use.
 	rollouts     map[string]int64
 	awaited      map[*state.Host]*awaiting
@@ -67,15 +69,15 @@ func Decide(ps *pass.Pass) {
 	nextMs := nextSweepMs(last, ps.S.Memory.SweepStale)
 	starting := !underWay && nextMs != 0 && nextMs <= ps.NowMs
 
-	// A proposal changes nothing, so in shadow mode it is made once a sweep and not at every pass.
-	if !r.shadow() || starting {
-		r.removeEmpty()
+	if r.shadow() {
+		r.recallRemovable(starting)
 	}
+	r.removeEmpty()
 	if !r.shadow() && !r.moved {
 		r.tend()
 	}
 	switch {
-	case r.moved && !r.shadow():
+	case r.moved:
 		ps.Again(ps.NowMs + sliceGapMs)
 	case underWay:
 		r.slice(&pb.Sweep{Phase: last.Phase, After: last.After, Work: last.Work, Moved: last.Moved, RecheckMs: last.RecheckMs}, ps.S.Memory.SweepStale)
@@ -84,9 +86,10 @@ func Decide(ps *pass.Pass) {
 	default:
 		ps.Again(nextMs)
 	}
+	if r.shadow() {
+		r.endQuietSpells()
+	}
 }
-
-func (r *review) shadow() bool { return r.S.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW }
 
 // patient reports whether every pool waits for its moves to pay, so that little is lost by finding one late.
 func (r *review) patient() bool {
@@ -114,7 +117,7 @@ func (r *review) slice(sweep *pb.Sweep, stale bool) {
 		sweep.Phase, sweep.After = sweep.Phase+1, 0
 	}
 	sweep.Work, sweep.RecheckMs = sweep.Work+r.work, model.Earliest(sweep.RecheckMs, r.recheckMs)
-	sweep.Moved = sweep.Moved || (r.moved && !r.shadow())
+	sweep.Moved = sweep.Moved || r.moved
 	if sweep.Phase > pb.Sweep_PHASE_UNSPECIFIED && int(sweep.Phase) < len(phases) {
 		r.Again(r.NowMs + sliceGapMs)
 		return
@@ -135,7 +138,7 @@ func (r *review) spent() bool { return r.moved || r.work >= sliceWork }
 // eachHost visits the sweep's remaining hosts, and reports whether it got to the end.
 func (r *review) eachHost(visit func(*state.Host)) bool {
 	for order, h := range r.S.Hosts.All() {
-		if order <= r.sweep.After || !candidate(h) {
+		if order <= r.sweep.After || !candidate(h) || r.removable[h] {
 			continue
 		}
 		if r.spent() {
@@ -155,7 +158,7 @@ func candidate(h *state.Host) bool {
 func (r *review) removeEmpty() {
 	const why = pb.RemovalReason_REMOVAL_REASON_EMPTY
 	for _, h := range r.S.Hosts.All() {
-		if !candidate(h) || !empty(h) {
+		if !candidate(h) || !empty(h) || r.removable[h] {
 			continue
 		}
 		reasons := r.obstacles(h, why)
@@ -165,7 +168,7 @@ func (r *review) removeEmpty() {
 			continue
 		}
 		r.Again(r.soonest(reasons))
-		if why, _ := r.outdated(h); why == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+		if why, _ := r.outdated(h); why == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED || wouldConsolidate(h) {
 			r.keep(h, reasons)
 		}
 	}

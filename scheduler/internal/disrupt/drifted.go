@@ -51,7 +51,9 @@ func (r *review) replaceDrifted() bool {
 		}
 		if m == nil {
 			r.recheck(reasons)
-			r.keep(h, append(causes, reasons...))
+			if !wouldConsolidate(h) {
+				r.keep(h, append(causes, reasons...))
+			}
 			return
 		}
 		if m.plan != nil {

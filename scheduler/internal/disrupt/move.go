@@ -92,7 +92,11 @@ func (r *review) priceOf(hosts []*state.Host) int64 {
 
 // start records a move, its replacements and the room that it counts on elsewhere.
 func (r *review) start(m *move, reasons []*pb.Reason) {
-	r.moved = true
+	if r.shadow() && !r.propose(m) {
+		return
+	}
+	// A proposal leaves the cluster and its budgets as they are, so the slice goes on.
+	r.moved = !r.shadow()
 	owner := state.RoomOwner{Move: r.NextSeq()}
 	start := &pb.StartMove{Reason: m.why, RemovedMicros: r.priceOf(m.hosts), Pods: place.Counts(state.Pending, m.pods), TerminatesFirst: m.terminatesFirst}
 	if m.wish != nil {
@@ -101,7 +105,9 @@ func (r *review) start(m *move, reasons []*pb.Reason) {
 	r.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_StartMove{StartMove: start}})
 	pods := place.PodQueues{}
 	for _, h := range m.hosts {
-		r.ledger.Spend(h)
+		if r.moved {
+			r.ledger.Spend(h)
+		}
 		start.Claims = append(start.Claims, h.Claim.Name)
 		for _, p := range slices.DeleteFunc(slices.Clone(h.Pods()), func(p *state.Pod) bool { return !p.Movable() }) {
 			pods[p.Class] = append(pods[p.Class], p)

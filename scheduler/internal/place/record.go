@@ -1,6 +1,8 @@
 package place
 
 import (
+	"slices"
+
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -23,17 +25,30 @@ func (q PodQueues) take(demands []Demand) []uint64 {
 
 // Record makes the plan's decisions: room nominated on hosts, and a named claim for each new node.
 func (p *Plan) Record(owner state.RoomOwner, nodes []NewNode, pods PodQueues) {
+	// Nothing is held for a move that is only proposed, and the proposal names its pods.
+	onPaper := owner != state.Pending && p.S.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW
 	for h, s := range p.slots.All() {
-		if demands := s.demands(); len(demands) > 0 {
-			p.Add(&pb.Decision{Kind: &pb.Decision_Reserve{Reserve: &pb.Reserve{Host: h.Ref(), Counts: Counts(owner, demands), Pods: pods.take(demands)}}})
+		demands := s.demands()
+		if ids := pods.take(demands); len(demands) > 0 && !onPaper && !repeats(owner, ids, p.S.Memory.ProposedRoom) {
+			p.Add(&pb.Decision{Kind: &pb.Decision_Reserve{Reserve: &pb.Reserve{Host: h.Ref(), Counts: Counts(owner, demands), Pods: ids}}})
 		}
 	}
 	for _, node := range nodes {
+		if node.Create.Pods = pods.take(node.Pods); repeats(owner, node.Create.Pods, p.S.Memory.ProposedClaim) {
+			continue
+		}
 		node.Create.Claim.Name = p.ClaimName(node.Create.Claim.Pool, p.NextSeq())
 		node.Create.Move, node.Create.Claim.Reserved = owner.Move, Counts(owner, node.Pods)
-		node.Create.Pods = pods.take(node.Pods)
 		p.Add(&pb.Decision{Reasons: node.Reasons, Kind: &pb.Decision_CreateClaim{CreateClaim: node.Create}})
 	}
+}
+
+// repeats reports whether a shadow has proposed the like for each of some pending pods.
+func repeats(owner state.RoomOwner, pods, proposed []uint64) bool {
+	return owner == state.Pending && len(pods) > 0 && !slices.ContainsFunc(pods, func(id uint64) bool {
+		_, found := slices.BinarySearch(proposed, id)
+		return !found
+	})
 }
 
 // PodsOf picks as many of a host's pods as some demands count.
