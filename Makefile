@@ -222,12 +222,12 @@ bench-live: build bin/bench/karpenter ## Compare karp with a running Karpenter u
 		-live.provider $(KARPENTER_PROVIDER)
 
 # As in: make parity PARITY_TESTS=Launches PARITY_ROWS=bottlerocket PARITY_LAUNCH=karp. docs/parity.md explains each.
-PARITY_TESTS  ?= Launches|Handover
+PARITY_TESTS  ?= Launches|Handover|Shadow
 PARITY_ROWS   ?=
 PARITY_LAUNCH ?= karpenter karp
 
 .PHONY: parity
-parity: bin/bench/karpenter ## Compare karp's launches with a running Karpenter's, and hand a cluster over and back
+parity: bin/bench/karpenter ## Compare karp's launches with a running Karpenter's, hand a cluster over and back, and shadow it
 	$(E2E_ENV) go test -tags e2e,parity -count 1 -timeout 1h -v -run '^Test($(PARITY_TESTS))' $(TESTFLAGS) ./e2e/parity \
 		-parity.rows '$(PARITY_ROWS)' -parity.launch '$(PARITY_LAUNCH)' -parity.out '$(CURDIR)/bin/parity' \
 		-parity.karpenter '$(CURDIR)/$<' -parity.provider $(KARPENTER_PROVIDER)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -50,6 +51,14 @@ func TestShadowModeProposesAndWritesNothing(t *testing.T) {
 	c.Eventually("the other autoscaler's node is ready", fleetOf(c, 1))
 	c.Eventually("the shadow has recorded it", exports(shadow, "karp_cost_dollars_per_hour", "0.384"))
 	c.Must(leads(c, other)())
+	// karp gives its Events the source and the reasons that Karpenter does.
+	c.Eventually("the shadow has its Events", func() error {
+		story := c.Run("karp-replay", "explain", captureOf(t, c, shadow), "claim", c.Claims()[0].Name)
+		if !strings.Contains(story.Stdout, "Karpenter nominated it for default/web-") {
+			return fmt.Errorf("explain gives %+v", story)
+		}
+		return nil
+	})
 
 	shadow.Stop()
 	proposals := c.Run("karp-replay", "events", shadow.LogDir, "--kind", "proposal")

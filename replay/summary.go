@@ -33,8 +33,12 @@ type Summary struct {
 	LaunchesByType   map[string]int `json:"launchesByType"`
 	Removals         int            `json:"removals"`
 	RemovalsByReason map[string]int `json:"removalsByReason"`
-	Evictions        int            `json:"evictions"`
-	PeakNodes        int            `json:"peakNodes"`
+	// Evictions includes EvictionsByKarpenter: in a shadow's log, the pods that were deleted from a node that was being removed.
+	Evictions            int `json:"evictions"`
+	EvictionsByKarpenter int `json:"evictionsByKarpenter"`
+	// PodsDisplaced counts the pods other than daemons that lost their node to a removal, whoever evicted them, or nobody.
+	PodsDisplaced int `json:"podsDisplaced"`
+	PeakNodes     int `json:"peakNodes"`
 	// Cost is in dollars at the catalog's prices, and leaves out the gaps.
 	Cost float64 `json:"cost"`
 
@@ -184,6 +188,8 @@ func (s *summarizer) before(event *pb.Event) error {
 
 func (s *summarizer) finish() {
 	m := s.meter
+	m.Close()
+	s.EvictionsByKarpenter, s.PodsDisplaced = m.ByKarpenter, m.Displaced
 	s.Start, s.End = tell.Time(s.startMs), tell.Time(s.nowMs)
 	s.Launches, s.LaunchesByType, s.Removals, s.RemovalsByReason = meter.Total(m.Launches), m.Launches, meter.Total(m.Removals), m.Removals
 	s.Evictions, s.PeakNodes, s.Nodes, s.PendingPods = m.Evictions, m.PeakNodes, m.Nodes(), meter.Pending(s.log.State())

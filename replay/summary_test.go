@@ -26,7 +26,7 @@ func TestSummary(t *testing.T) {
 		Start: tell.Time(startMs), End: tell.Time(startMs + 2*model.Hour), Segments: 3, Events: 41, Decisions: 2, Gaps: []Gap{},
 		Epochs:   []Epoch{{Seq: 1, Start: tell.Time(startMs), Role: "leader", Replica: "karp-0"}},
 		Launches: 1, LaunchesByType: map[string]int{"m5.large": 1}, Removals: 1, RemovalsByReason: map[string]int{"expired": 1},
-		Evictions: 1, PeakNodes: 2, Cost: 1 + 2 + 0.5 + 1, Nodes: 1, PendingPods: 1, PricePerHour: 2,
+		Evictions: 1, PodsDisplaced: 1, PeakNodes: 2, Cost: 1 + 2 + 0.5 + 1, Nodes: 1, PendingPods: 1, PricePerHour: 2,
 	}
 	if diff := cmp.Diff(want, summarize(t, twoHours(t)), cmpopts.IgnoreFields(Epoch{}, "ID", "Versions")); diff != "" {
 		t.Error(diff)

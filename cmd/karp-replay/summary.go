@@ -21,8 +21,9 @@ func newSummaryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "summary LOG...",
 		Short: "Say what a log covers and what happened in it",
-		Long: `Summary gives a log's span, epochs, versions and gaps, and counts launches, removals, evictions and
-cost. Several replicas' logs are read as one history that follows the leader.`,
+		Long: `Summary gives a log's span, epochs, versions and gaps, and counts launches, removals, evictions, cost
+and the pods that lost their node. In a shadow's log these are Karpenter's doing.
+Several replicas' logs are read as one history that follows the leader.`,
 		Example: "  karp-replay summary karp-log\n  karp-replay summary karp-0.karp karp-1.karp -o json",
 		Args:    cobra.MinimumNArgs(1),
 	}
@@ -57,7 +58,8 @@ func writeTotals(out io.Writer, s *replay.Summary) error {
 	}
 	table.Row("Launches", tally(s.Launches, s.LaunchesByType))
 	table.Row("Removals", tally(s.Removals, s.RemovalsByReason))
-	table.Row("Evictions", strconv.Itoa(s.Evictions))
+	table.Row("Evictions", strconv.Itoa(s.Evictions)+phrase.When(s.EvictionsByKarpenter > 0, fmt.Sprintf(" (%d by Karpenter)", s.EvictionsByKarpenter)))
+	table.Row("Displaced", describe.Count(s.PodsDisplaced, "pod"))
 	table.Row("Cost", fmt.Sprintf("%s, with at most %s at once", describe.Dollars(units.Micros(s.Cost)), describe.Count(s.PeakNodes, "node")))
 	table.Row("At the end", fmt.Sprintf("%s at %s, %s", describe.Count(s.Nodes, "node"), hourly(s.PricePerHour), describe.Count(s.PendingPods, "pending pod")))
 	return table.Flush()

@@ -182,6 +182,7 @@ func measure(ctx context.Context, log *walk.Log, span walk.Span) (Figures, error
 		AfterRestore: func(walk.Restore) error { m.Restored(log.State()); return nil },
 	})
 	err = cmp.Or(err, advance(span.EndMs))
+	m.Close()
 	return Figures{
 		Launches: meter.Total(m.Launches), LaunchesByType: m.Launches, Evictions: m.Evictions, FailedPods: failed, WaitSeconds: m.WaitMs / model.Second,
 		Cost: m.Cost(), Nodes: m.Nodes(), PendingPods: meter.Pending(log.State()),

@@ -47,7 +47,6 @@ func simulate(t testing.TB, s *scenario.Scenario, guard bool) run {
 // decisions only the refusals, which a shadow makes too.
 func (r run) watched() run {
 	r.t.Helper()
-	dir := r.t.TempDir()
 	reader := must(journal.OpenReader(r.source.Paths[0]))(r.t)
 	defer reader.Close()
 	var events []*pb.Event
@@ -65,6 +64,13 @@ func (r run) watched() run {
 		event.Seq = uint64(len(events) + 1)
 		events = append(events, event)
 	}
+	return r.holding(events)
+}
+
+// holding gives the run another log.
+func (r run) holding(events []*pb.Event) run {
+	r.t.Helper()
+	dir := r.t.TempDir()
 	writer := must(journal.OpenWriter(dir, eventlog.Options{NoSync: true}, nil))(r.t)
 	must(0, errors.Join(writer.StartSegment(&pb.Snapshot{}), writer.Append(events), writer.Close()))(r.t)
 	return run{r.Result, r.t, replay.Source{Paths: []string{dir}}}

@@ -257,8 +257,9 @@ func (s *story) updated(now tell.Mark, update *pb.UpdateClaim) {
 }
 
 func (s *story) keep(now tell.Mark, reasons []*pb.Reason) {
+	text := phrase.Either(s.watched, "karp would have kept it: ", "karp kept it: ") + describe.Reasons(reasons)
 	if !s.deleted.Set() {
-		s.kept.begin(&s.timeline, now, reasons, phrase.Either(s.watched, "karp would have kept it: ", "karp kept it: ")+describe.Reasons(reasons), briefMs)
+		s.kept.begin(&s.timeline, now, reasons, phrase.Either(model.RemovalProposed(reasons), "karp would have removed it", text), briefMs)
 	}
 }
 

@@ -68,7 +68,7 @@ func (h *hosts) wants(raw *walk.Raw) bool {
 	case "create_claim":
 		// A move that is planned again can gain a replacement.
 		return len(h.moves) > 0 || h.only == nil || slices.ContainsFunc(h.only, raw.Mentions)
-	case "claim", "node", "interruption", "launch", "update_claim", "update_node", "delete_claim", "evict", "keep", "warn", "strike":
+	case "claim", "node", "interruption", "launch", "update_claim", "update_node", "delete_claim", "evict", "keep", "warn", "strike", "karpenter_event", "proposal":
 		return h.only == nil || slices.ContainsFunc(h.only, raw.Mentions)
 	default:
 		return false
@@ -140,6 +140,10 @@ func (h *hosts) hear(event *pb.Event) {
 		h.launchAnswered(k.Outcome)
 	case *pb.Event_Decision:
 		h.decided(k.Decision)
+	case *pb.Event_Proposal:
+		h.proposed(k.Proposal.GetStartMove())
+	case *pb.Event_KarpenterEvent:
+		h.karpenterSaid(k.KarpenterEvent)
 	}
 }
 
@@ -363,5 +367,5 @@ func (h *hosts) pendingLines() []tell.Line {
 		}
 	}
 	slices.Sort(waiting)
-	return []tell.Line{h.now.Say("karp did not make this claim, so its cause is not recorded. Pending at that moment: %s", cmp.Or(describe.List(waiting), "no pod"))}
+	return []tell.Line{h.now.Say("karp did not make this claim. Pending at that moment: %s", cmp.Or(describe.List(waiting), "no pod"))}
 }

@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"cmp"
 	"maps"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/workloads"
 )
 
 // A late listing can show an instance again after it was removed, so removals are remembered this long.
@@ -22,6 +24,8 @@ type fleet struct {
 	removedMs map[string]int64
 	// known is false until the cluster has been listed: what is found before then was not launched in this log.
 	known bool
+	// ledger knows another autoscaler's reasons.
+	ledger *workloads.Ledger
 
 	Launches, Removals map[string]int // By instance type, and by reason.
 	PeakNodes          int
@@ -37,10 +41,10 @@ type machine struct {
 	priceMicros int64
 }
 
-func newFleet() fleet {
+func newFleet(ledger *workloads.Ledger) fleet {
 	return fleet{
 		running: map[string]machine{}, removedMs: map[string]int64{}, Launches: map[string]int{}, Removals: map[string]int{},
-		Priced: func(string, *pb.Offering, int64) {},
+		Priced: func(string, *pb.Offering, int64) {}, ledger: ledger,
 	}
 }
 
@@ -73,8 +77,10 @@ func (f *fleet) remove(s *state.State, providerID string, host *state.Host) {
 	f.PriceMicros -= m.priceMicros
 	f.Priced(providerID, nil, 0)
 	reason := reasonNotRecorded
-	if host != nil && host.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
-		reason = strings.ReplaceAll(describe.Word(host.Memory.Removal), " ", "-")
+	if host != nil {
+		if why := cmp.Or(host.Memory.Removal, f.ledger.RemovalOf(host.Claim.GetName())); why != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
+			reason = strings.ReplaceAll(describe.Word(why), " ", "-")
+		}
 	}
 	f.Removals[reason]++
 }

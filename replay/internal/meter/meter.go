@@ -5,21 +5,51 @@ package meter
 import (
 	"math"
 
+	"github.com/karp-sh/karp/internal/core/eviction"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/reducer"
+	"github.com/karp-sh/karp/replay/internal/workloads"
 )
 
 // Meter follows a walk. Its figures count from the walk's start.
 type Meter struct {
 	fleet
+	// Evictions counts karp's own as they are answered, and another autoscaler's two seconds after the pod's end.
 	Evictions int
+	// ByKarpenter is the part of them that a shadow saw.
+	ByKarpenter int
+	// Displaced counts, as late, the pods other than daemons that lost their node to a removal, evicted or not.
+	Displaced int
 	// WaitMs adds up the time for which pods were unschedulable.
 	WaitMs int64
+
+	// seq and epoch are those of the last state, and tell whether a snapshot follows from it.
+	seq, epoch uint64
 }
 
 // New returns a meter at zero.
-func New() *Meter { return &Meter{fleet: newFleet()} }
+func New() *Meter {
+	m := &Meter{}
+	m.fleet = newFleet(workloads.New(workloads.Reports{End: m.ended}))
+	return m
+}
+
+func (m *Meter) ended(end workloads.End) {
+	if end.Displaced() {
+		m.Displaced++
+	}
+	if end.Cause == workloads.Lost && end.Removal.Loss == workloads.Removed && eviction.Drains(end.Pod.Template) {
+		m.Evictions++
+		if end.Removal.By == workloads.Karpenter {
+			m.ByKarpenter++
+		}
+	}
+}
+
+// Close counts the pods that ended in the walk's last seconds.
+func (m *Meter) Close() { m.ledger.Close() }
 
 // Elapse lets time pass on a state.
 func (m *Meter) Elapse(s *state.State, ms int64) {
@@ -39,10 +69,20 @@ func (m *Meter) Before(s *state.State, event *pb.Event) {
 }
 
 // After takes an event and the state that it leaves.
-func (m *Meter) After(s *state.State, event *pb.Event) { m.after(s, event) }
+func (m *Meter) After(s *state.State, event *pb.Event) {
+	m.after(s, event)
+	m.ledger.Observe(event)
+	m.seq, m.epoch = s.Seq, s.Epoch.GetId()
+}
 
 // Restored takes the state of a snapshot.
-func (m *Meter) Restored(s *state.State) { m.restored(s) }
+func (m *Meter) Restored(s *state.State) {
+	if m.seq != s.Seq || m.epoch != s.Epoch.GetId() {
+		m.ledger.Found(reducer.Snapshot(state.Seal(s)), "")
+	}
+	m.seq, m.epoch = s.Seq, s.Epoch.GetId()
+	m.restored(s)
+}
 
 // Nodes counts the machines that are paid for now.
 func (m *Meter) Nodes() int { return len(m.running) }

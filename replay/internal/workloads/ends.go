@@ -98,7 +98,7 @@ func (l *Ledger) loss(p *pod, deleted bool) (loss Loss, by string) {
 	case n.interrupted && (drained || n.gone || n.down):
 		return Interrupted, ""
 	case drained && l.role == pb.Epoch_ROLE_SHADOW:
-		return Removed, "Karpenter"
+		return Removed, Karpenter
 	case drained:
 		return Removed, "the leading karp"
 	case n.gone:

@@ -116,6 +116,8 @@ func (l *Ledger) Observe(event *pb.Event) {
 		l.removeMachine(k.Removed)
 	case *pb.Event_Interruption:
 		l.interrupted(k.Interruption)
+	case *pb.Event_KarpenterEvent:
+		l.karpenterSaid(k.KarpenterEvent)
 	case *pb.Event_Decision:
 		l.decided(k.Decision)
 	case *pb.Event_Outcome:
