@@ -180,6 +180,8 @@ func (l *workloadStory) wants(raw *walk.Raw) bool {
 		return len(l.unbound) > 0
 	case "evict":
 		return raw.Mentions([]byte(l.Namespace))
+	case "karpenter_event":
+		return raw.Mentions([]byte("Interruption"))
 	case "outcome":
 		return len(l.evictions) > 0
 	default:

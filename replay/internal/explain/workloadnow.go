@@ -103,7 +103,13 @@ func (now present) summary(ongoing []workloads.Outage, several bool) string {
 	if now.pending > 0 {
 		text += ". " + describe.Count(now.pending, "pod") + phrase.Either(now.pending == 1, " is pending", " are pending")
 		if g := now.groups[0]; g.refusal != nil {
-			text += phrase.When(g.pods < now.pending, fmt.Sprintf(", %d of them", g.pods)) + " because " + refusalText(g.refusal)
+			alike := 0
+			for _, other := range now.groups {
+				if causeOf(other.refusal) == causeOf(g.refusal) {
+					alike += other.pods
+				}
+			}
+			text += phrase.When(alike < now.pending, fmt.Sprintf(", %d of them", alike)) + " because " + refusalText(g.refusal)
 		}
 	}
 	return text

@@ -213,7 +213,7 @@ func (l *Ledger) refused(template uint64, reasons []*pb.Reason) {
 func (l *Ledger) planned(pods []uint64, claim string) {
 	for _, id := range pods {
 		if p := l.pods[id]; p != nil && p.Node == "" {
-			p.claim, p.plannedMs = claim, l.now.TimeMs
+			p.claim = claim
 		}
 	}
 }

@@ -122,6 +122,13 @@ func TestWhatIsReported(t *testing.T) {
 			w.at(50).pod(2, running, "m")
 			w.at(60).pod(2, ready, "m")
 		}, []string{evicted, "p2 waited 10-50 refused 1", "outage 10-60 evicted"}},
+		"of two refused pods, one takes room that was bought at once": {leader, "Job", func(w *world) {
+			w.pod(2, pending, "")
+			w.pod(3, pending, "")
+			w.decide(&pb.Decision{Reasons: []*pb.Reason{{Code: pb.Reason_CODE_POOL_LIMIT}}, Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: 7, Count: 1}}})
+			w.at(40).node(&pb.Node{CreatedMs: w.nowMs}, pb.Truth_TRUTH_TRUE)
+			w.at(50).pod(3, running, "n")
+		}, []string{"p3 waited 0-50 refused 0", "p2 waited 0-100 open refused 1"}},
 		"a refused eviction is none": {leader, "ReplicaSet", func(w *world) {
 			w.evict(&pb.EvictionRefusal{Pod: 1, Status: 429})
 			w.at(5).stop(1)

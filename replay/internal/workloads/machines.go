@@ -30,6 +30,7 @@ type node struct {
 
 type claim struct {
 	name, pool, instance string
+	createdMs            int64
 	deleting             bool
 	removal              Removal
 }
@@ -118,7 +119,7 @@ func (m *machines) observeNode(event *pb.Node) {
 func (m *machines) observeClaim(event *pb.Claim) *claim {
 	c := m.claims[event.Name]
 	if c == nil {
-		c = &claim{name: event.Name, pool: event.Pool}
+		c = &claim{name: event.Name, pool: event.Pool, createdMs: event.CreatedMs}
 		m.claims[c.name] = c
 	}
 	if instance := state.InstanceID(event.ProviderId); instance != "" {

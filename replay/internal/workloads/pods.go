@@ -32,9 +32,8 @@ type pod struct {
 	node  *node
 	exit  *pb.ContainerExit
 
-	waiting   tell.Mark
-	claim     string
-	plannedMs int64
+	waiting tell.Mark
+	claim   string
 
 	// eviction is karp's latest that was not refused.
 	eviction tell.Mark
@@ -145,10 +144,7 @@ func (l *Ledger) endWait(p *pod, open bool) {
 	}
 	c, wait := p.class, Wait{Span: Span{p.waiting, l.now, open}, Pod: p.Pod, Claim: p.claim}
 	wait.NewNode = p.node != nil && p.node.createdMs+startingMs > p.waiting.TimeMs
-	// A refusal is of a number of the class's pods. One that was given room at once, and got a node, was not among
-	// them. Nor did a shadow's refusal hold back a pod that got one.
-	served := p.Node != "" && (l.role == pb.Epoch_ROLE_SHADOW || p.claim != "" && p.plannedMs-p.waiting.TimeMs <= batchMs)
-	if c.refusedUntil > p.waiting.TimeMs && !served {
+	if c.refusedUntil > p.waiting.TimeMs && !l.servedAtOnce(p, wait) {
 		wait.Refusal = c.refusal
 	}
 	p.waiting = tell.Mark{}
@@ -158,4 +154,13 @@ func (l *Ledger) endWait(p *pod, open bool) {
 	if l.reports.Wait != nil {
 		l.reports.Wait(wait)
 	}
+}
+
+// servedAtOnce reports whether a pod got room from the first plan after it came, so that its class's refusal was of
+// other pods. It goes by where the pod landed, since kube-scheduler chooses who gets room. A shadow's refusal holds back nothing.
+func (l *Ledger) servedAtOnce(p *pod, wait Wait) bool {
+	if p.node == nil {
+		return false
+	}
+	return l.role == pb.Epoch_ROLE_SHADOW || wait.Ms() <= batchMs || wait.NewNode && p.node.claim != nil && p.node.claim.createdMs <= wait.From.TimeMs+batchMs
 }
