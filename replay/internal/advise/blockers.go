@@ -46,7 +46,7 @@ func (s *scout) podBudgetsInTheWay() {
 		rest = slices.Concat(names, rest)
 	}
 	if len(rest) > 0 {
-		s.leave("%s that never allow an eviction, and kept less idle room than the rest or the noise: %s", describe.Count(len(rest), "PodDisruptionBudget"), describe.List(rest))
+		s.leave("%s that kept too little idle room to tell, or less than those that were tried: %s", describe.Count(len(rest), "PodDisruptionBudget"), describe.List(rest))
 	}
 }
 

@@ -33,7 +33,11 @@ func (i idea) pools() (names []string) {
 
 func (i idea) fullTitle() string {
 	pools := i.pools()
-	return describe.Clean(i.title) + phrase.When(len(pools) > 0, phrase.Either(len(pools) == 1, " in NodePool ", " in NodePools ")+describe.List(pools))
+	return describe.Clean(i.title) + phrase.When(len(pools) > 0, " in "+nodePools(pools))
+}
+
+func nodePools(names []string) string {
+	return phrase.Either(len(names) == 1, "NodePool ", "NodePools ") + describe.List(names)
 }
 
 // rivals reports whether two ideas are ways to the same end in the same pool.

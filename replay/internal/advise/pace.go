@@ -46,7 +46,7 @@ func (s *scout) policies() {
 		if waitsLong(pool) {
 			f.Spec.Disruption.ConsolidateAfter = shortWaitText
 		}
-		if s.ownPrice(pool) != s.price {
+		if s.ownPrice(pool) == 0 {
 			f.setPrice(s.price)
 		}
 		return only(policyOf(pool) != api.WhenEmptyOrUnderutilized, t.idle)
@@ -66,6 +66,12 @@ func (s *scout) policies() {
 	s.forPools(idea{kind: Policy, title: title, why: s.churning, risk: risk}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
 		f.Spec.Disruption.ConsolidationPolicy = api.WhenEmpty
 		return only(pool.ConsolidateAfterMs != nil && policyOf(pool) != api.WhenEmpty, s.price*t.evictions)
+	})
+	title = "Consolidate only for large savings (Balanced)"
+	risk = "The setting eviction-price does not apply to this policy, so a passing dip can move pods."
+	s.forPools(idea{kind: Policy, title: title, why: s.churning, risk: risk}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
+		f.Spec.Disruption.ConsolidationPolicy = api.Balanced
+		return only(pool.ConsolidateAfterMs != nil && policyOf(pool) == api.WhenEmptyOrUnderutilized, s.price*t.evictions)
 	})
 }
 

@@ -157,7 +157,8 @@ func (s *search) caveats(alike bool) (notes []string) {
 // screen runs each idea once, on the part of the log where most was lost. A limit binds at other times, so it skips this.
 func (s *search) screen(ctx context.Context, ideas []idea) (finalists []finalist, err error) {
 	if i := slices.IndexFunc(ideas, func(i idea) bool { return i.kind == Limit }); i >= 0 {
-		finalists, ideas = []finalist{{ideas[i], 100}}, slices.Delete(ideas, i, i+1)
+		finalists = []finalist{{ideas[i], 100}}
+		ideas = slices.Delete(ideas, i, i+1)
 	}
 	part, before, after := s.whole, s.baseline[0], make([]outcome, len(ideas))
 	var trials []trial

@@ -11,7 +11,6 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/projection"
-	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -60,19 +59,25 @@ func droppable(r *pb.Requirement) bool {
 	return r.Operator != pb.Operator_OPERATOR_NOT_IN && r.MinValues == 0
 }
 
-// widened drops a pool's requirements on some keys. What the dropped ones
-// implied is then said outright: the architecture, the oldest generation and a local disk. It returns nil
-// for a pool that chose special hardware, or that would gain no type.
-func (s *scout) widened(pool *pb.Pool, keys []string) []*pb.Requirement {
+func without(requirements []*pb.Requirement, keys []string) []*pb.Requirement {
+	return slices.DeleteFunc(slices.Clone(requirements), func(r *pb.Requirement) bool { return slices.Contains(keys, r.Key) && droppable(r) })
+}
+
+// special reports whether any of some types is more than CPUs and memory, as one with a GPU or large disks is.
+func special(types []model.Labels) bool {
+	return slices.ContainsFunc(valuesOf(types, model.LabelCategory), func(c string) bool { return c != "t" && !slices.Contains(generalCategories, c) })
+}
+
+// moreFamilies allows all the general categories. What the dropped requirements implied is then said outright: the
+// architecture, the oldest generation and a local disk. A pool that allows special hardware is left as it is.
+func (s *scout) moreFamilies(pool *pb.Pool) []*pb.Requirement {
 	before := s.allowedBy(pool.Requirements)
-	categories := valuesOf(before, model.LabelCategory)
-	if len(before) == 0 || slices.ContainsFunc(categories, func(c string) bool { return c != "t" && !slices.Contains(generalCategories, c) }) {
-		return nil
+	if len(before) == 0 || special(before) {
+		return pool.Requirements
 	}
-	wider := slices.DeleteFunc(slices.Clone(pool.Requirements), func(r *pb.Requirement) bool {
-		return slices.Contains(keys, r.Key) && droppable(r)
-	})
-	wider = append(wider, model.In(model.LabelCategory, slices.Compact(slices.Sorted(slices.Values(append(categories, generalCategories...))))...))
+	categories := slices.Concat(valuesOf(before, model.LabelCategory), generalCategories)
+	slices.Sort(categories)
+	wider := append(without(pool.Requirements, familyKeys), model.In(model.LabelCategory, slices.Compact(categories)...))
 	oldest := math.MaxInt
 	for _, text := range valuesOf(before, model.LabelGeneration) {
 		generation, _ := strconv.Atoi(text) // A type without one counts as the oldest.
@@ -81,16 +86,18 @@ func (s *scout) widened(pool *pb.Pool, keys []string) []*pb.Requirement {
 	if oldest > 0 {
 		wider = append(wider, &pb.Requirement{Key: model.LabelGeneration, Operator: pb.Operator_OPERATOR_GT, Values: []string{strconv.Itoa(oldest - 1)}})
 	}
-	if architectures := valuesOf(before, model.LabelArch); !slices.Equal(architectures, valuesOf(s.allowedBy(wider), model.LabelArch)) {
-		wider = append(wider, model.In(model.LabelArch, architectures...))
-	}
 	if !slices.Contains(valuesOf(before, labelLocalDisk), "") && slices.Contains(valuesOf(s.allowedBy(wider), labelLocalDisk), "") {
 		wider = append(wider, &pb.Requirement{Key: labelLocalDisk, Operator: pb.Operator_OPERATOR_EXISTS})
 	}
-	if len(s.allowedBy(wider)) <= len(before) {
-		return nil
+	return s.keepingArchitecture(pool, wider)
+}
+
+func (s *scout) keepingArchitecture(pool *pb.Pool, wider []*pb.Requirement) []*pb.Requirement {
+	had := valuesOf(s.allowedBy(pool.Requirements), model.LabelArch)
+	if len(had) == 0 || slices.Equal(had, valuesOf(s.allowedBy(wider), model.LabelArch)) {
+		return wider
 	}
-	return wider
+	return append(wider, model.In(model.LabelArch, had...))
 }
 
 func (f *poolFields) setRequirements(requirements []*pb.Requirement) {
@@ -98,30 +105,34 @@ func (f *poolFields) setRequirements(requirements []*pb.Requirement) {
 }
 
 func (s *scout) widerTypes() {
-	const risk = "Every type's CPUs are taken to be equally fast, and every new type to work and be in stock. Networks and disks differ too."
-	why := func(t tally) string {
-		return fmt.Sprintf("The requirements rule out general-purpose types of the same architecture, on a bill of %s.", dollars(t.bill))
-	}
+	const risk = "All CPUs are taken to be equally fast, and every new type to work and be in stock. A larger node takes more pods with it when it fails."
+	why := func(tally) string { return "The requirements there rule out types that could hold the same pods." }
+	adds := func(wider, than []*pb.Requirement) bool { return len(s.allowedBy(wider)) > len(s.allowedBy(than)) }
 	s.forPools(idea{kind: Requirements, title: "Allow more instance families", why: why, risk: risk}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
-		wider := s.widened(pool, familyKeys)
+		wider := s.moreFamilies(pool)
 		f.setRequirements(wider)
-		return only(wider != nil, t.bill)
+		return only(adds(wider, pool.Requirements), t.bill)
 	})
-	sizes := idea{kind: Requirements, title: "Allow more instance families and sizes", why: why, risk: risk + " A larger node takes more pods with it when it fails."}
-	s.forPools(sizes, func(pool *pb.Pool, t tally, f *poolFields) float64 {
-		wider := s.widened(pool, slices.Concat(familyKeys, sizeKeys))
+	s.forPools(idea{kind: Requirements, title: "Allow more instance types, of any size,", why: why, risk: risk}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
+		families := s.moreFamilies(pool)
+		wider := s.keepingArchitecture(pool, without(families, sizeKeys))
 		f.setRequirements(wider)
-		limitsSize := slices.ContainsFunc(pool.Requirements, func(r *pb.Requirement) bool { return slices.Contains(sizeKeys, r.Key) && droppable(r) })
-		return only(wider != nil && limitsSize, t.bill)
+		return only(adds(wider, families), t.bill)
 	})
-	var oneArchitecture []string
+	var amd64Only, hardware []string
 	for _, pool := range s.usablePools() {
-		if slices.Equal(valuesOf(s.allowedBy(pool.Requirements), model.LabelArch), []string{"amd64"}) {
-			oneArchitecture = append(oneArchitecture, pool.Name)
+		allowed := s.allowedBy(pool.Requirements)
+		if special(allowed) && adds(without(pool.Requirements, familyKeys), pool.Requirements) {
+			hardware = append(hardware, pool.Name)
+		} else if slices.Equal(valuesOf(allowed, model.LabelArch), []string{"amd64"}) {
+			amd64Only = append(amd64Only, pool.Name)
 		}
 	}
-	if len(oneArchitecture) > 0 {
-		s.leave("arm64 in %s: the log does not show whether your images run on it. If they do, try it with whatif", describe.List(oneArchitecture))
+	if len(hardware) > 0 {
+		s.leave("other families in %s: the log does not show what its pods need of the special hardware that it allows", nodePools(hardware))
+	}
+	if len(amd64Only) > 0 {
+		s.leave("arm64 in %s: the log does not show whether your images run on it. If they do, try it with whatif", nodePools(amd64Only))
 	}
 }
 
@@ -166,7 +177,7 @@ func (s *scout) spot() {
 		return only(requirements != nil, t.bill)
 	})
 	if len(protected) > 0 {
-		s.leave("spot in %s: most nodes there hold a do-not-disrupt pod, which an interruption would end", describe.List(protected))
+		s.leave("spot in %s: most nodes there hold a do-not-disrupt pod, which an interruption would end", nodePools(protected))
 	}
 	if held := s.total().spotHeld; s.matters(held) {
 		s.ideas = append(s.ideas, idea{
