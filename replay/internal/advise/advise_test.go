@@ -120,7 +120,7 @@ func TestNothingIsAdvisedOnAWellSetCluster(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := newDay(3*time.Hour, 11)
+			d := newDay(2*time.Hour, 11)
 			fill(d)
 			source, _ := record(t, d.scenario(t))
 			if a := adviseOn(t, source); len(a.Suggestions) > 0 || name == "living" && len(a.Rejected) == 0 {
@@ -172,10 +172,10 @@ func TestProtectedPodsAreNotSentToSpot(t *testing.T) {
 
 func TestManyPoolsAndBudgetsTakeNoMoreRuns(t *testing.T) {
 	adviceFor := func(pools int) *whatif.Advice {
-		d := newDay(40*time.Minute, 11)
+		d := newDay(30*time.Minute, 11)
 		for i := range pools {
 			name := fmt.Sprint("team", i)
-			d.add(pool{name: name, requirements: generalTypes + ", " + onDemand})
+			d.add(pool{name: name})
 			d.deploy(name, 8, 1000, inPool(name))
 			d.scale(5*time.Minute, name, 1)
 			d.protect(name)
@@ -183,9 +183,9 @@ func TestManyPoolsAndBudgetsTakeNoMoreRuns(t *testing.T) {
 		source, _ := record(t, d.scenario(t))
 		return adviseOn(t, source)
 	}
-	few, many := adviceFor(2), adviceFor(14)
+	few, many := adviceFor(2), adviceFor(12)
 	if many.Simulations > few.Simulations || len(many.Suggestions) == 0 || len(many.Suggestions[0].Patches) != 10 ||
-		!slices.ContainsFunc(many.NotTried, func(text string) bool { return strings.Contains(text, "4 PodDisruptionBudgets") }) {
+		!slices.ContainsFunc(many.NotTried, func(text string) bool { return strings.Contains(text, "2 PodDisruptionBudgets") }) {
 		t.Errorf("two pools take %d runs, and many give %s", few.Simulations, textOf(t, many))
 	}
 }

@@ -58,8 +58,9 @@ type scout struct {
 	settings *pb.Settings
 	*survey
 	// price is the dollars that an eviction counts for.
-	price float64
-	skip  []Kind
+	price    float64
+	skip     []Kind
+	wholeDay bool
 
 	ideas    []idea
 	notTried []string

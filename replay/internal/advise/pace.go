@@ -61,17 +61,29 @@ func (s *scout) policies() {
 		f.Spec.Disruption.ConsolidateAfter = longWaitText
 		return only(pool.ConsolidateAfterMs != nil && pool.GetConsolidateAfterMs() < longWait.Milliseconds()/2, t.churn(s.price))
 	})
-	title = "Remove only empty nodes (WhenEmpty)"
-	risk := "A node with one small pod left stays for good, so the bill can creep up over a longer time than was simulated."
-	s.forPools(idea{kind: Policy, title: title, why: s.churning, risk: risk}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
-		f.Spec.Disruption.ConsolidationPolicy = api.WhenEmpty
-		return only(pool.ConsolidateAfterMs != nil && policyOf(pool) != api.WhenEmpty, s.price*t.evictions)
-	})
 	title = "Consolidate only for large savings (Balanced)"
-	risk = "The setting eviction-price does not apply to this policy, so a passing dip can move pods."
+	risk := "The setting eviction-price does not apply to this policy, so a passing dip can move pods."
 	s.forPools(idea{kind: Policy, title: title, why: s.churning, risk: risk}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
 		f.Spec.Disruption.ConsolidationPolicy = api.Balanced
 		return only(pool.ConsolidateAfterMs != nil && policyOf(pool) == api.WhenEmptyOrUnderutilized, s.price*t.evictions)
+	})
+	s.onlyEmpty()
+}
+
+// onlyEmpty looks good for some hours anywhere: it spares evictions at once, and its waste builds up slowly.
+func (s *scout) onlyEmpty() {
+	if !s.wholeDay {
+		if s.matters(s.price * s.total().evictions) {
+			s.leave("the policy WhenEmpty: its waste builds up slowly, so it takes a day's log to judge")
+		}
+		return
+	}
+	s.forPools(idea{
+		kind: Policy, title: "Remove only empty nodes (WhenEmpty)", why: s.churning,
+		risk: "A node with one small pod left stays for good, so the bill can creep up over a longer time than was simulated.",
+	}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
+		f.Spec.Disruption.ConsolidationPolicy = api.WhenEmpty
+		return only(pool.ConsolidateAfterMs != nil && policyOf(pool) != api.WhenEmpty, s.price*t.evictions)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -80,7 +81,7 @@ func Search(ctx context.Context, r Request) (*Advice, error) {
 	if err := s.runUnchanged(ctx); err != nil {
 		return nil, err
 	}
-	scout := scout{today: s.today, settings: settingsOf(s.today), survey: s.baseline[0].survey, price: s.price, skip: r.Skip}
+	scout := scout{today: s.today, settings: settingsOf(s.today), survey: s.baseline[0].survey, price: s.price, skip: r.Skip, wholeDay: s.wholeDay()}
 	scout.search()
 	s.NotTried = append([]string{}, scout.notTried...)
 	finalists, err := s.screen(ctx, scout.ideas)
@@ -138,9 +139,12 @@ func (s *search) runUnchanged(ctx context.Context) error {
 	return s.lab.run(ctx, surveying, trials)
 }
 
+// wholeDay reports whether the span is long enough to have a day's peak and its trough.
+func (s *search) wholeDay() bool { return s.End.Sub(s.Start) >= 20*time.Hour }
+
 func (s *search) caveats(alike bool) (notes []string) {
-	if lengthMs := s.whole.Span.EndMs - s.whole.Span.StartMs; lengthMs < 20*model.Hour {
-		notes = append(notes, describe.Duration(lengthMs)+" stand for every day; a change that pays slowly, or only at other hours, needs a day's log to show")
+	if !s.wholeDay() {
+		notes = append(notes, "these "+describe.Duration(s.End.Sub(s.Start).Milliseconds())+" are typical; a change that pays slowly, or only at other hours, needs a day's log to show")
 	}
 	switch {
 	case firstRelease(s.today):
@@ -195,17 +199,22 @@ func (s *search) reject(i idea, gainPercent float64, reason string) {
 	s.Rejected = append(s.Rejected, Rejection{Kind: i.kind, Title: i.fullTitle(), GainPercent: gainPercent, Reason: reason})
 }
 
-// choose takes the best few, and only one way to each end.
+// choose takes the best way to each end, and gives any places left to their rivals: a part of the log can mislead.
 func (s *search) choose(finalists []finalist) (chosen []idea) {
 	slices.SortStableFunc(finalists, func(a, b finalist) int { return cmp.Compare(b.gainPercent, a.gainPercent) })
+	var best, rivals []finalist
 	for _, f := range finalists {
-		switch {
-		case slices.ContainsFunc(chosen, f.rivals):
-			s.reject(f.idea, f.gainPercent, "another change to the same end did better when screened")
-		case len(chosen) == mostFinalists:
-			s.reject(f.idea, f.gainPercent, fmt.Sprintf("%d others did better when screened; ask again once they are made", mostFinalists))
-		default:
+		if slices.ContainsFunc(best, func(other finalist) bool { return f.rivals(other.idea) }) {
+			rivals = append(rivals, f)
+		} else {
+			best = append(best, f)
+		}
+	}
+	for _, f := range slices.Concat(best, rivals) {
+		if len(chosen) < mostFinalists {
 			chosen = append(chosen, f.idea)
+		} else {
+			s.reject(f.idea, f.gainPercent, fmt.Sprintf("only screened, since %d others went first; ask again after a change", mostFinalists))
 		}
 	}
 	return chosen
@@ -231,26 +240,39 @@ func (s *search) confirm(ctx context.Context, finalists []idea) error {
 	if err := s.lab.run(ctx, confirming, trials); err != nil {
 		return err
 	}
+	judged := make([]judgedIdea, len(finalists))
 	for n, i := range finalists {
-		s.weigh(i, s.baseline, after[n])
+		judged[n] = judgedIdea{i, yardstickFor(i.kind, s.price).judge(s.baseline, after[n], leastGain)}
 	}
+	slices.SortStableFunc(judged, func(a, b judgedIdea) int { return cmp.Compare(b.gain, a.gain) })
 	if firstRelease(s.today) && s.unchanged != nil {
-		s.weigh(upgrade(), s.unchanged, s.baseline)
+		// The others build on it, so it goes first.
+		judged = slices.Insert(judged, 0, judgedIdea{upgrade(), yardstickFor(Upgrade, s.price).judge(s.unchanged, s.baseline, leastGain)})
 	}
-	// The others build on an upgrade.
-	rank := func(x Suggestion) float64 { return only(x.Kind != Upgrade, 1/x.Gain) }
-	slices.SortStableFunc(s.Suggestions, func(a, b Suggestion) int { return cmp.Compare(rank(a), rank(b)) })
+	s.advise(judged)
 	return nil
 }
 
-func (s *search) weigh(i idea, before, after []outcome) {
-	v := yardstickFor(i.kind, s.price).judge(before, after, leastGain)
-	if v.objection != "" {
-		s.reject(i, v.gainPercent, v.objection)
-		return
+type judgedIdea struct {
+	idea
+	verdict
+}
+
+// advise takes the best first, and suggests only one way to each end.
+func (s *search) advise(judged []judgedIdea) {
+	var advised []idea
+	for _, j := range judged {
+		if j.objection == "" && slices.ContainsFunc(advised, j.rivals) {
+			j.objection = "a suggestion does the same better"
+		}
+		if j.objection != "" {
+			s.reject(j.idea, j.gainPercent, j.objection)
+			continue
+		}
+		advised = append(advised, j.idea)
+		s.Suggestions = append(s.Suggestions, Suggestion{
+			Kind: j.kind, Title: j.fullTitle(), Why: j.why(s.baseline[0].of(j.pools()...)), Risk: j.risk + j.tradeOff(),
+			Before: j.before, After: j.after, Gain: j.gain, GainPercent: j.gainPercent, Patches: j.patches,
+		})
 	}
-	s.Suggestions = append(s.Suggestions, Suggestion{
-		Kind: i.kind, Title: i.fullTitle(), Why: i.why(s.baseline[0].of(i.pools()...)), Risk: i.risk + v.tradeOff(),
-		Before: v.before, After: v.after, Gain: v.gain, GainPercent: v.gainPercent, Patches: i.patches,
-	})
 }
