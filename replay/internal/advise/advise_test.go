@@ -47,7 +47,11 @@ var faults = []struct {
 	{"evictions are free", advise.EvictionPrice, "Raise the price", func(d *day) {
 		d.add(pool{})
 		d.length, d.settings = time.Hour, d.settings+", evictionPrice: 0"
-		d.lives()
+		d.deploy("web", 40, 400, "")
+		for at := 5 * time.Minute; at < d.length; at += 10 * time.Minute {
+			d.scale(at, "web", 20+d.random.IntN(6))
+			d.scale(at+4*time.Minute, "web", 38+d.random.IntN(4))
+		}
 	}},
 	{"a node for each job", advise.Policy, "Raise consolidateAfter", func(d *day) {
 		d.add(pool{})
