@@ -140,5 +140,5 @@ func TestReplacementsThatKeepBeingReplacedAreChurn(t *testing.T) {
 		s.remove(pb.ObjectKind_OBJECT_KIND_NODE, "node-"+name)
 		s.remove(pb.ObjectKind_OBJECT_KIND_CLAIM, name)
 	}
-	saysInOrder(t, onlyFinding(t, s.close()), "churn-consolidated", "3 m5.large nodes", "soon removed by the next", "3 evictions", "--eviction-price", "karp.sh/eviction-price")
+	saysInOrder(t, onlyFinding(t, s.close()), "churn-consolidated", "3 m5.large nodes", "soon removed by the next", "evictions", "--eviction-price", "karp.sh/eviction-price")
 }

@@ -18,6 +18,8 @@ type (
 	Finding = diagnose.Finding
 	// FindingKind tells one cause from another, such as "stuck-drain". Later builds may add kinds.
 	FindingKind = diagnose.Kind
+	// WorkloadLoss is what a finding's incident did to one workload.
+	WorkloadLoss = diagnose.WorkloadLoss
 	// Explanation is what a log says of one thing: a summary, and sections that each answer a question.
 	Explanation = explain.Explanation
 	// Section is one of those.

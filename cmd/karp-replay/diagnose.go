@@ -17,8 +17,10 @@ func newDiagnoseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diagnose LOG...",
 		Short: "Find incidents and their causes",
-		Long: `Diagnose finds churn loops, runaway launches, long waits, limits reached, stuck drains, nodes that
-never join, capacity errors, consolidation that did not pay and dropped keys. The worst comes first.
+		Long: `Diagnose finds what hurt workloads (no ready pod, crashes after a move, a lost pool, repeated evictions,
+a daemon without room), what kept pods waiting (limits, shortages, nodes that never join, the churn guard)
+and what wasted money (loops, idle nodes, stuck drains, disruptions that were called off or did not pay).
+Each finding has a cause, a loss and a remedy, and the worst comes first.
 It goes by what was observed, so it also judges another autoscaler in a log of karp run --shadow.
 
 It exits 0 whether or not it finds anything.`,

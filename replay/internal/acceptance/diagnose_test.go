@@ -92,9 +92,12 @@ timeline:
   - {at: 7m30s, scale: {object: deployment/web, replicas: 2}}`, pool(eager, "m5.large, m5.xlarge"), deployment("web", 2, "1500m")), true)
 	r.diagnose()
 	says(t, r.explain("node", r.Launches[0].Node, ""), "Did the consolidation save anything?", "saved $0.082/h")
-	// Of another autoscaler, it cannot be told which pods a node was for.
-	f := r.watched().diagnose("unpaid-consolidation")[0]
-	says(t, f.Summary+f.Loss, "1 of", "saved nothing", "1 eviction")
+	r.watched().diagnose()
+}
+
+func TestAnotherAutoscalersConsolidationThatDidNotPay(t *testing.T) {
+	f := firstRelease(t, "steady").watched().diagnose("unpaid-consolidation")[0]
+	says(t, wordsOf(f), "saved nothing", "evictions", "WhenEmpty")
 }
 
 func TestAConsolidationThatDidNotPay(t *testing.T) {

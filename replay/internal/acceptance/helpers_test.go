@@ -15,6 +15,7 @@ import (
 	"github.com/karp-sh/karp/internal/logio/journal"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/scenario"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay"
 )
@@ -152,13 +153,24 @@ func parse(t *testing.T, text string, manifests ...string) *scenario.Scenario {
 	return must(scenario.Load(must(path, os.WriteFile(path, []byte(text), 0o600))(t)))(t)
 }
 
-// diagnose requires exactly these kinds, in order, each with evidence that is in the log.
+// diagnose requires exactly these kinds, in order.
 func (r run) diagnose(kinds ...string) []replay.Finding {
 	r.t.Helper()
+	findings := r.findings()
+	if got := phrase.Each(findings, func(f replay.Finding) string { return string(f.Kind) }); !slices.Equal(got, kinds) {
+		r.t.Fatalf("found %v, want %v:\n%+v", got, kinds, findings)
+	}
+	return findings
+}
+
+// findings requires that each has evidence that is in the log, and that they claim no money that was not spent.
+func (r run) findings() []replay.Finding {
+	r.t.Helper()
 	findings := must(replay.Diagnose(r.t.Context(), r.source))(r.t)
-	var got []string
+	if len(findings) > 0 {
+		r.checkDollars(findings)
+	}
 	for _, f := range findings {
-		got = append(got, string(f.Kind))
 		if len(f.Evidence) == 0 || f.Cause == "." || f.Remedy == "." || f.End.Before(f.Start) {
 			r.t.Errorf("a finding is not whole: %+v", f)
 		}
@@ -172,9 +184,6 @@ func (r run) diagnose(kinds ...string) []replay.Finding {
 				r.t.Errorf("the log has no such event (%v): %+v", err, fact)
 			}
 		}
-	}
-	if !slices.Equal(got, kinds) {
-		r.t.Fatalf("found %v, want %v:\n%+v", got, kinds, findings)
 	}
 	return findings
 }

@@ -2,8 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -42,10 +40,14 @@ type streak struct {
 	badMs int64
 	// succeededOn names the types on which failing pods did succeed.
 	succeededOn tell.Names
-	// workMs and lifeMs add up over the nodes.
+	// workMs and lifeMs add up over the nodes, and are averages once it has ended.
 	workMs, lifeMs int64
 	guard          tell.Line
+	// swaps has each change of type that a consolidation made, up to namesKept.
+	swaps []swap
 }
+
+type swap struct{ from, to string }
 
 type guardKey struct {
 	kind     Kind
@@ -143,7 +145,7 @@ func (d *doctor) judgeChurn(l *life) {
 		s = nil
 	}
 	if s == nil {
-		s = &streak{incident: &incident{kind: v.kind, pool: l.pool}}
+		s = &streak{incident: &incident{kind: v.kind, pool: l.pool, subject: key.by}}
 		d.streaks.Put(key, s)
 	}
 	if l.born.TimeMs >= s.badMs {
@@ -153,17 +155,32 @@ func (d *doctor) judgeChurn(l *life) {
 	s.span(l.born.TimeMs, cmp.Or(l.goneMs, v.badMs))
 	s.blame(l)
 	s.cite(l.birth(), v.fact, l.departure())
+	s.by = d.inCharge()
+	s.costMicros += l.charge(l.wasteMicros(v.kind, endMs), endMs)
 	if v.kind == ChurnConsolidated {
-		// Such a node did its work, so only the evictions are lost.
-		s.pods += l.leftPods
+		s.evictions += l.leftPods
+		if to := l.offering.GetInstanceType(); to != l.replaced {
+			s.swaps = addNew(s.swaps, swap{l.replaced, to})
+		}
 		return
 	}
 	s.affects(served)
 	s.details.Add(v.detail)
-	s.costMicros += l.costMicros(endMs)
 	s.waitMs += l.waitedMs
 	s.workMs += l.lastEndMs - l.firstBoundMs
 	s.lifeMs += endMs - l.launchedMs
+}
+
+// wasteMicros leaves out the time in which a node of a loop did its work.
+func (l *life) wasteMicros(kind Kind, nowMs int64) int64 {
+	switch kind {
+	case ChurnPodsFailed, ChurnCordoned, ChurnUnused:
+		return l.costMicros(nowMs)
+	case ChurnShortJobs:
+		return l.costUntil(l.atFirstPod, nowMs) + l.costSince(l.atLastEnd, nowMs)
+	default:
+		return l.costUntil(l.atFirstPod, nowMs) + l.costSince(l.atDeletion, nowMs)
+	}
 }
 
 func (s *streak) patienceMs() int64 {
@@ -204,59 +221,8 @@ func (d *doctor) closeStreak(key streakKey, s *streak) {
 	}
 	if s.rounds >= loopRounds || s.guard.Text != "" && s.nodes > 1 {
 		s.cite(s.guard)
-		s.word = func(*incident) wording { return s.wording() }
-		d.incidents = append(d.incidents, s.incident)
+		s.workMs, s.lifeMs = s.workMs/int64(s.nodes), s.lifeMs/int64(s.nodes)
+		s.word = s.wording
+		d.report(s.incident)
 	}
-}
-
-func (s *streak) wording() wording {
-	nodes := fmt.Sprintf("%d %s nodes in %s", s.nodes, s.types, describe.Duration(s.endMs-s.startMs))
-	owners, pool := cmp.Or(s.owners.String(), "its pods"), "NodePool "+s.pool
-	avoid := phrase.When(s.types.Only() != "", ", or take "+s.types.Only()+" out of "+pool)
-	var w wording
-	switch s.kind {
-	case ChurnPodsFailed:
-		w.summary = fmt.Sprintf("Pods of %s failed on %s, with %s", owners, nodes, s.details)
-		w.cause = "Each failure leaves its node empty, so the node is removed, and the next pod gets a new one that is no better" +
-			phrase.With(". The same work succeeded on ", s.succeededOn.String())
-		w.remedy = fmt.Sprintf("Find out why the pods end with %s%s", s.details, avoid)
-	case ChurnCordoned:
-		w.summary = fmt.Sprintf("The controller %s cordoned or tainted %s, soon after each joined to run %s", s.details, nodes, owners)
-		w.cause = "Pods cannot stay on or come to a closed node, so they get a new one, which is closed in turn"
-		w.remedy = fmt.Sprintf("Find out from its logs why %s closes these nodes%s", s.details, avoid)
-	case ChurnShortJobs:
-		n := int64(s.nodes)
-		w.summary = fmt.Sprintf("Short runs of %s each got a new node: %s", owners, nodes)
-		w.cause = fmt.Sprintf("Nothing fails. On average a node lasts %s for %s of work, and is removed as empty before the next run comes",
-			describe.Duration(s.lifeMs/n), describe.Duration(s.workMs/n))
-		w.remedy = "Set consolidateAfter on " + pool + " to more than the time between runs"
-	case ChurnUnused:
-		w.summary = fmt.Sprintf("Pods of %s did not use the %s that were launched for them", owners, nodes)
-		w.cause = "kube-scheduler does not accept these nodes for the pods" + phrase.With(": they carry a taint that the pool does not declare, ", s.details.String())
-		w.remedy = phrase.Either(s.details.String() != "", "Declare the taint in the taints or startupTaints of "+pool,
-			"Compare a node's real labels and allocatable with what the pods need"+avoid)
-	case ChurnDrift:
-		w.summary = fmt.Sprintf("%s were replaced as drifted soon after they joined", nodes)
-		w.cause = "New nodes do not match " + pool + " or its node class, or one of these keeps changing" + howDrifted(s.details)
-		w.remedy = "Stop whatever changes the nodes, the pool or the class. Where only the nodes change, " +
-			"karp's churn guard, when it is on, keeps such a node in place of replacing it again"
-	case ChurnConsolidated:
-		w.summary = fmt.Sprintf("%s were each bought by one consolidation, and soon removed by the next", nodes)
-		w.cause = "Demand in " + pool + " keeps moving, so a saving is taken and does not last"
-		w.otherLoss, w.remedy = describe.Count(s.pods, "eviction"), calmerRemedy
-	case ChurnInterrupted:
-		w.summary = fmt.Sprintf("The cloud took back %s, soon after each joined to run %s", nodes, owners)
-		w.cause = "Each replacement comes from capacity that is just as scarce"
-		w.remedy = "Allow more instance types and zones in " + pool + ", or run this work on demand"
-	default:
-		w.summary = fmt.Sprintf("Something other than karp deleted %s, while they ran %s", nodes, owners)
-		w.cause = "The pods get a new node each time. Kubernetes does not record on an object who deleted it"
-		w.remedy = "Look for the deletions in the API server's audit log"
-	}
-	if s.guard.Text != "" {
-		w.cause += ". " + s.guard.Text
-	} else if slices.Contains([]Kind{ChurnPodsFailed, ChurnCordoned, ChurnShortJobs, ChurnUnused}, s.kind) {
-		w.remedy += ". karp's churn guard, when it is on, ends such a loop by itself"
-	}
-	return w
 }

@@ -5,7 +5,6 @@ package diagnose
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/core/model"
@@ -13,10 +12,11 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
+	"github.com/karp-sh/karp/replay/internal/workloads"
 )
 
-// tickMs spaces the checks for what only the passing of time brings about.
-const tickMs = 15 * model.Second
+// tickMs spaces the checks for what only the passing of time brings about, and surveyMs those that look at every node.
+const tickMs, surveyMs = 15 * model.Second, model.Minute
 
 // doctor follows one history. Each kind of incident has its own file, and its own part of this.
 type doctor struct {
@@ -26,8 +26,11 @@ type doctor struct {
 	// synced is whether the state was complete after the last event.
 	synced bool
 	// catchingUp is true while claims are taken from a listing, and not as they come.
-	catchingUp bool
-	tickMs     int64
+	catchingUp         bool
+	tickMs, surveyedMs int64
+
+	ledger   *workloads.Ledger
+	replicas replicas
 
 	lives    model.Table[string, *life]
 	streaks  model.Table[streakKey, *streak]
@@ -35,24 +38,28 @@ type doctor struct {
 	waves    model.Table[string, *wave]
 	queue    queue
 	moves    moves
+	attempts model.Table[string, *attempts]
+	blows    model.Table[string, *blow]
+	crashing model.Table[string, crashingPod]
 	rolls    model.Table[string, *roll]
 	flaws    model.Table[flawKey, *incident]
 	outages  model.Table[string, *incident]
 
-	// grouped holds the incidents that gather all their cases in one finding.
-	grouped   model.Table[groupKey, *incident]
-	incidents []*incident
-}
+	// pendingDaemons is by DaemonSet.
+	pendingDaemons map[string]tell.Line
 
-type groupKey struct {
-	kind          Kind
-	pool, subject string
+	casebook
 }
 
 // Find walks a whole log and returns its findings, worst first. After damage it goes on, and
 // returns the findings with the error.
 func Find(ctx context.Context, log *walk.Log, progress func(done, total int64)) ([]Finding, error) {
-	d := &doctor{log: log, s: log.State(), measures: map[guardKey]tell.Line{}, moves: moves{poolOf: map[uint64]startedMove{}}}
+	d := &doctor{
+		log: log, s: log.State(), measures: map[guardKey]tell.Line{}, moves: moves{started: map[uint64]*startedMove{}},
+		pendingDaemons: map[string]tell.Line{},
+		replicas:       replicas{succession: map[string]*vacancy{}, vacancies: map[ownerKey][]*vacancy{}, newborn: map[ownerKey][]birth{}},
+	}
+	d.ledger = workloads.New(workloads.Reports{End: d.podEnded, Outage: d.outageEnded})
 	var damage error
 	err := log.Walk(ctx, walk.From{}, walk.Visitor{
 		Before:       func(event *pb.Event) error { d.before(event); return nil },
@@ -68,11 +75,14 @@ func Find(ctx context.Context, log *walk.Log, progress func(done, total int64)) 
 }
 
 func (d *doctor) restored(r walk.Restore) {
+	d.skipGap(r)
 	d.s, d.now = d.log.State(), tell.Mark{Seq: r.Snapshot.Seq, TimeMs: r.Snapshot.TimeMs, Log: d.log.Replica()}
+	d.ledger.Restored(r, d.log.Replica())
 	if r.Segment.Join == eventlog.JoinContinuous {
 		return
 	}
-	d.synced = d.s.Synced()
+	d.synced, d.replicas.lastPod = d.s.Synced(), d.s.LastPod
+	d.reprice()
 	d.findFlaws()
 	d.findPending()
 	if d.synced {
@@ -83,6 +93,7 @@ func (d *doctor) restored(r walk.Restore) {
 // before sees what an event is about to remove or close.
 func (d *doctor) before(event *pb.Event) {
 	d.now.Seq, d.now.TimeMs = event.Seq, event.TimeMs
+	d.ledger.Observe(event)
 	if d.synced && event.TimeMs >= d.tickMs {
 		d.tickMs = event.TimeMs + tickMs
 		d.tick()
@@ -94,20 +105,34 @@ func (d *doctor) before(event *pb.Event) {
 		}
 	case *pb.Event_PodRemoved:
 		if p := d.s.Pods.Get(k.PodRemoved); p != nil {
-			d.endWait(p.UID)
+			d.endWait(p.UID, "")
 		}
 	case *pb.Event_Outcome:
 		d.launchAnswered(k.Outcome)
 	case *pb.Event_Decision:
 		d.moveSettles(k.Decision.GetSettleMove())
+		if end := k.Decision.GetEndMove(); end != nil {
+			d.moveEnds(end, k.Decision.Reasons)
+		}
+	case *pb.Event_Removed:
+		d.instanceEnds(k.Removed)
+	case *pb.Event_Pool:
+		d.poolChanges(k.Pool)
 	}
 }
 
 func (d *doctor) after(event *pb.Event) {
 	switch k := event.Kind.(type) {
 	case *pb.Event_Pod:
-		d.beginWait(d.s.Pods.Get(k.Pod.Id))
-		d.checkMovedPod(d.s.Pods.Get(k.Pod.Id))
+		if p := d.s.Pods.Get(k.Pod.Id); p != nil {
+			d.podObserved(p)
+			d.beginWait(p)
+			d.daemonWaits(p)
+			d.checkMovedPod(p)
+			d.checkSuccessor(p)
+		}
+	case *pb.Event_Catalog, *pb.Event_Prices:
+		d.reprice()
 	case *pb.Event_SchedulerMessage:
 		d.schedulerSays(k.SchedulerMessage)
 	case *pb.Event_Claim:
@@ -141,7 +166,7 @@ func (d *doctor) decided(decision *pb.Decision) {
 	var claims []string
 	switch k := decision.Kind.(type) {
 	case *pb.Decision_CreateClaim:
-		d.begin(d.s.HostOfClaim(k.CreateClaim.Claim.GetName()), k.CreateClaim)
+		d.begin(d.s.HostOfClaim(k.CreateClaim.Claim.GetName()), decision)
 	case *pb.Decision_StartMove:
 		claims = k.StartMove.Claims
 		d.moveStarts(k.StartMove, decision.Reasons)
@@ -183,40 +208,39 @@ func (d *doctor) tick() {
 	d.closeStreaks(false)
 	d.closeWaves(false)
 	d.closeForeignMoves(false)
+	d.closeBlows(false)
+	d.followCrashes(false)
+	if d.now.TimeMs >= d.surveyedMs+surveyMs {
+		d.survey()
+	}
+}
+
+func (d *doctor) survey() {
+	d.surveyIdle(d.now.TimeMs - d.surveyedMs)
+	d.surveyDaemons()
+	d.replicas.forget(d.now.TimeMs)
+	d.surveyedMs = d.now.TimeMs
 }
 
 // finish judges what is still under way when the log ends.
 func (d *doctor) finish() []Finding {
 	if d.synced {
 		d.tick()
+		d.survey()
 	}
+	d.ledger.Close()
 	for _, l := range d.lives.All() {
 		d.judge(l)
 	}
 	d.closeStreaks(true)
 	d.closeWaves(true)
 	d.closeForeignMoves(true)
+	d.closeBlows(true)
+	d.followCrashes(true)
 	d.finishWaits()
+	d.finishAttempts()
 	d.finishMoves()
 	d.finishRolls()
 	d.finishFaults()
-
-	slices.SortStableFunc(d.incidents, func(a, b *incident) int {
-		return cmp.Or(cmp.Compare(b.harm(), a.harm()), cmp.Compare(a.startMs, b.startMs))
-	})
-	findings := make([]Finding, len(d.incidents))
-	for i, found := range d.incidents {
-		findings[i] = found.finding()
-	}
-	return findings
-}
-
-// group returns the incident for a key, and reports it if it is new.
-func (d *doctor) group(kind Kind, pool, subject string) *incident {
-	key := groupKey{kind, pool, subject}
-	if !d.grouped.Has(key) {
-		d.grouped.Put(key, &incident{kind: kind, pool: pool})
-		d.incidents = append(d.incidents, d.grouped.Get(key))
-	}
-	return d.grouped.Get(key)
+	return d.findings()
 }

@@ -40,6 +40,7 @@ func (d *doctor) launchAnswered(outcome *pb.Outcome) {
 		found, shortages := d.shortage(launch.Pool), phrase.Each(outcome.Shortages, describe.Shortage)
 		found.cases++
 		found.details.Add(shortages...)
+		found.concerns(launch.Claims...)
 		found.span(d.now.TimeMs, d.now.TimeMs)
 		found.cite(d.now.Say("The launch for %s found no capacity for %s", describe.List(launch.Claims), describe.List(shortages)))
 	case outcome.Error != "" && !outcome.Unknown:
@@ -54,7 +55,7 @@ func (d *doctor) launchFailed(pool, failure string, fact tell.Line) {
 	}
 	found := d.outages.Get(key)
 	if found.cases++; found.cases == leastLaunchErrors {
-		d.incidents = append(d.incidents, found)
+		d.grouped.Put(groupKey{CloudErrors, pool, ""}, found)
 	}
 	found.span(d.now.TimeMs, d.now.TimeMs)
 	found.cite(fact)
@@ -97,13 +98,13 @@ func (d *doctor) cloudHealth(health *pb.CloudHealth) {
 		return
 	}
 	if found == nil {
-		found = &incident{kind: CloudErrors, startMs: d.now.TimeMs}
+		found = &incident{kind: CloudErrors, subject: health.Operation, startMs: d.now.TimeMs}
 		d.outages.Put(health.Operation, found)
 	}
 	found.cite(d.now.Say("The cloud call %s fails: %s", health.Operation, health.Error))
 	found.word = func(i *incident) wording {
 		return wording{
-			summary: fmt.Sprintf("The cloud call %s failed for %s", health.Operation, describe.Duration(i.endMs-i.startMs)),
+			summary: fmt.Sprintf("The cloud call %s failed for %s", health.Operation, describe.Duration(i.lastedMs())),
 			cause:   "The latest error was: " + health.Error,
 			remedy:  "Check the controller's credentials, its permissions and its route to the cloud's endpoints",
 		}
@@ -114,8 +115,9 @@ func (d *doctor) closeOutage(operation string, ongoing bool) {
 	found := d.outages.Get(operation)
 	d.outages.Delete(operation)
 	if found != nil && d.now.TimeMs >= found.startMs+outageMs {
-		found.endMs, found.ongoing = d.now.TimeMs, ongoing
-		d.incidents = append(d.incidents, found)
+		found.span(found.startMs, d.now.TimeMs)
+		found.ongoing = ongoing
+		d.report(found)
 	}
 }
 
@@ -131,7 +133,11 @@ func (d *doctor) quarantined(q *pb.Quarantine) {
 		return
 	}
 	found.cite(d.now.Say("The %s is quarantined", object))
-	found.word = func(*incident) wording {
+	// Objects that fail in the same way are alike.
+	found.subject = q.Failure
+	found.details.Add(object)
+	found.word = func(i *incident) wording {
+		object := i.details.String()
 		if q.Unreadable {
 			return wording{
 				summary: "The " + object + " could not be read and was left out, which suspends voluntary disruption",

@@ -29,6 +29,8 @@ type holdUp struct {
 	progressMs int64
 	stuck      bool
 	notReady   tell.Line
+	// starved is the waiting pods that use up the PodDisruptionBudget that holds the drain.
+	starved *waitingPodClass
 
 	// holding is what has held the drain since checkedMs, and heldMs adds up the time for each obstacle.
 	holding   []*pb.Reason
@@ -78,7 +80,7 @@ func (d *doctor) judgeStart(l *life) {
 	endMs := cmp.Or(l.deleted.TimeMs, l.goneMs, d.now.TimeMs)
 	waitedMs := endMs - cmp.Or(l.joined.TimeMs, l.launchedMs)
 	timedOut := l.removal == pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED || l.removal == pb.RemovalReason_REMOVAL_REASON_NEVER_INITIALIZED
-	gaveUp := l.foreign && l.deleted.Set() && waitedMs >= givenUpMs
+	gaveUp := l.foreign && l.deleted.Set() && l.abandoned == nil && waitedMs >= givenUpMs
 	if l.launchedMs == 0 || l.readyMs != 0 || l.joined.Set() && l.start.reason == nil || !timedOut && !gaveUp && waitedMs < startMs {
 		return
 	}
@@ -91,7 +93,7 @@ func (d *doctor) judgeStart(l *life) {
 	if joined {
 		found.cite(l.joined.Say("Node %s registered, but %s", l.node, describe.Reason(reason)))
 	}
-	found.costMicros += l.costMicros(d.now.TimeMs)
+	found.costMicros += l.charge(l.costMicros(d.now.TimeMs), d.now.TimeMs)
 	found.ongoing = found.ongoing || !l.deleted.Set()
 	found.word = func(i *incident) wording {
 		w := wording{
@@ -129,9 +131,25 @@ func (d *doctor) checkDrain(l *life, h *state.Host) {
 		return
 	}
 	drain.stuck, drain.reason = true, cmp.Or(drain.reason, reason)
+	if drain.starved == nil && reason.GetCode() == pb.Reason_CODE_POD_BUDGET {
+		drain.starved = d.refusedUnder(d.s.PodBudgets.Get(reason.Subject))
+	}
 	if h.Node != nil && l.unready.Set() && drain.notReady.Text == "" {
 		drain.notReady = l.unready.Say("Node %s is NotReady, with %s still on it", l.node, describe.Count(h.NonDaemonPods(), "pod"))
 	}
+}
+
+// refusedUnder returns pods of a budget for which karp has no node, or nil.
+func (d *doctor) refusedUnder(budget *pb.PodBudget) *waitingPodClass {
+	namespace, _ := state.SplitName(budget.GetName())
+	for id, waiting := range d.queue.classes.All() {
+		class := d.s.PodClasses.Get(id)
+		if class != nil && !budget.GetNeverAllows() && waiting.reasons != nil && waiting.liftedMs == 0 &&
+			class.Template.Namespace == namespace && model.Selects(budget.GetSelector(), class.Template.Labels) {
+			return waiting
+		}
+	}
+	return nil
 }
 
 func (d *doctor) judgeDrain(l *life) {
@@ -143,13 +161,23 @@ func (d *doctor) judgeDrain(l *life) {
 	if reason != nil {
 		cause = describe.Reason(reason)
 	}
-	subject := reason.GetCode().String() + phrase.When(reason.GetCode() == pb.Reason_CODE_POD_BUDGET, reason.GetSubject())
-	found := d.group(StuckDrain, l.pool, subject)
+	starved := l.drain.starved
+	found := d.group(StuckDrain, l.pool, reason.GetCode().String()+phrase.When(starved != nil, " starved"))
+	remedy, because := cmp.Or(tell.Remedy(reason), "Check that the autoscaler runs, and that it may terminate the instance"), ""
+	if starved != nil {
+		found.affects(starved.workload)
+		found.cite(starved.refusal)
+		because = ". Its pods that were evicted have nowhere to go, and use it up. " + describe.Refusal(model.Decisive(starved.reasons))
+		remedy = cmp.Or(refusalRemedy(model.Decisive(starved.reasons)), remedy)
+	}
+	if reason.GetCode() == pb.Reason_CODE_POD_BUDGET {
+		found.obstacles.Add(reason.Subject)
+	}
 	found.blame(l)
 	found.details.Add(cmp.Or(l.node, l.claim))
 	found.span(l.deleted.TimeMs, endMs)
 	found.cite(l.departure(), l.drain.notReady)
-	found.costMicros += tell.Cost(l.priceMicros, endMs-l.deleted.TimeMs)
+	found.costMicros += l.charge(l.costSince(l.atDeletion, endMs), endMs)
 	found.ongoing = found.ongoing || l.goneMs == 0
 	// Like explain, go by the time that karp recorded for the obstacle, and else by the whole drain.
 	l.drain.hold(endMs, nil)
@@ -158,8 +186,9 @@ func (d *doctor) judgeDrain(l *life) {
 		found.word = func(i *incident) wording {
 			return wording{
 				summary: fmt.Sprintf("The drain of %s was held for %s%s: %s", i.details, phrase.When(i.nodes > 1, "up to "), describe.Duration(heldMs), cause),
-				cause:   "A deleted claim keeps its node until the node is drained, and " + cause,
-				remedy:  cmp.Or(tell.Remedy(reason), "Check that the autoscaler runs, and that it may terminate the instance"),
+				cause: "A deleted claim keeps its node until the node is drained, and " + cause + because +
+					phrase.When(i.obstacles.First() != i.obstacles.String(), ". The budgets that held drains are "+i.obstacles.String()),
+				remedy: remedy,
 			}
 		}
 	}

@@ -33,7 +33,10 @@ func workloadOf(c *state.PodClass) workload {
 type life struct {
 	claim, node, pool string
 	offering          *pb.Offering
-	priceMicros       int64
+	bill
+	// chargedMicros is the part of its cost that incidents have claimed.
+	chargedMicros                     int64
+	atFirstPod, atLastEnd, atDeletion stage
 	// whole is true if the log shows it from before it could run a pod.
 	whole bool
 	// foreign is true if karp only watched it.
@@ -41,6 +44,8 @@ type life struct {
 	replacement bool
 	// consolidation is true if a consolidation bought it.
 	consolidation bool
+	// replaced is the type of a node that it was bought in place of.
+	replaced string
 	// demand is what it was launched for.
 	demand []workload
 
@@ -66,6 +71,17 @@ type life struct {
 	passedOver tell.Line
 	start      holdUp
 	drain      holdUp
+	// lastLeft is the latest end of one of its pods.
+	lastLeft tell.Mark
+	idle     *idleness
+	absences []*absence
+	detour   detour
+	// needless is true if enough claims were on their way when it was made.
+	needless bool
+	// calledOff counts its own removals that were. abandoned is set if it was to replace a node that then stayed.
+	calledOff  int
+	abandoned  *incident
+	surcharges []*surcharge
 }
 
 // cordon is someone else's closing of a node.
@@ -76,13 +92,6 @@ type cordon struct {
 
 func (l *life) name() string {
 	return phrase.Either(l.node == "", "claim "+l.claim, "node "+l.node)
-}
-
-func (l *life) costMicros(nowMs int64) int64 {
-	if l.launchedMs == 0 {
-		return 0
-	}
-	return tell.Cost(l.priceMicros, cmp.Or(l.goneMs, nowMs)-l.launchedMs)
 }
 
 // settled is true of a node in ordinary service, which needs no look between events.
@@ -114,14 +123,20 @@ func (d *doctor) findLives() {
 }
 
 // begin takes the decision that made the claim, or nil if there is none.
-func (d *doctor) begin(h *state.Host, decision *pb.CreateClaim) {
-	spec := h.Spec()
+func (d *doctor) begin(h *state.Host, decision *pb.Decision) {
+	spec, move := h.Spec(), decision.GetCreateClaim().GetMove()
 	l := &life{
 		claim: spec.Name, pool: spec.Pool, born: d.now, whole: h.NonDaemonPods() == 0 && (!d.catchingUp || !h.Initialized()), bound: h.NonDaemonPods(),
-		foreign: decision == nil && d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW, replacement: decision.GetMove() != 0,
-		consolidation: d.s.Moves.Get(decision.GetMove()).GetPlan().GetReason() == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED,
+		foreign: decision == nil && d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW, replacement: move != 0,
+		consolidation: d.s.Moves.Get(move).GetPlan().GetReason() == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED,
 	}
 	d.lives.Put(l.claim, l)
+	if decision != nil {
+		l.detour = d.detourOf(spec, decision.Reasons)
+	}
+	if started := d.moves.started[move]; started != nil {
+		started.bought, l.replaced = append(started.bought, l), started.instanceType
+	}
 	for _, reserved := range spec.Reserved {
 		if class := d.s.PodClasses.Get(reserved.Template); class != nil && len(l.demand) < workloadsKept {
 			l.demand = append(l.demand, workloadOf(class))
@@ -171,7 +186,7 @@ func (d *doctor) observe(h *state.Host) {
 		l.launchedMs = d.now.TimeMs
 	}
 	if l.launchedMs != 0 && l.priceMicros == 0 {
-		l.priceMicros = d.s.Price(l.offering)
+		l.reprice(d.now.TimeMs, d.s.Price(l.offering))
 	}
 	if h.Node != nil && !l.joined.Set() {
 		l.node, l.joined = h.Node.Name, d.now
@@ -208,6 +223,9 @@ func (d *doctor) observeCordon(l *life, h *state.Host) {
 
 func (d *doctor) observeLeaving(l *life, h *state.Host) {
 	if !h.MarkedForDeletion() && !model.HasTaint(h.Node.GetTaints(), model.DisruptedTaint()) {
+		if l.foreign && l.leaving.Set() && !l.deleted.Set() && l.leftPods > 0 {
+			d.foreignMoveEnds(l)
+		}
 		l.leaving = tell.Mark{}
 		return
 	}
@@ -216,12 +234,15 @@ func (d *doctor) observeLeaving(l *life, h *state.Host) {
 		l.leaving, l.leftPods = d.now, h.NonDaemonPods()
 	}
 	if h.Deleting() && !l.deleted.Set() {
-		l.deleted = d.now
+		l.deleted, l.atDeletion = d.now, l.stageAt(d.now.TimeMs)
+		if l.foreign && l.leftPods > 0 {
+			d.attemptsOf(l.pool).total++
+		}
 		d.noteRolled(l, h)
 	}
 	before := l.removal
 	if l.removal = cmp.Or(l.removal, h.Memory.Removal, statedRemoval(h)); l.foreign && l.removal != before && l.removal == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED {
-		d.foreignMove(l, h)
+		d.foreignMove(l)
 	}
 }
 
@@ -242,66 +263,9 @@ func statedRemoval(h *state.Host) pb.RemovalReason {
 	}
 }
 
-// podChanges takes a pod as it was, and the event that changes it.
-func (d *doctor) podChanges(p *state.Pod, next *pb.Pod) {
-	if p.Class.DaemonOrMirror || p.Finished() {
-		return
-	}
-	ends := next.Phase == pb.PodPhase_POD_PHASE_SUCCEEDED || next.Phase == pb.PodPhase_POD_PHASE_FAILED
-	var waitedMs int64
-	if p.Node == "" && (next.Node != "" || ends || next.DeadlineMs != 0) {
-		waitedMs = d.endWait(p.UID)
-	}
-	if next.Node == "" || next.Node == p.Node && !ends {
-		return
-	}
-	l := d.lifeOfNode(next.Node)
-	if l == nil {
-		return
-	}
-	if p.Node == "" {
-		d.podArrives(l, p, waitedMs)
-	}
-	// A pod that is told to stop also ends with a phase, which says nothing of its work.
-	if ends && next.DeadlineMs == 0 {
-		d.podEnds(l, p, next)
-	}
-}
-
-func (d *doctor) lifeOfNode(node string) *life {
-	if h := d.s.HostOfNode(node); h != nil {
-		return d.lives.Get(h.Spec().GetName())
-	}
-	return nil
-}
-
-func (d *doctor) podArrives(l *life, p *state.Pod, waitedMs int64) {
-	if l.bound++; l.firstBoundMs == 0 {
-		l.firstBoundMs, l.ran = d.now.TimeMs, workloadOf(p.Class)
-	}
-	l.readyMs = cmp.Or(l.readyMs, d.now.TimeMs)
-	l.waitedMs += waitedMs
-	d.chargeForeignMove(l, p)
-}
-
-func (d *doctor) podEnds(l *life, p *state.Pod, next *pb.Pod) {
-	l.lastEndMs = d.now.TimeMs
-	if next.Phase == pb.PodPhase_POD_PHASE_FAILED {
-		if l.failed++; l.failed == 1 && l.succeeded == 0 {
-			l.ran, l.exit = workloadOf(p.Class), next.Exit
-			l.outcome = d.now.Say("Pod %s failed on %s with %s", p.QualifiedName(), l.name(), tell.Exit(next.Exit))
-		}
-		return
-	}
-	if l.succeeded++; l.succeeded == 1 {
-		l.ran = workloadOf(p.Class)
-		l.outcome = d.now.Say("Pod %s succeeded on %s", p.QualifiedName(), l.name())
-	}
-	d.workSucceeds(l, p)
-}
-
 func (d *doctor) end(l *life) {
 	l.goneMs = d.now.TimeMs
+	l.close(l.goneMs)
 	d.lives.Delete(l.claim)
 	d.judge(l)
 }
@@ -313,4 +277,11 @@ func (d *doctor) judge(l *life) {
 	d.judgeChurn(l)
 	d.judgeDrift(l)
 	d.judgeForeignLaunch(l)
+	d.judgeAbandoned(l)
+	d.judgeSurcharges(l)
+	d.judgeDetour(l)
+	d.judgeIdle(l, l.goneMs == 0)
+	for _, a := range l.absences {
+		d.judgeAbsence(l, a, l.goneMs == 0)
+	}
 }

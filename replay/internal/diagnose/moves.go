@@ -2,83 +2,79 @@ package diagnose
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/karp-sh/karp/internal/core/model"
-	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
 )
 
-const (
-	// A pool's consolidation has a fault if this share of its moves, or this many in a row, saved nothing.
-	unpaidPercent, unpaidInARow = 25, 3
-	// foreignMoveMs is how long after another autoscaler drains a node a new one can be its doing.
-	foreignMoveMs = 5 * model.Minute
-	// togetherMs is how far apart the taints and the new claims of one such move can be.
-	togetherMs = 30 * model.Second
-)
-
-const calmerRemedy = "Raise karp's --eviction-price, or the pool's annotation karp.sh/eviction-price, so that a saving must last longer before it is taken. " +
-	"Or raise --min-saving-percent or the pool's consolidateAfter, or set its consolidationPolicy to WhenEmpty"
+// A pool's consolidation has a fault if this share of its moves, or this many in a row, saved nothing.
+const unpaidPercent, unpaidInARow = 25, 3
 
 type moves struct {
 	pools   model.Table[string, *poolMoves]
-	foreign model.Table[string, *foreignMove]
-	// poolOf remembers the pool of each of karp's moves, whose claims are gone when it settles.
-	poolOf map[uint64]startedMove
+	foreign []*foreignMove
+	// started remembers karp's moves, whose claims are gone when they settle.
+	started map[uint64]*startedMove
 }
 
 type startedMove struct {
-	pool    string
-	startMs int64
-	fact    tell.Line
+	pool, instanceType string
+	startMs            int64
+	fact               tell.Line
+	// toSave is false for one that replaces nodes or meets a pool's wish.
+	toSave  bool
+	removed []string
+	bought  []*life
+}
+
+func (m *startedMove) replacements() []*life {
+	if m == nil {
+		return nil
+	}
+	return m.bought
 }
 
 // poolMoves tallies a pool's consolidations that evicted pods or left replacements behind. The incident holds those that saved nothing.
 type poolMoves struct {
 	*incident
-	total, run, longestRun         int
-	expectedMicros, obtainedMicros int64
-	// calledOff counts those that evicted nothing. What they left behind soon goes as empty, and so is summed apart.
-	calledOff      int
-	leftOverMicros int64
+	total, run, longestRun int
+	// calledOff counts those that evicted nothing.
+	calledOff int
+	// These are each of the worst move. Prices of different times do not add up.
+	dearerMicros, leftOverMicros int64
 }
 
-// foreignMove is another autoscaler's consolidation, as far as it can be seen.
-type foreignMove struct {
-	started       tell.Line
-	startMs       int64
-	lastMs        int64
-	removedMicros int64
-	workloads     []uint64
-	pods          int
-	added         []*life
+// surcharge is how much more a move's new nodes cost than those that it removed. It runs until the first of them goes.
+type surcharge struct {
+	tally  *poolMoves
+	lives  []*life
+	stages []stage
+	share  float64
 }
 
-// moveStarts leaves out a consolidation that has reasons: it meets a pool's wish, and is not meant to save.
 func (d *doctor) moveStarts(plan *pb.StartMove, reasons []*pb.Reason) {
-	if plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED || len(reasons) > 0 || len(plan.Claims) == 0 {
+	nodes := d.livesOf(plan.Claims)
+	if len(nodes) == 0 || plan.Reason == pb.RemovalReason_REMOVAL_REASON_EMPTY {
 		return
 	}
-	for id := range d.moves.poolOf {
-		if !d.s.Moves.Has(id) {
-			delete(d.moves.poolOf, id)
-		}
-	}
-	if h := d.s.HostOfClaim(plan.Claims[0]); h != nil {
-		d.moves.poolOf[d.now.Seq] = startedMove{h.Pool, d.now.TimeMs, d.now.Say("karp began to consolidate %s, to save %s",
-			describe.List(plan.Claims), describe.Price(plan.RemovedMicros-plan.AddedMicros))}
+	maps.DeleteFunc(d.moves.started, func(id uint64, _ *startedMove) bool { return !d.s.Moves.Has(id) })
+	d.attemptsOf(nodes[0].pool).total++
+	d.moves.started[d.now.Seq] = &startedMove{
+		pool: nodes[0].pool, instanceType: nodes[0].offering.GetInstanceType(), startMs: d.now.TimeMs, removed: plan.Claims,
+		toSave: plan.Reason == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED && len(reasons) == 0,
+		fact:   d.now.Say("karp began to consolidate %s, to save %s", describe.List(plan.Claims), describe.Price(plan.RemovedMicros-plan.AddedMicros)),
 	}
 }
 
 func (d *doctor) moveSettles(settle *pb.SettleMove) {
-	started, known := d.moves.poolOf[settle.GetMove()]
-	move := d.s.Moves.Get(settle.GetMove())
-	if !known {
+	started, move := d.moves.started[settle.GetMove()], d.s.Moves.Get(settle.GetMove())
+	if started == nil || !started.toSave {
 		return
 	}
 	if move == nil {
@@ -89,26 +85,31 @@ func (d *doctor) moveSettles(settle *pb.SettleMove) {
 	for _, count := range move.Plan.Pods {
 		pods += int(count.Count)
 	}
-	if m := d.tallyMove(started.pool, settle.ObtainedMicros, pods); m != nil {
-		m.expectedMicros += settle.ExpectedMicros
+	// karp books further claims as it makes them, though the cloud may have no instance for them.
+	extra, obtainedMicros := slices.DeleteFunc(d.livesOf(move.ExtraClaims), func(l *life) bool { return l.launchedMs == 0 }), settle.ObtainedMicros
+	if booked := len(move.ExtraClaims); booked > 0 {
+		obtainedMicros += move.ExtraMicros * int64(booked-len(extra)) / int64(booked)
+	}
+	if m := d.tallyMove(started.pool, obtainedMicros, pods, slices.Concat(started.bought, extra)); m != nil {
+		m.concerns(started.removed...)
 		m.span(move.StartedMs, d.now.TimeMs)
-		m.cite(started.fact, d.now.Say("Disruption %d saved %s of the %s expected%s", settle.Move, describe.Price(settle.ObtainedMicros),
+		m.cite(started.fact, d.now.Say("Disruption %d saved %s of the %s expected%s", settle.Move, describe.Price(obtainedMicros),
 			describe.Price(settle.ExpectedMicros), phrase.With("; its pods needed the further claims ", describe.List(move.ExtraClaims))))
 	}
 }
 
 // moveLeavesReplacements takes the settlement that follows a move's being called off.
-func (d *doctor) moveLeavesReplacements(started startedMove, settle *pb.SettleMove) {
-	m := d.tallyMove(started.pool, 0, 0)
+func (d *doctor) moveLeavesReplacements(started *startedMove, settle *pb.SettleMove) {
+	m := d.tallyMove(started.pool, 0, 0, started.bought)
 	m.calledOff++
-	m.leftOverMicros -= settle.ObtainedMicros
-	m.expectedMicros += settle.ExpectedMicros
+	m.leftOverMicros = max(m.leftOverMicros, -settle.ObtainedMicros)
+	m.concerns(started.removed...)
 	m.span(started.startMs, d.now.TimeMs)
 	m.cite(started.fact, d.now.Say("Disruption %d was called off, and left replacements of %s behind", settle.Move, describe.Price(-settle.ObtainedMicros)))
 }
 
 // tallyMove returns the pool's tally if the move saved nothing.
-func (d *doctor) tallyMove(pool string, obtainedMicros int64, pods int) *poolMoves {
+func (d *doctor) tallyMove(pool string, obtainedMicros int64, pods int, bought []*life) *poolMoves {
 	m := d.moves.pools.Get(pool)
 	if m == nil {
 		m = &poolMoves{incident: &incident{kind: UnpaidConsolidation, pool: pool}}
@@ -118,75 +119,40 @@ func (d *doctor) tallyMove(pool string, obtainedMicros int64, pods int) *poolMov
 		m.run = 0
 		return nil
 	}
-	m.cases, m.run, m.pods = m.cases+1, m.run+1, m.pods+pods
+	m.by, m.cases, m.run, m.evictions = d.inCharge(), m.cases+1, m.run+1, m.evictions+pods
 	m.longestRun = max(m.longestRun, m.run)
-	m.obtainedMicros += obtainedMicros
+	s, priceMicros := &surcharge{tally: m}, int64(0)
+	for _, l := range bought {
+		if m.concerns(l.claim); l.goneMs == 0 {
+			s.lives, s.stages, l.surcharges = append(s.lives, l), append(s.stages, l.stageAt(d.now.TimeMs)), append(l.surcharges, s)
+			priceMicros += l.priceMicros
+		}
+	}
+	dearerMicros := min(-obtainedMicros, priceMicros)
+	m.dearerMicros, s.share = max(m.dearerMicros, dearerMicros), float64(dearerMicros)/float64(max(priceMicros, 1))
 	return m
 }
 
-// foreignMove takes nodes that are drained at about the same time for one move.
-func (d *doctor) foreignMove(l *life, h *state.Host) {
-	m := d.moves.foreign.Get(l.pool)
-	if m != nil && d.now.TimeMs > m.lastMs+togetherMs {
-		d.closeForeignMove(l.pool, m)
-		m = nil
-	}
-	if m == nil {
-		m = &foreignMove{started: d.now.Say("Another autoscaler consolidates %s (%s)", l.name(), describe.Price(l.priceMicros)), startMs: l.leaving.TimeMs}
-		d.moves.foreign.Put(l.pool, m)
-	}
-	m.lastMs = d.now.TimeMs
-	m.removedMicros += l.priceMicros
-	for _, p := range h.Pods() {
-		if !p.Class.DaemonOrMirror {
-			m.pods++
-			m.workloads = append(m.workloads, p.Class.Template.Workload)
+func (d *doctor) judgeSurcharges(l *life) {
+	for _, s := range l.surcharges {
+		for n, bought := range s.lives {
+			s.tally.costMicros += bought.charge(int64(s.share*float64(bought.costSince(s.stages[n], d.now.TimeMs))), d.now.TimeMs)
 		}
-	}
-}
-
-// chargeForeignMove books a node that is newer than a move to it, when one of the moved pods lands there.
-func (d *doctor) chargeForeignMove(l *life, p *state.Pod) {
-	for _, m := range d.moves.foreign.All() {
-		if l.born.TimeMs >= m.startMs-togetherMs && slices.Contains(m.workloads, p.Class.Template.Workload) && !slices.Contains(m.added, l) {
-			m.added = append(m.added, l)
-		}
-	}
-}
-
-func (d *doctor) closeForeignMoves(all bool) {
-	for pool, m := range d.moves.foreign.All() {
-		if all || d.now.TimeMs > m.lastMs+foreignMoveMs {
-			d.closeForeignMove(pool, m)
-		}
-	}
-}
-
-func (d *doctor) closeForeignMove(pool string, m *foreignMove) {
-	d.moves.foreign.Delete(pool)
-	if m.pods == 0 || m.removedMicros == 0 {
-		return
-	}
-	obtainedMicros := m.removedMicros
-	for _, l := range m.added {
-		obtainedMicros -= l.priceMicros
-	}
-	if tally := d.tallyMove(pool, obtainedMicros, m.pods); tally != nil {
-		tally.span(m.startMs, d.now.TimeMs)
-		tally.cite(m.started)
-		for _, l := range m.added {
-			tally.cite(l.born.Say("Claim %s (%s) was made, and took the moved pods", l.claim, describe.Price(l.priceMicros)))
-		}
+		s.lives = nil
 	}
 }
 
 func (d *doctor) finishMoves() {
-	for _, m := range d.moves.pools.All() {
+	for pool, m := range d.moves.pools.All() {
 		if m.cases*100 < m.total*unpaidPercent && m.longestRun < unpaidInARow {
 			continue
 		}
+		if a := d.attemptsOf(pool); m.calledOff > 0 && !a.tooMany() {
+			// There is no finding of its own for what the replacements cost.
+			m.costMicros += a.costMicros
+		}
 		m.word = func(*incident) wording { return m.wording() }
-		d.incidents = append(d.incidents, m.incident)
+		d.report(m.incident)
 	}
 }
 
@@ -195,17 +161,21 @@ func (m *poolMoves) wording() wording {
 	if m.cases > m.calledOff {
 		causes = append(causes, "The nodes that the pods ended up on cost as much as those removed, or more: the cheaper type was not to be had, "+
 			"the pods did not land where the plan had room for them, or demand came straight back")
-		losses = append(losses, describe.Count(m.pods, "eviction")+phrase.When(m.obtainedMicros < 0, ", and the nodes now cost "+describe.Price(-m.obtainedMicros)+" more"))
+	}
+	if m.dearerMicros > 0 {
+		losses = append(losses, phrase.Either(m.cases > 1, "the worst", "it")+" left the nodes "+describe.Price(m.dearerMicros)+" dearer")
 	}
 	if m.calledOff > 0 {
 		causes = append(causes, fmt.Sprintf("karp called off %d of them with replacements already running", m.calledOff))
-		losses = append(losses, "replacements of "+describe.Price(m.leftOverMicros)+" were left behind")
+		losses = append(losses, "replacements of "+phrase.When(m.calledOff > 1, "up to ")+describe.Price(m.leftOverMicros)+" were left behind")
 	}
+	share := fmt.Sprintf("%d of %s", m.cases, describe.Count(m.total, "consolidation"))
 	return wording{
-		summary: fmt.Sprintf("%d of %s in NodePool %s %s and saved nothing", m.cases, describe.Count(m.total, "consolidation"), m.pool,
+		summary: fmt.Sprintf("%s in NodePool %s %s and saved nothing", share, m.pool,
 			phrase.Either(m.calledOff == 0, "evicted pods", phrase.When(m.cases > m.calledOff, "evicted pods or ")+"launched nodes")),
-		cause:     strings.Join(causes, ". ") + phrase.When(m.expectedMicros > 0, ". The plans expected to save "+describe.Price(m.expectedMicros)),
-		otherLoss: strings.Join(losses, "; "),
-		remedy:    calmerRemedy,
+		cause:       strings.Join(causes, ". "),
+		otherLoss:   strings.Join(losses, "; "),
+		remedy:      m.by.calmer(m.pool),
+		consequence: share + " saved nothing",
 	}
 }

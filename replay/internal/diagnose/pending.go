@@ -41,6 +41,9 @@ type waitingPodClass struct {
 	reasons  []*pb.Reason
 	refusal  tell.Line
 	liftedMs int64
+	// scarce is what the latest refusal lacked, leaving out those of the guard.
+	scarce *pb.Reason
+	pause  pause
 }
 
 // findPending catches up with a snapshot that does not follow from the events before it.
@@ -54,7 +57,7 @@ func (d *doctor) findPending() {
 	}
 	for uid := range d.queue.pods.All() {
 		if !still[uid] {
-			d.endWait(uid)
+			d.endWait(uid, "")
 		}
 	}
 	for _, refusal := range d.s.Refusals.All() {
@@ -84,11 +87,16 @@ func (d *doctor) schedulerSays(m *pb.SchedulerMessage) {
 func (d *doctor) refused(refuse *pb.Refuse, reasons []*pb.Reason) {
 	switch class := d.queue.classes.Get(refuse.Template); {
 	case class == nil:
-	case refuse.Count == 0, d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW && slices.ContainsFunc(reasons, unusablePool):
+	case refuse.Count == 0, d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW && slices.ContainsFunc(reasons, karpsOwn):
 		class.liftedMs = cmp.Or(class.liftedMs, d.now.TimeMs)
+		d.notePause(class, nil)
 	default:
 		class.reasons, class.liftedMs = reasons, 0
 		class.refusal = d.now.Say("karp has no node for %s of %s. %s", describe.Count(refuse.Count, "pod"), class.owner, describe.Refusal(model.Decisive(reasons)))
+		d.notePause(class, reasons)
+		if scarce := scarcity(reasons); scarce != nil || !slices.ContainsFunc(model.Decisive(reasons), guardReason) {
+			class.scarce = scarce
+		}
 	}
 }
 
@@ -97,8 +105,13 @@ func unusablePool(r *pb.Reason) bool {
 	return r.Code == pb.Reason_CODE_POOL_NOT_READY || r.Code == pb.Reason_CODE_NO_POOLS
 }
 
-// endWait returns how long a pod has waited, if it has.
-func (d *doctor) endWait(uid string) int64 {
+// karpsOwn is true of a reason that does not bind another autoscaler.
+func karpsOwn(r *pb.Reason) bool {
+	return unusablePool(r) || guardReason(r) || r.Code == pb.Reason_CODE_CLUSTER_LIMIT || r.Code == pb.Reason_CODE_NODE_SIZE_CAP
+}
+
+// endWait returns how long a pod has waited, if it has, but for what the guard added. node is empty unless it got one.
+func (d *doctor) endWait(uid, node string) int64 {
 	w := d.queue.pods.Get(uid)
 	if w.class == nil {
 		return 0
@@ -107,8 +120,9 @@ func (d *doctor) endWait(uid string) int64 {
 	if w.class.pods--; w.class.pods == 0 {
 		d.queue.classes.Delete(w.class.template)
 	}
-	d.judgeWait(w, false)
-	return d.now.TimeMs - w.since.TimeMs
+	waitedMs := d.now.TimeMs - w.since.TimeMs - d.judgePause(w, node)
+	d.judgeWait(w, waitedMs, d.lifeOfNode(node), false)
+	return waitedMs
 }
 
 // scarcity returns the limit or the shortage, if any, but for which a refused pod would have a node.
@@ -118,29 +132,35 @@ func scarcity(reasons []*pb.Reason) *pb.Reason {
 		switch r.Code {
 		case pb.Reason_CODE_POOL_LIMIT, pb.Reason_CODE_CLUSTER_LIMIT:
 			return r
-		case pb.Reason_CODE_UNAVAILABLE:
+		case pb.Reason_CODE_UNAVAILABLE, pb.Reason_CODE_ZONE_SOLD_OUT:
 			found = r
+		case pb.Reason_CODE_SPREAD:
+			// The spread asks for a zone that is sold out.
+			if at := slices.IndexFunc(reasons, func(other *pb.Reason) bool { return other.Pool == r.Pool && other.Code == pb.Reason_CODE_UNAVAILABLE }); at >= 0 {
+				found = reasons[at]
+			}
 		default:
 		}
 	}
 	return found
 }
 
-func (d *doctor) judgeWait(w waiter, ongoing bool) {
-	class, waitedMs := w.class, d.now.TimeMs-w.since.TimeMs
+// judgeWait takes the node that the pod got, or nil.
+func (d *doctor) judgeWait(w waiter, waitedMs int64, got *life, ongoing bool) {
+	class := w.class
 	refused := class.reasons != nil && (class.liftedMs == 0 || class.liftedMs > w.since.TimeMs)
-	scarce := scarcity(class.reasons)
+	scarce := class.scarce
 	var found *incident
 	switch {
 	case !refused && waitedMs < longWaitMs:
 		return
 	case !refused:
-		found = d.longPending(class, nil)
+		found = d.longPending(class, nil, got)
 	case waitedMs < refusedWaitMs && (!ongoing || scarce == nil || class.liftedMs != 0):
 		return
 	case scarce == nil:
-		found = d.longPending(class, model.Decisive(class.reasons))
-	case scarce.Code == pb.Reason_CODE_UNAVAILABLE:
+		found = d.longPending(class, model.Decisive(class.reasons), got)
+	case scarce.Code == pb.Reason_CODE_UNAVAILABLE || scarce.Code == pb.Reason_CODE_ZONE_SOLD_OUT:
 		found = d.shortage(scarce.Pool)
 	default:
 		found = d.limitReached(scarce)
@@ -150,6 +170,9 @@ func (d *doctor) judgeWait(w waiter, ongoing bool) {
 	}
 	if refused && !slices.Contains(found.workloads, class.id) {
 		found.cite(class.refusal)
+	}
+	if got != nil {
+		found.concerns(got.claim)
 	}
 	found.affects(class.workload)
 	found.span(w.since.TimeMs, d.now.TimeMs)
@@ -169,47 +192,46 @@ func (d *doctor) limitReached(r *pb.Reason) *incident {
 		return wording{
 			summary: fmt.Sprintf("%s reached its limit of %s %s, and %s", cmp.Or(phrase.With("NodePool ", pool), "The cluster"),
 				r.Subject, describe.Quantity(r.Subject, r.Limit), i.waiters()),
-			cause:  "No further node was launched, because " + describe.Reason(r),
-			remedy: tell.Remedy(r),
+			cause:       "No further node was launched, because " + describe.Reason(r),
+			remedy:      tell.Remedy(r),
+			consequence: "the pods waited at a limit",
 		}
 	}
 	return found
 }
 
-func (d *doctor) longPending(class *waitingPodClass, reasons []*pb.Reason) *incident {
-	// Classes of one workload can wait for different reasons.
-	key := fmt.Sprint(class.id)
-	for _, reason := range reasons {
-		key += " " + reason.Code.String()
-	}
-	found := d.group(LongPending, "", key)
+// longPending has one incident for each workload, since their causes can differ. Those with like reasons are merged in the end.
+func (d *doctor) longPending(class *waitingPodClass, reasons []*pb.Reason, got *life) *incident {
+	subject := ""
 	cause := "karp recorded no refusal: it counted on room that was slow to come or that the pods did not take, or it was not running" +
 		phrase.With(". kube-scheduler says: ", class.message)
 	remedy := "Explain one of the pods to see which node it waited for"
-	if len(reasons) > 0 {
-		cause = "No pool could take them. " + describe.Refusal(reasons)
-		// The pool that got furthest is the nearest to taking them, and later rules have higher codes.
-		remedy = cmp.Or(tell.Remedy(slices.MaxFunc(reasons, func(a, b *pb.Reason) int { return cmp.Compare(a.Code, b.Code) })), remedy)
+	switch {
+	case len(reasons) > 0:
+		for _, reason := range reasons {
+			subject += " " + reason.Code.String() + " " + reason.Subject
+		}
+		cause, remedy = "No pool could take them. "+describe.Refusal(reasons), cmp.Or(refusalRemedy(reasons), remedy)
+	case got != nil && got.whole && got.launchedMs >= class.since.TimeMs && cmp.Or(got.readyMs, d.now.TimeMs)-got.launchedMs >= longWaitMs/2:
+		subject = "slow start"
+		cause = fmt.Sprintf("Their nodes were slow to start: %s took %s from its launch", got.name(), describe.Duration(cmp.Or(got.readyMs, d.now.TimeMs)-got.launchedMs))
+		remedy = "Have the nodes of NodePool " + got.pool + " start sooner, with a smaller image or less user data"
 	}
+	found := d.group(LongPending, "", fmt.Sprint(class.id, subject))
+	found.subject = subject
 	found.word = func(i *incident) wording {
 		return wording{summary: i.waiters() + " for a node", cause: cause, remedy: remedy}
 	}
 	return found
 }
 
-// finishWaits also books long waits to the incident that caused them, if there is one.
+// refusalRemedy goes by the pool that got furthest, which is the nearest to taking the pods. Later rules have higher codes.
+func refusalRemedy(decisive []*pb.Reason) string {
+	return tell.Remedy(slices.MaxFunc(decisive, func(a, b *pb.Reason) int { return cmp.Compare(a.Code, b.Code) }))
+}
+
 func (d *doctor) finishWaits() {
 	for _, w := range d.queue.pods.All() {
-		d.judgeWait(w, true)
+		d.judgeWait(w, d.now.TimeMs-w.since.TimeMs, nil, true)
 	}
-	causes := slices.DeleteFunc(slices.Clone(d.incidents), func(i *incident) bool { return i.nodes == 0 })
-	d.incidents = slices.DeleteFunc(d.incidents, func(wait *incident) bool {
-		i := slices.IndexFunc(causes, func(cause *incident) bool {
-			return wait.kind == LongPending && slices.Contains(cause.workloads, wait.workloads[0]) && cause.startMs <= wait.endMs && wait.startMs <= cause.endMs
-		})
-		if i >= 0 {
-			causes[i].waitMs, causes[i].ongoing = max(causes[i].waitMs, wait.waitMs), causes[i].ongoing || wait.ongoing
-		}
-		return i >= 0
-	})
 }

@@ -3,7 +3,6 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -40,6 +39,8 @@ func (d *doctor) rollOf(pool string) *roll {
 	return d.rolls.Get(pool)
 }
 
+func (r *roll) follows(p *state.Pod) bool { return r != nil && r.failing.Has(p.ID) }
+
 func (d *doctor) noteRolled(l *life, h *state.Host) {
 	if !h.Drifted() {
 		return
@@ -58,7 +59,7 @@ func (d *doctor) noteRolled(l *life, h *state.Host) {
 }
 
 func (d *doctor) checkMovedPod(p *state.Pod) {
-	if p == nil || p.Serving() || p.Exit.GetRestarts() < state.CrashLoop || p.Host() == nil || p.Host().Drifted() {
+	if p.Serving() || p.Exit.GetRestarts() < state.CrashLoop || p.Host() == nil || p.Host().Drifted() {
 		return
 	}
 	r, l := d.rolls.Get(p.Host().Pool), d.lifeOfNode(p.Node)
@@ -75,11 +76,9 @@ func (d *doctor) checkMovedPod(p *state.Pod) {
 	}
 	r.failing.Put(p.ID, true)
 	found.pods++
-	found.owners.Add(p.Class.Controller)
+	found.affects(workload{id: p.Class.Template.Workload, owner: p.Class.Controller})
 	found.details.Add(tell.Exit(p.Exit))
-	if !slices.Contains(found.claims, l.claim) {
-		found.blame(l)
-	}
+	found.blame(l)
 	found.cite(moved.Line, d.now.Say("Pod %s keeps exiting on new %s with %s", p.QualifiedName(), l.name(), tell.Exit(p.Exit)))
 }
 
@@ -105,7 +104,8 @@ func (d *doctor) brokenRoll(pool string) *incident {
 				phrase.Either(r.halted, "karp halted the roll", "the roll went on")),
 			cause:     "The pool's nodes were replaced as drifted" + phrase.With(", because ", r.how) + phrase.With(". On the new ones the pods end with ", i.details.String()),
 			otherLoss: phrase.Either(i.pods > 0, describe.Count(i.pods, "pod")+" kept crashing", "pods did not become ready"),
-			remedy:    phrase.Either(r.halted, tell.Remedy(&pb.Reason{Code: pb.Reason_CODE_ROLL_HALTED, Pool: pool}), "Revert the change to the pool or its node class, or mend the pods"),
+			remedy: phrase.Either(r.halted, tell.Remedy(&pb.Reason{Code: pb.Reason_CODE_ROLL_HALTED, Pool: pool}), "Revert the change to the pool or its node class, or mend the pods"+
+				phrase.When(i.by == firstRelease, ". This release of karp halts such a roll at its first node")),
 		}
 	}
 	return r.found

@@ -24,7 +24,7 @@ type wave struct {
 	limit string
 }
 
-func (l *life) idle() bool {
+func (l *life) unused() bool {
 	return l.bound == 0 && l.goneMs == 0 && !l.leaving.Set() && l.passedOver.Text == "" && (!l.cordon.Set() || l.readyMs == 0)
 }
 
@@ -39,18 +39,18 @@ func (d *doctor) joinWave(l *life, h *state.Host) {
 	}
 	idle := 1
 	for _, member := range w.members {
-		if member.idle() {
+		if member.unused() {
 			idle++
 		}
 	}
 	waiting := d.waitingFor(h, idle)
 	switch {
 	case idle > waiting:
-		w.surplus, w.pods = append(w.surplus, l), max(w.pods, waiting)
+		w.surplus, w.pods, l.needless = append(w.surplus, l), max(w.pods, waiting), true
 	case len(w.surplus) > 0:
 		return
 	default:
-		w.members, w.pods = slices.DeleteFunc(w.members, func(member *life) bool { return !member.idle() }), waiting
+		w.members, w.pods = slices.DeleteFunc(w.members, func(member *life) bool { return !member.unused() }), waiting
 	}
 	w.members = append(w.members, l)
 }
@@ -82,7 +82,7 @@ func (d *doctor) closeWaves(all bool) {
 		}
 		last := w.members[len(w.members)-1]
 		// An empty node that stays costs money for as long as it does.
-		if all || d.now.TimeMs > last.born.TimeMs+youthMs && !slices.ContainsFunc(w.surplus, (*life).idle) {
+		if all || d.now.TimeMs > last.born.TimeMs+youthMs && !slices.ContainsFunc(w.surplus, (*life).unused) {
 			d.waves.Delete(pool)
 			d.judgeWave(pool, w)
 		}
@@ -100,11 +100,11 @@ func (d *doctor) limitMet(pool string) string {
 }
 
 func (d *doctor) judgeWave(pool string, w *wave) {
-	needless := slices.DeleteFunc(slices.Clone(w.surplus), func(l *life) bool { return l.bound > 0 })
+	needless := slices.DeleteFunc(slices.Clone(w.surplus), func(l *life) bool { return l.bound > 0 || l.abandoned != nil })
 	if len(needless) < leastSurplus {
 		return
 	}
-	found, unused := &incident{kind: RunawayLaunch, pool: pool}, 0
+	found, unused := &incident{kind: RunawayLaunch, pool: pool, by: d.inCharge()}, 0
 	for _, l := range w.members {
 		found.blame(l)
 		found.affects(l.demand...)
@@ -112,7 +112,7 @@ func (d *doctor) judgeWave(pool string, w *wave) {
 		found.span(l.born.TimeMs, l.born.TimeMs)
 		if l.bound == 0 {
 			unused++
-			found.costMicros += l.costMicros(d.now.TimeMs)
+			found.costMicros += l.charge(l.costMicros(d.now.TimeMs), d.now.TimeMs)
 			found.span(l.born.TimeMs, cmp.Or(l.goneMs, d.now.TimeMs))
 			found.ongoing = found.ongoing || l.goneMs == 0
 		}
@@ -120,10 +120,11 @@ func (d *doctor) judgeWave(pool string, w *wave) {
 	// The pods would have waited for one node just the same.
 	found.workloads = nil
 	first, last := w.members[0], w.members[len(w.members)-1]
+	launched := describe.Count(found.nodes, phrase.When(found.types.Only() != "", found.types.Only()+" ")+"node")
 	found.word = func(i *incident) wording {
 		return wording{
 			summary: fmt.Sprintf("%s launched %s in %s for %s%s, and %d of them never ran a pod",
-				phrase.Either(first.foreign, "Another autoscaler", "karp"), describe.Count(i.nodes, phrase.When(i.types.Only() != "", i.types.Only()+" ")+"node"),
+				i.by, launched,
 				describe.Duration(last.born.TimeMs-first.born.TimeMs), describe.Count(w.pods, "pending pod"), phrase.With(" of ", i.owners.String()), unused),
 			cause: "Claims were made in NodePool " + pool + " while earlier ones, enough for every waiting pod, were on their way or stood empty" +
 				phrase.With(". It went on until the pool's limit of ", w.limit),
@@ -132,5 +133,5 @@ func (d *doctor) judgeWave(pool string, w *wave) {
 				"karp should have counted the nodes on their way: please report this, with a redacted copy of the log"),
 		}
 	}
-	d.incidents = append(d.incidents, found)
+	d.report(found)
 }

@@ -92,6 +92,12 @@ func (n *Names) Add(names ...string) {
 	}
 }
 
+// Merge notes the names of another stream.
+func (n *Names) Merge(other Names) {
+	n.Add(other.first...)
+	n.more = n.more || other.more
+}
+
 // First returns the first name, or "".
 func (n *Names) First() string {
 	if len(n.first) == 0 {
