@@ -71,6 +71,9 @@ func writeAdvice(out io.Writer, a *whatif.Advice) error {
 		describe.Time(a.Start.UnixMilli()), describe.Time(a.End.UnixMilli()), describe.Count(a.Simulations, "simulation")))
 	text.paragraph("", "A change is judged by the bill plus "+describe.Dollars(units.Micros(a.EvictionPrice))+" for each eviction and launch."+
 		phrase.When(len(a.Suggestions) > 1, " Each was tried alone, so their gains do not add up."))
+	if a.Doubtful {
+		text.paragraph("", fmt.Sprintf("Do not rely on it: without a change the simulation costs %s, and the log has %s.", billOf(a.Unchanged), billOf(a.Recorded)))
+	}
 	if len(a.Suggestions) == 0 {
 		text.gap()
 		text.paragraph("", phrase.Either(len(a.Rejected) > 0, "Nothing helps: no change that was tried does better by more than the simulator's noise.",

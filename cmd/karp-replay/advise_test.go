@@ -31,7 +31,7 @@ func TestAdviceSaysWhenNothingHelps(t *testing.T) {
 	if err := json.Unmarshal([]byte(out), &fields); err != nil || string(fields["suggestions"]) != "[]" {
 		t.Errorf("%v: %s", err, out)
 	}
-	for _, name := range strings.Fields("start end shadow evictionPrice recorded unchanged baseline rejected notTried assumptions simulations") {
+	for _, name := range strings.Fields("start end shadow evictionPrice recorded unchanged doubtful baseline rejected notTried assumptions simulations") {
 		if value := string(fields[name]); value == "" || value == "null" {
 			t.Errorf("%s is %q", name, value)
 		}

@@ -27,6 +27,8 @@ type Advice struct {
 	// Unchanged is the simulation of the cluster as it was set at the time. The nearer it is to Recorded, the
 	// more the rest can be trusted.
 	Unchanged Figures `json:"unchanged"`
+	// Doubtful means that Unchanged is too far from Recorded to go by.
+	Doubtful bool `json:"doubtful"`
 	// Baseline is the simulation of this release, with the pools and settings that the log ends with.
 	Baseline Figures `json:"baseline"`
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/karp-sh/karp/replay"
 	"github.com/karp-sh/karp/replay/internal/advise"
+	"github.com/karp-sh/karp/replay/internal/walk"
 	"github.com/karp-sh/karp/replay/whatif"
 )
 
@@ -171,6 +172,36 @@ func TestProtectedPodsAreNotSentToSpot(t *testing.T) {
 	source, _ := record(t, d.scenario(t))
 	if a := adviseOn(t, source); len(a.Suggestions) > 0 || !strings.Contains(strings.Join(a.NotTried, "\n"), "spot in NodePool general") {
 		t.Errorf("got %s", textOf(t, a))
+	}
+}
+
+func TestAPrepaidPoolKeepsItsTypes(t *testing.T) {
+	d := newDay(time.Hour, 11)
+	prepaid := pool{name: "prepaid", limits: `cpu: "64"`, requirements: "{key: karpenter.k8s.aws/instance-family, operator: In, values: [r5]}, " + onDemand}
+	d.manifests = append(d.manifests, strings.Replace(prepaid.String(), "limits:", "weight: 10, limits:", 1))
+	steady(pool{}, "")(d)
+	source, _ := record(t, d.scenario(t))
+	if a := adviseOn(t, source); len(a.Suggestions) > 0 || !strings.Contains(strings.Join(a.NotTried, "\n"), "other types in NodePool prepaid") {
+		t.Errorf("got %s", textOf(t, a))
+	}
+}
+
+func TestASimulationFarFromTheRecordIsDoubtful(t *testing.T) {
+	d := newDay(time.Hour, 11)
+	steady(pool{}, "")(d)
+	source, _ := record(t, d.scenario(t))
+	log := must(walk.Open(source.Paths...))(t)
+	defer log.Close()
+	for simulated, want := range map[float64]bool{8: true, 11: false, 12: true} {
+		count := func(_ context.Context, counted *walk.Log, _ walk.Span) (advise.Figures, error) {
+			if counted == log {
+				return advise.Figures{Cost: 10}, nil
+			}
+			return advise.Figures{Cost: simulated}, nil
+		}
+		if a := must(advise.Search(t.Context(), advise.Request{Log: log, Span: log.Span(), Skip: advise.Skippable(), Count: count}))(t); a.Doubtful != want {
+			t.Errorf("got %s", textOf(t, a))
+		}
 	}
 }
 

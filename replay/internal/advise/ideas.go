@@ -80,6 +80,7 @@ func (s *scout) search() {
 			step.find()
 		}
 	}
+	s.leavePrepaid()
 }
 
 func (s *scout) leave(format string, args ...any) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -95,6 +96,7 @@ func Search(ctx context.Context, r Request) (*Advice, error) {
 		s.unchanged = s.baseline
 	}
 	s.Unchanged, s.Baseline, s.Simulations = meanOf(s.unchanged), meanOf(s.baseline), s.lab.runs
+	s.Doubtful = !s.Shadow && math.Abs(s.Unchanged.Cost-s.Recorded.Cost) > mostError*s.Recorded.Cost
 	return s.Advice, nil
 }
 
@@ -107,12 +109,14 @@ func (s *search) read(ctx context.Context) (err error) {
 	if s.Recorded, err = s.Count(ctx, s.Log, span); err != nil {
 		return err
 	}
-	s.Shadow = true
-	for _, ms := range []int64{span.StartMs, span.EndMs, s.Log.Span().EndMs} {
-		if err := s.Log.StateAt(ctx, ms); err != nil {
+	if s.whole.Shadow() { // Unless it took over within the span.
+		if err := s.Log.StateAt(ctx, span.EndMs); err != nil {
 			return err
 		}
-		s.Shadow = s.Shadow && (ms > span.EndMs || s.Log.State().Epoch.GetRole() == pb.Epoch_ROLE_SHADOW)
+		s.Shadow = s.Log.State().Epoch.GetRole() == pb.Epoch_ROLE_SHADOW
+	}
+	if err := s.Log.StateAt(ctx, s.Log.Span().EndMs); err != nil {
+		return err
 	}
 	s.today = s.Log.State()
 	s.base = asToday(s.today)

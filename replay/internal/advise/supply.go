@@ -11,6 +11,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/projection"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -111,13 +112,13 @@ func (s *scout) widerTypes() {
 	s.forPools(idea{kind: Requirements, title: "Allow more instance families", why: why, risk: risk}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
 		wider := s.moreFamilies(pool)
 		f.setRequirements(wider)
-		return only(adds(wider, pool.Requirements), t.bill)
+		return only(adds(wider, pool.Requirements) && !s.looksPrepaid(pool), t.bill)
 	})
 	s.forPools(idea{kind: Requirements, title: "Allow more instance types, of any size,", why: why, risk: risk}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
 		families := s.moreFamilies(pool)
 		wider := s.keepingArchitecture(pool, without(families, sizeKeys))
 		f.setRequirements(wider)
-		return only(adds(wider, families), t.bill)
+		return only(adds(wider, families) && !s.looksPrepaid(pool), t.bill)
 	})
 	var amd64Only, hardware []string
 	for _, pool := range s.usablePools() {
@@ -158,6 +159,17 @@ func withSpot(pool *pb.Pool) []api.Requirement {
 	return requirements
 }
 
+// looksPrepaid knows the usual way to use up reserved instances or a Savings Plan.
+func (s *scout) looksPrepaid(pool *pb.Pool) bool {
+	return withSpot(pool) != nil && len(pool.Limits) > 0 && slices.ContainsFunc(s.today.Pools.Values(), func(other *pb.Pool) bool { return other.Weight < pool.Weight })
+}
+
+func (s *scout) leavePrepaid() {
+	if pools := slices.DeleteFunc(s.usablePools(), func(pool *pb.Pool) bool { return !s.looksPrepaid(pool) }); len(pools) > 0 {
+		s.leave("spot or other types in %s: an on-demand pool that is preferred up to a limit is likely paid for already", nodePools(phrase.Each(pools, (*pb.Pool).GetName)))
+	}
+}
+
 func (s *scout) spot() {
 	var protected []string
 	s.forPools(idea{
@@ -166,15 +178,18 @@ func (s *scout) spot() {
 			return fmt.Sprintf("Only on-demand is allowed, on a bill of %s.", dollars(t.bill))
 		},
 		risk: "Spot interruptions are not foreseen here: each takes a node at two minutes' notice, whatever protects its pods. " +
-			"Set an interruption queue first; " + api.AnnotationMinOnDemand + " keeps a share on-demand.",
+			"Set an interruption queue first; " + api.AnnotationMinOnDemand + " keeps a share on-demand, as for a Savings Plan.",
 	}, func(pool *pb.Pool, t tally, f *poolFields) float64 {
 		requirements := withSpot(pool)
-		if requirements != nil && t.protected > t.bill/2 {
+		switch {
+		case requirements == nil || s.looksPrepaid(pool):
+		case t.protected > t.bill/2:
 			protected = append(protected, pool.Name)
-			return 0
+		default:
+			f.Spec.Template.Spec.Requirements = requirements
+			return t.bill
 		}
-		f.Spec.Template.Spec.Requirements = requirements
-		return only(requirements != nil, t.bill)
+		return 0
 	})
 	if len(protected) > 0 {
 		s.leave("spot in %s: most nodes there hold a do-not-disrupt pod, which an interruption would end", nodePools(protected))

@@ -12,6 +12,8 @@ const (
 	leastGain = 0.03
 	// An idea that gains less than this when it is screened is not run again.
 	leastScreenedGain = 0.02
+	// A simulation whose bill is further than this from the record has missed something.
+	mostError = 0.15
 	// waitPrice is the dollars that an hour of one pod's waiting counts for, as in diagnose.
 	waitPrice = 1.0
 )
