@@ -78,6 +78,7 @@ func verdictOf(f *whatif.Forecast) (sentences []string) {
 		phrase.When(f.MonthlyCostBefore > 0, fmt.Sprintf(" (%.1f%%)", 100*math.Abs(f.MonthlyCostIncrease)/f.MonthlyCostBefore)), f.MonthlyCostBefore, f.MonthlyCostAfter)
 	say(f.Without.Launches+f.Without.Removals > 0, "Even without the edit, karp removes %s and evicts %s, and the monthly cost goes from $%.2f to $%.2f.",
 		describe.Count(f.Without.Removals, "node"), describe.Count(f.Without.Evictions, "pod"), f.MonthlyCostNow, f.MonthlyCostBefore)
+	say(f.Without.Evictions > 0 && f.MonthlyCostIncrease != 0, "Which nodes it consolidates is partly chance, so a small difference may be too.")
 	say(!f.Settled, "The cluster has not settled within the horizon of %s, so more would follow: see --horizon.", inWords(f.HorizonSeconds))
 	return sentences
 }

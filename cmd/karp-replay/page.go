@@ -34,7 +34,10 @@ func (p *page) table(title string, headers []string, rows [][]string) {
 }
 
 func (p *page) list(title string, items []string) {
-	p.table(title, nil, rowsOf(items, func(item string) []string { return []string{item} }))
+	if len(items) > 0 {
+		// A list is never cut, since it holds the caveats.
+		p.sections = append(p.sections, section{title: title, rows: rowsOf(items, func(item string) []string { return []string{item} })})
+	}
 }
 
 func (p *page) writeText(out io.Writer) (err error) {

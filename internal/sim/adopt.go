@@ -11,6 +11,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/projection"
+	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
@@ -74,6 +75,10 @@ func (s *Simulation) adoptInstance(id string, node *corev1.Node, claim *api.Node
 	for _, group := range status.SecurityGroups {
 		instance.SecurityGroups = append(instance.SecurityGroups, group.ID)
 	}
+	if claim != nil && instance.Image == "" {
+		instance.Image = imageFor(status, labels)
+		s.Cluster.Claims.Edit(apiserver.KeyOf(claim), func(c *api.NodeClaim) { c.Status.ImageID = instance.Image })
+	}
 	if claim != nil {
 		instance.Subnet = cmp.Or(claim.Annotations[scenario.AnnotationSubnet], instance.Subnet)
 		if group := claim.Annotations[scenario.AnnotationSecurityGroup]; group != "" {
@@ -93,6 +98,16 @@ func (s *Simulation) adoptInstance(id string, node *corev1.Node, claim *api.Node
 		s.fleet.Boot(machine)
 	}
 	return nil
+}
+
+// imageFor returns "" if a class has no image for a node.
+func imageFor(status api.EC2NodeClassStatus, labels map[string]string) string {
+	for _, image := range projection.NodeClass(&api.EC2NodeClass{Status: status}).Object.GetNodeClass().Images {
+		if model.Labels(projection.Labels(labels)).Match(image.Requirements) {
+			return image.Id
+		}
+	}
+	return ""
 }
 
 // nodeOf returns the node that a claim's instance will register.

@@ -26,6 +26,8 @@ type attribution struct {
 	// caused says of each node at the start, by name, whether what befalls it is the edit's doing.
 	caused    map[string]bool
 	obstacles model.Table[holdKey, *Obstacle]
+	// swapped has the claims that one run consolidates where the other takes their like.
+	swapped map[string]bool
 }
 
 func newForecast(f *fork.Fork, compared *fork.Comparison, without, with *run) *Forecast {
@@ -37,6 +39,7 @@ func newForecast(f *fork.Fork, compared *fork.Comparison, without, with *run) *F
 	for _, d := range compared.Differences {
 		a.Changes = append(a.Changes, Change{d.Subject, d.Added, append([]string{}, d.Fields...)})
 	}
+	a.findSwaps(f.State())
 	var priceMicros int64
 	for _, h := range f.State().Hosts.All() {
 		if h.Claim.GetProviderId() != "" && h.Memory.TerminatedMs == 0 {
@@ -84,6 +87,30 @@ func (r *run) outcome() Outcome {
 	return o
 }
 
+// findSwaps goes by pool and instance type. Which of like nodes a consolidation takes is chance.
+func (a *attribution) findSwaps(s *state.State) {
+	type kind struct {
+		pool, instanceType string
+		withEdit           bool
+	}
+	unmatched := map[kind][]string{}
+	a.swapped = map[string]bool{}
+	for _, h := range s.Hosts.All() {
+		claim := h.Claim.GetName()
+		with, without := a.with.courses[claim], a.without.courses[claim]
+		if with == nil || (with.goneMs == 0) == (without.goneMs == 0) || !isSaving(cmp.Or(with.reason, without.reason)) || len(a.with.drifts[claim].After) > 0 {
+			continue
+		}
+		own := kind{h.Pool, h.Offering.GetInstanceType(), with.goneMs != 0}
+		other := kind{own.pool, own.instanceType, !own.withEdit}
+		if likes := unmatched[other]; len(likes) > 0 {
+			a.swapped[claim], a.swapped[likes[0]], unmatched[other] = true, true, likes[1:]
+		} else {
+			unmatched[own] = append(unmatched[own], claim)
+		}
+	}
+}
+
 // addNode puts a node that only the edit drifts down to the edit, even if it would have been consolidated some time.
 func (a *attribution) addNode(h *state.Host) {
 	claim := h.Claim.Name
@@ -93,6 +120,10 @@ func (a *attribution) addNode(h *state.Host) {
 	node := a.with.nodeOf(h)
 	a.caused[node.Name] = false
 	switch {
+	case a.swapped[claim]:
+		if goes {
+			a.Anyway = append(a.Anyway, node)
+		}
 	case goes && (!wouldGo || a.with.drifts[claim].Caused() && with.reason != without.reason):
 		a.Replaced, a.caused[node.Name] = append(a.Replaced, node), true
 	case stuck && !wouldStick:
@@ -128,7 +159,7 @@ func (r *run) nodeOf(h *state.Host) Node {
 	switch {
 	case len(drifted) > 0 && !h.Deleting():
 		reason, causes = pb.RemovalReason_REMOVAL_REASON_DRIFTED, drifted
-		node.Fields = slices.Compact(phrase.Each(drifted, driftedField))
+		node.Fields = slices.DeleteFunc(slices.Compact(phrase.Each(drifted, driftedField)), func(field string) bool { return field == "" })
 	case reason == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED && len(causes) > 0:
 		if reason = pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM; causes[0].Code == pb.Reason_CODE_EXPIRED {
 			reason = pb.RemovalReason_REMOVAL_REASON_EXPIRED
@@ -159,8 +190,10 @@ func driftedField(reason *pb.Reason) string {
 		return "spec.subnetSelectorTerms"
 	case pb.Reason_CODE_SECURITY_GROUP_DRIFT:
 		return "spec.securityGroupSelectorTerms"
-	default:
+	case pb.Reason_CODE_POOL_DRIFT, pb.Reason_CODE_CLASS_DRIFT:
 		return reason.Subject
+	default:
+		return ""
 	}
 }
 

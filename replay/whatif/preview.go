@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
@@ -25,6 +26,9 @@ const (
 	longestHorizon = 90 * 24 * time.Hour
 	// The two runs go side by side, and are looked at this often.
 	stride = 5 * time.Minute
+	// savingsMs is how long karp may consolidate once all that has to happen has. Demand does not stand still for
+	// longer, and what karp would do if it did turns on chance more than on the edit.
+	savingsMs = model.Hour
 )
 
 // Edit is a change that has not been applied yet.
@@ -122,11 +126,19 @@ func runAhead(ctx context.Context, f *fork.Fork, changes []*change.Change, horiz
 		}
 		runs = append(runs, r)
 	}
-	for elapsed := time.Duration(0); elapsed < horizon && slices.ContainsFunc(runs, (*run).goesOn); {
+	var savingsEndMs int64
+	goesOn := func(r *run) bool { return r.goesOn(savingsEndMs) }
+	for elapsed := time.Duration(0); elapsed < horizon && slices.ContainsFunc(runs, goesOn); {
 		elapsed = min(elapsed+stride, horizon)
 		for _, r := range runs {
 			if r.sim.RunUntil(elapsed); r.sim.Clock.Elapsed() < elapsed {
 				return runs, nil // It has failed, and finish says why.
+			}
+			savingsEndMs = max(savingsEndMs, r.dutyEndMs()+savingsMs)
+		}
+		if f.Span.StartMs+elapsed.Milliseconds() >= savingsEndMs {
+			for _, r := range runs {
+				r.endSavings()
 			}
 		}
 		if progress != nil {
@@ -140,6 +152,7 @@ func runAhead(ctx context.Context, f *fork.Fork, changes []*change.Change, horiz
 func assumptionsAhead(f *fork.Fork, log *walk.Log) []string {
 	assumptions := []string{
 		fmt.Sprintf("demand stays as it was at %s: nothing scales, no Job ends, and no node expires unless it was about to", describe.Time(f.Span.StartMs)),
+		"a consolidation counts if it is due within an hour of the last replacement",
 		"new nodes can be had at the recorded prices, and pods do as well on them as on the old ones",
 	}
 	if f.Shadow() {

@@ -261,6 +261,19 @@ func TestWhatHappensAnywayIsNotTheEdits(t *testing.T) {
 	}
 }
 
+func TestASavingCountsOnlyIfItIsDueSoon(t *testing.T) {
+	// c5.xlarge saves $0.022 an hour, which pays for three evictions and a launch only after hours.
+	source, cheaper := logOf(t, shop), shopWith(t, "[m5.xlarge]", "[m5.xlarge, c5.xlarge]")
+	if f := preview(t, source, editOf(cheaper)); f.With.Removals != 0 || !f.Settled {
+		t.Errorf("got %+v", f)
+	}
+	eager := editOf(cheaper)
+	eager.Settings = map[string]string{"eviction-price": "0"}
+	if f := preview(t, source, eager); f.NodesReplaced != 4 || f.Replaced[0].Reason != "underutilized" || f.MonthlyCostIncrease >= 0 {
+		t.Errorf("got %+v", f)
+	}
+}
+
 func TestAHaltedRollGoesOnOnlyAfterAnEditOfItsTemplate(t *testing.T) {
 	broken := []string{"release: one", "release: two"}
 	source := logOf(t, shop, applying(t, 5*time.Minute, shopWith(t, broken...)), func(s *scenario.Scenario) {

@@ -2,8 +2,6 @@ package whatif
 
 import (
 	"context"
-	"math"
-	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -14,12 +12,8 @@ import (
 	"github.com/karp-sh/karp/replay/internal/fork"
 )
 
-const (
-	// restMs without activity outlasts the longest pause between two sweeps.
-	restMs = 20 * model.Minute
-	// After a lull this long, what happens is no longer part of the first response.
-	lullMs = 5 * model.Minute
-)
+// After a lull this long, what happens is no longer part of the first response.
+const lullMs = 5 * model.Minute
 
 // A run is one simulation past the log's end. It follows the claims that the fork began with.
 type run struct {
@@ -30,8 +24,11 @@ type run struct {
 
 	// activeMs is when a pod or a node last came, went or changed, and firstLullMs the same before the first lull.
 	activeMs, firstLullMs int64
-	courses               map[string]*course
-	workloads             map[apiserver.Key]string
+	// dutyMs is when karp last had a node to replace, or waited for a budget's window.
+	dutyMs       int64
+	savingsEnded bool
+	courses      map[string]*course
+	workloads    map[apiserver.Key]string
 
 	// These are set by finish.
 	end     *state.State
@@ -48,7 +45,8 @@ type course struct {
 }
 
 func startRun(ctx context.Context, f *fork.Fork, c *change.Change) (*run, error) {
-	r := &run{fork: f, activeMs: f.Span.StartMs, firstLullMs: f.Span.StartMs, courses: map[string]*course{}, workloads: map[apiserver.Key]string{}}
+	r := &run{fork: f, courses: map[string]*course{}, workloads: map[apiserver.Key]string{}}
+	r.activeMs, r.firstLullMs, r.dutyMs = f.Span.StartMs, f.Span.StartMs, f.Span.StartMs
 	forked, notes, err := f.Scenario(c)
 	if err != nil {
 		return nil, err
@@ -100,6 +98,9 @@ func (r *run) observeDecision(decision *pb.Decision, nowMs int64) {
 	if c := r.courses[decision.GetWait().GetClaim()]; c != nil {
 		c.holds.replace(nowMs, decision.Reasons)
 	}
+	if move := decision.GetStartMove(); move != nil && !isSaving(move.Reason) {
+		r.dutyMs = nowMs
+	}
 	for _, claim := range decision.GetStartMove().GetClaims() {
 		if c := r.courses[claim]; c != nil {
 			c.causes = only(decision.Reasons, isCause)
@@ -135,38 +136,12 @@ func isCause(reason *pb.Reason) bool {
 	}
 }
 
-// isDue reports whether a host has to go, whatever that costs.
-func isDue(h *state.Host) bool {
-	return h != nil && (h.MarkedForDeletion() || h.Drifted() || slices.ContainsFunc(h.Memory.Kept, isCause))
+func isSaving(why pb.RemovalReason) bool {
+	return why == pb.RemovalReason_REMOVAL_REASON_EMPTY || why == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED
 }
 
-func (r *run) quiet() bool {
-	s := r.state()
-	return s != nil && r.nowMs() >= r.activeMs+restMs+s.Settings.RollSoakMs
-}
-
-// goesOn reports whether anything more may happen within the horizon.
-func (r *run) goesOn() bool {
-	return !r.quiet() || slices.ContainsFunc(r.state().Hosts.Values(), func(h *state.Host) bool { return r.waits(h, r.fork.Span.EndMs) })
-}
-
-// waits reports whether time alone will change something for a host, by some moment.
-func (r *run) waits(h *state.Host, byMs int64) bool {
-	return !h.Initialized() && !h.Ready() || slices.ContainsFunc(slices.Concat(h.Memory.Kept, h.Memory.Waiting), func(reason *pb.Reason) bool {
-		if reason.Code == pb.Reason_CODE_POOL_BUDGET {
-			return reason.Limit == 0 && opensAgain(r.state().Pools.Get(h.Pool), reason)
-		}
-		// A consolidation's time is logged again only when it has moved far.
-		return reason.UntilMs <= byMs && (reason.UntilMs > r.nowMs() || reason.Code == pb.Reason_CODE_NOT_PAID_YET)
-	})
-}
-
-// finish ends the simulation. A saving that is not due within the horizon does not keep it from having settled.
 func (r *run) finish() (err error) {
-	if r.end = r.state(); r.quiet() {
-
-		r.settled = !slices.ContainsFunc(r.end.Hosts.Values(), func(h *state.Host) bool { return isDue(h) && r.waits(h, math.MaxInt64) })
-	}
+	r.end, r.settled = r.state(), r.atRest()
 	for _, c := range r.courses {
 		c.holds.finish(r.nowMs())
 	}

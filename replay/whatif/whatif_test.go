@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/scenario"
@@ -64,6 +65,24 @@ func TestAForkRepeatsALoopAndTheGuardEndsIt(t *testing.T) {
 	}
 }
 
+func TestAForkBeginsWithTheGuardsActions(t *testing.T) {
+	s, err := scenario.Load(incidents + "t3a-churn.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The Job never ends on a good node. The bar is in force by the second hour, when that node is taken away.
+	s.World.Pods = s.World.Pods[:1]
+	s.Timeline = append(s.Timeline, scenario.Step{At: 70 * time.Minute, DeleteClaims: &scenario.Nodes{}})
+	dir := filepath.Join(t.TempDir(), "log")
+	if _, err := sim.Run(t.Context(), s, sim.Options{LogDir: dir, Override: scenario.Settings{"guard": "true"}}); err != nil {
+		t.Fatal(err)
+	}
+	e := estimate(t, replay.Source{Paths: []string{dir}}, Question{Since: "+1h"}, "")
+	if e.Recorded.Launches == 0 || !maps.Equal(e.Unchanged.LaunchesByType, e.Recorded.LaunchesByType) {
+		t.Errorf("the fork launches %v, and the log has %v", e.Unchanged.LaunchesByType, e.Recorded.LaunchesByType)
+	}
+}
+
 func TestAForkRepeatsTheRollForANewAuthority(t *testing.T) {
 	source := logOf(t, "../../internal/test/cases/testdata/lifecycle/drift-under-budget.yaml", func(s *scenario.Scenario) {
 		s.Timeline[1].NewImage, s.Timeline[1].RotateCA = false, true
@@ -74,6 +93,14 @@ func TestAForkRepeatsTheRollForANewAuthority(t *testing.T) {
 		question.Since = since
 		requireNear(t, estimate(t, source, question, ""), 0.35)
 	}
+}
+
+func TestAForkRollsTheNodesThatItBeganWithForANewImage(t *testing.T) {
+	source := logOf(t, shop, func(s *scenario.Scenario) {
+		s.Duration, s.Timeline = time.Hour, []scenario.Step{{At: 10 * time.Minute, NewImage: true}}
+		s.Manifests = objectsIn(t, shopWith(t, "@v20250101", "@latest"))
+	})
+	requireNear(t, estimate(t, source, Question{Since: "+5m"}, ""), 0.25)
 }
 
 func TestTheLoopEndsWithoutTheBadType(t *testing.T) {
