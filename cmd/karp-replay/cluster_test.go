@@ -61,6 +61,9 @@ func answersAsItsLogsDo(t *testing.T, r recording) {
 	c.says("why node "+r.nodes["cart"], 0, " of karp-0 ")
 	c.says("events --since -1h -o json", 0, `"log":"karp-1"`)
 	c.says("state --at 2020-01-01", 2, "holds nothing up to 2020-01-01")
+	if _, stderr := c.says("events --since 1m --until 2100-01-01", 0); !strings.Contains(stderr, "has not come yet") {
+		t.Errorf("a time to come gives %q", stderr)
+	}
 	c.says("events --since 1h --until 2h", 2, "ends before it begins")
 	c.says("summary --since yesterday", 2, `"yesterday" is not a time`)
 }

@@ -69,7 +69,7 @@ func verdictOf(f *whatif.Forecast) (sentences []string) {
 	}
 	say(f.NodesReplaced > 0, "The edit replaces or removes %d of %s and evicts %s, in %s.",
 		f.NodesReplaced, describe.Count(f.NodesNow, "node"), describe.Count(f.Evictions, "pod"), inWords(f.Seconds))
-	say(f.NodesReplaced == 0, "The edit replaces none of %s%s and evicts %s%s.", describe.Count(f.NodesNow, "node"), phrase.When(f.NodesBlocked > 0, " for now"),
+	say(f.NodesReplaced == 0, "The edit replaces no node%s and evicts %s%s.", phrase.When(f.NodesBlocked > 0, " for now"),
 		phrase.Either(f.Evictions == 0, "no pod", describe.Count(f.Evictions, "pod")), phrase.When(f.Seconds > 0, ", and takes "+inWords(f.Seconds)))
 	say(f.NodesBlocked > 0, "%s will have to go, and cannot.", describe.Count(f.NodesBlocked, phrase.Either(f.NodesReplaced > 0, "more node", "node")))
 	say(f.PodsPending > 0, "It leaves %s without a node.", describe.Count(f.PodsPending, "pod"))

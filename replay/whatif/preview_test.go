@@ -280,11 +280,11 @@ func TestAHaltedRollGoesOnOnlyAfterAnEditOfItsTemplate(t *testing.T) {
 		crash := scenario.PodRule{Name: "web", Node: scenario.NodeFilter{Labels: map[string]string{"release": "two"}}, RunFor: time.Second, ExitCode: 1}
 		s.World.Pods = []scenario.PodRule{crash}
 	})
-	free := append(broken, "minAvailable: 9", "minAvailable: 1")
+	free := slices.Concat(broken, []string{"minAvailable: 9", "minAvailable: 1"})
 	if f := preview(t, source, editOf(shopWith(t, free...))); len(f.Anyway) != 3 || !mentions(f.Anyway[0].BlockedBy, "has halted") {
 		t.Errorf("got %+v", f)
 	}
-	resumed := append(free, `graceful-expiry: "true"`, `graceful-expiry: "true", karp.sh/resume-roll: "1"`)
+	resumed := slices.Concat(free, []string{`graceful-expiry: "true"`, `graceful-expiry: "true", karp.sh/resume-roll: "1"`})
 	for _, pairs := range [][]string{resumed, slices.Concat(free, []string{"release: two", "release: three"})} {
 		if f := preview(t, source, editOf(shopWith(t, pairs...))); f.NodesReplaced < 3 || f.NodesBlocked > 0 {
 			t.Errorf("%q gives %+v", pairs, f)
