@@ -25,7 +25,7 @@ func (h *hosts) karpenterSaid(e *pb.KarpenterEvent) {
 	switch e.Object.GetKind() {
 	case pb.ObjectKind_OBJECT_KIND_POD:
 		// A pod that is nominated once there is a node takes room that was there already.
-		if s := h.byClaim[e.Nominee.GetClaim()]; s != nil && e.Nominee.Node == "" {
+		if s := h.byClaim[e.Nominee.GetClaim()]; s != nil && e.Nominee.GetNode() == "" {
 			s.karpenter.nominated.Add(name)
 			s.karpenter.last = h.now
 		}

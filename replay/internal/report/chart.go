@@ -104,6 +104,7 @@ func plot(ctx context.Context, log *walk.Log, podLimit int, progress func(done, 
 	})
 	p.sample()
 	p.ledger.Close()
+	p.spend.Close()
 	p.Nodes = slices.DeleteFunc(p.Nodes, func(n *node) bool { return n.mergedInto != nil })
 	for i, n := range p.Nodes {
 		n.index = i
