@@ -76,7 +76,9 @@ func TestShadowTellsWhatKarpenterDid(t *testing.T) {
 	for _, instance := range h.Account.EverLaunched() {
 		stories += h.Run("karp-replay", "explain", shadow.LogDir, "node", instance.ID).Stdout
 	}
-	for _, want := range []string{"Karpenter nominated it for default/filler-", "Disrupting NodeClaim: Underutilized", "(Unconsolidatable)", "karp would remove it"} {
+	for _, want := range []string{
+		"Karpenter nominated it for default/filler-", "Disrupting NodeClaim: Underutilized", "Karpenter deleted the claim", "(Unconsolidatable)", "karp first proposed",
+	} {
 		if !strings.Contains(stories, want) {
 			t.Errorf("no node's explanation has %q:\n%s", want, stories)
 		}

@@ -36,6 +36,7 @@ func TestOnlyNewsIsKeptOfKarpentersEvents(t *testing.T) {
 		{0, eventOn("NodeClaim", "a", "Unconsolidatable", "too dear"), true},
 		{0, eventOn("Node", "ip-a", "Unconsolidatable", "too dear"), false},
 		{0, eventOn("NodeClaim", "a", "Launched", "a condition changed"), false},
+		{0, eventOn("NodeClaim", "a", "DisruptionBlocked", "Node isn't initialized"), false},
 		{0, eventOn("NodeClaim", "b", "Unconsolidatable", "too dear"), true},
 		{15 * time.Minute, eventOn("NodeClaim", "a", "Unconsolidatable", "too dear"), false},
 		{time.Hour, eventOn("NodeClaim", "a", "Unconsolidatable", "too dear"), true},

@@ -44,7 +44,7 @@ func KarpenterEvent(event *corev1.Event) *pb.KarpenterEvent {
 	i := slices.IndexFunc(eventSubjects[:], func(s eventSubject) bool {
 		return s.kind == about.Kind && slices.Contains(strings.Fields(s.reasons), event.Reason)
 	})
-	if i < 0 {
+	if i < 0 || event.Reason == "DisruptionBlocked" && comesOrGoes(event.Message) {
 		return nil
 	}
 	object := &pb.ObjectRef{Kind: eventSubjects[i].id, Name: about.Name}
@@ -59,6 +59,13 @@ func KarpenterEvent(event *corev1.Event) *pb.KarpenterEvent {
 		kept.Nominee = nomineeIn(kept.Message)
 	}
 	return kept
+}
+
+// comesOrGoes knows what Karpenter says of every node while it starts and while it ends.
+func comesOrGoes(message string) bool {
+	return slices.ContainsFunc([]string{"an associated node", "isn't initialized", "marked for deletion"}, func(end string) bool {
+		return strings.HasSuffix(message, end)
+	})
 }
 
 func shortened(text string) string {

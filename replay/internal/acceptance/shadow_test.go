@@ -159,7 +159,7 @@ func TestTheFirstReleasesProposalsEndAQuietSpell(t *testing.T) {
 	if ms, claim := r.longestStale(); ms > 15*model.Second {
 		t.Errorf("%s is said to be within its consolidateAfter for %d ms too long", claim, ms)
 	}
-	says(t, r.explain("claim", "default-rrzrh", "end"), "For 36.9s karp would have kept it: a pod came or went", "For 3m karp would have removed it")
+	says(t, r.explain("claim", "default-rrzrh", "end"), "For 36.9s karp would have kept it: a pod came or went", "karp first proposed to remove it", "For 3m karp would have removed it")
 }
 
 // shrinking has the pods of six nodes dwindle, and then loses a node.

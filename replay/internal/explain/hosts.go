@@ -199,11 +199,10 @@ func (h *hosts) observeClaim(claim *pb.Claim, found bool) *story {
 		s.drift = append(s.drift, s.add(h.now, "The claim is marked as drifted%s", phrase.With(": ", model.FindCondition(claim.Conditions, model.ConditionDrifted).Reason)))
 	}
 	if became(model.ConditionDisruptionReason) && s.watched {
-		s.removal = append(s.removal, s.add(h.now, "The other autoscaler gives as its reason to remove it: %s", model.FindCondition(claim.Conditions, model.ConditionDisruptionReason).Reason))
+		s.removal = append(s.removal, s.add(h.now, "Karpenter gives as its reason to remove it: %s", model.FindCondition(claim.Conditions, model.ConditionDisruptionReason).Reason))
 	}
 	if claim.DeletedMs != 0 && !s.deleted.Set() {
-		s.condemn(h.now, phrase.Either(found, "The claim is being deleted already",
-			"Something other than karp deleted the claim; the API server's audit log can say who"))
+		s.condemn(h.now, phrase.Either(found, "The claim is being deleted already", s.deleter()))
 	}
 	return s
 }
@@ -293,7 +292,7 @@ func (h *hosts) removed(ref *pb.ObjectRef) {
 	}
 	if s := h.byClaim[ref.Name]; s != nil && ref.Kind == pb.ObjectKind_OBJECT_KIND_CLAIM {
 		if !s.deleted.Set() {
-			s.condemn(h.now, "Something other than karp deleted the claim; the API server's audit log can say who")
+			s.condemn(h.now, s.deleter())
 		}
 		h.close(s, "It was gone")
 	}

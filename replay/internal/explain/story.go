@@ -43,7 +43,7 @@ type story struct {
 	causes           []*cause
 	kept, slow, held spells
 	steering         steering
-	karpenter        karpenterSays
+	shadowed         shadowed
 	openMoves        int
 	// struck holds the workloads that the guard counted it against.
 	struck []uint64
@@ -155,7 +155,7 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 		e.answer("Which field drifted?", slices.SortedStableFunc(slices.Values(slices.Concat(s.drift, poolChanges)), tell.ByTime)...)
 	}
 	e.answer("What is it waiting for, and until when?", s.waitingLines(now, h, r.atMs)...)
-	e.answer("Why did Karpenter keep it?", s.karpenter.stay...)
+	e.answer("Why did Karpenter keep it?", s.shadowed.stay...)
 	e.answer("Why was it not "+phrase.When(len(s.drift) > 0, "replaced or ")+"consolidated?", s.kept.digest(endMs, briefMs)...)
 	usedUp := s.keptBy
 	if h != nil && slices.ContainsFunc(h.Memory.Kept, isBudget) {
@@ -182,7 +182,7 @@ func (s *story) explain(r *reading, now *state.State) *Explanation {
 func isBudget(r *pb.Reason) bool { return r.Code == pb.Reason_CODE_POOL_BUDGET }
 
 func (s *story) answerLaunch(e *Explanation) {
-	causes := slices.Concat(s.karpenter.launchLines(s.launchCause), s.landings())
+	causes := slices.Concat(s.shadowed.launchLines(s.launchCause), s.landings())
 	if s.claim != nil && len(causes) == 0 {
 		causes = []tell.Line{tell.Say("The log was not being written when it was launched, and so does not say")}
 	}

@@ -127,7 +127,8 @@ func lasting(reason *pb.Reason) bool {
 }
 
 func verdict(reason *pb.Reason) bool {
-	return reason.Code == pb.Reason_CODE_NOTHING_CHEAPER || reason.Code == pb.Reason_CODE_SAVING_TOO_SMALL || reason.Code == pb.Reason_CODE_NOT_PAID_YET
+	return reason.Code == pb.Reason_CODE_NOTHING_CHEAPER || reason.Code == pb.Reason_CODE_SAVING_TOO_SMALL || reason.Code == pb.Reason_CODE_NOT_PAID_YET ||
+		reason.Code == pb.Reason_CODE_REMOVAL_PROPOSED
 }
 
 // markConsolidatable keeps Karpenter's condition, which says only that consolidateAfter has passed.
