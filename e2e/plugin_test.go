@@ -65,11 +65,12 @@ func TestThePluginAnswersThroughExecAndFollowsAFailover(t *testing.T) {
 	pod := c.Pods(webPods)[0]
 	whyNode := "why node/" + pod.Spec.NodeName
 
-	admin.says("top", 0, pod.Spec.NodeName, "as the leader karp-0", "host-of-karp-1")
-	admin.says("why pod "+pod.Name+" -n default", 0, "karp made claim", "bound to node "+pod.Spec.NodeName)
+	admin.says("top", 0, pod.Spec.NodeName, "CPU 95% of", "as the leader karp-0", "host-of-karp-1")
+	admin.says("why pod "+pod.Name+" -n default", 0, "Why did it wait?", "bound to node "+pod.Spec.NodeName)
 	admin.says("why pod "+pod.Name, 2, `no pod "karp/`+pod.Name) // The context's namespace is karp's.
 	admin.says("why deploy/web -n default", 0, "default/web")
 	admin.says(whyNode, 0, launchedForPods)
+	admin.says("preview --new-image default -o json", 0, `"nodesReplaced": 1`)
 
 	// The old leader is gone, and then its node too.
 	first.Kill()
@@ -84,13 +85,13 @@ func TestThePluginAnswersThroughExecAndFollowsAFailover(t *testing.T) {
 	if result := admin.says(whyNode, 0, launchedForPods, " of karp-0", " of karp-1"); result.Stderr != "" {
 		t.Errorf("with both replicas up, it noted %s", result.Stderr)
 	}
-	admin.says("summary -o json", 0, `"launches": 2,`)
+	admin.says("summary", 0, "2 (2 m5.2xlarge)")
 	admin.says("verify", 0, " 0 divergences")
 
 	askWithFewRights(t, c)
 
 	unplugFirst()
-	admin.says("top", 0, "note: karp-0 does not answer", "as the leader karp-1")
+	admin.says("top", 0, "note: karp-0 does not answer", "connection refused", "as the leader karp-1")
 }
 
 func askWithFewRights(t *testing.T, c *harness.Cluster) {
@@ -124,5 +125,5 @@ subjects: [{kind: ServiceAccount, name: asker, namespace: default}]`)
 	}
 	c.Apply(role.Stdout)
 	c.Eventually("the chart's role is enough", user.sees("karp-1", 2))
-	user.says("summary -o json", 0, `"launches": 2,`)
+	user.says("summary", 0, "2 (2 m5.2xlarge)")
 }

@@ -108,6 +108,6 @@ func TestThePluginAsksAReplicaOfTheFirstRelease(t *testing.T) {
 	c.Eventually("all pods run", c.Running(webPods, podsPerNode))
 	c.Eventually("top has the node", admin.sees("karp-0", 1))
 	admin.says("why node "+c.Pods(webPods)[0].Spec.NodeName, 0, launchedForPods, "replays its decisions exactly")
-	admin.says("summary --since 1h -o json", 0, `"launches": 1,`)
+	admin.says("summary --since 1h", 0, "1 (1 m5.2xlarge)")
 	admin.says("state --at 2020-01-01", 2, "holds nothing up to 2020-01-01")
 }

@@ -121,6 +121,8 @@ func takesKubectlsFlags(t *testing.T, r recording) {
 	for _, line := range []string{"why po " + cart + " -n shop", "--context shop why pods/" + cart, "why Pod shop/" + cart, "-n shop explain pod/shop/" + cart} {
 		c.says(line, 0, "Pod shop/"+cart)
 	}
+	c.says("why deployment.apps/huge -n shop", 0, "Deployment shop/huge")
+	c.says("why ns shop", 0, "Namespace shop")
 	c.says("why pod "+cart, 2, `no pod "default/`+cart)
 	c.says("why pod "+cart+" --context shop -n default", 2, `no pod "default/`+cart)
 	c.says("why pod shop/"+cart+" -n default", 2, "not in namespace default")

@@ -121,7 +121,10 @@ func useOf(resource corev1.ResourceName, nodes ...replay.NodeState) use {
 	}
 	u := use{resource: resource}
 	for _, n := range nodes {
-		u.requested, u.allocatable = u.requested+value(n.Requested), u.allocatable+value(n.Allocatable)
+		// A node that has yet to report its size would put the total over 100%.
+		if size := value(n.Allocatable); size > 0 || len(nodes) == 1 {
+			u.requested, u.allocatable = u.requested+value(n.Requested), u.allocatable+size
+		}
 	}
 	return u
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -29,6 +30,9 @@ const (
 	// captureEnd is a capture's last item. An exec whose connection drops ends as if it had succeeded.
 	captureEnd = "E\x00"
 )
+
+// quotedRequest is the part of an error in which the whole command is repeated, as an address.
+var quotedRequest = regexp.MustCompile(`(Internal error occurred: )?error sending request: \w+ "[^"]*": `)
 
 // newestOnly asks for the segment being written, by the replica's own clock.
 var newestOnly = []string{"--since", "0s"}
@@ -66,6 +70,8 @@ func (c *Cluster) capture(ctx context.Context, r replica, flags []string, out io
 		err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: sent, Stderr: &complaint})
 		if _, exited := errors.AsType[exec.CodeExitError](err); exited && complaint.Len() > 0 {
 			err = complaintOf(complaint.String())
+		} else if err != nil {
+			err = errors.New(quotedRequest.ReplaceAllString(err.Error(), ""))
 		}
 		if ctx.Err() == nil {
 			sent.CloseWithError(asRight(err, "create", "pods/exec", r.namespace))
