@@ -142,3 +142,15 @@ func TestReplacementsThatKeepBeingReplacedAreChurn(t *testing.T) {
 	}
 	saysInOrder(t, onlyFinding(t, s.close()), "churn-consolidated", "3 m5.large nodes", "soon removed by the next", "evictions", "--eviction-price", "karp.sh/eviction-price")
 }
+
+func TestThePricesOfMovesAtDifferentTimesAreNotAddedUp(t *testing.T) {
+	s := pricedScript(t)
+	for i, name := range []string{"b", "c"} {
+		move := s.at(int64(1+5*i)).consolidate("a", name)
+		s.at(int64(4 + 5*i)).decide(&pb.Decision{Kind: &pb.Decision_EndMove{EndMove: &pb.EndMove{Move: move}}})
+		s.decide(&pb.Decision{Kind: &pb.Decision_SettleMove{SettleMove: &pb.SettleMove{Move: move, ExpectedMicros: 400_000, ObtainedMicros: -1_000_000}}})
+		s.remove(pb.ObjectKind_OBJECT_KIND_NODE, "node-"+name)
+		s.remove(pb.ObjectKind_OBJECT_KIND_CLAIM, name)
+	}
+	saysInOrder(t, onlyFinding(t, s.close()), "2 of 2 consolidations", "up to $1.00/h were left behind")
+}

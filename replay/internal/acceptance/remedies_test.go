@@ -76,7 +76,10 @@ func TestRemediesWork(t *testing.T) {
 		"nodes expire together": {
 			"duration: 80m\nmanifests:" + strings.Replace(pool(eager, "s4"), "nodeClassRef", "expireAfter: 1h, nodeClassRef", 1) + deployment("web", 12, "1"),
 			"pool-lost", []string{"3 nodes at once, with 12 of its 12 pods", "expired"},
-			[]remedy{{"karp.sh/graceful-expiry=true", []string{"{name: main}", "{name: main, annotations: {karp.sh/graceful-expiry: 'true'}}"}}},
+			[]remedy{
+				{"karp.sh/graceful-expiry=true", []string{"{name: main}", "{name: main, annotations: {karp.sh/graceful-expiry: 'true'}}"}},
+				{"PodDisruptionBudgets", []string{"manifests:", "manifests:" + podBudget("web", "maxUnavailable: 25%")}},
+			},
 		},
 		"a spot wave": {
 			"duration: 30m\nsettings: {last-replica-timeout: 0s}\ntimeline: [{at: 10m, interrupt: {capacityType: spot}}]\nmanifests:" +
@@ -107,6 +110,11 @@ func TestRemediesWork(t *testing.T) {
 		"small pods have a budget that allows nothing": {
 			sparse(eager) + podBudget("web", "maxUnavailable: 0"),
 			"idle-nodes", []string{"PodDisruptionBudget default/web"}, []remedy{{"raise maxUnavailable", []string{"maxUnavailable: 0", "maxUnavailable: 1"}}},
+		},
+		"a dead node stays": {
+			"duration: 90m\ntimeline: [{at: 5m, notReady: {first: 1}}]\nmanifests:" + pool(eager, "s2") + deployment("web", 6, "1500m"),
+			"idle-nodes", []string{"1 node (s2)", "Ready"},
+			[]remedy{{"NodeRepair", []string{"timeline:", "settings: {NodeRepair: true}\ntimeline:"}}},
 		},
 		"a drain is held for ever": {
 			"duration: 1h\ntimeline: [{at: 5m, deleteClaims: {}}]\nmanifests:" + pool(eager, "s4") + deployment("web", 1, "1") + podBudget("web", "maxUnavailable: 0"),

@@ -130,6 +130,7 @@ func (d *doctor) after(event *pb.Event) {
 			d.daemonWaits(p)
 			d.checkMovedPod(p)
 			d.checkSuccessor(p)
+			d.checkReturn(p)
 		}
 	case *pb.Event_Catalog, *pb.Event_Prices:
 		d.reprice()

@@ -109,6 +109,9 @@ type keeperFinder struct {
 
 // of reports a node as wasted unless it is needed, was asked for, or is to go in good time. The reason is nil if nothing shows one.
 func (k *keeperFinder) of(h *state.Host, l *life) (reason *pb.Reason, wasted bool) {
+	if !h.Ready() {
+		return &pb.Reason{Code: pb.Reason_CODE_NODE_CONDITION, Subject: model.ConditionReady, Detail: "not True"}, true
+	}
 	empty := h.NonDaemonPods() == 0
 	reasons := h.Memory.Kept
 	if k.inCharge() == another || len(reasons) == 0 {
@@ -228,6 +231,8 @@ func idleRemedy(by autoscaler, r *pb.Reason, pool string) string {
 		return "Set the consolidationPolicy of " + pool + " to WhenEmptyOrUnderutilized"
 	case pb.Reason_CODE_SPREAD:
 		return by.choose(remedies{now: "make the spread ScheduleAnyway", sinceThen: "lets a node go if the spread holds without it"})
+	case pb.Reason_CODE_NODE_CONDITION:
+		return "Delete the nodes' NodeClaims. The feature gate NodeRepair does so by itself, while few of a pool's nodes are unhealthy"
 	case pb.Reason_CODE_LOG_DOWN:
 		return "Free or replace the disk of karp's log"
 	default:

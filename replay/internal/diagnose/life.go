@@ -10,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
+	"github.com/karp-sh/karp/replay/internal/workloads"
 )
 
 const (
@@ -251,16 +252,7 @@ func statedRemoval(h *state.Host) pb.RemovalReason {
 	if !h.Deleting() {
 		return pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED
 	}
-	switch model.FindCondition(h.Claim.GetConditions(), model.ConditionDisruptionReason).GetReason() {
-	case "Empty":
-		return pb.RemovalReason_REMOVAL_REASON_EMPTY
-	case "Underutilized":
-		return pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED
-	case "Drifted":
-		return pb.RemovalReason_REMOVAL_REASON_DRIFTED
-	default:
-		return pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED
-	}
+	return workloads.ShownReason(h.Claim)
 }
 
 func (d *doctor) end(l *life) {

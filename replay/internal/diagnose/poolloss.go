@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
@@ -23,7 +24,9 @@ type blow struct {
 	// had is how many pods the pool ran. They were counted at countedMs, when the first were gone.
 	had       int
 	countedMs int64
-	first     workloads.End
+	// away counts the pods whose successors are not ready yet. A PodDisruptionBudget keeps it low.
+	away, mostAway int
+	first          workloads.End
 	// lost has the claims.
 	lost map[string]bool
 }
@@ -38,9 +41,10 @@ func chosen(r workloads.Removal) bool {
 	}
 }
 
-func (d *doctor) podLost(e workloads.End) {
+// podLost returns the blow that the pod's end is part of, or nil.
+func (d *doctor) podLost(e workloads.End) *blow {
 	if chosen(e.Removal) {
-		return
+		return nil
 	}
 	b := d.blows.Get(e.Pool)
 	if b != nil && e.At.TimeMs > b.startMs+atOnceMs {
@@ -57,12 +61,23 @@ func (d *doctor) podLost(e workloads.End) {
 	if b.pods++; e.At.TimeMs < b.countedMs {
 		b.had++
 	}
+	b.away++
+	b.mostAway = max(b.mostAway, b.away)
 	b.span(e.At.TimeMs, e.At.TimeMs)
 	b.details.Add(e.Words())
 	if !b.lost[e.Claim] {
 		b.lost[e.Claim] = true
 		b.concerns(e.Claim)
 		b.cite(e.At.Say("Pod %s, the first to go from node %s, was %s", e.Pod.QualifiedName(), e.Pod.Node, e.Words()))
+	}
+	return b
+}
+
+// checkReturn notes a lost pod's successor that has become ready.
+func (d *doctor) checkReturn(p *state.Pod) {
+	if v := d.replicas.succession[p.UID]; v != nil && v.blow != nil && p.Serving() {
+		v.blow.away--
+		v.blow = nil
 	}
 }
 
@@ -92,7 +107,7 @@ func (d *doctor) closeBlows(all bool) {
 func (d *doctor) closeBlow(b *blow) {
 	d.blows.Delete(b.pool)
 	pods, had, nodes := b.pods, max(b.had, b.pods), len(b.lost)
-	if half, third := 2*pods >= had && (nodes >= 2 || pods >= manyPods), 3*pods >= had && nodes >= 3; !half && !third {
+	if half, third := 2*b.mostAway >= had && (nodes >= 2 || pods >= manyPods), 3*b.mostAway >= had && nodes >= 3; !half && !third {
 		return
 	}
 	lost := fmt.Sprintf("%s at once, with %d of its %s", describe.Count(nodes, "node"), pods, describe.Count(had, "pod"))
@@ -115,10 +130,9 @@ func blowRemedy(by autoscaler, r workloads.Removal, pool string) string {
 	case r.Reason == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED || r.Loss == workloads.Interrupted:
 		return "Allow on-demand beside spot in NodePool " + pool + ", and give each workload that must stay up a topology spread over " + model.LabelCapacityType +
 			phrase.When(by == thisKarp, ". The pool's annotation karp.sh/min-on-demand-percent keeps a share of it on-demand")
-	case r.Reason == pb.RemovalReason_REMOVAL_REASON_EXPIRED && by != another:
-		return "Annotate NodePool " + pool + " with karp.sh/graceful-expiry=true, so that nodes expire within its budgets and after their replacements are ready"
 	case r.Reason == pb.RemovalReason_REMOVAL_REASON_EXPIRED:
-		return "Give the workloads PodDisruptionBudgets, which pace the drains of nodes that expire together"
+		return phrase.Either(by == another, "Give", "Annotate NodePool "+pool+" with karp.sh/graceful-expiry=true, so that nodes expire within its budgets and after their replacements are ready. Or give") +
+			" the workloads PodDisruptionBudgets, which pace the drains of nodes that expire together"
 	case r.Loss == workloads.NodeDown || r.Loss == workloads.NodeGone:
 		return "Look for what the nodes had in common, such as a zone, and give each workload that must stay up a topology spread over it"
 	}

@@ -47,6 +47,8 @@ type vacancy struct {
 	healthy bool
 	// earlier is the replica's displacements, this one last.
 	earlier []displacement
+	// blow is set until the successor is ready.
+	blow *blow
 }
 
 // podEnded takes the ledger's report.
@@ -61,7 +63,7 @@ func (d *doctor) podEnded(e workloads.End) {
 	}
 	v := &vacancy{End: e, labels: d.labelsOf(e), healthy: e.WasReady && e.Exit.GetRestarts() < state.CrashLoop}
 	d.countDisplacement(v, previous)
-	d.podLost(e)
+	v.blow = d.podLost(e)
 	if e.Pod.Template.Owner == nil {
 		return
 	}
@@ -110,6 +112,7 @@ func (d *doctor) succeeds(p *state.Pod, v *vacancy) {
 		return
 	}
 	d.replicas.succession[p.UID] = v
+	d.checkReturn(p)
 	if l := d.lifeOfNode(p.Node); l != nil {
 		d.chargeForeignMove(l, v)
 	}
