@@ -175,6 +175,15 @@ func TestProtectedPodsAreNotSentToSpot(t *testing.T) {
 	}
 }
 
+func TestTwoPatchesOfOneListSayThatTheyClash(t *testing.T) {
+	d := newDay(time.Hour, 11)
+	steady(pool{requirements: "{key: karpenter.k8s.aws/instance-family, operator: In, values: [r5]}, " + onDemand}, "")(d)
+	source, _ := record(t, d.scenario(t))
+	if a := adviseOn(t, source); len(a.Suggestions) != 2 || a.Suggestions[0].Gain < a.Suggestions[1].Gain || !strings.Contains(a.Suggestions[1].Risk, "undoes that of suggestion 1") {
+		t.Errorf("got %s", textOf(t, a))
+	}
+}
+
 func TestAPrepaidPoolKeepsItsTypes(t *testing.T) {
 	d := newDay(time.Hour, 11)
 	prepaid := pool{name: "prepaid", limits: `cpu: "64"`, requirements: "{key: karpenter.k8s.aws/instance-family, operator: In, values: [r5]}, " + onDemand}

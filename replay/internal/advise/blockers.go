@@ -37,7 +37,7 @@ func (s *scout) podBudgetsInTheWay() {
 		s.ideas = append(s.ideas, idea{
 			kind: PodBudget, title: "Allow one eviction under " + phrase.Either(len(names) == 1, "PodDisruptionBudget ", "PodDisruptionBudgets ") + describe.List(names),
 			why: func(tally) string {
-				return fmt.Sprintf("No eviction is ever allowed now, which kept nodes with up to %s of idle room.", dollars(held))
+				return fmt.Sprintf("No eviction is ever allowed now, which kept idle room or draining nodes that cost %s.", dollars(held))
 			},
 			risk:    "One pod at a time can be evicted. A workload with a single replica is then down while it moves: ask its owner.",
 			patches: patches,
@@ -46,7 +46,7 @@ func (s *scout) podBudgetsInTheWay() {
 		rest = slices.Concat(names, rest)
 	}
 	if len(rest) > 0 {
-		s.leave("%s that kept too little idle room to tell, or less than those that were tried: %s", describe.Count(len(rest), "PodDisruptionBudget"), describe.List(rest))
+		s.leave("%s that held up too little to tell, or less than those that were tried: %s", describe.Count(len(rest), "PodDisruptionBudget"), describe.List(rest))
 	}
 }
 

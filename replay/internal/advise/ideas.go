@@ -48,7 +48,18 @@ func (i idea) rivals(other idea) bool {
 		}
 		return kind
 	}
-	return end(i.kind) == end(other.kind) && slices.ContainsFunc(i.pools(), func(pool string) bool { return slices.Contains(other.pools(), pool) })
+	return end(i.kind) == end(other.kind) && i.sharesPool(other)
+}
+
+// undoes reports whether two ideas each replace the requirements of one pool.
+func (i idea) undoes(other idea) bool {
+	listed := func(kind Kind) bool { return kind == Spot || kind == Requirements }
+	return listed(i.kind) && listed(other.kind) && i.sharesPool(other)
+}
+
+func (i idea) sharesPool(other idea) bool {
+	theirs := other.pools()
+	return slices.ContainsFunc(i.pools(), func(pool string) bool { return slices.Contains(theirs, pool) })
 }
 
 // scout finds ideas.

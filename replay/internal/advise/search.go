@@ -273,6 +273,9 @@ func (s *search) advise(judged []judgedIdea) {
 			s.reject(j.idea, j.gainPercent, j.objection)
 			continue
 		}
+		if n := slices.IndexFunc(advised, j.undoes); n >= 0 {
+			j.risk += fmt.Sprintf(" Its patch undoes that of suggestion %d: to have both, apply one and ask again.", n+1)
+		}
 		advised = append(advised, j.idea)
 		s.Suggestions = append(s.Suggestions, Suggestion{
 			Kind: j.kind, Title: j.fullTitle(), Why: j.why(s.baseline[0].of(j.pools()...)), Risk: j.risk + j.tradeOff(),

@@ -174,9 +174,7 @@ func (s *scout) spot() {
 	var protected []string
 	s.forPools(idea{
 		kind: Spot, title: "Allow spot instances",
-		why: func(t tally) string {
-			return fmt.Sprintf("Only on-demand is allowed, on a bill of %s.", dollars(t.bill))
-		},
+		why: func(tally) string { return "Only on-demand instances are allowed there." },
 		risk: "Spot interruptions are not foreseen here: each takes a node at two minutes' notice, whatever protects its pods. " +
 			"Set an interruption queue first; " + api.AnnotationMinOnDemand + " keeps a share on-demand, as for a Savings Plan.",
 	}, func(pool *pb.Pool, t tally, f *poolFields) float64 {

@@ -51,7 +51,7 @@ type limit struct{ pool, resource string }
 // survey is where the money of one simulated run went, and what held its nodes and pods.
 type survey struct {
 	pools model.Table[string, *tally]
-	// podBudgets has the dollars of idle room that each PodDisruptionBudget kept.
+	// podBudgets has the dollars of idle room, and of nodes in a drain, that each PodDisruptionBudget kept.
 	podBudgets map[string]float64
 	// refusedHours adds up the time for which each limit left pods without a node.
 	refusedHours map[limit]float64
@@ -144,6 +144,11 @@ func (v *survey) lookAtHost(s *state.State, h *state.Host) (idle float64) {
 	t.bill += cost
 	t.nodeCost += units.Dollars(s.Cost(h)-s.Price(h.Offering)) * sampleHours
 	t.workHours += (float64(work.CPU)/1000 + float64(work.Memory)/bytesPerCPU) / 2 * sampleHours
+	for _, r := range h.Memory.Waiting {
+		if r.Code == pb.Reason_CODE_POD_BUDGET {
+			v.podBudgets[r.Subject] += cost
+		}
+	}
 	if !h.Initialized() || h.Deleting() {
 		return 0
 	}

@@ -14,6 +14,8 @@ const (
 	leastScreenedGain = 0.02
 	// A simulation whose bill is further than this from the record has missed something.
 	mostError = 0.15
+	// Few would pay this many dollars to leave a pod where it is.
+	dearEviction = 1.0
 	// waitPrice is the dollars that an hour of one pod's waiting counts for, as in diagnose.
 	waitPrice = 1.0
 )
@@ -96,7 +98,7 @@ func (y yardstick) judge(before, after []outcome, least float64) verdict {
 func (v verdict) tradeOff() string {
 	saved, added := v.before.Cost-v.after.Cost, float64(v.after.Evictions+v.after.Launches-v.before.Evictions-v.before.Launches)
 	switch more := v.after.Evictions - v.before.Evictions; {
-	case saved > 0 && added > 0 && more > 0:
+	case saved > 0 && more > 0 && saved < added*dearEviction:
 		return " It pays if an eviction is worth less than " + dollars(saved/added) + " to you."
 	case saved < 0 && added < 0 && more < 0:
 		return " It pays if an eviction is worth more than " + dollars(saved/added) + " to you."
