@@ -72,7 +72,7 @@ E2E_ENV = KARP_E2E_BIN='$(KARP_E2E_BIN)' KARP_E2E_MOTO='$(KARP_E2E_MOTO)' KARP_E
 
 .PHONY: e2e
 e2e: ## Test the real programs against a real control plane on loopback
-	$(E2E_ENV) go test -tags e2e -count 1 -p 1 -timeout 40m $(TESTFLAGS) $(E2E)
+	$(E2E_ENV) go test -tags e2e -count 1 -p 1 -parallel 3 -timeout 40m $(TESTFLAGS) $(E2E)
 
 FIRST_RELEASE := 956542a
 

@@ -82,7 +82,7 @@ func TestALogCapturedUnderLoadIsDiagnosed(t *testing.T) {
 }
 
 func TestAShadowFindsAnotherAutoscalersRunaway(t *testing.T) {
-	c := harness.Shared(t)
+	c := harness.Alongside(t)
 	c.Apply(nodeClass + "---" + oneTypePool + "---" + webDeployment(0))
 	shadow := c.StartKarp("shadow", "--shadow", "--kubeconfig", readOnlyKubeconfig(t, c))
 	c.Scale("web", 1)

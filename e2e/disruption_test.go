@@ -60,7 +60,7 @@ func eventSays(c *harness.Cluster, reason, text string) func() error {
 
 func TestANodeIsConsolidatedThenDriftsThenWaitsForAPodBudget(t *testing.T) {
 	const types = "m5.large, m5.2xlarge"
-	c := harness.Shared(t)
+	c := harness.Alongside(t)
 	c.Apply(poolOf(types, "one") + "---" + deployment("web", 1, "1") + "---" + deployment("filler", 1, "6"))
 	created := countClaims(t, c)
 	c.Eventually("both pods exist", func() error {
@@ -125,10 +125,11 @@ func runReport(c *harness.Cluster, name string) string {
 
 // Each try is a new Job from one template: a single Job's back-off would take minutes of real time.
 func TestTheGuardEndsALoopOnOneType(t *testing.T) {
+	t.Parallel()
 	const failure = "t3a.large Failed"
 	for guard, third := range map[string]string{"true": "t3.large Succeeded", "false": failure} {
 		t.Run("guard="+guard, func(t *testing.T) {
-			c := harness.Shared(t)
+			c := harness.Alongside(t)
 			pool := poolOf("t3a.large, t3.large", "one")
 			c.Apply(pool)
 			karp := c.StartKarp("karp", "--guard="+guard, "--world", c.WriteFile("scenario.yaml", `

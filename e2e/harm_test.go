@@ -42,7 +42,7 @@ func nodesOfRelease(c *harness.Cluster, release string, want int) func() error {
 }
 
 func TestARollHaltsWhenMovedPodsCrashAndGoesOnWhenTold(t *testing.T) {
-	c := harness.Shared(t)
+	c := harness.Alongside(t)
 	pool := poolOf("m5.large", "one")
 	c.Apply(pool + "---" + deployment("web", 2, "1"))
 	karp := c.StartKarp("karp", "--world", worldOf(c, pool, "0s", "{name: web, node: {labels: {release: two}}, runFor: 1s, exitCode: 1}"))
@@ -77,7 +77,7 @@ func serving(pod *corev1.Pod) bool {
 }
 
 func TestALoneReplicaIsMovedWithNoMomentUnready(t *testing.T) {
-	c := harness.Shared(t)
+	c := harness.Alongside(t)
 	pool := poolOf("m5.large", "one")
 	c.Apply(pool + "---" + deployment("web", 1, "1") +
 		"---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}}")

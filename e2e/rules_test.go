@@ -15,7 +15,7 @@ import (
 )
 
 func TestKubeSchedulerBindsPodsWithEachKindOfRule(t *testing.T) {
-	c := harness.Shared(t)
+	c := harness.Alongside(t)
 	c.Apply(nodeClass)
 	c.ApplyFile("testdata/rules.yaml")
 	c.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: gated, labels: {app: gated}}, spec: {schedulingGates: [{name: wait}],

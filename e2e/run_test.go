@@ -38,7 +38,7 @@ func exports(karp *harness.Karp, name, value string) func() error {
 }
 
 func TestAnOperatorCanSeeWhatKarpDoes(t *testing.T) {
-	c := harness.Shared(t)
+	c := harness.Alongside(t)
 	c.Apply(nodeClass + "---" + oneTypePool + "---" + webDeployment(podsPerNode+1))
 	karp := c.StartKarp("karp")
 	c.Eventually("two nodes are ready", fleetOf(c, 2))
@@ -95,7 +95,7 @@ func TestAnOperatorCanSeeWhatKarpDoes(t *testing.T) {
 }
 
 func TestTheSimulatedCloudPlaysAScenariosWorld(t *testing.T) {
-	c := harness.Shared(t)
+	c := harness.Alongside(t)
 	manifests := nodeClass + "---" + oneTypePool + `---
 apiVersion: batch/v1
 kind: Job

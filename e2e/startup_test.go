@@ -16,7 +16,7 @@ import (
 )
 
 func TestAClosedNodeOpensForTheDaemonThatLiftsItsStartupTaint(t *testing.T) {
-	c := harness.Shared(t)
+	c := harness.Alongside(t)
 	pool := nodeClass + "---" + oneTypePool
 	c.Apply(pool + "---" + webDeployment(1))
 	karp := c.StartKarp("karp", "--reservation-taint", "--world", c.WriteFile("scenario.yaml", `

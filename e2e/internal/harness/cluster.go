@@ -68,6 +68,14 @@ func Shared(t *testing.T) *Cluster {
 	return c
 }
 
+// Alongside returns a control plane for a test that mostly waits, and runs it beside others of its
+// kind, after those that need the machine to themselves.
+func Alongside(t *testing.T) *Cluster {
+	t.Helper()
+	t.Parallel()
+	return Dedicated(t, RepoPath("deploy/crds"))
+}
+
 // Dedicated returns a control plane for one test, with the CRDs in the given folders.
 func Dedicated(t testing.TB, crdFolders ...string) *Cluster {
 	t.Helper()
