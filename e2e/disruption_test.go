@@ -82,7 +82,9 @@ func TestANodeIsConsolidatedThenDriftsThenWaitsForAPodBudget(t *testing.T) {
 	c.Eventually("the pod runs again", c.Running(webPods, 1))
 	web, err := c.Client.AppsV1().Deployments(harness.Namespace).Get(t.Context(), "web", metav1.GetOptions{})
 	c.Must(err)
-	c.Eventually("its Deployment is told why", func() error { return latestSays(t, c, web, "node ", "has drifted from its pool or node class, so karp evicted pod web-") })
+	c.Eventually("its Deployment is told why", func() error {
+		return latestSays(t, c, web, "node ", "has drifted from its pool or node class, so karp evicted pod web-")
+	})
 
 	c.Apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}}`)
 	held, old := c.Pods(webPods)[0], c.Claims()[0].Name

@@ -124,7 +124,7 @@ const (
 	Reason_CODE_TOO_MANY_UNHEALTHY Reason_Code = 59
 	// Its price is not in the catalog.
 	Reason_CODE_PRICE_UNKNOWN Reason_Code = 60
-	// Only in the first release's logs: pods were still finding their places in the pool.
+	// Another consolidation that bought nodes is under way in the pool. In the first release: any move or scale-up.
 	Reason_CODE_POOL_UNSETTLED Reason_Code = 61
 	// It was drifted from its launch, so its replacement would be too.
 	Reason_CODE_BORN_DRIFTED Reason_Code = 62

@@ -112,12 +112,18 @@ func keeperOf(s *state.State, h *state.Host) keeper {
 
 func byRule(s *state.State, h *state.Host, reasons []*pb.Reason, otherwise Cause) keeper {
 	for _, rule := range rules {
-		i := slices.IndexFunc(reasons, func(r *pb.Reason) bool { return slices.Contains(rule.codes, r.GetCode()) })
+		i := slices.IndexFunc(reasons, func(r *pb.Reason) bool { return slices.Contains(rule.codes, r.GetCode()) && !outdated(s, h, r) })
 		if i >= 0 && (!rule.karpsOwn || s.Epoch.GetRole() != pb.Epoch_ROLE_SHADOW) {
 			return keeper{rule.cause, subjectOf(h, reasons[i])}
 		}
 	}
 	return keeper{otherwise, h.Pool}
+}
+
+// outdated allows for the first release's shadow, which did not take it back that a node was within its consolidateAfter.
+func outdated(s *state.State, h *state.Host, r *pb.Reason) bool {
+	return r.Code == pb.Reason_CODE_TOO_RECENT && s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW &&
+		max(h.Memory.PodEventMs, h.InitializedMs())+r.Limit < s.NowMs
 }
 
 func subjectOf(h *state.Host, r *pb.Reason) string {

@@ -53,6 +53,9 @@ func (r *review) judge(m *move) []*pb.Reason {
 		if reason := r.weigh(m, least); reason != nil {
 			return []*pb.Reason{reason}
 		}
+		if reason := r.outOfTurn(m); reason != nil {
+			return []*pb.Reason{reason}
+		}
 	}
 	if len(purchases) == 0 {
 		return nil
