@@ -14,7 +14,7 @@ import (
 	"github.com/karp-sh/karp/replay"
 )
 
-// BenchmarkWhy runs the real plugin against two replicas that each hold the day's log. Its CPU is the
+// BenchmarkWhy runs the real plugin against a leader that holds the day's log, and a standby. Its CPU is the
 // plugin's whole process, and that of the stand-in which captures and sends.
 func BenchmarkWhy(b *testing.B) {
 	source, ctx := dayLog(b), b.Context()
@@ -22,7 +22,11 @@ func BenchmarkWhy(b *testing.B) {
 	must(exec.CommandContext(ctx, "go", "build", "-o", plugin, "../../../cmd/karp-replay").Output())(b)
 	cluster := livetest.Start(b)
 	leader := cluster.Add("kube-system", "karp-0", source.Paths[0])
-	cluster.Add("kube-system", "karp-1", source.Paths[0])
+	// A standby is asked only for its newest segment, which is as large as the leader's.
+	segments, standby := must(filepath.Glob(filepath.Join(source.Paths[0], "*.seg")))(b), b.TempDir()
+	newest := segments[len(segments)-1]
+	must(0, os.WriteFile(filepath.Join(standby, filepath.Base(newest)), must(os.ReadFile(newest))(b), 0o600))(b)
+	cluster.Add("kube-system", "karp-1", standby)
 
 	end := must(replay.StateAt(ctx, source, ""))(b)
 	if end.Pods < 40_000 {
