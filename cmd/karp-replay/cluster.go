@@ -136,7 +136,7 @@ func (r *request) fetchNeed(ctx context.Context, log *live.Log) (live.Copy, erro
 	case moment:
 		asked.Until, reach = cmp.Or(asked.Until, log.Now()), 0
 	case story:
-		asked.Until, reach = cmp.Or(asked.Until, log.Now()), r.subject.Reach()
+		asked.Until, reach = cmp.Or(asked.Until, log.Now()), r.subject.Reach(log.Pods())
 	}
 	exact, span, err := log.Resolve(asked, reach)
 	if askedMs := max(span.FromMs, span.ToMs); askedMs > log.NowMs() {

@@ -2,6 +2,7 @@ package why
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/karp-sh/karp/internal/core/model"
@@ -15,8 +16,16 @@ const marginMs = 2 * model.Minute
 // searchesMs are how far back a pod or a node is looked for, in turn. Most are in the newest segment.
 var searchesMs = []int64{0, model.Hour, 4 * model.Hour}
 
-// Reach is the furthest that a story goes back, unless the user asks for more.
-func (s Subject) Reach() time.Duration { return 24 * time.Hour }
+// manyPods is the size of a cluster in which a workload's day takes seconds to read.
+const manyPods = 10_000
+
+// Reach is the furthest that a story goes back in a cluster of some size, unless the user asks for more.
+func (s Subject) Reach(pods int) time.Duration {
+	if manyLives := s.Kind == Namespace || s.Kind != Pod && slices.Contains(namespaced, s.Kind); manyLives && pods > manyPods {
+		return 6 * time.Hour
+	}
+	return 24 * time.Hour
+}
 
 // Fetch copies as much of a span as a story needs: for a pod or a node, the time since it was made. The
 // copy's More is false if it has the story from its beginning.

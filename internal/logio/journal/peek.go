@@ -1,7 +1,10 @@
 package journal
 
 import (
+	"iter"
+
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/karp-sh/karp/eventlog"
@@ -36,13 +39,45 @@ func Resumes(raw eventlog.Entry) bool {
 }
 
 // EpochOf returns the epoch that an event begins or that reading resumes in, and nil for any other entry.
+// It does not decode the rest of a snapshot, so the epoch may lack its versions: see Parting.
 func EpochOf(raw eventlog.Entry) (*pb.Epoch, error) {
-	if !kindEpoch.Of(raw) && !Resumes(raw) {
-		return nil, nil
+	if kindEpoch.Of(raw) {
+		entry, err := Decode(raw)
+		return entry.Event.GetEpoch(), err
 	}
-	entry, err := Decode(raw)
-	if entry.Snapshot != nil {
-		return entry.Snapshot.Epoch, err
+	if Resumes(raw) {
+		for data := range snapshotField(raw.Data, "epoch") {
+			epoch := &pb.Epoch{}
+			return epoch, proto.Unmarshal(data, epoch)
+		}
 	}
-	return entry.Event.GetEpoch(), err
+	return nil, nil
+}
+
+// PodsIn counts the pods of a snapshot without decoding it.
+func PodsIn(snapshot eventlog.Entry) (pods int) {
+	for range snapshotField(snapshot.Data, "pods") {
+		pods++
+	}
+	return pods
+}
+
+// snapshotField gives each message of one field. It stops where the snapshot is malformed, which Decode reports.
+func snapshotField(data []byte, name protoreflect.Name) iter.Seq[[]byte] {
+	wanted := (&pb.Snapshot{}).ProtoReflect().Descriptor().Fields().ByName(name).Number()
+	return func(yield func([]byte) bool) {
+		for rest := data; len(rest) > 0; {
+			number, wireType, n := protowire.ConsumeField(rest)
+			if n < 0 {
+				return
+			}
+			if number == wanted && wireType == protowire.BytesType {
+				value, _ := protowire.ConsumeBytes(rest[protowire.SizeTag(number):])
+				if !yield(value) {
+					return
+				}
+			}
+			rest = rest[n:]
+		}
+	}
 }

@@ -173,6 +173,9 @@ func (l *Log) Notes() []string {
 // Replica names the leader or, if none answers, the replica that is believed in its place.
 func (l *Log) Replica() string { return l.sources[0].name }
 
+// Pods is about how many the cluster has, straight after Open or Refresh.
+func (l *Log) Pods() int { return l.sources[0].held.pods }
+
 // Names gives the replica of each path that a Copy may have.
 func (l *Log) Names() map[string]string {
 	names := map[string]string{}

@@ -21,6 +21,8 @@ type part struct {
 	startMs, endMs int64
 	// first is true if the replica recorded nothing before it.
 	first bool
+	// pods is how many there were at its start.
+	pods int
 	// epoch is the last that was seen, and epochMs when the capture first shows it.
 	epoch   *pb.Epoch
 	epochMs int64
@@ -60,7 +62,7 @@ func (p *part) reached(epoch *pb.Epoch) bool { return p.epoch != nil && p.epoch.
 
 func (p *part) note(raw eventlog.Entry) error {
 	if p.startMs == 0 {
-		p.startMs, p.first = raw.TimeMs, raw.Seq == 0
+		p.startMs, p.first, p.pods = raw.TimeMs, raw.Seq == 0, journal.PodsIn(raw)
 	}
 	p.endMs = max(p.endMs, raw.TimeMs)
 	epoch, err := journal.EpochOf(raw)
