@@ -102,6 +102,9 @@ func TestSeveralLogsAreOneHistory(t *testing.T) {
 	}
 	e := must(replay.Explain(t.Context(), r.source, "node", r.Launches[0].Node, ""))(t)
 	says(t, textOf(e), "ran 2 pods", "karp made the claim", "which is off", "spot-to-spot consolidation on", "15 cheaper", "the drain was held", "with 1 pod on it", "It was gone")
+	if team := r.explain("namespace", "default", ""); strings.Contains(team, "after a gap") || !strings.Contains(team, fmt.Sprint(len(r.Waits), " pods waited for a node")) {
+		t.Errorf("the second log lists the same pods again, and %d waited:\n%s", len(r.Waits), team)
+	}
 	findings := must(replay.Diagnose(t.Context(), r.source))(t)
 	if len(findings) != 1 || findings[0].Facts[0].Log != r.Logs[1] || e.Sections[0].Lines[0].Log != r.Logs[0] {
 		t.Errorf("%+v\n%+v", findings, e.Sections[0])
