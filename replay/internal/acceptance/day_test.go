@@ -89,6 +89,7 @@ func BenchmarkDay(b *testing.B) {
 		share("explain-node", func() { must(replay.Explain(ctx, source, "node", end.Nodes[0].Node, ""))(b) })
 		share("explain-pod", func() { must(replay.Explain(ctx, source, "pod", pod, ""))(b) })
 		share("explain-pool", func() { must(replay.Explain(ctx, source, "pool", end.NodePools[0].Name, ""))(b) })
+		share("explain-namespace", func() { must(replay.Explain(ctx, source, "namespace", "default", ""))(b) })
 		share("explain-deployment", func() { must(replay.Explain(ctx, source, "deployment", "s0", ""))(b) })
 		share("diagnose", func() {
 			findings := must(replay.Diagnose(ctx, replay.Source{Paths: source.Paths, Progress: diagnoseHeap.progress}))(b)

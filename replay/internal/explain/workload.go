@@ -174,8 +174,11 @@ func (l *workloadStory) podChanged(p *pod, was podStatus, raw *walk.Raw) error {
 
 func (l *workloadStory) wants(raw *walk.Raw) bool {
 	switch raw.Kind {
-	case "node", "claim", "removed", "interruption", "delete_claim", "sync":
+	case "node", "removed", "interruption", "delete_claim", "sync":
 		return true
+	case "claim": // Claims are large, and change whenever pods come and go.
+		name, deleted := raw.Claim()
+		return deleted || !l.ledger.KnowsLaunched(string(name))
 	case "create_claim", "reserve":
 		return len(l.unbound) > 0
 	case "evict":

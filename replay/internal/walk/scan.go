@@ -72,6 +72,22 @@ func (r *Raw) Pod() (head PodHead) {
 	return head
 }
 
+// Claim reads the name from an event of the kind "claim", and whether the claim has been deleted.
+func (r *Raw) Claim() (name []byte, deleted bool) {
+	const nameField, deletedField = 1, 4 // The numbers of pb.Claim's fields.
+	for rest := r.body; len(rest) > 0; {
+		var number protowire.Number
+		var value []byte
+		switch number, value, rest = cutField(rest); number {
+		case nameField:
+			name = value
+		case deletedField:
+			deleted = true
+		}
+	}
+	return name, deleted
+}
+
 // cutField gives the number zero, and no rest, for a field that is malformed.
 func cutField(data []byte) (number protowire.Number, value, rest []byte) {
 	number, wireType, n := protowire.ConsumeTag(data)

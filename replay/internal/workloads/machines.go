@@ -136,6 +136,12 @@ func (m *machines) observeClaim(event *pb.Claim) *claim {
 	return c
 }
 
+// KnowsLaunched reports whether a claim's events can tell the ledger nothing more until it is deleted.
+func (m *machines) KnowsLaunched(claim string) bool {
+	c := m.claims[claim]
+	return c != nil && c.instance != ""
+}
+
 // ShownReason returns why a claim was deleted, as far as the claim itself shows it.
 func ShownReason(c *pb.Claim) pb.RemovalReason {
 	if condition := model.FindCondition(c.GetConditions(), model.ConditionDisruptionReason); condition.GetStatus() == pb.Truth_TRUTH_TRUE {
