@@ -138,7 +138,8 @@ func TestTheAddressCarriesTheView(t *testing.T) {
 	b := open(t, page)
 	whole := b.text("#range")
 
-	b.search("web")
+	// Three letters are one step of the history.
+	b.press("#filter", "web")
 	b.untilSays("#count", "2 of 4")
 	b.do(chromedp.MouseClickXY(b.pointOf(later.index)))
 	b.untilSays("#lead", later.Instance)
@@ -146,7 +147,7 @@ func TestTheAddressCarriesTheView(t *testing.T) {
 	zoomed := b.text("#range")
 	b.until(`/^#from=2026-03-0.T.+&to=.+&q=web&node=.+~2$/.test(location.hash)`)
 
-	b.do(chromedp.Reload())
+	b.load(chromedp.Reload())
 	b.untilSays("#lead", later.Instance)
 	b.untilRange(zoomed)
 	b.until(`byId("filter").value === "web"`)
@@ -186,7 +187,7 @@ func TestAFindingMarksItsNodesAndItsEvidenceIsLinks(t *testing.T) {
 	b.click(".finding + .finding > summary")
 	b.press(".finding + .finding .button", kb.Enter)
 	b.untilSays("#story", "Finding 2", markup, "2 nodes marked", nodes[7].Node, nodes[8].Node)
-	b.do(chromedp.Reload())
+	b.load(chromedp.Reload())
 	b.untilSays("#unmark", "Finding 2")
 	value[bool](b, fmt.Sprintf(`go({from: %d, to: %d}), true`, nodes[7].FromMs, nodes[9].GoneMs))
 	b.untilPainted(8, red)

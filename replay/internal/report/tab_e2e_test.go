@@ -21,7 +21,6 @@ import (
 type tab struct {
 	*testing.T
 	ctx context.Context
-	url string
 }
 
 func open(t *testing.T, page *Page) tab {
@@ -42,7 +41,7 @@ func open(t *testing.T, page *Page) tab {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
-	b := tab{t, ctx, "file://" + file}
+	b := tab{t, ctx}
 	// The session's storage outlasts a reload.
 	const watch = `for (const type of ["error", "unhandledrejection"]) addEventListener(type, (e) => { sessionStorage.failure = e.message ?? e.reason.stack })`
 	if _, err := chromedp.Call(ctx, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{Source: watch}); err != nil {
@@ -53,7 +52,7 @@ func open(t *testing.T, page *Page) tab {
 			t.Errorf("the page's script failed: %s", failure)
 		}
 	})
-	b.show("")
+	b.load(chromedp.Navigate("file://" + file))
 	return b
 }
 
@@ -110,7 +109,13 @@ func (b tab) untilPainted(index int, colour string) {
 // show loads the page afresh at an address.
 func (b tab) show(address string) {
 	b.Helper()
-	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(b.url+address))
+	value[bool](b, fmt.Sprintf(`history.replaceState(null, "", %q), true`, address))
+	b.load(chromedp.Reload())
+}
+
+func (b tab) load(how chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	b.do(how)
 	b.until(`document.getElementById("count").textContent.includes("node")`)
 }
 
@@ -124,11 +129,13 @@ func (b tab) press(selector, keys string) {
 	b.do(chromedp.Focus(chromedp.CSS(selector)), chromedp.KeyEvent(keys))
 }
 
-// search types a query in place of the last.
+// search pastes a query in place of the last.
 func (b tab) search(query string) {
 	b.Helper()
-	value[bool](b, `byId("filter").select(), true`)
-	b.press("#filter", query)
+	value[bool](b, `byId("filter").focus(), byId("filter").select(), true`)
+	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: query}); err != nil {
+		b.Fatal(err)
+	}
 }
 
 func (b tab) hover(x, y float64) {
