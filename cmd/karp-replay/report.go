@@ -16,8 +16,9 @@ func newReportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report LOG... --out FILE",
 		Short: "Write one HTML page for the post-mortem",
-		Long: `Report writes a page with the findings, the nodes over time beside pending pods and cost, and the
-explanation of every node. The page needs no other file and no network.
+		Long: `Report writes a page with the findings, the nodes over time beside pending pods, evictions and
+cost, and every node's explanation and pods. It can be searched by workload, pod, node or instance ID.
+The page needs no other file and no network.
 
 It holds the cluster's names. To share it outside, make it from a copy that redact wrote.`,
 		Example: "  karp-replay report incident.karp --out incident.html",

@@ -54,6 +54,15 @@ type doctor struct {
 // Find walks a whole log and returns its findings, worst first. After damage it goes on, and
 // returns the findings with the error.
 func Find(ctx context.Context, log *walk.Log, progress func(done, total int64)) ([]Finding, error) {
+	findings, err := FindWithClaims(ctx, log, progress)
+	for n, f := range findings {
+		findings[n].Claims = f.Claims[:min(len(f.Claims), namesKept)]
+	}
+	return findings, err
+}
+
+// FindWithClaims is Find, but names up to ClaimsKept claims of each finding.
+func FindWithClaims(ctx context.Context, log *walk.Log, progress func(done, total int64)) ([]Finding, error) {
 	d := &doctor{
 		log: log, s: log.State(), measures: map[guardKey]tell.Line{}, moves: moves{started: map[uint64]*startedMove{}},
 		pendingDaemons: map[string]tell.Line{},

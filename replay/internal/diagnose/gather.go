@@ -122,7 +122,7 @@ func samePool(effect, cause *incident) bool {
 }
 
 func sameClaims(effect, cause *incident) bool {
-	return effect.spells.within(cause.spells) && slices.ContainsFunc(effect.claims, func(claim string) bool { return slices.Contains(cause.claims, claim) })
+	return effect.spells.within(cause.spells) && slices.ContainsFunc(effect.claims, func(claim string) bool { return cause.hasClaim[claim] })
 }
 
 // sameWorkloads is true if the cause accounts for every workload of the effect.

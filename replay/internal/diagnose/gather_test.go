@@ -39,7 +39,7 @@ func TestYearsOfIncidentsTakeBoundedRoomAndAreAllCounted(t *testing.T) {
 	for n, want := range []int64{hours - hours/10, hours / 10} {
 		f := findings[n]
 		if f.Summary != fmt.Sprintf("It broke. It happened %d times.", want) || f.Workloads[0].DownSeconds != 60*want ||
-			len(f.Claims) != namesKept || len(f.Facts) != firstFacts+lastFacts {
+			len(f.Claims) != min(int(want), ClaimsKept) || len(f.Facts) != firstFacts+lastFacts {
 			t.Errorf("want %d times: %+v", want, f)
 		}
 	}

@@ -15,8 +15,9 @@ import (
 
 const (
 	firstFacts, lastFacts = 6, 2
-	// namesKept bounds an incident's lists of claims and of workloads.
-	namesKept = 100
+	// namesKept bounds an incident's lists of names, but for that of its claims, which ClaimsKept bounds.
+	namesKept  = 100
+	ClaimsKept = 10_000
 )
 
 // These weigh what is not money, for the ranking alone.
@@ -49,6 +50,7 @@ type incident struct {
 	// workloads is those whose waiting the incident accounts for.
 	workloads []uint64
 	claims    []string
+	hasClaim  map[string]bool
 	facts     []tell.Line
 	victims   victims
 
@@ -88,7 +90,7 @@ func (i *incident) cite(facts ...tell.Line) {
 
 // blame counts a claim as one of the incident's.
 func (i *incident) blame(l *life) {
-	if !slices.Contains(i.claims, l.claim) {
+	if !i.hasClaim[l.claim] {
 		i.nodes++
 	}
 	i.types.Add(l.offering.GetInstanceType())
@@ -96,7 +98,16 @@ func (i *incident) blame(l *life) {
 }
 
 // concerns names claims, without counting them.
-func (i *incident) concerns(claims ...string) { i.claims = addNew(i.claims, claims...) }
+func (i *incident) concerns(claims ...string) {
+	if i.hasClaim == nil {
+		i.hasClaim = map[string]bool{}
+	}
+	for _, claim := range claims {
+		if claim != "" && len(i.claims) < ClaimsKept && !i.hasClaim[claim] {
+			i.claims, i.hasClaim[claim] = append(i.claims, claim), true
+		}
+	}
+}
 
 // affects notes the workloads that the incident kept from running.
 func (i *incident) affects(workloads ...workload) {

@@ -68,6 +68,11 @@ func TestEveryOneOfFiveThousandNodesCanBeReached(t *testing.T) {
 	// The page's size must not follow the number of nodes.
 	b.until(`document.querySelectorAll("*").length < 200 && document.getElementById("lanes").height < 1000`)
 
+	// At first they all fit, with hardly any scrolling.
+	b.until(`layout.height <= 20 * LEAST_LANE`)
+	b.untilPainted(0, blue)
+	b.click("#spread")
+
 	b.do(chromedp.Focus(chromedp.CSS("#scroller")), chromedp.KeyEvent(kb.ArrowDown+strings.Repeat(kb.ArrowDown, 19)+kb.End))
 	b.untilExplains("node-4999")
 	b.untilPainted(count-201, blue)

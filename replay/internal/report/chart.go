@@ -40,8 +40,9 @@ type finding struct {
 	Summary string        `json:"summary"`
 	FromMs  int64         `json:"from"`
 	ToMs    int64         `json:"to"`
-	// Nodes holds indexes into the chart's.
+	// Nodes holds indexes into the chart's. More is set if they are only the first.
 	Nodes []int `json:"nodes"`
+	More  bool  `json:"more,omitempty"`
 }
 
 // node is the life of one claim, or of a node that has none.

@@ -59,7 +59,7 @@ func build(ctx context.Context, log *walk.Log, title string, podLimit int, progr
 			"For those, use karp-replay explain.", r.limit, describe.Count(r.leftOut, "pod"), timeText(r.leftOutUntilMs))
 	}
 	// Both meet the same damage again, and give what they can.
-	if page.Findings, err = diagnose.Find(ctx, log, stage(1)); err != nil && damage == nil {
+	if page.Findings, err = diagnose.FindWithClaims(ctx, log, stage(1)); err != nil && damage == nil {
 		return nil, err
 	}
 	stories, err := explain.Nodes(ctx, log, stage(2))
@@ -113,7 +113,7 @@ func (p *Page) mark() {
 	}
 	delete(byName, "")
 	for _, f := range p.Findings {
-		marked := finding{Kind: f.Kind, Summary: f.Summary, FromMs: f.Start.UnixMilli(), ToMs: f.End.UnixMilli()}
+		marked := finding{Kind: f.Kind, Summary: f.Summary, FromMs: f.Start.UnixMilli(), ToMs: f.End.UnixMilli(), More: len(f.Claims) >= diagnose.ClaimsKept}
 		add := func(names []string, atMs int64) {
 			for _, name := range names {
 				if n := bearerAt(byName[name], atMs); n != nil {

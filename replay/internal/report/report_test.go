@@ -189,3 +189,14 @@ func TestAFindingMarksItsClaimsAndTheNodesOfItsEvidence(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAFindingMarksMoreNodesThanDiagnoseLists(t *testing.T) {
+	log := opened(t, "testdata/wave.yaml")
+	listed, err := diagnose.Find(t.Context(), log, nil)
+	if err != nil || len(listed) == 0 || len(listed[0].Claims) != 100 {
+		t.Fatalf("got %+v, %v", listed, err)
+	}
+	if marked := pageOf(t, log, "", endedPodsKept).Chart.Findings[0]; len(marked.Nodes) < 120 || marked.More {
+		t.Errorf("got %+v", marked)
+	}
+}

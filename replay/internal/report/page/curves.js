@@ -37,7 +37,7 @@ function paintFrame(pen, row, titles, peak, word) {
   let x = pen.width < 560 ? 6 : plot.left;
   for (const [colour, title, note] of titles) {
     x += pen.text(colour, title, x, top + 11, { weight: 600 }) + 6;
-    if (note) x += pen.text("quiet", note, x, top + 11) + 14;
+    x += (note ? pen.text("quiet", note, x, top + 11) : 0) + 8;
   }
   for (const share of peak > 0 ? [0, 0.5, 1] : [0]) {
     pen.box("line", plot.left - 4, floor - share * PLOT, plot.width + 4, 1);
@@ -61,9 +61,10 @@ function paintArea(pen, colour, peaks, yOf, alpha) {
 
 function paintEvictions(pen, row) {
   const { step, bars } = evictionBars(), width = Math.max(xOf(step) - xOf(0) - 1, 1);
-  const titles = [["evicted", "Evictions", `per ${duration(step)}${view.query.trim() ? ", filtered" : ""}`]];
-  if (bars.some((bar) => bar.all > bar.byKarp)) titles.push(["displaced", "Displaced by others"]);
-  const yOf = paintFrame(pen, row, titles, Math.max(...bars.map((bar) => bar.all)), figure);
+  const peak = Math.max(...bars.map((bar) => bar.all)), note = `${peak > 0 ? `per ${duration(step)}` : "none"}${view.query.trim() ? ", filtered" : ""}`;
+  const others = bars.some((bar) => bar.all > bar.byKarp);
+  const titles = others ? [["text", "Evictions", note], ["evicted", "by karp"], ["displaced", "otherwise displaced"]] : [["evicted", "Evictions", note]];
+  const yOf = paintFrame(pen, row, titles, peak, figure);
   pen.inPlot(() => {
     for (const bar of bars) {
       for (const [colour, count] of [["displaced", bar.all], ["evicted", bar.byKarp]]) {
@@ -110,7 +111,7 @@ function readout(time) {
   return [
     `${stamp(time)} UTC`,
     plural(valueAt(chart.pending, time), "pending pod"),
-    `${plural(byKarp, "eviction")}${others ? ` and ${figure(others)} displaced by others` : ""} in the ${duration(step)} from ${stampAfter(time, from)}`,
+    `${plural(byKarp, "eviction")}${others ? ` by karp, and ${figure(others)} otherwise displaced,` : ""} in the ${duration(step)} from ${stampAfter(time, from)}`,
     `${dollars(valueAt(chart.price, time))}, of which ${dollars(valueAt(chart.idle, time))} idle`,
     ...chart.findings.filter((each) => time >= each.from && time <= each.to).slice(0, 3).map((each) => `Finding ${each.number}: ${each.kind}`),
   ];

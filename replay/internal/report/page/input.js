@@ -117,12 +117,19 @@ function followLinks() {
 function linkFindings() {
   document.querySelectorAll(".finding").forEach((card, index) => {
     const finding = chart.findings[index], marks = finding.nodes.length;
-    const button = link(marks > 0 ? `Mark its ${plural(marks, "node")} in the chart` : "Show in the chart", findingChange(finding));
+    const button = link(marks > 0 ? `Mark the ${finding.more ? "first " : ""}${plural(marks, "node")} involved` : "Show in the chart", findingChange(finding));
     card.querySelector(".more").append(Object.assign(button, { className: "button" }));
-    // Finding a pod by name takes an index of them all, so that waits until the evidence is opened.
+    // Finding a pod by name goes through them all, so that waits until the evidence is opened.
     const evidence = card.querySelector(".evidence");
     evidence.addEventListener("toggle", () => evidence.querySelectorAll("li").forEach((item) => linkEvidence(item, finding)), { once: true });
   });
+}
+
+function toggleSpread() {
+  layout.spread = !layout.spread;
+  layOut();
+  if (view.selected) scrollToNode(view.selected);
+  repaint();
 }
 
 function start() {
@@ -136,6 +143,7 @@ function start() {
   followPointer(byId("lanes"), (event) => nodeAt(event.offsetX, event.offsetY + scroller.scrollTop));
   const clicks = {
     "zoom-in": zoomKeys["+"], "zoom-out": zoomKeys["-"], "zoom-all": zoomKeys[0], close: closeNode,
+    spread: toggleSpread,
     unmark() {
       go({ finding: null, moment: null });
       scroller.focus({ preventScroll: true });

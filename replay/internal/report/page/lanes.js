@@ -1,7 +1,9 @@
 // Lays out and paints the nodes. Only what is in view is painted, so their number hardly matters.
 
 const LANE_PADDING = 7, LEAST_LANE = 40;
-const layout = { lanes: [], height: 0, row: 0 };
+// More rows than MANY_ROWS are squeezed into sight, unless the reader has spread them out.
+const MANY_ROWS = 200;
+const layout = { lanes: [], height: 0, row: 0, spread: false };
 
 const isMarked = (node) => (view.finding ? node.findings.includes(view.finding) : node.findings.length > 0);
 
@@ -27,18 +29,20 @@ function layOut() {
     return lane;
   }).sort((a, b) => b.marked - a.marked || b.nodes.length - a.nodes.length);
   const rows = layout.lanes.reduce((sum, lane) => sum + lane.rows, 0);
-  layout.row = clamp(Math.floor((400 - 2 * LANE_PADDING * layout.lanes.length) / rows), rows > 200 ? 4 : 8, rows > 4 ? 28 : 56);
+  const fitting = Math.max(400 - 2 * LANE_PADDING * layout.lanes.length, 200) / rows;
+  layout.row = rows > MANY_ROWS && !layout.spread ? fitting : clamp(Math.floor(fitting), rows > MANY_ROWS / 2 ? 4 : 8, rows > 4 ? 28 : 56);
+  Object.assign(byId("spread"), { hidden: rows <= MANY_ROWS, textContent: layout.spread ? "Fit rows" : "Spread rows" });
   layout.height = 0;
   for (const lane of layout.lanes) {
     lane.top = layout.height;
-    lane.height = Math.max(LEAST_LANE, lane.rows * layout.row + 2 * LANE_PADDING);
+    lane.height = Math.max(LEAST_LANE, Math.ceil(lane.rows * layout.row) + 2 * LANE_PADDING);
     layout.height += lane.height;
   }
   byId("extent").style.height = `${Math.max(layout.height, 148)}px`;
 }
 
-const topOf = (node) => node.lane.top + Math.floor((node.lane.height - node.lane.rows * layout.row) / 2) + node.row * layout.row;
-const barHeight = () => layout.row - (layout.row > 8 ? 3 : 1);
+const topOf = (node) => node.lane.top + Math.floor((node.lane.height - node.lane.rows * layout.row) / 2 + node.row * layout.row);
+const barHeight = () => (layout.row < 4 ? Math.ceil(layout.row) : layout.row - (layout.row > 8 ? 3 : 1));
 
 // Returns the node nearest to a point of the lanes, if one is within a few pixels.
 function nodeAt(x, y) {
@@ -46,7 +50,7 @@ function nodeAt(x, y) {
   let best = null, least = 5;
   for (const node of x >= plot.left && lane ? lane.nodes : []) {
     const top = topOf(node);
-    const distance = Math.max(xOf(node.from) - x, x - xOf(node.until), top - y, y - top - layout.row + 1, 0);
+    const distance = Math.max(xOf(node.from) - x, x - xOf(node.until), top - y, y - top - barHeight(), 0);
     if (distance < least) [best, least] = [node, distance];
   }
   return best;
@@ -99,7 +103,8 @@ function paintLanes() {
   for (const { x } of ticks()) pen.box("line", x, 0, 1, pen.height);
   if (layout.lanes.length === 0) pen.text("quiet", "No nodes", 6, 20);
   pen.inPlot(() => {
-    for (const node of lanes.flatMap((lane) => lane.nodes)) {
+    // Squeezed rows overlap, so the marked ones are painted last.
+    for (const node of lanes.flatMap((lane) => lane.nodes).sort((a, b) => isMarked(a) - isMarked(b))) {
       const y = topOf(node) - scrolled;
       if (y > -layout.row && y < pen.height && overlapsRange(node)) paintNode(pen, node, y);
     }

@@ -8,7 +8,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
-// change is what following the link changes in the view. It is applied to the view of that moment, so the address is made late.
+// What following each link changes in the view. The rest of the view stays as it is by then.
 const changeOfLink = new WeakMap();
 function link(text, change) {
   const made = Object.assign(element("a", "", text), { href: addressOf(viewAfter(change)) });
@@ -21,13 +21,9 @@ const searchLink = (text, query, base) => link(text, { ...base, query, selected:
 // The node that had a name at a time.
 const nodeNamed = (name, time) => nodesByName.get(name)?.findLast((node) => node.from <= time) ?? nodesByName.get(name)?.[0];
 
-let podsByPath;
 function podNamed(path, time) {
-  if (!podsByPath) {
-    podsByPath = new Map();
-    for (const pod of pods) listAt(podsByPath, `${pod.workload.namespace}/${pod.name}`).push(pod);
-  }
-  return podsByPath.get(path)?.find((pod) => pod.until >= time) ?? podsByPath.get(path)?.at(-1);
+  const [namespace, name] = path.split("/"), namesakes = pods.filter((pod) => pod.name === name && pod.workload.namespace === namespace);
+  return namesakes.find((pod) => pod.until >= time) ?? namesakes.at(-1);
 }
 
 // Splits a sentence so that every second part may be a name.
