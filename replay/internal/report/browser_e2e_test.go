@@ -147,13 +147,13 @@ func TestTheAddressCarriesTheView(t *testing.T) {
 	b.press("#filter", "web")
 	b.untilSays("#count", "2 of 4")
 	b.do(chromedp.MouseClickXY(b.pointOf(later.index)))
-	b.untilSays("#lead", later.Instance)
+	b.untilSays("#lead p", later.Instance)
 	b.click("#zoom-in")
 	zoomed := b.text("#range")
 	b.until(`/^#from=2026-03-0.T.+&to=.+&q=web&node=.+~2$/.test(location.hash)`)
 
 	b.load(chromedp.Reload())
-	b.untilSays("#lead", later.Instance)
+	b.untilSays("#lead p", later.Instance)
 	b.untilRange(zoomed)
 	b.until(`byId("filter").value === "web"`)
 	for _, step := range []string{`view.selected && byId("range").textContent === %q`, `!view.selected && byId("filter").value === "web" && %q`, `byId("filter").value === "" && found.nodes.length === 4 && %q`} {
