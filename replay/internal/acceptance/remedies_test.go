@@ -67,6 +67,12 @@ func TestRemediesWork(t *testing.T) {
 				{"a second replica", []string{"replicas: 1", "replicas: 2", "manifests:", "manifests:" + podBudget("web", "minAvailable: 1")}},
 			},
 		},
+		"pods that tolerate everything go down with their node": {
+			"duration: 30m\nworld: {pods: [{name: web, readyAfter: 45s}]}\ntimeline: [{at: 5m, newImage: true}]\nmanifests:" +
+				pool(eager, "s4") + strings.Replace(deployment("web", 2, "500m"), "{containers:", "{tolerations: [{operator: Exists}], containers:", 1),
+			"no-ready-pod", []string{"Deployment default/web"},
+			[]remedy{{"do not tolerate karpenter.sh/disrupted", []string{"{operator: Exists}", "{key: gpu, operator: Exists}"}}},
+		},
 		"a consolidation moves a pod to where it crashes": {
 			"duration: 1h\nsettings: {eviction-price: 0}\nworld: {pods: [{name: web, node: {instanceType: arm2}, runFor: 2s, exitCode: 1}]}\n" +
 				"timeline: [{at: 5m, scale: {object: deployment/filler, replicas: 0}}]\nmanifests:" + pool(eager, "s8, arm2") + deployment("filler", 1, "6") + deployment("web", 1, "1"),

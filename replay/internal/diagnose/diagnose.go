@@ -37,6 +37,7 @@ type doctor struct {
 	measures map[guardKey]tell.Line
 	waves    model.Table[string, *wave]
 	queue    queue
+	silence  silence
 	moves    moves
 	attempts model.Table[string, *attempts]
 	blows    model.Table[string, *blow]
@@ -90,6 +91,7 @@ func (d *doctor) restored(r walk.Restore) {
 	if r.Segment.Join == eventlog.JoinContinuous {
 		return
 	}
+	d.silence = silence{}
 	d.synced, d.replicas.lastPod = d.s.Synced(), d.s.LastPod
 	d.reprice()
 	d.findFlaws()
@@ -103,6 +105,7 @@ func (d *doctor) restored(r walk.Restore) {
 func (d *doctor) before(event *pb.Event) {
 	d.now.Seq, d.now.TimeMs = event.Seq, event.TimeMs
 	d.ledger.Observe(event)
+	d.silence.observe(event)
 	if d.synced && event.TimeMs >= d.tickMs {
 		d.tickMs = event.TimeMs + tickMs
 		d.tick()

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"fmt"
 
+	"github.com/karp-sh/karp/internal/core/eviction"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/phrase"
@@ -42,6 +43,9 @@ func (d *doctor) outageEnded(o workloads.Outage) {
 		found.cite(o.To.Say("%s has a ready pod again, after %s", o.Workload, describe.Duration(o.Ms())))
 	}
 	remedy := downtimeRemedy(found.by, last.Cause == workloads.Evicted || last.Removal.Loss == workloads.Removed, alone, d.s.Settings)
+	if own := ownRemedy(o); own != "" && !crashed {
+		found.subject, remedy = own, own
+	}
 	found.word = func(i *incident) wording {
 		down := i.victims.down()
 		return wording{
@@ -73,8 +77,22 @@ func (d *doctor) replicasOf(controller string, t *pb.PodTemplate) int {
 	return most
 }
 
+// ownRemedy is for an outage that more replicas or a PodDisruptionBudget would not have cut short. It is empty for any other.
+func ownRemedy(o workloads.Outage) string {
+	switch last := o.Last; {
+	case chosen(last.Removal) && !eviction.Drains(last.Pod.Template):
+		return "Narrow the pods' tolerations, so that they do not tolerate karpenter.sh/disrupted. Such pods are not drained, and go down with their node"
+	case last.Removal.Loss == workloads.NodeDown && o.Workload.Kind == model.KindStatefulSet && o.Open:
+		return "Delete the dead node's NodeClaim, since a StatefulSet makes no successor while its pod is on that node. " +
+			"The feature gate NodeRepair does so by itself, while few of a pool's nodes are unhealthy"
+	}
+	return ""
+}
+
 func downtimeRemedy(by autoscaler, evicted, alone bool, settings *pb.Settings) string {
 	switch {
+	case !evicted && !alone:
+		return "Give the workload a topology spread over " + model.LabelHostname + ". If its pods were on several nodes, spread it over what those had in common, such as a zone"
 	case !evicted:
 		return "Run two or more replicas, with a topology spread over " + model.LabelHostname + ", so that no one node has them all"
 	case alone:

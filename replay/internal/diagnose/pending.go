@@ -69,10 +69,15 @@ func (d *doctor) beginWait(p *state.Pod) {
 	if p.Phase != pb.PodPhase_POD_PHASE_UNSCHEDULABLE || p.Class.DaemonOrMirror || p.DeadlineMs != 0 || d.queue.pods.Has(p.UID) {
 		return
 	}
+	d.checkSilence(p)
 	class := d.queue.classes.Get(p.Class.Template.Id)
 	if class == nil {
 		class = &waitingPodClass{workload: workloadOf(p.Class), since: d.now}
 		d.queue.classes.Put(class.template, class)
+		// karp refuses the pods of a node that is going before their successors exist, and does not say it again.
+		if refusal := d.s.Refusals.Get(class.template); refusal != nil {
+			d.refused(&pb.Refuse{Template: refusal.Template, Count: refusal.Count}, refusal.Reasons)
+		}
 	}
 	class.pods++
 	d.queue.pods.Put(p.UID, waiter{p.QualifiedName(), d.now, class})
