@@ -76,8 +76,8 @@ func verdictOf(f *whatif.Forecast) (sentences []string) {
 	say(f.MonthlyCostIncrease == 0, "The monthly cost stays at $%.2f.", f.MonthlyCostAfter)
 	say(f.MonthlyCostIncrease != 0, "The monthly cost %s by $%.2f%s, from $%.2f to $%.2f.", phrase.Either(f.MonthlyCostIncrease > 0, "rises", "falls"), math.Abs(f.MonthlyCostIncrease),
 		phrase.When(f.MonthlyCostBefore > 0, fmt.Sprintf(" (%.1f%%)", 100*math.Abs(f.MonthlyCostIncrease)/f.MonthlyCostBefore)), f.MonthlyCostBefore, f.MonthlyCostAfter)
-	say(f.Without.Launches+f.Without.Removals > 0, "Even without the edit, karp removes %s and evicts %s, and the monthly cost goes from $%.2f to $%.2f.",
-		describe.Count(f.Without.Removals, "node"), describe.Count(f.Without.Evictions, "pod"), f.MonthlyCostNow, f.MonthlyCostBefore)
+	say(f.Without.Launches+f.Without.Removals > 0, "Even without the edit, karp launches %s, removes %d and evicts %s, and the monthly cost goes from $%.2f to $%.2f.",
+		describe.Count(f.Without.Launches, "node"), f.Without.Removals, describe.Count(f.Without.Evictions, "pod"), f.MonthlyCostNow, f.MonthlyCostBefore)
 	say(f.Without.Evictions > 0 && f.MonthlyCostIncrease != 0, "Which nodes it consolidates is partly chance, so a small difference may be too.")
 	say(!f.Settled, "The cluster has not settled within the horizon of %s, so more would follow: see --horizon.", inWords(f.HorizonSeconds))
 	return sentences
@@ -87,7 +87,7 @@ func evictionRows(evicted []whatif.Eviction) (rows [][]string) {
 	var byWorkload model.Table[string, []string]
 	for _, e := range evicted {
 		_, name, _ := strings.Cut(e.Pod, "/")
-		byWorkload.Put(e.Workload, append(byWorkload.Get(e.Workload), name+phrase.When(e.Forced, " (forced)")))
+		byWorkload.Put(e.Workload, append(byWorkload.Get(e.Workload), name+phrase.When(e.Forced, " (forced)")+phrase.When(e.Undrained, " (goes down with its node)")))
 	}
 	var workloads []string
 	for workload := range byWorkload.All() {

@@ -126,6 +126,10 @@ func (a *attribution) addNode(h *state.Host) {
 		}
 	case goes && (!wouldGo || a.with.drifts[claim].Caused() && with.reason != without.reason):
 		a.Replaced, a.caused[node.Name] = append(a.Replaced, node), true
+		for _, pod := range with.undrained {
+			pod.Seconds = node.Seconds
+			a.Evicted = append(a.Evicted, pod)
+		}
 	case stuck && !wouldStick:
 		a.Blocked, a.caused[node.Name] = append(a.Blocked, node), true
 	case goes || stuck:
@@ -213,9 +217,10 @@ func (a *attribution) addEvictions() {
 		}
 		if a.caused[e.Node] || fromNewNode(e) && anyway < 0 {
 			pod := e.Pod.Namespace + "/" + e.Pod.Name
-			a.Evicted = append(a.Evicted, Eviction{pod, cmp.Or(a.with.workloads[e.Pod], "Pod "+pod), e.Node, int64(e.At.Seconds()), e.Forced})
+			a.Evicted = append(a.Evicted, Eviction{Pod: pod, Workload: cmp.Or(a.with.workloads[e.Pod], "Pod "+pod), Node: e.Node, Seconds: int64(e.At.Seconds()), Forced: e.Forced})
 		}
 	}
+	slices.SortStableFunc(a.Evicted, func(x, y Eviction) int { return cmp.Compare(x.Seconds, y.Seconds) })
 	a.Evictions = len(a.Evicted)
 }
 
@@ -226,7 +231,7 @@ func (r *run) pending() *model.Table[string, *Pending] {
 		if p.Phase != pb.PodPhase_POD_PHASE_UNSCHEDULABLE || p.DeadlineMs != 0 {
 			continue
 		}
-		workload := cmp.Or(r.fork.Workload(p.Class.Template), "Pod "+p.QualifiedName())
+		workload := r.workloadOf(p)
 		if !all.Has(workload) {
 			why := phrase.Either(p.Class.DaemonOrMirror, "its node has no room for it", "its node has not come yet")
 			if refusal := r.end.Refusals.Get(p.Class.Template.Id); refusal != nil {

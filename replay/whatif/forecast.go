@@ -82,6 +82,8 @@ type Eviction struct {
 	Seconds  int64  `json:"seconds"`
 	// Forced means that a terminationGracePeriod overrides what protects it.
 	Forced bool `json:"forced,omitempty"`
+	// Undrained means that it tolerates the disruption taint, so that it gets no eviction and goes down with its node.
+	Undrained bool `json:"undrained,omitempty"`
 }
 
 // Obstacle holds up the replaced or the blocked nodes.

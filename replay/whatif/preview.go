@@ -97,7 +97,7 @@ func Preview(ctx context.Context, source replay.Source, edit Edit) (*Forecast, e
 	without, with := runs[0], runs[len(runs)-1]
 	forecast := newForecast(f, compared, without, with)
 	forecast.HorizonSeconds = int64(horizon.Seconds())
-	forecast.Warnings = append([]string{}, slices.Concat(given.Warnings, compared.Unseen)...)
+	forecast.Warnings = append([]string{}, slices.Concat(laterHarm(without.end, with.end), given.Warnings, compared.Unseen)...)
 	forecast.Assumptions = slices.Concat(assumptionsAhead(f, log), with.notes)
 	forecast.Breaches = edit.Limits.breaches(forecast)
 	return forecast, nil

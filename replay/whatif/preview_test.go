@@ -349,3 +349,28 @@ func TestABadEditNamesItsCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodThatIsNotDrainedCountsAsEvicted(t *testing.T) {
+	tolerant := []string{"      restartPolicy: Never\n", "      restartPolicy: Never\n      tolerations: [{operator: Exists}]\n"}
+	source := logOf(t, shop, func(s *scenario.Scenario) { s.Manifests = objectsIn(t, shopWith(t, tolerant...)) })
+	f := preview(t, source, editOf(shopWith(t, append(tolerant, "release: one", "release: two")...)))
+	undrained := slices.DeleteFunc(slices.Clone(f.Evicted), func(e Eviction) bool { return !e.Undrained })
+	if f.Evictions != f.With.Evictions+1 || len(undrained) != 1 || undrained[0].Workload != "Job default/report" || undrained[0].Seconds == 0 {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestAPreviewWarnsOfHarmThatComesLater(t *testing.T) {
+	source := logOf(t, shop)
+	for warning, pairs := range map[string][]string{
+		"NodePool general will have cpu 16 against a limit of 4": {"cpu: 1000}", "cpu: 4}"},
+		"PodDisruptionBudget default/web will allow no eviction": {"minAvailable: 9", "minAvailable: 10"},
+		"": {"cpu: 1000}", "cpu: 20}", "minAvailable: 9", "minAvailable: 8"},
+	} {
+		edit := editOf(shopWith(t, pairs...))
+		edit.Base = []string{shopManifests}
+		if f := preview(t, source, edit); len(f.Warnings) != min(len(warning), 1) || !mentions(f.Warnings, warning) {
+			t.Errorf("want %q, got %q", warning, f.Warnings)
+		}
+	}
+}

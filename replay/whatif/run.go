@@ -1,8 +1,10 @@
 package whatif
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/karp-sh/karp/internal/core/eviction"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/sim"
@@ -42,6 +44,8 @@ type course struct {
 	causes []*pb.Reason
 	goneMs int64
 	holds  holds
+	// undrained has the pods that its drain passes over.
+	undrained []Eviction
 }
 
 func startRun(ctx context.Context, f *fork.Fork, c *change.Change) (*run, error) {
@@ -108,13 +112,29 @@ func (r *run) observeDecision(decision *pb.Decision, nowMs int64) {
 		}
 	}
 	if c := r.courses[decision.GetDeleteClaim().GetClaim()]; c != nil {
-		c.reason = decision.GetDeleteClaim().Reason
+		c.reason, c.undrained = decision.GetDeleteClaim().Reason, r.undrainedOn(r.state().HostOfClaim(decision.GetDeleteClaim().Claim))
 	}
 	for _, ref := range decision.GetEvict().GetPods() {
 		if p := r.state().Pods.Get(ref.Id); p != nil {
 			r.workloads[apiserver.Key{Namespace: ref.Namespace, Name: ref.Name}] = r.fork.Workload(p.Class.Template)
 		}
 	}
+}
+
+func (r *run) undrainedOn(h *state.Host) (pods []Eviction) {
+	if h == nil {
+		return nil
+	}
+	for _, p := range h.Pods() {
+		if !p.Class.DaemonOrMirror && p.DeadlineMs == 0 && !eviction.Drained(p) {
+			pods = append(pods, Eviction{Pod: p.QualifiedName(), Workload: r.workloadOf(p), Node: p.Node, Undrained: true})
+		}
+	}
+	return pods
+}
+
+func (r *run) workloadOf(p *state.Pod) string {
+	return cmp.Or(r.fork.Workload(p.Class.Template), "Pod "+p.QualifiedName())
 }
 
 func only(reasons []*pb.Reason, wanted func(*pb.Reason) bool) (kept []*pb.Reason) {
