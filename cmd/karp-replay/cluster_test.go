@@ -17,6 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/internal/logio/live"
+	"github.com/karp-sh/karp/internal/sim"
+	"github.com/karp-sh/karp/internal/sim/scenario"
 	"github.com/karp-sh/karp/internal/test/livetest"
 	"github.com/karp-sh/karp/replay"
 )
@@ -35,6 +37,25 @@ func TestARunningCluster(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { test(t, r) })
 	}
+}
+
+func TestTheLongerLogOfTwoShadowsIsReadToItsEnd(t *testing.T) {
+	s, err := scenario.Load("testdata/cluster.yaml")
+	require(t, err)
+	s.Shadow = true
+	dir := filepath.Join(t.TempDir(), "log")
+	simulation, err := sim.New(t.Context(), s, sim.Options{LogDir: dir})
+	require(t, err)
+	simulation.RunUntil(s.Duration)
+	result, err := simulation.Finish()
+	require(t, err)
+	shorter, longer := inHourlySegments(t, result.Logs[0]), inHourlySegments(t, result.Logs[0])
+	segments, err := filepath.Glob(filepath.Join(shorter, "*.seg"))
+	require(t, err)
+	for _, segment := range segments[:len(segments)/2] {
+		require(t, os.Remove(segment))
+	}
+	recording{logs: []string{shorter, longer}}.serve(t).says("why deploy/huge -n shop", 0, "1 pod is pending")
 }
 
 // logNames differ between a cluster and its folders, and a story within one log has none.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/logio/capture"
 	"github.com/karp-sh/karp/internal/text/describe"
+	pb "github.com/karp-sh/karp/proto"
 )
 
 // Copy is captures that cover a span of time, in whole segments. It lasts until the next is fetched.
@@ -51,7 +52,10 @@ func (l *Log) Fetch(ctx context.Context, span capture.Span, whose Whose) (Copy, 
 			if p.epochMs <= span.FromMs {
 				break
 			}
-			left.ToMs = min(cmp.Or(span.ToMs, never), p.epochMs)
+			// Another shadow's log is read in place of this one, not before it, so it is needed to the end.
+			if s.epoch.Role == pb.Epoch_ROLE_LEADER {
+				left.ToMs = min(cmp.Or(span.ToMs, never), p.epochMs)
+			}
 		}
 	}
 	if err := cmp.Or(ctx.Err(), noAnswer(l.sources)); err != nil {
