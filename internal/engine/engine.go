@@ -129,7 +129,7 @@ func (e *Engine) Step(nowMs int64, inputs []intake.Input) (Result, error) {
 	if e.failure = e.advance(inputs); e.failure != nil {
 		return Result{}, e.failure
 	}
-	reviewMs := e.kubeEvents.Review(e.State(), e.nowMs)
+	reviewMs := e.reviewKubeEvents()
 	result := Result{Events: e.fresh, KubeEvents: e.kubeEvents.Take(), WakeMs: e.wakeMs(), KubeEventsWakeMs: reviewMs}
 	e.fresh = nil
 	for _, event := range result.Events {

@@ -67,15 +67,30 @@ func (e *Engine) survivePass(before uint64, fault error) error {
 	return e.quarantine(fault, culprits...)
 }
 
-// rollBack rebuilds the state as it was after an event, and forgets the later ones, none of which
-// has been committed.
-func (e *Engine) rollBack(seq uint64, cause error) error {
+// reviewKubeEvents survives a fault with nothing undone: a review only reads the state, and no decision depends on it.
+func (e *Engine) reviewKubeEvents() (againMs int64) {
+	if fault := step.Contain(func() error {
+		againMs = e.kubeEvents.Review(e.State(), e.nowMs)
+		return nil
+	}); fault != nil {
+		e.reportBug(e.view().Seq, fault)
+	}
+	return againMs
+}
+
+func (e *Engine) reportBug(seq uint64, cause error) {
 	var stack []byte
 	if fault := (*step.Fault)(nil); errors.As(cause, &fault) {
 		stack = fault.Stack
 	}
 	e.config.Monitor.Fault()
 	e.config.Logger.Error("a bug in karp: please report it, with a capture of the log", "seq", seq, "cause", cause.Error(), "stack", string(stack))
+}
+
+// rollBack rebuilds the state as it was after an event, and forgets the later ones, none of which
+// has been committed.
+func (e *Engine) rollBack(seq uint64, cause error) error {
+	e.reportBug(seq, cause)
 	e.fresh, e.log.pending = upTo(e.fresh, seq), upTo(e.log.pending, seq)
 	e.kubeEvents.Retract(seq)
 	rebuilt, err := e.history.stateAt(seq)

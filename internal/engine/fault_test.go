@@ -1,12 +1,14 @@
 package engine
 
 import (
+	"log/slog"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/engine/kubeevents"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -131,5 +133,22 @@ func TestAQuarantineEndsWithItsObject(t *testing.T) {
 	}
 	if run(t, e, startMs, gone); quarantined(e) != "" {
 		t.Errorf("%q still suspends voluntary disruption", quarantined(e))
+	}
+}
+
+func TestAFaultInTellingPendingPodsStopsNoAction(t *testing.T) {
+	var lines strings.Builder
+	config := scripted("", func(s *state.State) []*pb.Decision {
+		return append(oneAction(s), &pb.Decision{
+			Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: 1, Count: 1}}, Reasons: []*pb.Reason{{Code: pb.Reason_CODE_TAINT}},
+		})
+	})
+	config.Logger = slog.New(slog.NewTextHandler(&lines, nil))
+	e := open(t, config, startMs)
+	e.kubeEvents = &kubeevents.Board{} // It panics when it notes what a pod was told.
+	intents := run(t, e, startMs, append(listEverything(), pendingPod("a", 1))...).Intents
+	intents = append(intents, run(t, e, startMs+1000).Intents...)
+	if len(intents) == 0 || quarantined(e) != "" || !strings.Contains(lines.String(), "(*Board).Review") {
+		t.Errorf("%d intents, with %q quarantined: %s", len(intents), quarantined(e), lines.String())
 	}
 }
