@@ -173,8 +173,10 @@ func TestAWSBatchesAThousandLikeClaims(t *testing.T) {
 	// Its own control plane, since throwing one away is quicker than emptying it. No node joins.
 	a := newOnAWS(t, harness.Dedicated(t, harness.RepoPath("deploy/crds")), "--kube-client-qps", "1000", "--kube-client-burst", "1000")
 	a.Apply(a.nodeClass() + "---" + oneTypePool)
-	a.karp.Start()
+	// The pods come first, or the number of calls would follow how fast this machine makes them.
 	a.Apply(deployment("big", claims, "7"))
+	a.Eventually("all pods are unschedulable", slowly(holds(func() bool { return countPods(a.Cluster, isRefused) == claims })))
+	a.karp.Start()
 	for _, n := range []int{claims / 2, claims * 3 / 4, claims} {
 		a.Eventually(fmt.Sprint(n, " instances run"), holds(func() bool { return len(a.account.Instances()) >= n }))
 	}

@@ -312,7 +312,8 @@ func TestOnAShadowLogKarpTakesKarpentersPlace(t *testing.T) {
 		t.Errorf("got %+v", e)
 	}
 	// Karpenter's claims have none of karp's hashes.
-	f := preview(t, source, editOf(shopWith(t)[:strings.Index(shopWith(t), "---")]+"  tags: {new: tag}\n"))
+	class, _, _ := strings.Cut(shopWith(t), "---")
+	f := preview(t, source, editOf(class+"  tags: {new: tag}\n"))
 	if f.NodesReplaced+len(f.Anyway) != f.NodesNow || !slices.Contains(f.Replaced[0].Fields, "spec.tags") || !mentions(f.Assumptions, "Karpenter's place") {
 		t.Errorf("got %+v", f)
 	}
@@ -338,7 +339,7 @@ func TestABadEditNamesItsCause(t *testing.T) {
 	source := replay.Source{Paths: []string{"testdata/preview-before-first-release"}}
 	for want, edit := range map[string]Edit{
 		"no edit":              {},
-		`did you mean "defaul`: {NewImages: []string{"defualt"}},
+		`did you mean "defaul`: {NewImages: []string{"defaultt"}},
 		"horizon":              {NewImages: []string{"default"}, Horizon: -time.Hour},
 		"not both":             {Manifests: []string{"-"}, Base: []string{"-"}},
 		"absent.yaml":          {NewImages: []string{"default"}, Base: []string{"absent.yaml"}},

@@ -176,7 +176,7 @@ func stayReason(r *pb.Reason) string {
 	case pb.Reason_CODE_TOO_MANY_UNHEALTHY:
 		return fmt.Sprintf("repair is suspended: the pool has %s, and at most %d may be", Count(amount, "unhealthy node"), limit)
 	case pb.Reason_CODE_POOL_UNSETTLED:
-		return "pods of an earlier disruption or of a scale-up are still finding their places in its pool"
+		return "an earlier disruption or a scale-up in its pool has yet to settle"
 	case pb.Reason_CODE_PRICE_UNKNOWN:
 		return "its price is not in the catalog"
 	default:
