@@ -43,9 +43,13 @@ faults: ## Run SEEDS random clusters with faults, without, and as mangled logs
 CONCURRENT = $(sort $(dir $(shell grep -rlE --include='*.go' --exclude='*_test.go' --exclude-dir=testdata \
 	'^[[:space:]]*go [a-z]|\<chan |sync\.(Mutex|RWMutex|WaitGroup)|errgroup\.' ./cloud ./eventlog ./internal ./replay)))
 
+# Its other tests run the same goroutines, over simulations that would take minutes under the detector.
+ADVISE := ./replay/internal/advise/
+
 .PHONY: race
 race: ## Run the concurrent packages' tests under the race detector
-	go test -race $(TESTFLAGS) $(CONCURRENT)
+	go test -race $(TESTFLAGS) $(filter-out $(ADVISE),$(CONCURRENT))
+	go test -race -run 'AnyNumberOfCores|Interrupt' $(TESTFLAGS) $(ADVISE)
 
 # A folder that holds etcd, kube-apiserver, kube-scheduler and kube-controller-manager.
 ifndef KARP_E2E_BIN

@@ -15,8 +15,9 @@ import (
 
 const (
 	firstFacts, lastFacts = 6, 2
-	// namesKept bounds an incident's lists of names, but for that of its claims, which ClaimsKept bounds.
-	namesKept  = 100
+	// namesKept bounds an incident's lists of names, but for that of its claims.
+	namesKept = 100
+	// ClaimsKept bounds the claims that one finding remembers.
 	ClaimsKept = 10_000
 )
 
