@@ -20,7 +20,7 @@ import (
 )
 
 func TestAWSUnderAPolicyOnTypesAndANewAuthority(t *testing.T) {
-	a := newOnAWS(t, harness.Shared(t))
+	a := newOnAWS(t, harness.Alongside(t))
 	a.account.Change(func(w *awstest.World) {
 		w.Forbids = func(instanceType, _, _ string) bool { return !strings.HasPrefix(instanceType, "m5.") }
 	})

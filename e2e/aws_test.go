@@ -22,7 +22,7 @@ import (
 )
 
 func TestAWSNodeLifeFromPendingPodToNothing(t *testing.T) {
-	a := newOnAWS(t, harness.Shared(t))
+	a := newOnAWS(t, harness.Alongside(t))
 	a.karp.Args = append(a.karp.Args, "--interruption-queue", a.account.Cluster)
 	a.bootInstances(t)
 	class := strings.Replace(a.nodeClass(), "@latest", "@"+awstest.OldRelease, 1)

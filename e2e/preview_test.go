@@ -31,7 +31,7 @@ func TestAPreviewedEditDoesWhatWasForeseen(t *testing.T) {
 	manifests := func(types string) string { return strings.Join([]string{pool(types), pinned, web, budget}, "\n---\n") }
 	before, after := manifests("c5.large, m5.xlarge"), manifests("c5.large, m6i.2xlarge")
 
-	c := harness.Shared(t)
+	c := harness.Alongside(t)
 	c.Apply(before)
 	c.Eventually("the pods exist", func() error {
 		if n := len(c.Pods("")); n != 10 {

@@ -86,7 +86,7 @@ func upgradeUnderTheFirstRights(t *testing.T, program string) {
 }
 
 func TestAWSAnImpairedInstanceIsReplacedUnderTheTemplatesRole(t *testing.T) {
-	a := newOnAWS(t, harness.Shared(t))
+	a := newOnAWS(t, harness.Alongside(t))
 	a.grant(harness.RepoPath("deploy/aws/karp.cloudformation.yaml"))
 	a.bootInstances(t)
 	a.Apply(a.nodeClass() + "---" + oneTypePool + "---" + webDeployment(1) + `---
