@@ -45,6 +45,8 @@ type Provider interface {
 	// InstanceStatus returns the status checks that fail now, each with the time since when, and the events that are
 	// scheduled: at most one of each kind for an instance. Instances of other clusters may be among them.
 	InstanceStatus(ctx context.Context) ([]*pb.Interruption, error)
+	// ZoneShifts returns the zones that the cluster is shifted away from now, sorted by zone ID.
+	ZoneShifts(ctx context.Context) ([]*pb.ZoneShift, error)
 
 	// Notices returns the interruption notices that are due. It may wait some seconds for one.
 	// A notice comes again until it is acknowledged.

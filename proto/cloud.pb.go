@@ -21,6 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Reservation_Kind int32
+
+const (
+	Reservation_KIND_UNSPECIFIED Reservation_Kind = 0
+	Reservation_KIND_ORDINARY    Reservation_Kind = 1
+	Reservation_KIND_BLOCK       Reservation_Kind = 2
+	// Its owner can take the instances back.
+	Reservation_KIND_INTERRUPTIBLE Reservation_Kind = 3
+)
+
+// Enum value maps for Reservation_Kind.
+var (
+	Reservation_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_ORDINARY",
+		2: "KIND_BLOCK",
+		3: "KIND_INTERRUPTIBLE",
+	}
+	Reservation_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED":   0,
+		"KIND_ORDINARY":      1,
+		"KIND_BLOCK":         2,
+		"KIND_INTERRUPTIBLE": 3,
+	}
+)
+
+func (x Reservation_Kind) Enum() *Reservation_Kind {
+	p := new(Reservation_Kind)
+	*p = x
+	return p
+}
+
+func (x Reservation_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Reservation_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_karp_v1_cloud_proto_enumTypes[0].Descriptor()
+}
+
+func (Reservation_Kind) Type() protoreflect.EnumType {
+	return &file_karp_v1_cloud_proto_enumTypes[0]
+}
+
+func (x Reservation_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Reservation_Kind.Descriptor instead.
+func (Reservation_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{5, 0}
+}
+
 type Interruption_Kind int32
 
 const (
@@ -34,6 +87,8 @@ const (
 	Interruption_KIND_INSTANCE_STATUS Interruption_Kind = 6
 	Interruption_KIND_SYSTEM_STATUS   Interruption_Kind = 7
 	Interruption_KIND_EVENT_STATUS    Interruption_Kind = 8
+	// The owner of an interruptible reservation is taking the instance back.
+	Interruption_KIND_RESERVATION_WARNING Interruption_Kind = 9
 )
 
 // Enum value maps for Interruption_Kind.
@@ -48,17 +103,19 @@ var (
 		6: "KIND_INSTANCE_STATUS",
 		7: "KIND_SYSTEM_STATUS",
 		8: "KIND_EVENT_STATUS",
+		9: "KIND_RESERVATION_WARNING",
 	}
 	Interruption_Kind_value = map[string]int32{
-		"KIND_UNSPECIFIED":      0,
-		"KIND_SPOT_WARNING":     1,
-		"KIND_REBALANCE_ADVICE": 2,
-		"KIND_SCHEDULED_CHANGE": 3,
-		"KIND_STOPPING":         4,
-		"KIND_TERMINATING":      5,
-		"KIND_INSTANCE_STATUS":  6,
-		"KIND_SYSTEM_STATUS":    7,
-		"KIND_EVENT_STATUS":     8,
+		"KIND_UNSPECIFIED":         0,
+		"KIND_SPOT_WARNING":        1,
+		"KIND_REBALANCE_ADVICE":    2,
+		"KIND_SCHEDULED_CHANGE":    3,
+		"KIND_STOPPING":            4,
+		"KIND_TERMINATING":         5,
+		"KIND_INSTANCE_STATUS":     6,
+		"KIND_SYSTEM_STATUS":       7,
+		"KIND_EVENT_STATUS":        8,
+		"KIND_RESERVATION_WARNING": 9,
 	}
 )
 
@@ -73,11 +130,11 @@ func (x Interruption_Kind) String() string {
 }
 
 func (Interruption_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_karp_v1_cloud_proto_enumTypes[0].Descriptor()
+	return file_karp_v1_cloud_proto_enumTypes[1].Descriptor()
 }
 
 func (Interruption_Kind) Type() protoreflect.EnumType {
-	return &file_karp_v1_cloud_proto_enumTypes[0]
+	return &file_karp_v1_cloud_proto_enumTypes[1]
 }
 
 func (x Interruption_Kind) Number() protoreflect.EnumNumber {
@@ -86,7 +143,7 @@ func (x Interruption_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Interruption_Kind.Descriptor instead.
 func (Interruption_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{7, 0}
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // Everything that the cloud sells in the cluster's region.
@@ -329,9 +386,19 @@ type ClassSizes struct {
 	// Sorted by instance type.
 	Sizes []*Size `protobuf:"bytes,3,rep,name=sizes,proto3" json:"sizes,omitempty"`
 	// What else its nodes are launched with, and drift from: the cluster's certificate authority.
-	Hashes        []*FieldHash `protobuf:"bytes,4,rep,name=hashes,proto3" json:"hashes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Hashes []*FieldHash `protobuf:"bytes,4,rep,name=hashes,proto3" json:"hashes,omitempty"`
+	// What all its nodes have, in place of their type's: an operating system and its build, a placement group.
+	Labels []*Label `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty"`
+	// How many partitions its placement group has. Zero for any other kind of group.
+	Partitions int32 `protobuf:"varint,6,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	// Those that it selects, sorted by ID.
+	Reservations []*Reservation `protobuf:"bytes,7,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	// The provider's reading of them. It changes often, so it is logged as an event of its own, and never here.
+	Counts *ReservationCounts `protobuf:"bytes,8,opt,name=counts,proto3" json:"counts,omitempty"`
+	// The class lists its network interfaces, so its nodes have their EFAs whether or not a pod asks for one.
+	FixedInterfaces bool `protobuf:"varint,9,opt,name=fixed_interfaces,json=fixedInterfaces,proto3" json:"fixed_interfaces,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ClassSizes) Reset() {
@@ -392,20 +459,368 @@ func (x *ClassSizes) GetHashes() []*FieldHash {
 	return nil
 }
 
+func (x *ClassSizes) GetLabels() []*Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ClassSizes) GetPartitions() int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
+
+func (x *ClassSizes) GetReservations() []*Reservation {
+	if x != nil {
+		return x.Reservations
+	}
+	return nil
+}
+
+func (x *ClassSizes) GetCounts() *ReservationCounts {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *ClassSizes) GetFixedInterfaces() bool {
+	if x != nil {
+		return x.FixedInterfaces
+	}
+	return false
+}
+
+// Capacity that is paid for whether or not it is used.
+type Reservation struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Id           string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	InstanceType string                 `protobuf:"bytes,2,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
+	Zone         string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	Kind         Reservation_Kind       `protobuf:"varint,4,opt,name=kind,proto3,enum=karp.v1.Reservation_Kind" json:"kind,omitempty"`
+	// Zero if it has no end.
+	EndsMs int64 `protobuf:"varint,5,opt,name=ends_ms,json=endsMs,proto3" json:"ends_ms,omitempty"`
+	// For a block: when the cloud begins to end its instances.
+	ReclaimedMs   int64 `protobuf:"varint,6,opt,name=reclaimed_ms,json=reclaimedMs,proto3" json:"reclaimed_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reservation) Reset() {
+	*x = Reservation{}
+	mi := &file_karp_v1_cloud_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reservation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reservation) ProtoMessage() {}
+
+func (x *Reservation) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_cloud_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
+func (*Reservation) Descriptor() ([]byte, []int) {
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Reservation) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Reservation) GetInstanceType() string {
+	if x != nil {
+		return x.InstanceType
+	}
+	return ""
+}
+
+func (x *Reservation) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Reservation) GetKind() Reservation_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Reservation_KIND_UNSPECIFIED
+}
+
+func (x *Reservation) GetEndsMs() int64 {
+	if x != nil {
+		return x.EndsMs
+	}
+	return 0
+}
+
+func (x *Reservation) GetReclaimedMs() int64 {
+	if x != nil {
+		return x.ReclaimedMs
+	}
+	return 0
+}
+
+// One reading of how much of some reservations is free.
+type ReservationCounts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the cloud was asked. Launches and terminations since then are not in it.
+	AskedMs int64 `protobuf:"varint,1,opt,name=asked_ms,json=askedMs,proto3" json:"asked_ms,omitempty"`
+	// Sorted by ID.
+	Counts        []*ReservationCount `protobuf:"bytes,2,rep,name=counts,proto3" json:"counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationCounts) Reset() {
+	*x = ReservationCounts{}
+	mi := &file_karp_v1_cloud_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationCounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationCounts) ProtoMessage() {}
+
+func (x *ReservationCounts) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_cloud_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationCounts.ProtoReflect.Descriptor instead.
+func (*ReservationCounts) Descriptor() ([]byte, []int) {
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReservationCounts) GetAskedMs() int64 {
+	if x != nil {
+		return x.AskedMs
+	}
+	return 0
+}
+
+func (x *ReservationCounts) GetCounts() []*ReservationCount {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+type ReservationCount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Total         int32                  `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	Free          int32                  `protobuf:"varint,3,opt,name=free,proto3" json:"free,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationCount) Reset() {
+	*x = ReservationCount{}
+	mi := &file_karp_v1_cloud_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationCount) ProtoMessage() {}
+
+func (x *ReservationCount) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_cloud_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationCount.ProtoReflect.Descriptor instead.
+func (*ReservationCount) Descriptor() ([]byte, []int) {
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ReservationCount) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ReservationCount) GetTotal() int32 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *ReservationCount) GetFree() int32 {
+	if x != nil {
+		return x.Free
+	}
+	return 0
+}
+
+// The zones that the cluster has been shifted away from. None ends every shift.
+type ZoneShifts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sorted by zone ID.
+	Shifts        []*ZoneShift `protobuf:"bytes,1,rep,name=shifts,proto3" json:"shifts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ZoneShifts) Reset() {
+	*x = ZoneShifts{}
+	mi := &file_karp_v1_cloud_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ZoneShifts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ZoneShifts) ProtoMessage() {}
+
+func (x *ZoneShifts) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_cloud_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ZoneShifts.ProtoReflect.Descriptor instead.
+func (*ZoneShifts) Descriptor() ([]byte, []int) {
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ZoneShifts) GetShifts() []*ZoneShift {
+	if x != nil {
+		return x.Shifts
+	}
+	return nil
+}
+
+type ZoneShift struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in a node's zone ID label.
+	ZoneId string `protobuf:"bytes,1,opt,name=zone_id,json=zoneId,proto3" json:"zone_id,omitempty"`
+	// Zero if it lasts until the cloud ends it.
+	UntilMs int64 `protobuf:"varint,2,opt,name=until_ms,json=untilMs,proto3" json:"until_ms,omitempty"`
+	// The cloud began it, and not an operator.
+	Automatic     bool `protobuf:"varint,3,opt,name=automatic,proto3" json:"automatic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ZoneShift) Reset() {
+	*x = ZoneShift{}
+	mi := &file_karp_v1_cloud_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ZoneShift) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ZoneShift) ProtoMessage() {}
+
+func (x *ZoneShift) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_cloud_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ZoneShift.ProtoReflect.Descriptor instead.
+func (*ZoneShift) Descriptor() ([]byte, []int) {
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ZoneShift) GetZoneId() string {
+	if x != nil {
+		return x.ZoneId
+	}
+	return ""
+}
+
+func (x *ZoneShift) GetUntilMs() int64 {
+	if x != nil {
+		return x.UntilMs
+	}
+	return 0
+}
+
+func (x *ZoneShift) GetAutomatic() bool {
+	if x != nil {
+		return x.Automatic
+	}
+	return false
+}
+
 type Size struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	InstanceType string                 `protobuf:"bytes,1,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
 	Capacity     *Resources             `protobuf:"bytes,2,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	Allocatable  *Resources             `protobuf:"bytes,3,opt,name=allocatable,proto3" json:"allocatable,omitempty"`
 	// Attach limits by CSI driver, sorted.
-	VolumeLimits  []*Amount `protobuf:"bytes,4,rep,name=volume_limits,json=volumeLimits,proto3" json:"volume_limits,omitempty"`
+	VolumeLimits []*Amount `protobuf:"bytes,4,rep,name=volume_limits,json=volumeLimits,proto3" json:"volume_limits,omitempty"`
+	// What the class's operating system adds to the catalog's prices.
+	LicenceMicros int64 `protobuf:"varint,5,opt,name=licence_micros,json=licenceMicros,proto3" json:"licence_micros,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Size) Reset() {
 	*x = Size{}
-	mi := &file_karp_v1_cloud_proto_msgTypes[5]
+	mi := &file_karp_v1_cloud_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +832,7 @@ func (x *Size) String() string {
 func (*Size) ProtoMessage() {}
 
 func (x *Size) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_cloud_proto_msgTypes[5]
+	mi := &file_karp_v1_cloud_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +845,7 @@ func (x *Size) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Size.ProtoReflect.Descriptor instead.
 func (*Size) Descriptor() ([]byte, []int) {
-	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{5}
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Size) GetInstanceType() string {
@@ -461,6 +876,13 @@ func (x *Size) GetVolumeLimits() []*Amount {
 	return nil
 }
 
+func (x *Size) GetLicenceMicros() int64 {
+	if x != nil {
+		return x.LicenceMicros
+	}
+	return 0
+}
+
 // A machine that carries this cluster's ownership tags and has not been terminated.
 type Instance struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -476,14 +898,15 @@ type Instance struct {
 	LaunchId      string `protobuf:"bytes,8,opt,name=launch_id,json=launchId,proto3" json:"launch_id,omitempty"`
 	LaunchAttempt int32  `protobuf:"varint,9,opt,name=launch_attempt,json=launchAttempt,proto3" json:"launch_attempt,omitempty"`
 	// It is shutting down.
-	Ending        bool `protobuf:"varint,10,opt,name=ending,proto3" json:"ending,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ending         bool   `protobuf:"varint,10,opt,name=ending,proto3" json:"ending,omitempty"`
+	PlacementGroup string `protobuf:"bytes,11,opt,name=placement_group,json=placementGroup,proto3" json:"placement_group,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_karp_v1_cloud_proto_msgTypes[6]
+	mi := &file_karp_v1_cloud_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +918,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_cloud_proto_msgTypes[6]
+	mi := &file_karp_v1_cloud_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +931,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{6}
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Instance) GetProviderId() string {
@@ -581,6 +1004,13 @@ func (x *Instance) GetEnding() bool {
 	return false
 }
 
+func (x *Instance) GetPlacementGroup() string {
+	if x != nil {
+		return x.PlacementGroup
+	}
+	return ""
+}
+
 // The cloud's notice about an instance.
 type Interruption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -595,7 +1025,7 @@ type Interruption struct {
 
 func (x *Interruption) Reset() {
 	*x = Interruption{}
-	mi := &file_karp_v1_cloud_proto_msgTypes[7]
+	mi := &file_karp_v1_cloud_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +1037,7 @@ func (x *Interruption) String() string {
 func (*Interruption) ProtoMessage() {}
 
 func (x *Interruption) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_cloud_proto_msgTypes[7]
+	mi := &file_karp_v1_cloud_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +1050,7 @@ func (x *Interruption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Interruption.ProtoReflect.Descriptor instead.
 func (*Interruption) Descriptor() ([]byte, []int) {
-	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{7}
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Interruption) GetKind() Interruption_Kind {
@@ -655,7 +1085,7 @@ type CloudHealth struct {
 
 func (x *CloudHealth) Reset() {
 	*x = CloudHealth{}
-	mi := &file_karp_v1_cloud_proto_msgTypes[8]
+	mi := &file_karp_v1_cloud_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +1097,7 @@ func (x *CloudHealth) String() string {
 func (*CloudHealth) ProtoMessage() {}
 
 func (x *CloudHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_cloud_proto_msgTypes[8]
+	mi := &file_karp_v1_cloud_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +1110,7 @@ func (x *CloudHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloudHealth.ProtoReflect.Descriptor instead.
 func (*CloudHealth) Descriptor() ([]byte, []int) {
-	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{8}
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CloudHealth) GetOperation() string {
@@ -704,14 +1134,17 @@ type Shortage struct {
 	Zone         string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
 	CapacityType CapacityType           `protobuf:"varint,3,opt,name=capacity_type,json=capacityType,proto3,enum=karp.v1.CapacityType" json:"capacity_type,omitempty"`
 	// The cloud's own error code.
-	Code          string `protobuf:"bytes,4,opt,name=code,proto3" json:"code,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Code        string `protobuf:"bytes,4,opt,name=code,proto3" json:"code,omitempty"`
+	Reservation string `protobuf:"bytes,5,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// Set if it holds only within this placement group.
+	PlacementGroup string `protobuf:"bytes,6,opt,name=placement_group,json=placementGroup,proto3" json:"placement_group,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Shortage) Reset() {
 	*x = Shortage{}
-	mi := &file_karp_v1_cloud_proto_msgTypes[9]
+	mi := &file_karp_v1_cloud_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +1156,7 @@ func (x *Shortage) String() string {
 func (*Shortage) ProtoMessage() {}
 
 func (x *Shortage) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_cloud_proto_msgTypes[9]
+	mi := &file_karp_v1_cloud_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +1169,7 @@ func (x *Shortage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shortage.ProtoReflect.Descriptor instead.
 func (*Shortage) Descriptor() ([]byte, []int) {
-	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{9}
+	return file_karp_v1_cloud_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Shortage) GetInstanceType() string {
@@ -767,6 +1200,20 @@ func (x *Shortage) GetCode() string {
 	return ""
 }
 
+func (x *Shortage) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
+}
+
+func (x *Shortage) GetPlacementGroup() string {
+	if x != nil {
+		return x.PlacementGroup
+	}
+	return ""
+}
+
 var File_karp_v1_cloud_proto protoreflect.FileDescriptor
 
 const file_karp_v1_cloud_proto_rawDesc = "" +
@@ -785,19 +1232,54 @@ const file_karp_v1_cloud_proto_rawDesc = "" +
 	"\x06labels\x18\x02 \x03(\v2\x0e.karp.v1.LabelR\x06labels\x12/\n" +
 	"\tofferings\x18\x03 \x03(\v2\x11.karp.v1.OfferingR\tofferings\"9\n" +
 	"\x06Prices\x12/\n" +
-	"\tofferings\x18\x01 \x03(\v2\x11.karp.v1.OfferingR\tofferings\"\x92\x01\n" +
+	"\tofferings\x18\x01 \x03(\v2\x11.karp.v1.OfferingR\tofferings\"\xf3\x02\n" +
 	"\n" +
 	"ClassSizes\x12\x1d\n" +
 	"\n" +
 	"node_class\x18\x01 \x01(\tR\tnodeClass\x12\x14\n" +
 	"\x05zones\x18\x02 \x03(\tR\x05zones\x12#\n" +
 	"\x05sizes\x18\x03 \x03(\v2\r.karp.v1.SizeR\x05sizes\x12*\n" +
-	"\x06hashes\x18\x04 \x03(\v2\x12.karp.v1.FieldHashR\x06hashes\"\xc7\x01\n" +
+	"\x06hashes\x18\x04 \x03(\v2\x12.karp.v1.FieldHashR\x06hashes\x12&\n" +
+	"\x06labels\x18\x05 \x03(\v2\x0e.karp.v1.LabelR\x06labels\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x06 \x01(\x05R\n" +
+	"partitions\x128\n" +
+	"\freservations\x18\a \x03(\v2\x14.karp.v1.ReservationR\freservations\x122\n" +
+	"\x06counts\x18\b \x01(\v2\x1a.karp.v1.ReservationCountsR\x06counts\x12)\n" +
+	"\x10fixed_interfaces\x18\t \x01(\bR\x0ffixedInterfaces\"\x9a\x02\n" +
+	"\vReservation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
+	"\rinstance_type\x18\x02 \x01(\tR\finstanceType\x12\x12\n" +
+	"\x04zone\x18\x03 \x01(\tR\x04zone\x12-\n" +
+	"\x04kind\x18\x04 \x01(\x0e2\x19.karp.v1.Reservation.KindR\x04kind\x12\x17\n" +
+	"\aends_ms\x18\x05 \x01(\x03R\x06endsMs\x12!\n" +
+	"\freclaimed_ms\x18\x06 \x01(\x03R\vreclaimedMs\"W\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rKIND_ORDINARY\x10\x01\x12\x0e\n" +
+	"\n" +
+	"KIND_BLOCK\x10\x02\x12\x16\n" +
+	"\x12KIND_INTERRUPTIBLE\x10\x03\"a\n" +
+	"\x11ReservationCounts\x12\x19\n" +
+	"\basked_ms\x18\x01 \x01(\x03R\aaskedMs\x121\n" +
+	"\x06counts\x18\x02 \x03(\v2\x19.karp.v1.ReservationCountR\x06counts\"L\n" +
+	"\x10ReservationCount\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\x05R\x05total\x12\x12\n" +
+	"\x04free\x18\x03 \x01(\x05R\x04free\"8\n" +
+	"\n" +
+	"ZoneShifts\x12*\n" +
+	"\x06shifts\x18\x01 \x03(\v2\x12.karp.v1.ZoneShiftR\x06shifts\"]\n" +
+	"\tZoneShift\x12\x17\n" +
+	"\azone_id\x18\x01 \x01(\tR\x06zoneId\x12\x19\n" +
+	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\x12\x1c\n" +
+	"\tautomatic\x18\x03 \x01(\bR\tautomatic\"\xee\x01\n" +
 	"\x04Size\x12#\n" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12.\n" +
 	"\bcapacity\x18\x02 \x01(\v2\x12.karp.v1.ResourcesR\bcapacity\x124\n" +
 	"\vallocatable\x18\x03 \x01(\v2\x12.karp.v1.ResourcesR\vallocatable\x124\n" +
-	"\rvolume_limits\x18\x04 \x03(\v2\x0f.karp.v1.AmountR\fvolumeLimits\"\xc2\x02\n" +
+	"\rvolume_limits\x18\x04 \x03(\v2\x0f.karp.v1.AmountR\fvolumeLimits\x12%\n" +
+	"\x0elicence_micros\x18\x05 \x01(\x03R\rlicenceMicros\"\xeb\x02\n" +
 	"\bInstance\x12\x1f\n" +
 	"\vprovider_id\x18\x01 \x01(\tR\n" +
 	"providerId\x12-\n" +
@@ -811,12 +1293,13 @@ const file_karp_v1_cloud_proto_rawDesc = "" +
 	"\tlaunch_id\x18\b \x01(\tR\blaunchId\x12%\n" +
 	"\x0elaunch_attempt\x18\t \x01(\x05R\rlaunchAttempt\x12\x16\n" +
 	"\x06ending\x18\n" +
-	" \x01(\bR\x06ending\"\xd6\x02\n" +
+	" \x01(\bR\x06ending\x12'\n" +
+	"\x0fplacement_group\x18\v \x01(\tR\x0eplacementGroup\"\xf4\x02\n" +
 	"\fInterruption\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.karp.v1.Interruption.KindR\x04kind\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
 	"instanceId\x12\x17\n" +
-	"\asent_ms\x18\x03 \x01(\x03R\x06sentMs\"\xdb\x01\n" +
+	"\asent_ms\x18\x03 \x01(\x03R\x06sentMs\"\xf9\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11KIND_SPOT_WARNING\x10\x01\x12\x19\n" +
@@ -826,15 +1309,18 @@ const file_karp_v1_cloud_proto_rawDesc = "" +
 	"\x10KIND_TERMINATING\x10\x05\x12\x18\n" +
 	"\x14KIND_INSTANCE_STATUS\x10\x06\x12\x16\n" +
 	"\x12KIND_SYSTEM_STATUS\x10\a\x12\x15\n" +
-	"\x11KIND_EVENT_STATUS\x10\b\"A\n" +
+	"\x11KIND_EVENT_STATUS\x10\b\x12\x1c\n" +
+	"\x18KIND_RESERVATION_WARNING\x10\t\"A\n" +
 	"\vCloudHealth\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\tR\toperation\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\x93\x01\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\xde\x01\n" +
 	"\bShortage\x12#\n" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12:\n" +
 	"\rcapacity_type\x18\x03 \x01(\x0e2\x15.karp.v1.CapacityTypeR\fcapacityType\x12\x12\n" +
-	"\x04code\x18\x04 \x01(\tR\x04codeB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x04code\x18\x04 \x01(\tR\x04code\x12 \n" +
+	"\vreservation\x18\x05 \x01(\tR\vreservation\x12'\n" +
+	"\x0fplacement_group\x18\x06 \x01(\tR\x0eplacementGroupB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_cloud_proto_rawDescOnce sync.Once
@@ -848,47 +1334,59 @@ func file_karp_v1_cloud_proto_rawDescGZIP() []byte {
 	return file_karp_v1_cloud_proto_rawDescData
 }
 
-var file_karp_v1_cloud_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_karp_v1_cloud_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_karp_v1_cloud_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_karp_v1_cloud_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_karp_v1_cloud_proto_goTypes = []any{
-	(Interruption_Kind)(0), // 0: karp.v1.Interruption.Kind
-	(*Catalog)(nil),        // 1: karp.v1.Catalog
-	(*Zone)(nil),           // 2: karp.v1.Zone
-	(*InstanceType)(nil),   // 3: karp.v1.InstanceType
-	(*Prices)(nil),         // 4: karp.v1.Prices
-	(*ClassSizes)(nil),     // 5: karp.v1.ClassSizes
-	(*Size)(nil),           // 6: karp.v1.Size
-	(*Instance)(nil),       // 7: karp.v1.Instance
-	(*Interruption)(nil),   // 8: karp.v1.Interruption
-	(*CloudHealth)(nil),    // 9: karp.v1.CloudHealth
-	(*Shortage)(nil),       // 10: karp.v1.Shortage
-	(*Label)(nil),          // 11: karp.v1.Label
-	(*Offering)(nil),       // 12: karp.v1.Offering
-	(*FieldHash)(nil),      // 13: karp.v1.FieldHash
-	(*Resources)(nil),      // 14: karp.v1.Resources
-	(*Amount)(nil),         // 15: karp.v1.Amount
-	(CapacityType)(0),      // 16: karp.v1.CapacityType
+	(Reservation_Kind)(0),     // 0: karp.v1.Reservation.Kind
+	(Interruption_Kind)(0),    // 1: karp.v1.Interruption.Kind
+	(*Catalog)(nil),           // 2: karp.v1.Catalog
+	(*Zone)(nil),              // 3: karp.v1.Zone
+	(*InstanceType)(nil),      // 4: karp.v1.InstanceType
+	(*Prices)(nil),            // 5: karp.v1.Prices
+	(*ClassSizes)(nil),        // 6: karp.v1.ClassSizes
+	(*Reservation)(nil),       // 7: karp.v1.Reservation
+	(*ReservationCounts)(nil), // 8: karp.v1.ReservationCounts
+	(*ReservationCount)(nil),  // 9: karp.v1.ReservationCount
+	(*ZoneShifts)(nil),        // 10: karp.v1.ZoneShifts
+	(*ZoneShift)(nil),         // 11: karp.v1.ZoneShift
+	(*Size)(nil),              // 12: karp.v1.Size
+	(*Instance)(nil),          // 13: karp.v1.Instance
+	(*Interruption)(nil),      // 14: karp.v1.Interruption
+	(*CloudHealth)(nil),       // 15: karp.v1.CloudHealth
+	(*Shortage)(nil),          // 16: karp.v1.Shortage
+	(*Label)(nil),             // 17: karp.v1.Label
+	(*Offering)(nil),          // 18: karp.v1.Offering
+	(*FieldHash)(nil),         // 19: karp.v1.FieldHash
+	(*Resources)(nil),         // 20: karp.v1.Resources
+	(*Amount)(nil),            // 21: karp.v1.Amount
+	(CapacityType)(0),         // 22: karp.v1.CapacityType
 }
 var file_karp_v1_cloud_proto_depIdxs = []int32{
-	3,  // 0: karp.v1.Catalog.types:type_name -> karp.v1.InstanceType
-	2,  // 1: karp.v1.Catalog.zones:type_name -> karp.v1.Zone
-	11, // 2: karp.v1.Zone.labels:type_name -> karp.v1.Label
-	11, // 3: karp.v1.InstanceType.labels:type_name -> karp.v1.Label
-	12, // 4: karp.v1.InstanceType.offerings:type_name -> karp.v1.Offering
-	12, // 5: karp.v1.Prices.offerings:type_name -> karp.v1.Offering
-	6,  // 6: karp.v1.ClassSizes.sizes:type_name -> karp.v1.Size
-	13, // 7: karp.v1.ClassSizes.hashes:type_name -> karp.v1.FieldHash
-	14, // 8: karp.v1.Size.capacity:type_name -> karp.v1.Resources
-	14, // 9: karp.v1.Size.allocatable:type_name -> karp.v1.Resources
-	15, // 10: karp.v1.Size.volume_limits:type_name -> karp.v1.Amount
-	12, // 11: karp.v1.Instance.offering:type_name -> karp.v1.Offering
-	0,  // 12: karp.v1.Interruption.kind:type_name -> karp.v1.Interruption.Kind
-	16, // 13: karp.v1.Shortage.capacity_type:type_name -> karp.v1.CapacityType
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	4,  // 0: karp.v1.Catalog.types:type_name -> karp.v1.InstanceType
+	3,  // 1: karp.v1.Catalog.zones:type_name -> karp.v1.Zone
+	17, // 2: karp.v1.Zone.labels:type_name -> karp.v1.Label
+	17, // 3: karp.v1.InstanceType.labels:type_name -> karp.v1.Label
+	18, // 4: karp.v1.InstanceType.offerings:type_name -> karp.v1.Offering
+	18, // 5: karp.v1.Prices.offerings:type_name -> karp.v1.Offering
+	12, // 6: karp.v1.ClassSizes.sizes:type_name -> karp.v1.Size
+	19, // 7: karp.v1.ClassSizes.hashes:type_name -> karp.v1.FieldHash
+	17, // 8: karp.v1.ClassSizes.labels:type_name -> karp.v1.Label
+	7,  // 9: karp.v1.ClassSizes.reservations:type_name -> karp.v1.Reservation
+	8,  // 10: karp.v1.ClassSizes.counts:type_name -> karp.v1.ReservationCounts
+	0,  // 11: karp.v1.Reservation.kind:type_name -> karp.v1.Reservation.Kind
+	9,  // 12: karp.v1.ReservationCounts.counts:type_name -> karp.v1.ReservationCount
+	11, // 13: karp.v1.ZoneShifts.shifts:type_name -> karp.v1.ZoneShift
+	20, // 14: karp.v1.Size.capacity:type_name -> karp.v1.Resources
+	20, // 15: karp.v1.Size.allocatable:type_name -> karp.v1.Resources
+	21, // 16: karp.v1.Size.volume_limits:type_name -> karp.v1.Amount
+	18, // 17: karp.v1.Instance.offering:type_name -> karp.v1.Offering
+	1,  // 18: karp.v1.Interruption.kind:type_name -> karp.v1.Interruption.Kind
+	22, // 19: karp.v1.Shortage.capacity_type:type_name -> karp.v1.CapacityType
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_cloud_proto_init() }
@@ -903,8 +1401,8 @@ func file_karp_v1_cloud_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_cloud_proto_rawDesc), len(file_karp_v1_cloud_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   10,
+			NumEnums:      2,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -195,6 +195,7 @@ const (
 	CapacityType_CAPACITY_TYPE_UNSPECIFIED CapacityType = 0
 	CapacityType_CAPACITY_TYPE_ON_DEMAND   CapacityType = 1
 	CapacityType_CAPACITY_TYPE_SPOT        CapacityType = 2
+	CapacityType_CAPACITY_TYPE_RESERVED    CapacityType = 3
 )
 
 // Enum value maps for CapacityType.
@@ -203,11 +204,13 @@ var (
 		0: "CAPACITY_TYPE_UNSPECIFIED",
 		1: "CAPACITY_TYPE_ON_DEMAND",
 		2: "CAPACITY_TYPE_SPOT",
+		3: "CAPACITY_TYPE_RESERVED",
 	}
 	CapacityType_value = map[string]int32{
 		"CAPACITY_TYPE_UNSPECIFIED": 0,
 		"CAPACITY_TYPE_ON_DEMAND":   1,
 		"CAPACITY_TYPE_SPOT":        2,
+		"CAPACITY_TYPE_RESERVED":    3,
 	}
 )
 
@@ -990,11 +993,12 @@ const file_karp_v1_common_proto_rawDesc = "" +
 	"\rTRUTH_UNKNOWN\x10\x00\x12\x0e\n" +
 	"\n" +
 	"TRUTH_TRUE\x10\x01\x12\x0f\n" +
-	"\vTRUTH_FALSE\x10\x02*b\n" +
+	"\vTRUTH_FALSE\x10\x02*~\n" +
 	"\fCapacityType\x12\x1d\n" +
 	"\x19CAPACITY_TYPE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17CAPACITY_TYPE_ON_DEMAND\x10\x01\x12\x16\n" +
-	"\x12CAPACITY_TYPE_SPOT\x10\x02B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x12CAPACITY_TYPE_SPOT\x10\x02\x12\x1a\n" +
+	"\x16CAPACITY_TYPE_RESERVED\x10\x03B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_common_proto_rawDescOnce sync.Once

@@ -199,6 +199,8 @@ const (
 	// Puts on, and lifts, the taint that has new pods prefer other nodes.
 	UpdateNode_PURPOSE_STEER_AWAY    UpdateNode_Purpose = 6
 	UpdateNode_PURPOSE_STOP_STEERING UpdateNode_Purpose = 7
+	// Its reservation has ended, so it is on-demand.
+	UpdateNode_PURPOSE_RELABEL UpdateNode_Purpose = 8
 )
 
 // Enum value maps for UpdateNode_Purpose.
@@ -212,6 +214,7 @@ var (
 		5: "PURPOSE_OPEN",
 		6: "PURPOSE_STEER_AWAY",
 		7: "PURPOSE_STOP_STEERING",
+		8: "PURPOSE_RELABEL",
 	}
 	UpdateNode_Purpose_value = map[string]int32{
 		"PURPOSE_UNSPECIFIED":   0,
@@ -222,6 +225,7 @@ var (
 		"PURPOSE_OPEN":          5,
 		"PURPOSE_STEER_AWAY":    6,
 		"PURPOSE_STOP_STEERING": 7,
+		"PURPOSE_RELABEL":       8,
 	}
 )
 
@@ -307,7 +311,7 @@ func (x JudgeRoll_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use JudgeRoll_Verdict.Descriptor instead.
 func (JudgeRoll_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{22, 0}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{24, 0}
 }
 
 // One turn of the scheduler. Its decisions are the events that follow it.
@@ -568,6 +572,8 @@ type Decision struct {
 	//	*Decision_UpdatePool
 	//	*Decision_Admit
 	//	*Decision_Detach
+	//	*Decision_UpdateOverlay
+	//	*Decision_UpdateBuffer
 	//	*Decision_Reserve
 	//	*Decision_Release
 	//	*Decision_Refuse
@@ -726,6 +732,24 @@ func (x *Decision) GetDetach() *Detach {
 	if x != nil {
 		if x, ok := x.Kind.(*Decision_Detach); ok {
 			return x.Detach
+		}
+	}
+	return nil
+}
+
+func (x *Decision) GetUpdateOverlay() *UpdateOverlay {
+	if x != nil {
+		if x, ok := x.Kind.(*Decision_UpdateOverlay); ok {
+			return x.UpdateOverlay
+		}
+	}
+	return nil
+}
+
+func (x *Decision) GetUpdateBuffer() *UpdateBuffer {
+	if x != nil {
+		if x, ok := x.Kind.(*Decision_UpdateBuffer); ok {
+			return x.UpdateBuffer
 		}
 	}
 	return nil
@@ -915,6 +939,14 @@ type Decision_Detach struct {
 	Detach *Detach `protobuf:"bytes,12,opt,name=detach,proto3,oneof"`
 }
 
+type Decision_UpdateOverlay struct {
+	UpdateOverlay *UpdateOverlay `protobuf:"bytes,13,opt,name=update_overlay,json=updateOverlay,proto3,oneof"`
+}
+
+type Decision_UpdateBuffer struct {
+	UpdateBuffer *UpdateBuffer `protobuf:"bytes,14,opt,name=update_buffer,json=updateBuffer,proto3,oneof"`
+}
+
 type Decision_Reserve struct {
 	Reserve *Reserve `protobuf:"bytes,20,opt,name=reserve,proto3,oneof"`
 }
@@ -996,6 +1028,10 @@ func (*Decision_UpdatePool) isDecision_Kind() {}
 func (*Decision_Admit) isDecision_Kind() {}
 
 func (*Decision_Detach) isDecision_Kind() {}
+
+func (*Decision_UpdateOverlay) isDecision_Kind() {}
+
+func (*Decision_UpdateBuffer) isDecision_Kind() {}
 
 func (*Decision_Reserve) isDecision_Kind() {}
 
@@ -1114,7 +1150,11 @@ type Launch struct {
 	Taints []*Taint    `protobuf:"bytes,7,rep,name=taints,proto3" json:"taints,omitempty"`
 	Mode   Launch_Mode `protobuf:"varint,8,opt,name=mode,proto3,enum=karp.v1.Launch_Mode" json:"mode,omitempty"`
 	// The instances can run Nitro Enclaves.
-	Enclaves      bool `protobuf:"varint,9,opt,name=enclaves,proto3" json:"enclaves,omitempty"`
+	Enclaves bool `protobuf:"varint,9,opt,name=enclaves,proto3" json:"enclaves,omitempty"`
+	// A pod asks for an EFA, so the instances get as many as their type can have.
+	Efa bool `protobuf:"varint,10,opt,name=efa,proto3" json:"efa,omitempty"`
+	// The prices are an overlay's, so the cloud is to go by the order of the options, and not by its own prices.
+	Prioritized   bool `protobuf:"varint,11,opt,name=prioritized,proto3" json:"prioritized,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1208,6 +1248,20 @@ func (x *Launch) GetMode() Launch_Mode {
 func (x *Launch) GetEnclaves() bool {
 	if x != nil {
 		return x.Enclaves
+	}
+	return false
+}
+
+func (x *Launch) GetEfa() bool {
+	if x != nil {
+		return x.Efa
+	}
+	return false
+}
+
+func (x *Launch) GetPrioritized() bool {
+	if x != nil {
+		return x.Prioritized
 	}
 	return false
 }
@@ -1306,7 +1360,8 @@ type UpdateClaim struct {
 	// The end of terminationGracePeriod, for Karpenter's annotation.
 	TerminateAtMs int64 `protobuf:"varint,12,opt,name=terminate_at_ms,json=terminateAtMs,proto3" json:"terminate_at_ms,omitempty"`
 	// status.lastPodEventTime
-	PodEventMs    int64 `protobuf:"varint,20,opt,name=pod_event_ms,json=podEventMs,proto3" json:"pod_event_ms,omitempty"`
+	PodEventMs    int64    `protobuf:"varint,20,opt,name=pod_event_ms,json=podEventMs,proto3" json:"pod_event_ms,omitempty"`
+	RemoveLabels  []string `protobuf:"bytes,21,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1432,6 +1487,13 @@ func (x *UpdateClaim) GetPodEventMs() int64 {
 	return 0
 }
 
+func (x *UpdateClaim) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
+	}
+	return nil
+}
+
 // Writes to a Node.
 type UpdateNode struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1443,6 +1505,7 @@ type UpdateNode struct {
 	AddTaints []*Taint               `protobuf:"bytes,6,rep,name=add_taints,json=addTaints,proto3" json:"add_taints,omitempty"`
 	// Matched by key and effect.
 	RemoveTaints  []*Taint `protobuf:"bytes,7,rep,name=remove_taints,json=removeTaints,proto3" json:"remove_taints,omitempty"`
+	RemoveLabels  []string `protobuf:"bytes,8,rep,name=remove_labels,json=removeLabels,proto3" json:"remove_labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1522,6 +1585,13 @@ func (x *UpdateNode) GetAddTaints() []*Taint {
 func (x *UpdateNode) GetRemoveTaints() []*Taint {
 	if x != nil {
 		return x.RemoveTaints
+	}
+	return nil
+}
+
+func (x *UpdateNode) GetRemoveLabels() []string {
+	if x != nil {
+		return x.RemoveLabels
 	}
 	return nil
 }
@@ -2110,6 +2180,162 @@ func (x *UpdatePool) GetRollHalt() *RollHalt {
 	return nil
 }
 
+// Writes a NodeOverlay's status.
+type UpdateOverlay struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Overlay       string                 `protobuf:"bytes,1,opt,name=overlay,proto3" json:"overlay,omitempty"`
+	Uid           string                 `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	Generation    int64                  `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	Conditions    []*ConditionUpdate     `protobuf:"bytes,4,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateOverlay) Reset() {
+	*x = UpdateOverlay{}
+	mi := &file_karp_v1_decision_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateOverlay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateOverlay) ProtoMessage() {}
+
+func (x *UpdateOverlay) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_decision_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateOverlay.ProtoReflect.Descriptor instead.
+func (*UpdateOverlay) Descriptor() ([]byte, []int) {
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *UpdateOverlay) GetOverlay() string {
+	if x != nil {
+		return x.Overlay
+	}
+	return ""
+}
+
+func (x *UpdateOverlay) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *UpdateOverlay) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *UpdateOverlay) GetConditions() []*ConditionUpdate {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
+// Writes a CapacityBuffer's status.
+type UpdateBuffer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// namespace/name
+	Buffer     string `protobuf:"bytes,1,opt,name=buffer,proto3" json:"buffer,omitempty"`
+	Uid        string `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	Generation int64  `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	// Absent while its reference is not resolved.
+	Replicas              *int32             `protobuf:"varint,4,opt,name=replicas,proto3,oneof" json:"replicas,omitempty"`
+	PodTemplateGeneration int64              `protobuf:"varint,5,opt,name=pod_template_generation,json=podTemplateGeneration,proto3" json:"pod_template_generation,omitempty"`
+	Conditions            []*ConditionUpdate `protobuf:"bytes,6,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
+}
+
+func (x *UpdateBuffer) Reset() {
+	*x = UpdateBuffer{}
+	mi := &file_karp_v1_decision_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateBuffer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateBuffer) ProtoMessage() {}
+
+func (x *UpdateBuffer) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_decision_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateBuffer.ProtoReflect.Descriptor instead.
+func (*UpdateBuffer) Descriptor() ([]byte, []int) {
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *UpdateBuffer) GetBuffer() string {
+	if x != nil {
+		return x.Buffer
+	}
+	return ""
+}
+
+func (x *UpdateBuffer) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *UpdateBuffer) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *UpdateBuffer) GetReplicas() int32 {
+	if x != nil && x.Replicas != nil {
+		return *x.Replicas
+	}
+	return 0
+}
+
+func (x *UpdateBuffer) GetPodTemplateGeneration() int64 {
+	if x != nil {
+		return x.PodTemplateGeneration
+	}
+	return 0
+}
+
+func (x *UpdateBuffer) GetConditions() []*ConditionUpdate {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
 // Names a node, or a claim that may not have one yet. `claim` is set whenever there is one.
 type HostRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2121,7 +2347,7 @@ type HostRef struct {
 
 func (x *HostRef) Reset() {
 	*x = HostRef{}
-	mi := &file_karp_v1_decision_proto_msgTypes[17]
+	mi := &file_karp_v1_decision_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2359,7 @@ func (x *HostRef) String() string {
 func (*HostRef) ProtoMessage() {}
 
 func (x *HostRef) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[17]
+	mi := &file_karp_v1_decision_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2372,7 @@ func (x *HostRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostRef.ProtoReflect.Descriptor instead.
 func (*HostRef) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{17}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HostRef) GetClaim() string {
@@ -2175,7 +2401,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_karp_v1_decision_proto_msgTypes[18]
+	mi := &file_karp_v1_decision_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2413,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[18]
+	mi := &file_karp_v1_decision_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,7 +2426,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{18}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Reserve) GetHost() *HostRef {
@@ -2234,7 +2460,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_karp_v1_decision_proto_msgTypes[19]
+	mi := &file_karp_v1_decision_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2246,7 +2472,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[19]
+	mi := &file_karp_v1_decision_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2259,7 +2485,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{19}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Release) GetHost() *HostRef {
@@ -2287,7 +2513,7 @@ type Refuse struct {
 
 func (x *Refuse) Reset() {
 	*x = Refuse{}
-	mi := &file_karp_v1_decision_proto_msgTypes[20]
+	mi := &file_karp_v1_decision_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2299,7 +2525,7 @@ func (x *Refuse) String() string {
 func (*Refuse) ProtoMessage() {}
 
 func (x *Refuse) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[20]
+	mi := &file_karp_v1_decision_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2312,7 +2538,7 @@ func (x *Refuse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refuse.ProtoReflect.Descriptor instead.
 func (*Refuse) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{20}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Refuse) GetTemplate() uint64 {
@@ -2352,7 +2578,7 @@ type StartMove struct {
 
 func (x *StartMove) Reset() {
 	*x = StartMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[21]
+	mi := &file_karp_v1_decision_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2364,7 +2590,7 @@ func (x *StartMove) String() string {
 func (*StartMove) ProtoMessage() {}
 
 func (x *StartMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[21]
+	mi := &file_karp_v1_decision_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2377,7 +2603,7 @@ func (x *StartMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartMove.ProtoReflect.Descriptor instead.
 func (*StartMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{21}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StartMove) GetReason() RemovalReason {
@@ -2456,7 +2682,7 @@ type JudgeRoll struct {
 
 func (x *JudgeRoll) Reset() {
 	*x = JudgeRoll{}
-	mi := &file_karp_v1_decision_proto_msgTypes[22]
+	mi := &file_karp_v1_decision_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2468,7 +2694,7 @@ func (x *JudgeRoll) String() string {
 func (*JudgeRoll) ProtoMessage() {}
 
 func (x *JudgeRoll) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[22]
+	mi := &file_karp_v1_decision_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2481,7 +2707,7 @@ func (x *JudgeRoll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JudgeRoll.ProtoReflect.Descriptor instead.
 func (*JudgeRoll) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{22}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *JudgeRoll) GetPool() string {
@@ -2522,7 +2748,7 @@ type CommitMove struct {
 
 func (x *CommitMove) Reset() {
 	*x = CommitMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[23]
+	mi := &file_karp_v1_decision_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2534,7 +2760,7 @@ func (x *CommitMove) String() string {
 func (*CommitMove) ProtoMessage() {}
 
 func (x *CommitMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[23]
+	mi := &file_karp_v1_decision_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2547,7 +2773,7 @@ func (x *CommitMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMove.ProtoReflect.Descriptor instead.
 func (*CommitMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{23}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CommitMove) GetMove() uint64 {
@@ -2569,7 +2795,7 @@ type EndMove struct {
 
 func (x *EndMove) Reset() {
 	*x = EndMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[24]
+	mi := &file_karp_v1_decision_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2581,7 +2807,7 @@ func (x *EndMove) String() string {
 func (*EndMove) ProtoMessage() {}
 
 func (x *EndMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[24]
+	mi := &file_karp_v1_decision_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2594,7 +2820,7 @@ func (x *EndMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndMove.ProtoReflect.Descriptor instead.
 func (*EndMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{24}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *EndMove) GetMove() uint64 {
@@ -2625,7 +2851,7 @@ type SettleMove struct {
 
 func (x *SettleMove) Reset() {
 	*x = SettleMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[25]
+	mi := &file_karp_v1_decision_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2637,7 +2863,7 @@ func (x *SettleMove) String() string {
 func (*SettleMove) ProtoMessage() {}
 
 func (x *SettleMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[25]
+	mi := &file_karp_v1_decision_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2650,7 +2876,7 @@ func (x *SettleMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleMove.ProtoReflect.Descriptor instead.
 func (*SettleMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{25}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SettleMove) GetMove() uint64 {
@@ -2691,7 +2917,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_karp_v1_decision_proto_msgTypes[26]
+	mi := &file_karp_v1_decision_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2703,7 +2929,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[26]
+	mi := &file_karp_v1_decision_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2716,7 +2942,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{26}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Keep) GetClaim() string {
@@ -2736,7 +2962,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_karp_v1_decision_proto_msgTypes[27]
+	mi := &file_karp_v1_decision_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2748,7 +2974,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[27]
+	mi := &file_karp_v1_decision_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2761,7 +2987,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{27}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Wait) GetClaim() string {
@@ -2786,7 +3012,7 @@ type LearnSize struct {
 
 func (x *LearnSize) Reset() {
 	*x = LearnSize{}
-	mi := &file_karp_v1_decision_proto_msgTypes[28]
+	mi := &file_karp_v1_decision_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2798,7 +3024,7 @@ func (x *LearnSize) String() string {
 func (*LearnSize) ProtoMessage() {}
 
 func (x *LearnSize) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[28]
+	mi := &file_karp_v1_decision_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2811,7 +3037,7 @@ func (x *LearnSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LearnSize.ProtoReflect.Descriptor instead.
 func (*LearnSize) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{28}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *LearnSize) GetNodeClass() string {
@@ -2860,7 +3086,7 @@ type Warn struct {
 
 func (x *Warn) Reset() {
 	*x = Warn{}
-	mi := &file_karp_v1_decision_proto_msgTypes[29]
+	mi := &file_karp_v1_decision_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2872,7 +3098,7 @@ func (x *Warn) String() string {
 func (*Warn) ProtoMessage() {}
 
 func (x *Warn) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[29]
+	mi := &file_karp_v1_decision_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2885,7 +3111,7 @@ func (x *Warn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warn.ProtoReflect.Descriptor instead.
 func (*Warn) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{29}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Warn) GetPool() string {
@@ -2919,7 +3145,7 @@ type Strike struct {
 
 func (x *Strike) Reset() {
 	*x = Strike{}
-	mi := &file_karp_v1_decision_proto_msgTypes[30]
+	mi := &file_karp_v1_decision_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2931,7 +3157,7 @@ func (x *Strike) String() string {
 func (*Strike) ProtoMessage() {}
 
 func (x *Strike) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[30]
+	mi := &file_karp_v1_decision_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2944,7 +3170,7 @@ func (x *Strike) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strike.ProtoReflect.Descriptor instead.
 func (*Strike) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{30}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Strike) GetPool() string {
@@ -3018,7 +3244,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_karp_v1_decision_proto_msgTypes[31]
+	mi := &file_karp_v1_decision_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3030,7 +3256,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[31]
+	mi := &file_karp_v1_decision_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3043,7 +3269,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{31}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Outcome) GetIntent() uint64 {
@@ -3106,7 +3332,7 @@ type EvictionRefusal struct {
 
 func (x *EvictionRefusal) Reset() {
 	*x = EvictionRefusal{}
-	mi := &file_karp_v1_decision_proto_msgTypes[32]
+	mi := &file_karp_v1_decision_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3118,7 +3344,7 @@ func (x *EvictionRefusal) String() string {
 func (*EvictionRefusal) ProtoMessage() {}
 
 func (x *EvictionRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[32]
+	mi := &file_karp_v1_decision_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3131,7 +3357,7 @@ func (x *EvictionRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictionRefusal.ProtoReflect.Descriptor instead.
 func (*EvictionRefusal) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{32}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *EvictionRefusal) GetPod() uint64 {
@@ -3183,8 +3409,7 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_DRIFTED\x10\x01\x12\x10\n" +
 	"\fPHASE_GROUPS\x10\x02\x12\x11\n" +
-	"\rPHASE_SINGLES\x10\x03\"\xb6\n" +
-	"\n" +
+	"\rPHASE_SINGLES\x10\x03\"\xb5\v\n" +
 	"\bDecision\x12)\n" +
 	"\areasons\x18\x01 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x129\n" +
 	"\fcreate_claim\x18\x02 \x01(\v2\x14.karp.v1.CreateClaimH\x00R\vcreateClaim\x12)\n" +
@@ -3200,7 +3425,9 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	" \x01(\v2\x13.karp.v1.UpdatePoolH\x00R\n" +
 	"updatePool\x12&\n" +
 	"\x05admit\x18\v \x01(\v2\x0e.karp.v1.AdmitH\x00R\x05admit\x12)\n" +
-	"\x06detach\x18\f \x01(\v2\x0f.karp.v1.DetachH\x00R\x06detach\x12,\n" +
+	"\x06detach\x18\f \x01(\v2\x0f.karp.v1.DetachH\x00R\x06detach\x12?\n" +
+	"\x0eupdate_overlay\x18\r \x01(\v2\x16.karp.v1.UpdateOverlayH\x00R\rupdateOverlay\x12<\n" +
+	"\rupdate_buffer\x18\x0e \x01(\v2\x15.karp.v1.UpdateBufferH\x00R\fupdateBuffer\x12,\n" +
 	"\areserve\x18\x14 \x01(\v2\x10.karp.v1.ReserveH\x00R\areserve\x12,\n" +
 	"\arelease\x18\x15 \x01(\v2\x10.karp.v1.ReleaseH\x00R\arelease\x12)\n" +
 	"\x06refuse\x18\x16 \x01(\v2\x0f.karp.v1.RefuseH\x00R\x06refuse\x123\n" +
@@ -3226,7 +3453,7 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12.\n" +
 	"\trunner_up\x18\x02 \x01(\v2\x11.karp.v1.OfferingR\brunnerUp\x12\x12\n" +
 	"\x04move\x18\x03 \x01(\x04R\x04move\x12\x12\n" +
-	"\x04pods\x18\x04 \x03(\x04R\x04pods\"\x82\x03\n" +
+	"\x04pods\x18\x04 \x03(\x04R\x04pods\"\xb6\x03\n" +
 	"\x06Launch\x12*\n" +
 	"\x05stamp\x18\x01 \x01(\v2\x14.karp.v1.LaunchStampR\x05stamp\x12\x16\n" +
 	"\x06claims\x18\x02 \x03(\tR\x06claims\x12\x12\n" +
@@ -3237,7 +3464,10 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x06labels\x18\x06 \x03(\v2\x0e.karp.v1.LabelR\x06labels\x12&\n" +
 	"\x06taints\x18\a \x03(\v2\x0e.karp.v1.TaintR\x06taints\x12(\n" +
 	"\x04mode\x18\b \x01(\x0e2\x14.karp.v1.Launch.ModeR\x04mode\x12\x1a\n" +
-	"\benclaves\x18\t \x01(\bR\benclaves\">\n" +
+	"\benclaves\x18\t \x01(\bR\benclaves\x12\x10\n" +
+	"\x03efa\x18\n" +
+	" \x01(\bR\x03efa\x12 \n" +
+	"\vprioritized\x18\v \x01(\bR\vprioritized\">\n" +
 	"\x04Mode\x12\x14\n" +
 	"\x10MODE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vMODE_REPEAT\x10\x01\x12\x0f\n" +
@@ -3247,7 +3477,7 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x06status\x18\x02 \x01(\x0e2\x0e.karp.v1.TruthR\x06status\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12)\n" +
 	"\areasons\x18\x04 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x12\x16\n" +
-	"\x06remove\x18\x05 \x01(\bR\x06remove\"\xfe\x03\n" +
+	"\x06remove\x18\x05 \x01(\bR\x06remove\"\xa3\x04\n" +
 	"\vUpdateClaim\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12&\n" +
@@ -3267,7 +3497,8 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\fclass_hashes\x18\v \x03(\v2\x12.karp.v1.FieldHashR\vclassHashes\x12&\n" +
 	"\x0fterminate_at_ms\x18\f \x01(\x03R\rterminateAtMs\x12 \n" +
 	"\fpod_event_ms\x18\x14 \x01(\x03R\n" +
-	"podEventMs\"\xcd\x03\n" +
+	"podEventMs\x12#\n" +
+	"\rremove_labels\x18\x15 \x03(\tR\fremoveLabels\"\x87\x04\n" +
 	"\n" +
 	"UpdateNode\x125\n" +
 	"\apurpose\x18\x01 \x01(\x0e2\x1b.karp.v1.UpdateNode.PurposeR\apurpose\x12\x14\n" +
@@ -3277,7 +3508,8 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x06labels\x18\x05 \x03(\v2\x0e.karp.v1.LabelR\x06labels\x12-\n" +
 	"\n" +
 	"add_taints\x18\x06 \x03(\v2\x0e.karp.v1.TaintR\taddTaints\x123\n" +
-	"\rremove_taints\x18\a \x03(\v2\x0e.karp.v1.TaintR\fremoveTaints\"\xbf\x01\n" +
+	"\rremove_taints\x18\a \x03(\v2\x0e.karp.v1.TaintR\fremoveTaints\x12#\n" +
+	"\rremove_labels\x18\b \x03(\tR\fremoveLabels\"\xd4\x01\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PURPOSE_REGISTER\x10\x01\x12\x16\n" +
@@ -3286,7 +3518,8 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x10PURPOSE_UNCORDON\x10\x04\x12\x10\n" +
 	"\fPURPOSE_OPEN\x10\x05\x12\x16\n" +
 	"\x12PURPOSE_STEER_AWAY\x10\x06\x12\x19\n" +
-	"\x15PURPOSE_STOP_STEERING\x10\a\"h\n" +
+	"\x15PURPOSE_STOP_STEERING\x10\a\x12\x13\n" +
+	"\x0fPURPOSE_RELABEL\x10\b\"h\n" +
 	"\x05Admit\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12$\n" +
 	"\x05taint\x18\x02 \x01(\v2\x0e.karp.v1.TaintR\x05taint\x12#\n" +
@@ -3341,7 +3574,28 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\rguard_cleared\x18\t \x01(\tR\fguardCleared\x12*\n" +
 	"\x06hashes\x18\n" +
 	" \x03(\v2\x12.karp.v1.FieldHashR\x06hashes\x12.\n" +
-	"\troll_halt\x18\v \x01(\v2\x11.karp.v1.RollHaltR\brollHalt\"3\n" +
+	"\troll_halt\x18\v \x01(\v2\x11.karp.v1.RollHaltR\brollHalt\"\x95\x01\n" +
+	"\rUpdateOverlay\x12\x18\n" +
+	"\aoverlay\x18\x01 \x01(\tR\aoverlay\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x03R\n" +
+	"generation\x128\n" +
+	"\n" +
+	"conditions\x18\x04 \x03(\v2\x18.karp.v1.ConditionUpdateR\n" +
+	"conditions\"\xf8\x01\n" +
+	"\fUpdateBuffer\x12\x16\n" +
+	"\x06buffer\x18\x01 \x01(\tR\x06buffer\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x03R\n" +
+	"generation\x12\x1f\n" +
+	"\breplicas\x18\x04 \x01(\x05H\x00R\breplicas\x88\x01\x01\x126\n" +
+	"\x17pod_template_generation\x18\x05 \x01(\x03R\x15podTemplateGeneration\x128\n" +
+	"\n" +
+	"conditions\x18\x06 \x03(\v2\x18.karp.v1.ConditionUpdateR\n" +
+	"conditionsB\v\n" +
+	"\t_replicas\"3\n" +
 	"\aHostRef\x12\x14\n" +
 	"\x05claim\x18\x01 \x01(\tR\x05claim\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\"n\n" +
@@ -3437,7 +3691,7 @@ func file_karp_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_karp_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_karp_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_karp_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_karp_v1_decision_proto_goTypes = []any{
 	(Pass_Stage)(0),         // 0: karp.v1.Pass.Stage
 	(Sweep_Phase)(0),        // 1: karp.v1.Sweep.Phase
@@ -3461,45 +3715,47 @@ var file_karp_v1_decision_proto_goTypes = []any{
 	(*Terminate)(nil),       // 19: karp.v1.Terminate
 	(*Finalize)(nil),        // 20: karp.v1.Finalize
 	(*UpdatePool)(nil),      // 21: karp.v1.UpdatePool
-	(*HostRef)(nil),         // 22: karp.v1.HostRef
-	(*Reserve)(nil),         // 23: karp.v1.Reserve
-	(*Release)(nil),         // 24: karp.v1.Release
-	(*Refuse)(nil),          // 25: karp.v1.Refuse
-	(*StartMove)(nil),       // 26: karp.v1.StartMove
-	(*JudgeRoll)(nil),       // 27: karp.v1.JudgeRoll
-	(*CommitMove)(nil),      // 28: karp.v1.CommitMove
-	(*EndMove)(nil),         // 29: karp.v1.EndMove
-	(*SettleMove)(nil),      // 30: karp.v1.SettleMove
-	(*Keep)(nil),            // 31: karp.v1.Keep
-	(*Wait)(nil),            // 32: karp.v1.Wait
-	(*LearnSize)(nil),       // 33: karp.v1.LearnSize
-	(*Warn)(nil),            // 34: karp.v1.Warn
-	(*Strike)(nil),          // 35: karp.v1.Strike
-	(*Outcome)(nil),         // 36: karp.v1.Outcome
-	(*EvictionRefusal)(nil), // 37: karp.v1.EvictionRefusal
-	(*Reason)(nil),          // 38: karp.v1.Reason
-	(*Measure)(nil),         // 39: karp.v1.Measure
-	(*Claim)(nil),           // 40: karp.v1.Claim
-	(*Offering)(nil),        // 41: karp.v1.Offering
-	(*LaunchStamp)(nil),     // 42: karp.v1.LaunchStamp
-	(*Label)(nil),           // 43: karp.v1.Label
-	(*Taint)(nil),           // 44: karp.v1.Taint
-	(Truth)(0),              // 45: karp.v1.Truth
-	(*Resources)(nil),       // 46: karp.v1.Resources
-	(*FieldHash)(nil),       // 47: karp.v1.FieldHash
-	(RemovalReason)(0),      // 48: karp.v1.RemovalReason
-	(*RollHalt)(nil),        // 49: karp.v1.RollHalt
-	(*PodCount)(nil),        // 50: karp.v1.PodCount
-	(Measure_Cause)(0),      // 51: karp.v1.Measure.Cause
-	(*Instance)(nil),        // 52: karp.v1.Instance
-	(*Shortage)(nil),        // 53: karp.v1.Shortage
+	(*UpdateOverlay)(nil),   // 22: karp.v1.UpdateOverlay
+	(*UpdateBuffer)(nil),    // 23: karp.v1.UpdateBuffer
+	(*HostRef)(nil),         // 24: karp.v1.HostRef
+	(*Reserve)(nil),         // 25: karp.v1.Reserve
+	(*Release)(nil),         // 26: karp.v1.Release
+	(*Refuse)(nil),          // 27: karp.v1.Refuse
+	(*StartMove)(nil),       // 28: karp.v1.StartMove
+	(*JudgeRoll)(nil),       // 29: karp.v1.JudgeRoll
+	(*CommitMove)(nil),      // 30: karp.v1.CommitMove
+	(*EndMove)(nil),         // 31: karp.v1.EndMove
+	(*SettleMove)(nil),      // 32: karp.v1.SettleMove
+	(*Keep)(nil),            // 33: karp.v1.Keep
+	(*Wait)(nil),            // 34: karp.v1.Wait
+	(*LearnSize)(nil),       // 35: karp.v1.LearnSize
+	(*Warn)(nil),            // 36: karp.v1.Warn
+	(*Strike)(nil),          // 37: karp.v1.Strike
+	(*Outcome)(nil),         // 38: karp.v1.Outcome
+	(*EvictionRefusal)(nil), // 39: karp.v1.EvictionRefusal
+	(*Reason)(nil),          // 40: karp.v1.Reason
+	(*Measure)(nil),         // 41: karp.v1.Measure
+	(*Claim)(nil),           // 42: karp.v1.Claim
+	(*Offering)(nil),        // 43: karp.v1.Offering
+	(*LaunchStamp)(nil),     // 44: karp.v1.LaunchStamp
+	(*Label)(nil),           // 45: karp.v1.Label
+	(*Taint)(nil),           // 46: karp.v1.Taint
+	(Truth)(0),              // 47: karp.v1.Truth
+	(*Resources)(nil),       // 48: karp.v1.Resources
+	(*FieldHash)(nil),       // 49: karp.v1.FieldHash
+	(RemovalReason)(0),      // 50: karp.v1.RemovalReason
+	(*RollHalt)(nil),        // 51: karp.v1.RollHalt
+	(*PodCount)(nil),        // 52: karp.v1.PodCount
+	(Measure_Cause)(0),      // 53: karp.v1.Measure.Cause
+	(*Instance)(nil),        // 54: karp.v1.Instance
+	(*Shortage)(nil),        // 55: karp.v1.Shortage
 }
 var file_karp_v1_decision_proto_depIdxs = []int32{
 	0,  // 0: karp.v1.Pass.stage:type_name -> karp.v1.Pass.Stage
 	6,  // 1: karp.v1.Pass.reminders:type_name -> karp.v1.Reminder
 	7,  // 2: karp.v1.Pass.sweep:type_name -> karp.v1.Sweep
 	1,  // 3: karp.v1.Sweep.phase:type_name -> karp.v1.Sweep.Phase
-	38, // 4: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
+	40, // 4: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
 	9,  // 5: karp.v1.Decision.create_claim:type_name -> karp.v1.CreateClaim
 	10, // 6: karp.v1.Decision.launch:type_name -> karp.v1.Launch
 	12, // 7: karp.v1.Decision.update_claim:type_name -> karp.v1.UpdateClaim
@@ -3511,68 +3767,72 @@ var file_karp_v1_decision_proto_depIdxs = []int32{
 	21, // 13: karp.v1.Decision.update_pool:type_name -> karp.v1.UpdatePool
 	14, // 14: karp.v1.Decision.admit:type_name -> karp.v1.Admit
 	18, // 15: karp.v1.Decision.detach:type_name -> karp.v1.Detach
-	23, // 16: karp.v1.Decision.reserve:type_name -> karp.v1.Reserve
-	24, // 17: karp.v1.Decision.release:type_name -> karp.v1.Release
-	25, // 18: karp.v1.Decision.refuse:type_name -> karp.v1.Refuse
-	26, // 19: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
-	29, // 20: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
-	30, // 21: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
-	31, // 22: karp.v1.Decision.keep:type_name -> karp.v1.Keep
-	32, // 23: karp.v1.Decision.wait:type_name -> karp.v1.Wait
-	39, // 24: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
-	39, // 25: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
-	33, // 26: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
-	34, // 27: karp.v1.Decision.warn:type_name -> karp.v1.Warn
-	35, // 28: karp.v1.Decision.strike:type_name -> karp.v1.Strike
-	28, // 29: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
-	27, // 30: karp.v1.Decision.judge_roll:type_name -> karp.v1.JudgeRoll
-	40, // 31: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
-	41, // 32: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
-	42, // 33: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
-	41, // 34: karp.v1.Launch.options:type_name -> karp.v1.Offering
-	43, // 35: karp.v1.Launch.labels:type_name -> karp.v1.Label
-	44, // 36: karp.v1.Launch.taints:type_name -> karp.v1.Taint
-	2,  // 37: karp.v1.Launch.mode:type_name -> karp.v1.Launch.Mode
-	45, // 38: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
-	38, // 39: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
-	43, // 40: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
-	11, // 41: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
-	46, // 42: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
-	46, // 43: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
-	47, // 44: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
-	47, // 45: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
-	3,  // 46: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
-	43, // 47: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
-	44, // 48: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
-	44, // 49: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
-	44, // 50: karp.v1.Admit.taint:type_name -> karp.v1.Taint
-	15, // 51: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
-	48, // 52: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
-	15, // 53: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
-	15, // 54: karp.v1.Detach.pod:type_name -> karp.v1.PodRef
-	46, // 55: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
-	11, // 56: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
-	39, // 57: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
-	47, // 58: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
-	49, // 59: karp.v1.UpdatePool.roll_halt:type_name -> karp.v1.RollHalt
-	22, // 60: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
-	50, // 61: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
-	22, // 62: karp.v1.Release.host:type_name -> karp.v1.HostRef
-	50, // 63: karp.v1.Release.counts:type_name -> karp.v1.PodCount
-	48, // 64: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
-	50, // 65: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
-	4,  // 66: karp.v1.JudgeRoll.verdict:type_name -> karp.v1.JudgeRoll.Verdict
-	49, // 67: karp.v1.JudgeRoll.halt:type_name -> karp.v1.RollHalt
-	46, // 68: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
-	51, // 69: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
-	52, // 70: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
-	53, // 71: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
-	37, // 72: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	22, // 16: karp.v1.Decision.update_overlay:type_name -> karp.v1.UpdateOverlay
+	23, // 17: karp.v1.Decision.update_buffer:type_name -> karp.v1.UpdateBuffer
+	25, // 18: karp.v1.Decision.reserve:type_name -> karp.v1.Reserve
+	26, // 19: karp.v1.Decision.release:type_name -> karp.v1.Release
+	27, // 20: karp.v1.Decision.refuse:type_name -> karp.v1.Refuse
+	28, // 21: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
+	31, // 22: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
+	32, // 23: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
+	33, // 24: karp.v1.Decision.keep:type_name -> karp.v1.Keep
+	34, // 25: karp.v1.Decision.wait:type_name -> karp.v1.Wait
+	41, // 26: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
+	41, // 27: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
+	35, // 28: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
+	36, // 29: karp.v1.Decision.warn:type_name -> karp.v1.Warn
+	37, // 30: karp.v1.Decision.strike:type_name -> karp.v1.Strike
+	30, // 31: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
+	29, // 32: karp.v1.Decision.judge_roll:type_name -> karp.v1.JudgeRoll
+	42, // 33: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
+	43, // 34: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
+	44, // 35: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
+	43, // 36: karp.v1.Launch.options:type_name -> karp.v1.Offering
+	45, // 37: karp.v1.Launch.labels:type_name -> karp.v1.Label
+	46, // 38: karp.v1.Launch.taints:type_name -> karp.v1.Taint
+	2,  // 39: karp.v1.Launch.mode:type_name -> karp.v1.Launch.Mode
+	47, // 40: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
+	40, // 41: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
+	45, // 42: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
+	11, // 43: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
+	48, // 44: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
+	48, // 45: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
+	49, // 46: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
+	49, // 47: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
+	3,  // 48: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
+	45, // 49: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
+	46, // 50: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
+	46, // 51: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
+	46, // 52: karp.v1.Admit.taint:type_name -> karp.v1.Taint
+	15, // 53: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
+	50, // 54: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
+	15, // 55: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
+	15, // 56: karp.v1.Detach.pod:type_name -> karp.v1.PodRef
+	48, // 57: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
+	11, // 58: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
+	41, // 59: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
+	49, // 60: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
+	51, // 61: karp.v1.UpdatePool.roll_halt:type_name -> karp.v1.RollHalt
+	11, // 62: karp.v1.UpdateOverlay.conditions:type_name -> karp.v1.ConditionUpdate
+	11, // 63: karp.v1.UpdateBuffer.conditions:type_name -> karp.v1.ConditionUpdate
+	24, // 64: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
+	52, // 65: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
+	24, // 66: karp.v1.Release.host:type_name -> karp.v1.HostRef
+	52, // 67: karp.v1.Release.counts:type_name -> karp.v1.PodCount
+	50, // 68: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
+	52, // 69: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
+	4,  // 70: karp.v1.JudgeRoll.verdict:type_name -> karp.v1.JudgeRoll.Verdict
+	51, // 71: karp.v1.JudgeRoll.halt:type_name -> karp.v1.RollHalt
+	48, // 72: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
+	53, // 73: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
+	54, // 74: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
+	55, // 75: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
+	39, // 76: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_decision_proto_init() }
@@ -3596,6 +3856,8 @@ func file_karp_v1_decision_proto_init() {
 		(*Decision_UpdatePool)(nil),
 		(*Decision_Admit)(nil),
 		(*Decision_Detach)(nil),
+		(*Decision_UpdateOverlay)(nil),
+		(*Decision_UpdateBuffer)(nil),
 		(*Decision_Reserve)(nil),
 		(*Decision_Release)(nil),
 		(*Decision_Refuse)(nil),
@@ -3613,13 +3875,14 @@ func file_karp_v1_decision_proto_init() {
 		(*Decision_JudgeRoll)(nil),
 	}
 	file_karp_v1_decision_proto_msgTypes[12].OneofWrappers = []any{}
+	file_karp_v1_decision_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_decision_proto_rawDesc), len(file_karp_v1_decision_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

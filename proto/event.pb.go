@@ -43,6 +43,9 @@ const (
 	ObjectKind_OBJECT_KIND_INSTANCE          ObjectKind = 15
 	ObjectKind_OBJECT_KIND_CATALOG           ObjectKind = 16
 	ObjectKind_OBJECT_KIND_CLASS_SIZES       ObjectKind = 17
+	ObjectKind_OBJECT_KIND_OVERLAY           ObjectKind = 18
+	ObjectKind_OBJECT_KIND_BUFFER            ObjectKind = 19
+	ObjectKind_OBJECT_KIND_BUFFER_SOURCE     ObjectKind = 20
 )
 
 // Enum value maps for ObjectKind.
@@ -66,6 +69,9 @@ var (
 		15: "OBJECT_KIND_INSTANCE",
 		16: "OBJECT_KIND_CATALOG",
 		17: "OBJECT_KIND_CLASS_SIZES",
+		18: "OBJECT_KIND_OVERLAY",
+		19: "OBJECT_KIND_BUFFER",
+		20: "OBJECT_KIND_BUFFER_SOURCE",
 	}
 	ObjectKind_value = map[string]int32{
 		"OBJECT_KIND_UNSPECIFIED":       0,
@@ -86,6 +92,9 @@ var (
 		"OBJECT_KIND_INSTANCE":          15,
 		"OBJECT_KIND_CATALOG":           16,
 		"OBJECT_KIND_CLASS_SIZES":       17,
+		"OBJECT_KIND_OVERLAY":           18,
+		"OBJECT_KIND_BUFFER":            19,
+		"OBJECT_KIND_BUFFER_SOURCE":     20,
 	}
 )
 
@@ -203,6 +212,11 @@ type Event struct {
 	//	*Event_Interruption
 	//	*Event_CloudHealth
 	//	*Event_KarpenterEvent
+	//	*Event_Overlay
+	//	*Event_Buffer
+	//	*Event_BufferSource
+	//	*Event_ReservationCounts
+	//	*Event_ZoneShifts
 	//	*Event_Pass
 	//	*Event_Decision
 	//	*Event_Outcome
@@ -494,6 +508,51 @@ func (x *Event) GetKarpenterEvent() *KarpenterEvent {
 	return nil
 }
 
+func (x *Event) GetOverlay() *Overlay {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Overlay); ok {
+			return x.Overlay
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetBuffer() *Buffer {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Buffer); ok {
+			return x.Buffer
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetBufferSource() *BufferSource {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_BufferSource); ok {
+			return x.BufferSource
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetReservationCounts() *ReservationCounts {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ReservationCounts); ok {
+			return x.ReservationCounts
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetZoneShifts() *ZoneShifts {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_ZoneShifts); ok {
+			return x.ZoneShifts
+		}
+	}
+	return nil
+}
+
 func (x *Event) GetPass() *Pass {
 	if x != nil {
 		if x, ok := x.Kind.(*Event_Pass); ok {
@@ -689,6 +748,26 @@ type Event_KarpenterEvent struct {
 	KarpenterEvent *KarpenterEvent `protobuf:"bytes,32,opt,name=karpenter_event,json=karpenterEvent,proto3,oneof"`
 }
 
+type Event_Overlay struct {
+	Overlay *Overlay `protobuf:"bytes,33,opt,name=overlay,proto3,oneof"`
+}
+
+type Event_Buffer struct {
+	Buffer *Buffer `protobuf:"bytes,34,opt,name=buffer,proto3,oneof"`
+}
+
+type Event_BufferSource struct {
+	BufferSource *BufferSource `protobuf:"bytes,35,opt,name=buffer_source,json=bufferSource,proto3,oneof"`
+}
+
+type Event_ReservationCounts struct {
+	ReservationCounts *ReservationCounts `protobuf:"bytes,36,opt,name=reservation_counts,json=reservationCounts,proto3,oneof"`
+}
+
+type Event_ZoneShifts struct {
+	ZoneShifts *ZoneShifts `protobuf:"bytes,37,opt,name=zone_shifts,json=zoneShifts,proto3,oneof"`
+}
+
 type Event_Pass struct {
 	Pass *Pass `protobuf:"bytes,11,opt,name=pass,proto3,oneof"`
 }
@@ -780,6 +859,16 @@ func (*Event_Interruption) isEvent_Kind() {}
 func (*Event_CloudHealth) isEvent_Kind() {}
 
 func (*Event_KarpenterEvent) isEvent_Kind() {}
+
+func (*Event_Overlay) isEvent_Kind() {}
+
+func (*Event_Buffer) isEvent_Kind() {}
+
+func (*Event_BufferSource) isEvent_Kind() {}
+
+func (*Event_ReservationCounts) isEvent_Kind() {}
+
+func (*Event_ZoneShifts) isEvent_Kind() {}
 
 func (*Event_Pass) isEvent_Kind() {}
 
@@ -1148,9 +1237,15 @@ type Settings struct {
 	// How long moved pods must do well before a roll widens. Zero rolls as fast as budgets allow, and never halts.
 	RollSoakMs int64 `protobuf:"varint,19,opt,name=roll_soak_ms,json=rollSoakMs,proto3" json:"roll_soak_ms,omitempty"`
 	// Running pods are moved for pending ones that can run in no other way.
-	MakeRoom      bool `protobuf:"varint,20,opt,name=make_room,json=makeRoom,proto3" json:"make_room,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MakeRoom bool `protobuf:"varint,20,opt,name=make_room,json=makeRoom,proto3" json:"make_room,omitempty"`
+	// Karpenter's feature gates of these names.
+	ReservedCapacity bool `protobuf:"varint,21,opt,name=reserved_capacity,json=reservedCapacity,proto3" json:"reserved_capacity,omitempty"`
+	NodeOverlay      bool `protobuf:"varint,22,opt,name=node_overlay,json=nodeOverlay,proto3" json:"node_overlay,omitempty"`
+	StaticCapacity   bool `protobuf:"varint,23,opt,name=static_capacity,json=staticCapacity,proto3" json:"static_capacity,omitempty"`
+	CapacityBuffer   bool `protobuf:"varint,24,opt,name=capacity_buffer,json=capacityBuffer,proto3" json:"capacity_buffer,omitempty"`
+	ZonalShift       bool `protobuf:"varint,25,opt,name=zonal_shift,json=zonalShift,proto3" json:"zonal_shift,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -1319,6 +1414,41 @@ func (x *Settings) GetRollSoakMs() int64 {
 func (x *Settings) GetMakeRoom() bool {
 	if x != nil {
 		return x.MakeRoom
+	}
+	return false
+}
+
+func (x *Settings) GetReservedCapacity() bool {
+	if x != nil {
+		return x.ReservedCapacity
+	}
+	return false
+}
+
+func (x *Settings) GetNodeOverlay() bool {
+	if x != nil {
+		return x.NodeOverlay
+	}
+	return false
+}
+
+func (x *Settings) GetStaticCapacity() bool {
+	if x != nil {
+		return x.StaticCapacity
+	}
+	return false
+}
+
+func (x *Settings) GetCapacityBuffer() bool {
+	if x != nil {
+		return x.CapacityBuffer
+	}
+	return false
+}
+
+func (x *Settings) GetZonalShift() bool {
+	if x != nil {
+		return x.ZonalShift
 	}
 	return false
 }
@@ -1585,7 +1715,7 @@ var File_karp_v1_event_proto protoreflect.FileDescriptor
 
 const file_karp_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13karp/v1/event.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x16karp/v1/decision.proto\x1a\x12karp/v1/node.proto\x1a\x15karp/v1/storage.proto\x1a\x16karp/v1/workload.proto\"\x9b\x0e\n" +
+	"\x13karp/v1/event.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x16karp/v1/decision.proto\x1a\x12karp/v1/node.proto\x1a\x15karp/v1/storage.proto\x1a\x16karp/v1/workload.proto\"\xb7\x10\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12 \n" +
@@ -1620,7 +1750,13 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"classSizes\x12;\n" +
 	"\finterruption\x18\x1e \x01(\v2\x15.karp.v1.InterruptionH\x00R\finterruption\x129\n" +
 	"\fcloud_health\x18\x1f \x01(\v2\x14.karp.v1.CloudHealthH\x00R\vcloudHealth\x12B\n" +
-	"\x0fkarpenter_event\x18  \x01(\v2\x17.karp.v1.KarpenterEventH\x00R\x0ekarpenterEvent\x12#\n" +
+	"\x0fkarpenter_event\x18  \x01(\v2\x17.karp.v1.KarpenterEventH\x00R\x0ekarpenterEvent\x12,\n" +
+	"\aoverlay\x18! \x01(\v2\x10.karp.v1.OverlayH\x00R\aoverlay\x12)\n" +
+	"\x06buffer\x18\" \x01(\v2\x0f.karp.v1.BufferH\x00R\x06buffer\x12<\n" +
+	"\rbuffer_source\x18# \x01(\v2\x15.karp.v1.BufferSourceH\x00R\fbufferSource\x12K\n" +
+	"\x12reservation_counts\x18$ \x01(\v2\x1a.karp.v1.ReservationCountsH\x00R\x11reservationCounts\x126\n" +
+	"\vzone_shifts\x18% \x01(\v2\x13.karp.v1.ZoneShiftsH\x00R\n" +
+	"zoneShifts\x12#\n" +
 	"\x04pass\x18\v \x01(\v2\r.karp.v1.PassH\x00R\x04pass\x12/\n" +
 	"\bdecision\x18\f \x01(\v2\x11.karp.v1.DecisionH\x00R\bdecision\x12,\n" +
 	"\aoutcome\x18\r \x01(\v2\x10.karp.v1.OutcomeH\x00R\aoutcome\x12/\n" +
@@ -1667,7 +1803,7 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\bVersions\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\areducer\x18\x02 \x01(\rR\areducer\x12\x16\n" +
-	"\x06policy\x18\x03 \x01(\rR\x06policy\"\xec\x06\n" +
+	"\x06policy\x18\x03 \x01(\rR\x06policy\"\xaf\b\n" +
 	"\bSettings\x12\"\n" +
 	"\rbatch_idle_ms\x18\x01 \x01(\x03R\vbatchIdleMs\x12 \n" +
 	"\fbatch_max_ms\x18\x02 \x01(\x03R\n" +
@@ -1693,7 +1829,13 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\x12start_before_evict\x18\x12 \x01(\bR\x10startBeforeEvict\x12 \n" +
 	"\froll_soak_ms\x18\x13 \x01(\x03R\n" +
 	"rollSoakMs\x12\x1b\n" +
-	"\tmake_room\x18\x14 \x01(\bR\bmakeRoom\"C\n" +
+	"\tmake_room\x18\x14 \x01(\bR\bmakeRoom\x12+\n" +
+	"\x11reserved_capacity\x18\x15 \x01(\bR\x10reservedCapacity\x12!\n" +
+	"\fnode_overlay\x18\x16 \x01(\bR\vnodeOverlay\x12'\n" +
+	"\x0fstatic_capacity\x18\x17 \x01(\bR\x0estaticCapacity\x12'\n" +
+	"\x0fcapacity_buffer\x18\x18 \x01(\bR\x0ecapacityBuffer\x12\x1f\n" +
+	"\vzonal_shift\x18\x19 \x01(\bR\n" +
+	"zonalShift\"C\n" +
 	"\x04Sync\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.karp.v1.ObjectKindR\x04kind\x12\x12\n" +
 	"\x04lost\x18\x02 \x01(\bR\x04lost\"+\n" +
@@ -1716,7 +1858,7 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"unreadable\x18\x05 \x01(\bR\n" +
 	"unreadable\x12\x16\n" +
-	"\x06lifted\x18\x06 \x01(\bR\x06lifted*\xef\x03\n" +
+	"\x06lifted\x18\x06 \x01(\bR\x06lifted*\xbf\x04\n" +
 	"\n" +
 	"ObjectKind\x12\x1b\n" +
 	"\x17OBJECT_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
@@ -1737,7 +1879,10 @@ const file_karp_v1_event_proto_rawDesc = "" +
 	"\x1dOBJECT_KIND_VOLUME_ATTACHMENT\x10\x0e\x12\x18\n" +
 	"\x14OBJECT_KIND_INSTANCE\x10\x0f\x12\x17\n" +
 	"\x13OBJECT_KIND_CATALOG\x10\x10\x12\x1b\n" +
-	"\x17OBJECT_KIND_CLASS_SIZES\x10\x11B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x17OBJECT_KIND_CLASS_SIZES\x10\x11\x12\x17\n" +
+	"\x13OBJECT_KIND_OVERLAY\x10\x12\x12\x16\n" +
+	"\x12OBJECT_KIND_BUFFER\x10\x13\x12\x1d\n" +
+	"\x19OBJECT_KIND_BUFFER_SOURCE\x10\x14B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_event_proto_rawDescOnce sync.Once
@@ -1754,45 +1899,50 @@ func file_karp_v1_event_proto_rawDescGZIP() []byte {
 var file_karp_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_karp_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_karp_v1_event_proto_goTypes = []any{
-	(ObjectKind)(0),          // 0: karp.v1.ObjectKind
-	(Epoch_Role)(0),          // 1: karp.v1.Epoch.Role
-	(*Event)(nil),            // 2: karp.v1.Event
-	(*ObjectRef)(nil),        // 3: karp.v1.ObjectRef
-	(*KarpenterEvent)(nil),   // 4: karp.v1.KarpenterEvent
-	(*Epoch)(nil),            // 5: karp.v1.Epoch
-	(*Versions)(nil),         // 6: karp.v1.Versions
-	(*Settings)(nil),         // 7: karp.v1.Settings
-	(*Sync)(nil),             // 8: karp.v1.Sync
-	(*Checkpoint)(nil),       // 9: karp.v1.Checkpoint
-	(*LogHealth)(nil),        // 10: karp.v1.LogHealth
-	(*Quarantine)(nil),       // 11: karp.v1.Quarantine
-	(*Pod)(nil),              // 12: karp.v1.Pod
-	(*PodTemplate)(nil),      // 13: karp.v1.PodTemplate
-	(*Node)(nil),             // 14: karp.v1.Node
-	(*Claim)(nil),            // 15: karp.v1.Claim
-	(*PodBudget)(nil),        // 16: karp.v1.PodBudget
-	(*Instance)(nil),         // 17: karp.v1.Instance
-	(*Pool)(nil),             // 18: karp.v1.Pool
-	(*NodeClass)(nil),        // 19: karp.v1.NodeClass
-	(*DaemonSet)(nil),        // 20: karp.v1.DaemonSet
-	(*Namespace)(nil),        // 21: karp.v1.Namespace
-	(*LimitRange)(nil),       // 22: karp.v1.LimitRange
-	(*VolumeClaim)(nil),      // 23: karp.v1.VolumeClaim
-	(*Volume)(nil),           // 24: karp.v1.Volume
-	(*StorageClass)(nil),     // 25: karp.v1.StorageClass
-	(*CSINode)(nil),          // 26: karp.v1.CSINode
-	(*VolumeAttachment)(nil), // 27: karp.v1.VolumeAttachment
-	(*SchedulerMessage)(nil), // 28: karp.v1.SchedulerMessage
-	(*Catalog)(nil),          // 29: karp.v1.Catalog
-	(*Prices)(nil),           // 30: karp.v1.Prices
-	(*ClassSizes)(nil),       // 31: karp.v1.ClassSizes
-	(*Interruption)(nil),     // 32: karp.v1.Interruption
-	(*CloudHealth)(nil),      // 33: karp.v1.CloudHealth
-	(*Pass)(nil),             // 34: karp.v1.Pass
-	(*Decision)(nil),         // 35: karp.v1.Decision
-	(*Outcome)(nil),          // 36: karp.v1.Outcome
-	(*HostRef)(nil),          // 37: karp.v1.HostRef
-	(*Amount)(nil),           // 38: karp.v1.Amount
+	(ObjectKind)(0),           // 0: karp.v1.ObjectKind
+	(Epoch_Role)(0),           // 1: karp.v1.Epoch.Role
+	(*Event)(nil),             // 2: karp.v1.Event
+	(*ObjectRef)(nil),         // 3: karp.v1.ObjectRef
+	(*KarpenterEvent)(nil),    // 4: karp.v1.KarpenterEvent
+	(*Epoch)(nil),             // 5: karp.v1.Epoch
+	(*Versions)(nil),          // 6: karp.v1.Versions
+	(*Settings)(nil),          // 7: karp.v1.Settings
+	(*Sync)(nil),              // 8: karp.v1.Sync
+	(*Checkpoint)(nil),        // 9: karp.v1.Checkpoint
+	(*LogHealth)(nil),         // 10: karp.v1.LogHealth
+	(*Quarantine)(nil),        // 11: karp.v1.Quarantine
+	(*Pod)(nil),               // 12: karp.v1.Pod
+	(*PodTemplate)(nil),       // 13: karp.v1.PodTemplate
+	(*Node)(nil),              // 14: karp.v1.Node
+	(*Claim)(nil),             // 15: karp.v1.Claim
+	(*PodBudget)(nil),         // 16: karp.v1.PodBudget
+	(*Instance)(nil),          // 17: karp.v1.Instance
+	(*Pool)(nil),              // 18: karp.v1.Pool
+	(*NodeClass)(nil),         // 19: karp.v1.NodeClass
+	(*DaemonSet)(nil),         // 20: karp.v1.DaemonSet
+	(*Namespace)(nil),         // 21: karp.v1.Namespace
+	(*LimitRange)(nil),        // 22: karp.v1.LimitRange
+	(*VolumeClaim)(nil),       // 23: karp.v1.VolumeClaim
+	(*Volume)(nil),            // 24: karp.v1.Volume
+	(*StorageClass)(nil),      // 25: karp.v1.StorageClass
+	(*CSINode)(nil),           // 26: karp.v1.CSINode
+	(*VolumeAttachment)(nil),  // 27: karp.v1.VolumeAttachment
+	(*SchedulerMessage)(nil),  // 28: karp.v1.SchedulerMessage
+	(*Catalog)(nil),           // 29: karp.v1.Catalog
+	(*Prices)(nil),            // 30: karp.v1.Prices
+	(*ClassSizes)(nil),        // 31: karp.v1.ClassSizes
+	(*Interruption)(nil),      // 32: karp.v1.Interruption
+	(*CloudHealth)(nil),       // 33: karp.v1.CloudHealth
+	(*Overlay)(nil),           // 34: karp.v1.Overlay
+	(*Buffer)(nil),            // 35: karp.v1.Buffer
+	(*BufferSource)(nil),      // 36: karp.v1.BufferSource
+	(*ReservationCounts)(nil), // 37: karp.v1.ReservationCounts
+	(*ZoneShifts)(nil),        // 38: karp.v1.ZoneShifts
+	(*Pass)(nil),              // 39: karp.v1.Pass
+	(*Decision)(nil),          // 40: karp.v1.Decision
+	(*Outcome)(nil),           // 41: karp.v1.Outcome
+	(*HostRef)(nil),           // 42: karp.v1.HostRef
+	(*Amount)(nil),            // 43: karp.v1.Amount
 }
 var file_karp_v1_event_proto_depIdxs = []int32{
 	12, // 0: karp.v1.Event.pod:type_name -> karp.v1.Pod
@@ -1819,31 +1969,36 @@ var file_karp_v1_event_proto_depIdxs = []int32{
 	32, // 21: karp.v1.Event.interruption:type_name -> karp.v1.Interruption
 	33, // 22: karp.v1.Event.cloud_health:type_name -> karp.v1.CloudHealth
 	4,  // 23: karp.v1.Event.karpenter_event:type_name -> karp.v1.KarpenterEvent
-	34, // 24: karp.v1.Event.pass:type_name -> karp.v1.Pass
-	35, // 25: karp.v1.Event.decision:type_name -> karp.v1.Decision
-	36, // 26: karp.v1.Event.outcome:type_name -> karp.v1.Outcome
-	35, // 27: karp.v1.Event.proposal:type_name -> karp.v1.Decision
-	5,  // 28: karp.v1.Event.epoch:type_name -> karp.v1.Epoch
-	7,  // 29: karp.v1.Event.settings:type_name -> karp.v1.Settings
-	8,  // 30: karp.v1.Event.sync:type_name -> karp.v1.Sync
-	9,  // 31: karp.v1.Event.checkpoint:type_name -> karp.v1.Checkpoint
-	10, // 32: karp.v1.Event.log_health:type_name -> karp.v1.LogHealth
-	11, // 33: karp.v1.Event.quarantine:type_name -> karp.v1.Quarantine
-	0,  // 34: karp.v1.ObjectRef.kind:type_name -> karp.v1.ObjectKind
-	3,  // 35: karp.v1.KarpenterEvent.object:type_name -> karp.v1.ObjectRef
-	37, // 36: karp.v1.KarpenterEvent.nominee:type_name -> karp.v1.HostRef
-	1,  // 37: karp.v1.Epoch.role:type_name -> karp.v1.Epoch.Role
-	6,  // 38: karp.v1.Epoch.versions:type_name -> karp.v1.Versions
-	0,  // 39: karp.v1.Epoch.kinds:type_name -> karp.v1.ObjectKind
-	38, // 40: karp.v1.Settings.cluster_limits:type_name -> karp.v1.Amount
-	38, // 41: karp.v1.Settings.max_node_size:type_name -> karp.v1.Amount
-	0,  // 42: karp.v1.Sync.kind:type_name -> karp.v1.ObjectKind
-	3,  // 43: karp.v1.Quarantine.object:type_name -> karp.v1.ObjectRef
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	34, // 24: karp.v1.Event.overlay:type_name -> karp.v1.Overlay
+	35, // 25: karp.v1.Event.buffer:type_name -> karp.v1.Buffer
+	36, // 26: karp.v1.Event.buffer_source:type_name -> karp.v1.BufferSource
+	37, // 27: karp.v1.Event.reservation_counts:type_name -> karp.v1.ReservationCounts
+	38, // 28: karp.v1.Event.zone_shifts:type_name -> karp.v1.ZoneShifts
+	39, // 29: karp.v1.Event.pass:type_name -> karp.v1.Pass
+	40, // 30: karp.v1.Event.decision:type_name -> karp.v1.Decision
+	41, // 31: karp.v1.Event.outcome:type_name -> karp.v1.Outcome
+	40, // 32: karp.v1.Event.proposal:type_name -> karp.v1.Decision
+	5,  // 33: karp.v1.Event.epoch:type_name -> karp.v1.Epoch
+	7,  // 34: karp.v1.Event.settings:type_name -> karp.v1.Settings
+	8,  // 35: karp.v1.Event.sync:type_name -> karp.v1.Sync
+	9,  // 36: karp.v1.Event.checkpoint:type_name -> karp.v1.Checkpoint
+	10, // 37: karp.v1.Event.log_health:type_name -> karp.v1.LogHealth
+	11, // 38: karp.v1.Event.quarantine:type_name -> karp.v1.Quarantine
+	0,  // 39: karp.v1.ObjectRef.kind:type_name -> karp.v1.ObjectKind
+	3,  // 40: karp.v1.KarpenterEvent.object:type_name -> karp.v1.ObjectRef
+	42, // 41: karp.v1.KarpenterEvent.nominee:type_name -> karp.v1.HostRef
+	1,  // 42: karp.v1.Epoch.role:type_name -> karp.v1.Epoch.Role
+	6,  // 43: karp.v1.Epoch.versions:type_name -> karp.v1.Versions
+	0,  // 44: karp.v1.Epoch.kinds:type_name -> karp.v1.ObjectKind
+	43, // 45: karp.v1.Settings.cluster_limits:type_name -> karp.v1.Amount
+	43, // 46: karp.v1.Settings.max_node_size:type_name -> karp.v1.Amount
+	0,  // 47: karp.v1.Sync.kind:type_name -> karp.v1.ObjectKind
+	3,  // 48: karp.v1.Quarantine.object:type_name -> karp.v1.ObjectRef
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_event_proto_init() }
@@ -1883,6 +2038,11 @@ func file_karp_v1_event_proto_init() {
 		(*Event_Interruption)(nil),
 		(*Event_CloudHealth)(nil),
 		(*Event_KarpenterEvent)(nil),
+		(*Event_Overlay)(nil),
+		(*Event_Buffer)(nil),
+		(*Event_BufferSource)(nil),
+		(*Event_ReservationCounts)(nil),
+		(*Event_ZoneShifts)(nil),
 		(*Event_Pass)(nil),
 		(*Event_Decision)(nil),
 		(*Event_Outcome)(nil),

@@ -98,6 +98,10 @@ const (
 	RemovalReason_REMOVAL_REASON_MAKING_ROOM RemovalReason = 14
 	// Its instance fails a status check of the cloud's.
 	RemovalReason_REMOVAL_REASON_IMPAIRED RemovalReason = 15
+	// Its static pool has more nodes than replicas.
+	RemovalReason_REMOVAL_REASON_SCALED_DOWN RemovalReason = 16
+	// Its capacity block is about to end.
+	RemovalReason_REMOVAL_REASON_RESERVATION_ENDING RemovalReason = 17
 )
 
 // Enum value maps for RemovalReason.
@@ -119,24 +123,28 @@ var (
 		13: "REMOVAL_REASON_ORPHANED",
 		14: "REMOVAL_REASON_MAKING_ROOM",
 		15: "REMOVAL_REASON_IMPAIRED",
+		16: "REMOVAL_REASON_SCALED_DOWN",
+		17: "REMOVAL_REASON_RESERVATION_ENDING",
 	}
 	RemovalReason_value = map[string]int32{
-		"REMOVAL_REASON_UNSPECIFIED":       0,
-		"REMOVAL_REASON_EMPTY":             1,
-		"REMOVAL_REASON_UNDERUTILIZED":     2,
-		"REMOVAL_REASON_DRIFTED":           3,
-		"REMOVAL_REASON_EXPIRED":           4,
-		"REMOVAL_REASON_INTERRUPTED":       5,
-		"REMOVAL_REASON_UNHEALTHY":         6,
-		"REMOVAL_REASON_LAUNCH_FAILED":     7,
-		"REMOVAL_REASON_NEVER_REGISTERED":  8,
-		"REMOVAL_REASON_NEVER_INITIALIZED": 9,
-		"REMOVAL_REASON_INSTANCE_GONE":     10,
-		"REMOVAL_REASON_NODE_DELETED":      11,
-		"REMOVAL_REASON_ROLLED_BACK":       12,
-		"REMOVAL_REASON_ORPHANED":          13,
-		"REMOVAL_REASON_MAKING_ROOM":       14,
-		"REMOVAL_REASON_IMPAIRED":          15,
+		"REMOVAL_REASON_UNSPECIFIED":        0,
+		"REMOVAL_REASON_EMPTY":              1,
+		"REMOVAL_REASON_UNDERUTILIZED":      2,
+		"REMOVAL_REASON_DRIFTED":            3,
+		"REMOVAL_REASON_EXPIRED":            4,
+		"REMOVAL_REASON_INTERRUPTED":        5,
+		"REMOVAL_REASON_UNHEALTHY":          6,
+		"REMOVAL_REASON_LAUNCH_FAILED":      7,
+		"REMOVAL_REASON_NEVER_REGISTERED":   8,
+		"REMOVAL_REASON_NEVER_INITIALIZED":  9,
+		"REMOVAL_REASON_INSTANCE_GONE":      10,
+		"REMOVAL_REASON_NODE_DELETED":       11,
+		"REMOVAL_REASON_ROLLED_BACK":        12,
+		"REMOVAL_REASON_ORPHANED":           13,
+		"REMOVAL_REASON_MAKING_ROOM":        14,
+		"REMOVAL_REASON_IMPAIRED":           15,
+		"REMOVAL_REASON_SCALED_DOWN":        16,
+		"REMOVAL_REASON_RESERVATION_ENDING": 17,
 	}
 )
 
@@ -472,6 +480,9 @@ type Claim struct {
 	PodEventMs int64 `protobuf:"varint,40,opt,name=pod_event_ms,json=podEventMs,proto3" json:"pod_event_ms,omitempty"`
 	// Karpenter's annotation: when a drain ends, whatever is still on the node.
 	TerminateAtMs int64 `protobuf:"varint,41,opt,name=terminate_at_ms,json=terminateAtMs,proto3" json:"terminate_at_ms,omitempty"`
+	// Karpenter's annotations: an overlay sets the price, or the capacity, of a type that it lists.
+	PriceOverlaid    bool `protobuf:"varint,42,opt,name=price_overlaid,json=priceOverlaid,proto3" json:"price_overlaid,omitempty"`
+	CapacityOverlaid bool `protobuf:"varint,43,opt,name=capacity_overlaid,json=capacityOverlaid,proto3" json:"capacity_overlaid,omitempty"`
 	// The pool's template and the node class as they were when the claim was made or adopted.
 	PoolHashes  []*FieldHash `protobuf:"bytes,23,rep,name=pool_hashes,json=poolHashes,proto3" json:"pool_hashes,omitempty"`
 	ClassHashes []*FieldHash `protobuf:"bytes,24,rep,name=class_hashes,json=classHashes,proto3" json:"class_hashes,omitempty"`
@@ -682,6 +693,20 @@ func (x *Claim) GetTerminateAtMs() int64 {
 	return 0
 }
 
+func (x *Claim) GetPriceOverlaid() bool {
+	if x != nil {
+		return x.PriceOverlaid
+	}
+	return false
+}
+
+func (x *Claim) GetCapacityOverlaid() bool {
+	if x != nil {
+		return x.CapacityOverlaid
+	}
+	return false
+}
+
 func (x *Claim) GetPoolHashes() []*FieldHash {
 	if x != nil {
 		return x.PoolHashes
@@ -719,11 +744,15 @@ func (x *Claim) GetLaunch() *LaunchStamp {
 
 // One thing that can be bought.
 type Offering struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	InstanceType  string                 `protobuf:"bytes,1,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
-	Zone          string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
-	CapacityType  CapacityType           `protobuf:"varint,3,opt,name=capacity_type,json=capacityType,proto3,enum=karp.v1.CapacityType" json:"capacity_type,omitempty"`
-	PriceMicros   int64                  `protobuf:"varint,4,opt,name=price_micros,json=priceMicros,proto3" json:"price_micros,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	InstanceType string                 `protobuf:"bytes,1,opt,name=instance_type,json=instanceType,proto3" json:"instance_type,omitempty"`
+	Zone         string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
+	CapacityType CapacityType           `protobuf:"varint,3,opt,name=capacity_type,json=capacityType,proto3,enum=karp.v1.CapacityType" json:"capacity_type,omitempty"`
+	PriceMicros  int64                  `protobuf:"varint,4,opt,name=price_micros,json=priceMicros,proto3" json:"price_micros,omitempty"`
+	// The ID of the reservation, for that capacity type.
+	Reservation string `protobuf:"bytes,5,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The partition of a placement group, from 1. Zero if there is none, or it is not known yet.
+	Partition     int32 `protobuf:"varint,6,opt,name=partition,proto3" json:"partition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -782,6 +811,20 @@ func (x *Offering) GetCapacityType() CapacityType {
 func (x *Offering) GetPriceMicros() int64 {
 	if x != nil {
 		return x.PriceMicros
+	}
+	return 0
+}
+
+func (x *Offering) GetReservation() string {
+	if x != nil {
+		return x.Reservation
+	}
+	return ""
+}
+
+func (x *Offering) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
 	}
 	return 0
 }
@@ -854,6 +897,7 @@ type RoomOwner struct {
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*RoomOwner_Move
+	//	*RoomOwner_Buffer
 	Kind          isRoomOwner_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -905,6 +949,15 @@ func (x *RoomOwner) GetMove() uint64 {
 	return 0
 }
 
+func (x *RoomOwner) GetBuffer() string {
+	if x != nil {
+		if x, ok := x.Kind.(*RoomOwner_Buffer); ok {
+			return x.Buffer
+		}
+	}
+	return ""
+}
+
 type isRoomOwner_Kind interface {
 	isRoomOwner_Kind()
 }
@@ -914,7 +967,14 @@ type RoomOwner_Move struct {
 	Move uint64 `protobuf:"varint,1,opt,name=move,proto3,oneof"`
 }
 
+type RoomOwner_Buffer struct {
+	// The CapacityBuffer, as namespace/name.
+	Buffer string `protobuf:"bytes,2,opt,name=buffer,proto3,oneof"`
+}
+
 func (*RoomOwner_Move) isRoomOwner_Kind() {}
+
+func (*RoomOwner_Buffer) isRoomOwner_Kind() {}
 
 // Marks a claim as part of one call to the cloud. The launch is named after its first claim, which
 // is stamped last: a launch whose first claim lacks the stamp was never sent.
@@ -1292,6 +1352,8 @@ type Pool struct {
 	Weight int32        `protobuf:"varint,16,opt,name=weight,proto3" json:"weight,omitempty"`
 	Hashes []*FieldHash `protobuf:"bytes,17,rep,name=hashes,proto3" json:"hashes,omitempty"`
 	Flaws  []*Flaw      `protobuf:"bytes,18,rep,name=flaws,proto3" json:"flaws,omitempty"`
+	// Set for a static pool, which keeps so many nodes whatever pods there are.
+	Replicas *int64 `protobuf:"varint,41,opt,name=replicas,proto3,oneof" json:"replicas,omitempty"`
 	// The zone of the budgets' schedules. Absent means UTC.
 	TimeZone *TimeZone `protobuf:"bytes,19,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
 	// Expiry respects budgets and starts the replacement first.
@@ -1474,6 +1536,13 @@ func (x *Pool) GetFlaws() []*Flaw {
 		return x.Flaws
 	}
 	return nil
+}
+
+func (x *Pool) GetReplicas() int64 {
+	if x != nil && x.Replicas != nil {
+		return *x.Replicas
+	}
+	return 0
 }
 
 func (x *Pool) GetTimeZone() *TimeZone {
@@ -1950,6 +2019,172 @@ func (x *Image) GetRequirements() []*Requirement {
 	return nil
 }
 
+// A NodeOverlay.
+type Overlay struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Name         string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Uid          string                 `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	Generation   int64                  `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	Requirements []*Requirement         `protobuf:"bytes,4,rep,name=requirements,proto3" json:"requirements,omitempty"`
+	Weight       int32                  `protobuf:"varint,5,opt,name=weight,proto3" json:"weight,omitempty"`
+	// Types that are valid to be assigned to Price:
+	//
+	//	*Overlay_PriceMicros
+	//	*Overlay_ChangeMicros
+	//	*Overlay_ChangeMillionths
+	Price isOverlay_Price `protobuf_oneof:"price"`
+	// Sorted by name.
+	Capacity []*Amount `protobuf:"bytes,9,rep,name=capacity,proto3" json:"capacity,omitempty"`
+	Flaws    []*Flaw   `protobuf:"bytes,10,rep,name=flaws,proto3" json:"flaws,omitempty"`
+	// Sorted by type. Those of an earlier generation are left out.
+	Conditions    []*Condition `protobuf:"bytes,11,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Overlay) Reset() {
+	*x = Overlay{}
+	mi := &file_karp_v1_node_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overlay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overlay) ProtoMessage() {}
+
+func (x *Overlay) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_node_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
+func (*Overlay) Descriptor() ([]byte, []int) {
+	return file_karp_v1_node_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Overlay) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Overlay) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *Overlay) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Overlay) GetRequirements() []*Requirement {
+	if x != nil {
+		return x.Requirements
+	}
+	return nil
+}
+
+func (x *Overlay) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *Overlay) GetPrice() isOverlay_Price {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
+func (x *Overlay) GetPriceMicros() int64 {
+	if x != nil {
+		if x, ok := x.Price.(*Overlay_PriceMicros); ok {
+			return x.PriceMicros
+		}
+	}
+	return 0
+}
+
+func (x *Overlay) GetChangeMicros() int64 {
+	if x != nil {
+		if x, ok := x.Price.(*Overlay_ChangeMicros); ok {
+			return x.ChangeMicros
+		}
+	}
+	return 0
+}
+
+func (x *Overlay) GetChangeMillionths() int64 {
+	if x != nil {
+		if x, ok := x.Price.(*Overlay_ChangeMillionths); ok {
+			return x.ChangeMillionths
+		}
+	}
+	return 0
+}
+
+func (x *Overlay) GetCapacity() []*Amount {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+func (x *Overlay) GetFlaws() []*Flaw {
+	if x != nil {
+		return x.Flaws
+	}
+	return nil
+}
+
+func (x *Overlay) GetConditions() []*Condition {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
+type isOverlay_Price interface {
+	isOverlay_Price()
+}
+
+type Overlay_PriceMicros struct {
+	PriceMicros int64 `protobuf:"varint,6,opt,name=price_micros,json=priceMicros,proto3,oneof"`
+}
+
+type Overlay_ChangeMicros struct {
+	// These two are added, and may be negative.
+	ChangeMicros int64 `protobuf:"varint,7,opt,name=change_micros,json=changeMicros,proto3,oneof"`
+}
+
+type Overlay_ChangeMillionths struct {
+	ChangeMillionths int64 `protobuf:"varint,8,opt,name=change_millionths,json=changeMillionths,proto3,oneof"`
+}
+
+func (*Overlay_PriceMicros) isOverlay_Price() {}
+
+func (*Overlay_ChangeMicros) isOverlay_Price() {}
+
+func (*Overlay_ChangeMillionths) isOverlay_Price() {}
+
 var File_karp_v1_node_proto protoreflect.FileDescriptor
 
 const file_karp_v1_node_proto_rawDesc = "" +
@@ -1978,7 +2213,7 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"tainted_by\x18\r \x01(\tR\ttaintedBy\x12$\n" +
 	"\x0edo_not_disrupt\x18\x0e \x01(\bR\fdoNotDisrupt\x12\x1c\n" +
-	"\tfinalizer\x18\x0f \x01(\bR\tfinalizer\"\x8f\t\n" +
+	"\tfinalizer\x18\x0f \x01(\bR\tfinalizer\"\xe3\t\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1d\n" +
@@ -2011,25 +2246,30 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\x12min_values_relaxed\x18\x16 \x01(\bR\x10minValuesRelaxed\x12 \n" +
 	"\fpod_event_ms\x18( \x01(\x03R\n" +
 	"podEventMs\x12&\n" +
-	"\x0fterminate_at_ms\x18) \x01(\x03R\rterminateAtMs\x123\n" +
+	"\x0fterminate_at_ms\x18) \x01(\x03R\rterminateAtMs\x12%\n" +
+	"\x0eprice_overlaid\x18* \x01(\bR\rpriceOverlaid\x12+\n" +
+	"\x11capacity_overlaid\x18+ \x01(\bR\x10capacityOverlaid\x123\n" +
 	"\vpool_hashes\x18\x17 \x03(\v2\x12.karp.v1.FieldHashR\n" +
 	"poolHashes\x125\n" +
 	"\fclass_hashes\x18\x18 \x03(\v2\x12.karp.v1.FieldHashR\vclassHashes\x12+\n" +
 	"\aplanned\x18\x19 \x01(\v2\x11.karp.v1.OfferingR\aplanned\x12-\n" +
 	"\breserved\x18\x1a \x03(\v2\x11.karp.v1.PodCountR\breserved\x12,\n" +
 	"\x06launch\x18\x1b \x01(\v2\x14.karp.v1.LaunchStampR\x06launchB\x12\n" +
-	"\x10_grace_period_ms\"\xa2\x01\n" +
+	"\x10_grace_period_ms\"\xe2\x01\n" +
 	"\bOffering\x12#\n" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12:\n" +
 	"\rcapacity_type\x18\x03 \x01(\x0e2\x15.karp.v1.CapacityTypeR\fcapacityType\x12!\n" +
-	"\fprice_micros\x18\x04 \x01(\x03R\vpriceMicros\"f\n" +
+	"\fprice_micros\x18\x04 \x01(\x03R\vpriceMicros\x12 \n" +
+	"\vreservation\x18\x05 \x01(\tR\vreservation\x12\x1c\n" +
+	"\tpartition\x18\x06 \x01(\x05R\tpartition\"f\n" +
 	"\bPodCount\x12\x1a\n" +
 	"\btemplate\x18\x01 \x01(\x06R\btemplate\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12(\n" +
-	"\x05owner\x18\x03 \x01(\v2\x12.karp.v1.RoomOwnerR\x05owner\")\n" +
+	"\x05owner\x18\x03 \x01(\v2\x12.karp.v1.RoomOwnerR\x05owner\"C\n" +
 	"\tRoomOwner\x12\x14\n" +
-	"\x04move\x18\x01 \x01(\x04H\x00R\x04moveB\x06\n" +
+	"\x04move\x18\x01 \x01(\x04H\x00R\x04move\x12\x18\n" +
+	"\x06buffer\x18\x02 \x01(\tH\x00R\x06bufferB\x06\n" +
 	"\x04kind\"j\n" +
 	"\vLaunchStamp\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -2059,7 +2299,7 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"ZoneOffset\x12\x17\n" +
 	"\afrom_ms\x18\x01 \x01(\x03R\x06fromMs\x12\x1b\n" +
-	"\toffset_ms\x18\x02 \x01(\x03R\boffsetMs\"\xa6\n" +
+	"\toffset_ms\x18\x02 \x01(\x03R\boffsetMs\"\xd4\n" +
 	"\n" +
 	"\x04Pool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
@@ -2084,14 +2324,15 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\x06limits\x18\x0f \x03(\v2\x0f.karp.v1.AmountR\x06limits\x12\x16\n" +
 	"\x06weight\x18\x10 \x01(\x05R\x06weight\x12*\n" +
 	"\x06hashes\x18\x11 \x03(\v2\x12.karp.v1.FieldHashR\x06hashes\x12#\n" +
-	"\x05flaws\x18\x12 \x03(\v2\r.karp.v1.FlawR\x05flaws\x12.\n" +
+	"\x05flaws\x18\x12 \x03(\v2\r.karp.v1.FlawR\x05flaws\x12\x1f\n" +
+	"\breplicas\x18) \x01(\x03H\x02R\breplicas\x88\x01\x01\x12.\n" +
 	"\ttime_zone\x18\x13 \x01(\v2\x11.karp.v1.TimeZoneR\btimeZone\x12'\n" +
 	"\x0fgraceful_expiry\x18\x14 \x01(\bR\x0egracefulExpiry\x12,\n" +
 	"\bmeasures\x18\x15 \x03(\v2\x10.karp.v1.MeasureR\bmeasures\x12\x1f\n" +
 	"\vclear_guard\x18\x16 \x01(\tR\n" +
 	"clearGuard\x12#\n" +
 	"\rguard_cleared\x18\x17 \x01(\tR\fguardCleared\x12,\n" +
-	"\x0feviction_micros\x18\x18 \x01(\x03H\x02R\x0eevictionMicros\x88\x01\x01\x12.\n" +
+	"\x0feviction_micros\x18\x18 \x01(\x03H\x03R\x0eevictionMicros\x88\x01\x01\x12.\n" +
 	"\troll_halt\x18\x19 \x01(\v2\x11.karp.v1.RollHaltR\brollHalt\x12\x1f\n" +
 	"\vresume_roll\x18\x1a \x01(\tR\n" +
 	"resumeRoll\x121\n" +
@@ -2100,7 +2341,8 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\x10node_cost_micros\x18\x1d \x01(\x03R\x0enodeCostMicros\x12)\n" +
 	"\x10ignored_warnings\x18( \x03(\tR\x0fignoredWarningsB\x12\n" +
 	"\x10_grace_period_msB\x17\n" +
-	"\x15_consolidate_after_msB\x12\n" +
+	"\x15_consolidate_after_msB\v\n" +
+	"\t_replicasB\x12\n" +
 	"\x10_eviction_micros\"\xfc\x01\n" +
 	"\bRollHalt\x12\x12\n" +
 	"\x04move\x18\x01 \x01(\x04R\x04move\x12 \n" +
@@ -2154,12 +2396,30 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	" \x03(\v2\x0e.karp.v1.ImageR\x06images\"Q\n" +
 	"\x05Image\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x128\n" +
-	"\frequirements\x18\x02 \x03(\v2\x14.karp.v1.RequirementR\frequirements*\xb9\x01\n" +
+	"\frequirements\x18\x02 \x03(\v2\x14.karp.v1.RequirementR\frequirements\"\xab\x03\n" +
+	"\aOverlay\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x03R\n" +
+	"generation\x128\n" +
+	"\frequirements\x18\x04 \x03(\v2\x14.karp.v1.RequirementR\frequirements\x12\x16\n" +
+	"\x06weight\x18\x05 \x01(\x05R\x06weight\x12#\n" +
+	"\fprice_micros\x18\x06 \x01(\x03H\x00R\vpriceMicros\x12%\n" +
+	"\rchange_micros\x18\a \x01(\x03H\x00R\fchangeMicros\x12-\n" +
+	"\x11change_millionths\x18\b \x01(\x03H\x00R\x10changeMillionths\x12+\n" +
+	"\bcapacity\x18\t \x03(\v2\x0f.karp.v1.AmountR\bcapacity\x12#\n" +
+	"\x05flaws\x18\n" +
+	" \x03(\v2\r.karp.v1.FlawR\x05flaws\x122\n" +
+	"\n" +
+	"conditions\x18\v \x03(\v2\x12.karp.v1.ConditionR\n" +
+	"conditionsB\a\n" +
+	"\x05price*\xb9\x01\n" +
 	"\x13ConsolidationPolicy\x12$\n" +
 	" CONSOLIDATION_POLICY_UNSPECIFIED\x10\x00\x124\n" +
 	"0CONSOLIDATION_POLICY_WHEN_EMPTY_OR_UNDERUTILIZED\x10\x01\x12#\n" +
 	"\x1fCONSOLIDATION_POLICY_WHEN_EMPTY\x10\x02\x12!\n" +
-	"\x1dCONSOLIDATION_POLICY_BALANCED\x10\x03*\x8b\x04\n" +
+	"\x1dCONSOLIDATION_POLICY_BALANCED\x10\x03*\xd2\x04\n" +
 	"\rRemovalReason\x12\x1e\n" +
 	"\x1aREMOVAL_REASON_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14REMOVAL_REASON_EMPTY\x10\x01\x12 \n" +
@@ -2177,7 +2437,9 @@ const file_karp_v1_node_proto_rawDesc = "" +
 	"\x1aREMOVAL_REASON_ROLLED_BACK\x10\f\x12\x1b\n" +
 	"\x17REMOVAL_REASON_ORPHANED\x10\r\x12\x1e\n" +
 	"\x1aREMOVAL_REASON_MAKING_ROOM\x10\x0e\x12\x1b\n" +
-	"\x17REMOVAL_REASON_IMPAIRED\x10\x0fB\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x17REMOVAL_REASON_IMPAIRED\x10\x0f\x12\x1e\n" +
+	"\x1aREMOVAL_REASON_SCALED_DOWN\x10\x10\x12%\n" +
+	"!REMOVAL_REASON_RESERVATION_ENDING\x10\x11B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_node_proto_rawDescOnce sync.Once
@@ -2192,7 +2454,7 @@ func file_karp_v1_node_proto_rawDescGZIP() []byte {
 }
 
 var file_karp_v1_node_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_karp_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_karp_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_karp_v1_node_proto_goTypes = []any{
 	(ConsolidationPolicy)(0), // 0: karp.v1.ConsolidationPolicy
 	(RemovalReason)(0),       // 1: karp.v1.RemovalReason
@@ -2213,67 +2475,72 @@ var file_karp_v1_node_proto_goTypes = []any{
 	(*Measure)(nil),          // 16: karp.v1.Measure
 	(*NodeClass)(nil),        // 17: karp.v1.NodeClass
 	(*Image)(nil),            // 18: karp.v1.Image
-	(*Label)(nil),            // 19: karp.v1.Label
-	(*Taint)(nil),            // 20: karp.v1.Taint
-	(*Resources)(nil),        // 21: karp.v1.Resources
-	(*Condition)(nil),        // 22: karp.v1.Condition
-	(*Requirement)(nil),      // 23: karp.v1.Requirement
-	(*FieldHash)(nil),        // 24: karp.v1.FieldHash
-	(CapacityType)(0),        // 25: karp.v1.CapacityType
-	(*Amount)(nil),           // 26: karp.v1.Amount
-	(*Flaw)(nil),             // 27: karp.v1.Flaw
-	(*Reason)(nil),           // 28: karp.v1.Reason
+	(*Overlay)(nil),          // 19: karp.v1.Overlay
+	(*Label)(nil),            // 20: karp.v1.Label
+	(*Taint)(nil),            // 21: karp.v1.Taint
+	(*Resources)(nil),        // 22: karp.v1.Resources
+	(*Condition)(nil),        // 23: karp.v1.Condition
+	(*Requirement)(nil),      // 24: karp.v1.Requirement
+	(*FieldHash)(nil),        // 25: karp.v1.FieldHash
+	(CapacityType)(0),        // 26: karp.v1.CapacityType
+	(*Amount)(nil),           // 27: karp.v1.Amount
+	(*Flaw)(nil),             // 28: karp.v1.Flaw
+	(*Reason)(nil),           // 29: karp.v1.Reason
 }
 var file_karp_v1_node_proto_depIdxs = []int32{
-	19, // 0: karp.v1.Node.labels:type_name -> karp.v1.Label
-	20, // 1: karp.v1.Node.taints:type_name -> karp.v1.Taint
-	21, // 2: karp.v1.Node.capacity:type_name -> karp.v1.Resources
-	21, // 3: karp.v1.Node.allocatable:type_name -> karp.v1.Resources
-	22, // 4: karp.v1.Node.conditions:type_name -> karp.v1.Condition
-	19, // 5: karp.v1.Claim.labels:type_name -> karp.v1.Label
-	23, // 6: karp.v1.Claim.requirements:type_name -> karp.v1.Requirement
-	20, // 7: karp.v1.Claim.taints:type_name -> karp.v1.Taint
-	20, // 8: karp.v1.Claim.startup_taints:type_name -> karp.v1.Taint
-	21, // 9: karp.v1.Claim.requests:type_name -> karp.v1.Resources
-	21, // 10: karp.v1.Claim.capacity:type_name -> karp.v1.Resources
-	21, // 11: karp.v1.Claim.allocatable:type_name -> karp.v1.Resources
-	22, // 12: karp.v1.Claim.conditions:type_name -> karp.v1.Condition
-	24, // 13: karp.v1.Claim.pool_hashes:type_name -> karp.v1.FieldHash
-	24, // 14: karp.v1.Claim.class_hashes:type_name -> karp.v1.FieldHash
+	20, // 0: karp.v1.Node.labels:type_name -> karp.v1.Label
+	21, // 1: karp.v1.Node.taints:type_name -> karp.v1.Taint
+	22, // 2: karp.v1.Node.capacity:type_name -> karp.v1.Resources
+	22, // 3: karp.v1.Node.allocatable:type_name -> karp.v1.Resources
+	23, // 4: karp.v1.Node.conditions:type_name -> karp.v1.Condition
+	20, // 5: karp.v1.Claim.labels:type_name -> karp.v1.Label
+	24, // 6: karp.v1.Claim.requirements:type_name -> karp.v1.Requirement
+	21, // 7: karp.v1.Claim.taints:type_name -> karp.v1.Taint
+	21, // 8: karp.v1.Claim.startup_taints:type_name -> karp.v1.Taint
+	22, // 9: karp.v1.Claim.requests:type_name -> karp.v1.Resources
+	22, // 10: karp.v1.Claim.capacity:type_name -> karp.v1.Resources
+	22, // 11: karp.v1.Claim.allocatable:type_name -> karp.v1.Resources
+	23, // 12: karp.v1.Claim.conditions:type_name -> karp.v1.Condition
+	25, // 13: karp.v1.Claim.pool_hashes:type_name -> karp.v1.FieldHash
+	25, // 14: karp.v1.Claim.class_hashes:type_name -> karp.v1.FieldHash
 	6,  // 15: karp.v1.Claim.planned:type_name -> karp.v1.Offering
 	7,  // 16: karp.v1.Claim.reserved:type_name -> karp.v1.PodCount
 	9,  // 17: karp.v1.Claim.launch:type_name -> karp.v1.LaunchStamp
-	25, // 18: karp.v1.Offering.capacity_type:type_name -> karp.v1.CapacityType
+	26, // 18: karp.v1.Offering.capacity_type:type_name -> karp.v1.CapacityType
 	8,  // 19: karp.v1.PodCount.owner:type_name -> karp.v1.RoomOwner
 	1,  // 20: karp.v1.Budget.reasons:type_name -> karp.v1.RemovalReason
 	11, // 21: karp.v1.Budget.cron:type_name -> karp.v1.Cron
 	13, // 22: karp.v1.TimeZone.offsets:type_name -> karp.v1.ZoneOffset
-	19, // 23: karp.v1.Pool.labels:type_name -> karp.v1.Label
-	23, // 24: karp.v1.Pool.requirements:type_name -> karp.v1.Requirement
-	20, // 25: karp.v1.Pool.taints:type_name -> karp.v1.Taint
-	20, // 26: karp.v1.Pool.startup_taints:type_name -> karp.v1.Taint
+	20, // 23: karp.v1.Pool.labels:type_name -> karp.v1.Label
+	24, // 24: karp.v1.Pool.requirements:type_name -> karp.v1.Requirement
+	21, // 25: karp.v1.Pool.taints:type_name -> karp.v1.Taint
+	21, // 26: karp.v1.Pool.startup_taints:type_name -> karp.v1.Taint
 	0,  // 27: karp.v1.Pool.consolidation_policy:type_name -> karp.v1.ConsolidationPolicy
 	10, // 28: karp.v1.Pool.budgets:type_name -> karp.v1.Budget
-	26, // 29: karp.v1.Pool.limits:type_name -> karp.v1.Amount
-	24, // 30: karp.v1.Pool.hashes:type_name -> karp.v1.FieldHash
-	27, // 31: karp.v1.Pool.flaws:type_name -> karp.v1.Flaw
+	27, // 29: karp.v1.Pool.limits:type_name -> karp.v1.Amount
+	25, // 30: karp.v1.Pool.hashes:type_name -> karp.v1.FieldHash
+	28, // 31: karp.v1.Pool.flaws:type_name -> karp.v1.Flaw
 	12, // 32: karp.v1.Pool.time_zone:type_name -> karp.v1.TimeZone
 	16, // 33: karp.v1.Pool.measures:type_name -> karp.v1.Measure
 	15, // 34: karp.v1.Pool.roll_halt:type_name -> karp.v1.RollHalt
-	26, // 35: karp.v1.Pool.min_size:type_name -> karp.v1.Amount
-	28, // 36: karp.v1.RollHalt.reasons:type_name -> karp.v1.Reason
+	27, // 35: karp.v1.Pool.min_size:type_name -> karp.v1.Amount
+	29, // 36: karp.v1.RollHalt.reasons:type_name -> karp.v1.Reason
 	2,  // 37: karp.v1.Measure.kind:type_name -> karp.v1.Measure.Kind
 	3,  // 38: karp.v1.Measure.cause:type_name -> karp.v1.Measure.Cause
-	22, // 39: karp.v1.NodeClass.conditions:type_name -> karp.v1.Condition
-	24, // 40: karp.v1.NodeClass.hashes:type_name -> karp.v1.FieldHash
-	27, // 41: karp.v1.NodeClass.flaws:type_name -> karp.v1.Flaw
+	23, // 39: karp.v1.NodeClass.conditions:type_name -> karp.v1.Condition
+	25, // 40: karp.v1.NodeClass.hashes:type_name -> karp.v1.FieldHash
+	28, // 41: karp.v1.NodeClass.flaws:type_name -> karp.v1.Flaw
 	18, // 42: karp.v1.NodeClass.images:type_name -> karp.v1.Image
-	23, // 43: karp.v1.Image.requirements:type_name -> karp.v1.Requirement
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	24, // 43: karp.v1.Image.requirements:type_name -> karp.v1.Requirement
+	24, // 44: karp.v1.Overlay.requirements:type_name -> karp.v1.Requirement
+	27, // 45: karp.v1.Overlay.capacity:type_name -> karp.v1.Amount
+	28, // 46: karp.v1.Overlay.flaws:type_name -> karp.v1.Flaw
+	23, // 47: karp.v1.Overlay.conditions:type_name -> karp.v1.Condition
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_node_proto_init() }
@@ -2286,15 +2553,21 @@ func file_karp_v1_node_proto_init() {
 	file_karp_v1_node_proto_msgTypes[1].OneofWrappers = []any{}
 	file_karp_v1_node_proto_msgTypes[4].OneofWrappers = []any{
 		(*RoomOwner_Move)(nil),
+		(*RoomOwner_Buffer)(nil),
 	}
 	file_karp_v1_node_proto_msgTypes[10].OneofWrappers = []any{}
+	file_karp_v1_node_proto_msgTypes[15].OneofWrappers = []any{
+		(*Overlay_PriceMicros)(nil),
+		(*Overlay_ChangeMicros)(nil),
+		(*Overlay_ChangeMillionths)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_node_proto_rawDesc), len(file_karp_v1_node_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -187,8 +187,6 @@ const (
 	Reason_CODE_UNSUPPORTED_FIELD Reason_Code = 101
 	Reason_CODE_INVALID_FIELD     Reason_Code = 102
 	Reason_CODE_SUSPECT_FIELD     Reason_Code = 103
-	// The node is in a capacity reservation.
-	Reason_CODE_RESERVED_NODE Reason_Code = 170
 	// subject: a zone that the pool names and its node class has no subnet in.
 	Reason_CODE_ZONE_WITHOUT_SUBNET Reason_Code = 104
 	// subject: a taint that a new node carries and the pool does not declare.
@@ -249,6 +247,40 @@ const (
 	Reason_CODE_INHERITED_LAUNCH Reason_Code = 153
 	// karp would remove it, and is in shadow mode.
 	Reason_CODE_REMOVAL_PROPOSED Reason_Code = 154
+	// subject: the reservation, which has no free slot. limit: its size.
+	Reason_CODE_RESERVATION_FULL Reason_Code = 170
+	// subject: the block. until_ms: when the cloud ends its instances.
+	Reason_CODE_RESERVATION_ENDING Reason_Code = 171
+	// subject: the node's reservation, which its class no longer selects.
+	Reason_CODE_RESERVATION_DRIFT Reason_Code = 172
+	// subject: the reservation that the instance is no longer in.
+	Reason_CODE_RESERVATION_ENDED Reason_Code = 173
+	// subject: the overlay that sets the planned offering's price. amount: that price. limit: the cloud's own.
+	Reason_CODE_OVERLAY_PRICE Reason_Code = 180
+	// subject: the overlay. detail: a resource that it gives the planned type. amount: how much.
+	Reason_CODE_OVERLAY_CAPACITY Reason_Code = 181
+	// subject: the overlay of the same weight that goes first. detail: the instance type, and any resource, that both set.
+	Reason_CODE_OVERLAY_CONFLICT Reason_Code = 182
+	// subject: a resource that no instance type is known to have, and that an overlay could declare.
+	Reason_CODE_RESOURCE_UNDECLARED Reason_Code = 183
+	// The node is bought, or kept, for it. count: its pods that have room there.
+	Reason_CODE_BUFFER Reason_Code = 190
+	// Some of its pods would have no room.
+	Reason_CODE_BUFFER_WOULD_SHRINK Reason_Code = 191
+	// Its room is given up, because pods need it or the limit that it counts against.
+	Reason_CODE_BUFFER_YIELDS Reason_Code = 192
+	// detail: what is wrong with its reference.
+	Reason_CODE_BUFFER_UNRESOLVED Reason_Code = 193
+	// The pool keeps a fixed number of nodes. amount: how many it has. limit: its replicas.
+	Reason_CODE_STATIC_POOL Reason_Code = 200
+	// Its claims have come to nothing. amount: how many times in a row. until_ms: the next try.
+	Reason_CODE_STATIC_BACK_OFF Reason_Code = 201
+	// subject: the zone. until_ms, if the shift has an end.
+	Reason_CODE_ZONE_SHIFTED Reason_Code = 210
+	// subject: the node's group. detail: the class's.
+	Reason_CODE_PLACEMENT_GROUP_DRIFT Reason_Code = 211
+	// The cloud has not said yet which partition the instance is in.
+	Reason_CODE_PARTITION_UNKNOWN Reason_Code = 212
 )
 
 // Enum value maps for Reason_Code.
@@ -341,7 +373,6 @@ var (
 		101: "CODE_UNSUPPORTED_FIELD",
 		102: "CODE_INVALID_FIELD",
 		103: "CODE_SUSPECT_FIELD",
-		170: "CODE_RESERVED_NODE",
 		104: "CODE_ZONE_WITHOUT_SUBNET",
 		105: "CODE_UNDECLARED_TAINT",
 		106: "CODE_SMALLER_THAN_LISTED",
@@ -374,6 +405,23 @@ var (
 		152: "CODE_INHERITED_DRIFT",
 		153: "CODE_INHERITED_LAUNCH",
 		154: "CODE_REMOVAL_PROPOSED",
+		170: "CODE_RESERVATION_FULL",
+		171: "CODE_RESERVATION_ENDING",
+		172: "CODE_RESERVATION_DRIFT",
+		173: "CODE_RESERVATION_ENDED",
+		180: "CODE_OVERLAY_PRICE",
+		181: "CODE_OVERLAY_CAPACITY",
+		182: "CODE_OVERLAY_CONFLICT",
+		183: "CODE_RESOURCE_UNDECLARED",
+		190: "CODE_BUFFER",
+		191: "CODE_BUFFER_WOULD_SHRINK",
+		192: "CODE_BUFFER_YIELDS",
+		193: "CODE_BUFFER_UNRESOLVED",
+		200: "CODE_STATIC_POOL",
+		201: "CODE_STATIC_BACK_OFF",
+		210: "CODE_ZONE_SHIFTED",
+		211: "CODE_PLACEMENT_GROUP_DRIFT",
+		212: "CODE_PARTITION_UNKNOWN",
 	}
 	Reason_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":           0,
@@ -463,7 +511,6 @@ var (
 		"CODE_UNSUPPORTED_FIELD":     101,
 		"CODE_INVALID_FIELD":         102,
 		"CODE_SUSPECT_FIELD":         103,
-		"CODE_RESERVED_NODE":         170,
 		"CODE_ZONE_WITHOUT_SUBNET":   104,
 		"CODE_UNDECLARED_TAINT":      105,
 		"CODE_SMALLER_THAN_LISTED":   106,
@@ -496,6 +543,23 @@ var (
 		"CODE_INHERITED_DRIFT":       152,
 		"CODE_INHERITED_LAUNCH":      153,
 		"CODE_REMOVAL_PROPOSED":      154,
+		"CODE_RESERVATION_FULL":      170,
+		"CODE_RESERVATION_ENDING":    171,
+		"CODE_RESERVATION_DRIFT":     172,
+		"CODE_RESERVATION_ENDED":     173,
+		"CODE_OVERLAY_PRICE":         180,
+		"CODE_OVERLAY_CAPACITY":      181,
+		"CODE_OVERLAY_CONFLICT":      182,
+		"CODE_RESOURCE_UNDECLARED":   183,
+		"CODE_BUFFER":                190,
+		"CODE_BUFFER_WOULD_SHRINK":   191,
+		"CODE_BUFFER_YIELDS":         192,
+		"CODE_BUFFER_UNRESOLVED":     193,
+		"CODE_STATIC_POOL":           200,
+		"CODE_STATIC_BACK_OFF":       201,
+		"CODE_ZONE_SHIFTED":          210,
+		"CODE_PLACEMENT_GROUP_DRIFT": 211,
+		"CODE_PARTITION_UNKNOWN":     212,
 	}
 )
 
@@ -649,7 +713,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\x81\x19\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xbb\x1c\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -661,7 +725,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xf2\x16\n" +
+	" \x01(\x05R\acheaper\"\xac\x1a\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -751,8 +815,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x10CODE_DROPPED_KEY\x10d\x12\x1a\n" +
 	"\x16CODE_UNSUPPORTED_FIELD\x10e\x12\x16\n" +
 	"\x12CODE_INVALID_FIELD\x10f\x12\x16\n" +
-	"\x12CODE_SUSPECT_FIELD\x10g\x12\x17\n" +
-	"\x12CODE_RESERVED_NODE\x10\xaa\x01\x12\x1c\n" +
+	"\x12CODE_SUSPECT_FIELD\x10g\x12\x1c\n" +
 	"\x18CODE_ZONE_WITHOUT_SUBNET\x10h\x12\x19\n" +
 	"\x15CODE_UNDECLARED_TAINT\x10i\x12\x1c\n" +
 	"\x18CODE_SMALLER_THAN_LISTED\x10j\x12\x13\n" +
@@ -784,7 +847,24 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x13CODE_CAPACITY_SHORT\x10\x97\x01\x12\x19\n" +
 	"\x14CODE_INHERITED_DRIFT\x10\x98\x01\x12\x1a\n" +
 	"\x15CODE_INHERITED_LAUNCH\x10\x99\x01\x12\x1a\n" +
-	"\x15CODE_REMOVAL_PROPOSED\x10\x9a\x01B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x15CODE_REMOVAL_PROPOSED\x10\x9a\x01\x12\x1a\n" +
+	"\x15CODE_RESERVATION_FULL\x10\xaa\x01\x12\x1c\n" +
+	"\x17CODE_RESERVATION_ENDING\x10\xab\x01\x12\x1b\n" +
+	"\x16CODE_RESERVATION_DRIFT\x10\xac\x01\x12\x1b\n" +
+	"\x16CODE_RESERVATION_ENDED\x10\xad\x01\x12\x17\n" +
+	"\x12CODE_OVERLAY_PRICE\x10\xb4\x01\x12\x1a\n" +
+	"\x15CODE_OVERLAY_CAPACITY\x10\xb5\x01\x12\x1a\n" +
+	"\x15CODE_OVERLAY_CONFLICT\x10\xb6\x01\x12\x1d\n" +
+	"\x18CODE_RESOURCE_UNDECLARED\x10\xb7\x01\x12\x10\n" +
+	"\vCODE_BUFFER\x10\xbe\x01\x12\x1d\n" +
+	"\x18CODE_BUFFER_WOULD_SHRINK\x10\xbf\x01\x12\x17\n" +
+	"\x12CODE_BUFFER_YIELDS\x10\xc0\x01\x12\x1b\n" +
+	"\x16CODE_BUFFER_UNRESOLVED\x10\xc1\x01\x12\x15\n" +
+	"\x10CODE_STATIC_POOL\x10\xc8\x01\x12\x19\n" +
+	"\x14CODE_STATIC_BACK_OFF\x10\xc9\x01\x12\x16\n" +
+	"\x11CODE_ZONE_SHIFTED\x10\xd2\x01\x12\x1f\n" +
+	"\x1aCODE_PLACEMENT_GROUP_DRIFT\x10\xd3\x01\x12\x1b\n" +
+	"\x16CODE_PARTITION_UNKNOWN\x10\xd4\x01B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_reason_proto_rawDescOnce sync.Once

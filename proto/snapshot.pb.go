@@ -50,7 +50,10 @@ type Snapshot struct {
 	Quarantined []*Quarantine `protobuf:"bytes,23,rep,name=quarantined,proto3" json:"quarantined,omitempty"`
 	Memory      *Memory       `protobuf:"bytes,24,opt,name=memory,proto3" json:"memory,omitempty"`
 	// Those of the build that took it, which need not be the epoch's. Absent in the first release's.
-	Versions      *Versions `protobuf:"bytes,25,opt,name=versions,proto3" json:"versions,omitempty"`
+	Versions      *Versions       `protobuf:"bytes,25,opt,name=versions,proto3" json:"versions,omitempty"`
+	Overlays      []*Overlay      `protobuf:"bytes,26,rep,name=overlays,proto3" json:"overlays,omitempty"`
+	Buffers       []*Buffer       `protobuf:"bytes,27,rep,name=buffers,proto3" json:"buffers,omitempty"`
+	BufferSources []*BufferSource `protobuf:"bytes,28,rep,name=buffer_sources,json=bufferSources,proto3" json:"buffer_sources,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +259,27 @@ func (x *Snapshot) GetMemory() *Memory {
 func (x *Snapshot) GetVersions() *Versions {
 	if x != nil {
 		return x.Versions
+	}
+	return nil
+}
+
+func (x *Snapshot) GetOverlays() []*Overlay {
+	if x != nil {
+		return x.Overlays
+	}
+	return nil
+}
+
+func (x *Snapshot) GetBuffers() []*Buffer {
+	if x != nil {
+		return x.Buffers
+	}
+	return nil
+}
+
+func (x *Snapshot) GetBufferSources() []*BufferSource {
+	if x != nil {
+		return x.BufferSources
 	}
 	return nil
 }
@@ -885,6 +909,11 @@ type Memory struct {
 	// In shadow mode: the waiting pods for which room on a host, and a new claim, have been proposed. Sorted.
 	ProposedRoom  []uint64 `protobuf:"varint,28,rep,packed,name=proposed_room,json=proposedRoom,proto3" json:"proposed_room,omitempty"`
 	ProposedClaim []uint64 `protobuf:"varint,29,rep,packed,name=proposed_claim,json=proposedClaim,proto3" json:"proposed_claim,omitempty"`
+	// The latest reading of each reservation that a class selects, sorted by ID.
+	Reservations []*ReservationMemory `protobuf:"bytes,30,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	ZoneShifts   []*ZoneShift         `protobuf:"bytes,31,rep,name=zone_shifts,json=zoneShifts,proto3" json:"zone_shifts,omitempty"`
+	// No status of an overlay or a buffer is written before then, because a write has failed.
+	StatusRetryMs int64 `protobuf:"varint,32,opt,name=status_retry_ms,json=statusRetryMs,proto3" json:"status_retry_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1122,6 +1151,80 @@ func (x *Memory) GetProposedClaim() []uint64 {
 	return nil
 }
 
+func (x *Memory) GetReservations() []*ReservationMemory {
+	if x != nil {
+		return x.Reservations
+	}
+	return nil
+}
+
+func (x *Memory) GetZoneShifts() []*ZoneShift {
+	if x != nil {
+		return x.ZoneShifts
+	}
+	return nil
+}
+
+func (x *Memory) GetStatusRetryMs() int64 {
+	if x != nil {
+		return x.StatusRetryMs
+	}
+	return 0
+}
+
+type ReservationMemory struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Launches and terminations that the reading did not see have been applied to it.
+	Count         *ReservationCount `protobuf:"bytes,1,opt,name=count,proto3" json:"count,omitempty"`
+	AskedMs       int64             `protobuf:"varint,2,opt,name=asked_ms,json=askedMs,proto3" json:"asked_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationMemory) Reset() {
+	*x = ReservationMemory{}
+	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationMemory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationMemory) ProtoMessage() {}
+
+func (x *ReservationMemory) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationMemory.ProtoReflect.Descriptor instead.
+func (*ReservationMemory) Descriptor() ([]byte, []int) {
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReservationMemory) GetCount() *ReservationCount {
+	if x != nil {
+		return x.Count
+	}
+	return nil
+}
+
+func (x *ReservationMemory) GetAskedMs() int64 {
+	if x != nil {
+		return x.AskedMs
+	}
+	return 0
+}
+
 // Pods were moved for a workload, and are not moved for it again for some time.
 type RoomMade struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1133,7 +1236,7 @@ type RoomMade struct {
 
 func (x *RoomMade) Reset() {
 	*x = RoomMade{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1248,7 @@ func (x *RoomMade) String() string {
 func (*RoomMade) ProtoMessage() {}
 
 func (x *RoomMade) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1261,7 @@ func (x *RoomMade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoomMade.ProtoReflect.Descriptor instead.
 func (*RoomMade) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RoomMade) GetWorkload() uint64 {
@@ -1186,7 +1289,7 @@ type Intent struct {
 
 func (x *Intent) Reset() {
 	*x = Intent{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1301,7 @@ func (x *Intent) String() string {
 func (*Intent) ProtoMessage() {}
 
 func (x *Intent) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1314,7 @@ func (x *Intent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intent.ProtoReflect.Descriptor instead.
 func (*Intent) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Intent) GetSeq() uint64 {
@@ -1247,7 +1350,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1362,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1375,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Refusal) GetTemplate() uint64 {
@@ -1313,7 +1416,7 @@ type Outage struct {
 
 func (x *Outage) Reset() {
 	*x = Outage{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +1428,7 @@ func (x *Outage) String() string {
 func (*Outage) ProtoMessage() {}
 
 func (x *Outage) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1338,7 +1441,7 @@ func (x *Outage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outage.ProtoReflect.Descriptor instead.
 func (*Outage) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Outage) GetShortage() *Shortage {
@@ -1376,7 +1479,7 @@ type Move struct {
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1491,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1504,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Move) GetId() uint64 {
@@ -1478,7 +1581,7 @@ type StrikeRecord struct {
 
 func (x *StrikeRecord) Reset() {
 	*x = StrikeRecord{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1593,7 @@ func (x *StrikeRecord) String() string {
 func (*StrikeRecord) ProtoMessage() {}
 
 func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1606,7 @@ func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StrikeRecord.ProtoReflect.Descriptor instead.
 func (*StrikeRecord) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StrikeRecord) GetStrike() *Strike {
@@ -1548,14 +1651,17 @@ type PoolMemory struct {
 	TemplateChangedMs int64          `protobuf:"varint,10,opt,name=template_changed_ms,json=templateChangedMs,proto3" json:"template_changed_ms,omitempty"`
 	SoldOut           []*SoldOutZone `protobuf:"bytes,11,rep,name=sold_out,json=soldOut,proto3" json:"sold_out,omitempty"`
 	// Absent until a drifted node's pods are moved. A change of template begins it afresh.
-	Roll          *Roll `protobuf:"bytes,12,opt,name=roll,proto3" json:"roll,omitempty"`
+	Roll *Roll `protobuf:"bytes,12,opt,name=roll,proto3" json:"roll,omitempty"`
+	// For a static pool: how many times in a row its claims have come to nothing, and when it last happened.
+	FailedRounds  int32 `protobuf:"varint,13,opt,name=failed_rounds,json=failedRounds,proto3" json:"failed_rounds,omitempty"`
+	FailedMs      int64 `protobuf:"varint,14,opt,name=failed_ms,json=failedMs,proto3" json:"failed_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PoolMemory) Reset() {
 	*x = PoolMemory{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1673,7 @@ func (x *PoolMemory) String() string {
 func (*PoolMemory) ProtoMessage() {}
 
 func (x *PoolMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1686,7 @@ func (x *PoolMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PoolMemory.ProtoReflect.Descriptor instead.
 func (*PoolMemory) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PoolMemory) GetPool() string {
@@ -1667,6 +1773,20 @@ func (x *PoolMemory) GetRoll() *Roll {
 	return nil
 }
 
+func (x *PoolMemory) GetFailedRounds() int32 {
+	if x != nil {
+		return x.FailedRounds
+	}
+	return 0
+}
+
+func (x *PoolMemory) GetFailedMs() int64 {
+	if x != nil {
+		return x.FailedMs
+	}
+	return 0
+}
+
 // A zone in which the pool's last launch got nothing.
 type SoldOutZone struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1678,7 +1798,7 @@ type SoldOutZone struct {
 
 func (x *SoldOutZone) Reset() {
 	*x = SoldOutZone{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1810,7 @@ func (x *SoldOutZone) String() string {
 func (*SoldOutZone) ProtoMessage() {}
 
 func (x *SoldOutZone) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1823,7 @@ func (x *SoldOutZone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SoldOutZone.ProtoReflect.Descriptor instead.
 func (*SoldOutZone) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SoldOutZone) GetZone() string {
@@ -1734,7 +1854,7 @@ type Roll struct {
 
 func (x *Roll) Reset() {
 	*x = Roll{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +1866,7 @@ func (x *Roll) String() string {
 func (*Roll) ProtoMessage() {}
 
 func (x *Roll) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +1879,7 @@ func (x *Roll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roll.ProtoReflect.Descriptor instead.
 func (*Roll) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Roll) GetProven() int32 {
@@ -1810,7 +1930,7 @@ type RollStep struct {
 
 func (x *RollStep) Reset() {
 	*x = RollStep{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1822,7 +1942,7 @@ func (x *RollStep) String() string {
 func (*RollStep) ProtoMessage() {}
 
 func (x *RollStep) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1835,7 +1955,7 @@ func (x *RollStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollStep.ProtoReflect.Descriptor instead.
 func (*RollStep) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RollStep) GetMove() uint64 {
@@ -1897,7 +2017,7 @@ type AwaitedPods struct {
 
 func (x *AwaitedPods) Reset() {
 	*x = AwaitedPods{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1909,7 +2029,7 @@ func (x *AwaitedPods) String() string {
 func (*AwaitedPods) ProtoMessage() {}
 
 func (x *AwaitedPods) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1922,7 +2042,7 @@ func (x *AwaitedPods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitedPods.ProtoReflect.Descriptor instead.
 func (*AwaitedPods) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AwaitedPods) GetController() string {
@@ -1950,7 +2070,7 @@ type FollowedPod struct {
 
 func (x *FollowedPod) Reset() {
 	*x = FollowedPod{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1962,7 +2082,7 @@ func (x *FollowedPod) String() string {
 func (*FollowedPod) ProtoMessage() {}
 
 func (x *FollowedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1975,7 +2095,7 @@ func (x *FollowedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowedPod.ProtoReflect.Descriptor instead.
 func (*FollowedPod) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FollowedPod) GetId() uint64 {
@@ -2002,7 +2122,7 @@ type DemandLevel struct {
 
 func (x *DemandLevel) Reset() {
 	*x = DemandLevel{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2014,7 +2134,7 @@ func (x *DemandLevel) String() string {
 func (*DemandLevel) ProtoMessage() {}
 
 func (x *DemandLevel) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2027,7 +2147,7 @@ func (x *DemandLevel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemandLevel.ProtoReflect.Descriptor instead.
 func (*DemandLevel) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DemandLevel) GetRequests() *Resources {
@@ -2055,7 +2175,7 @@ type Stray struct {
 
 func (x *Stray) Reset() {
 	*x = Stray{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2067,7 +2187,7 @@ func (x *Stray) String() string {
 func (*Stray) ProtoMessage() {}
 
 func (x *Stray) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2080,7 +2200,7 @@ func (x *Stray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stray.ProtoReflect.Descriptor instead.
 func (*Stray) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Stray) GetProviderId() string {
@@ -2110,7 +2230,7 @@ type Departure struct {
 
 func (x *Departure) Reset() {
 	*x = Departure{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2122,7 +2242,7 @@ func (x *Departure) String() string {
 func (*Departure) ProtoMessage() {}
 
 func (x *Departure) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2135,7 +2255,7 @@ func (x *Departure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Departure.ProtoReflect.Descriptor instead.
 func (*Departure) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Departure) GetPool() string {
@@ -2170,7 +2290,8 @@ var File_karp_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x16karp/v1/snapshot.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x16karp/v1/decision.proto\x1a\x13karp/v1/event.proto\x1a\x12karp/v1/node.proto\x1a\x14karp/v1/reason.proto\x1a\x15karp/v1/storage.proto\x1a\x16karp/v1/workload.proto\"\x93\t\n" +
+	"\x16karp/v1/snapshot.proto\x12\akarp.v1\x1a\x13karp/v1/cloud.proto\x1a\x14karp/v1/common.proto\x1a\x16karp/v1/decision.proto\x1a\x13karp/v1/event.proto\x1a\x12karp/v1/node.proto\x1a\x14karp/v1/reason.proto\x1a\x15karp/v1/storage.proto\x1a\x16karp/v1/workload.proto\"\xaa\n" +
+	"\n" +
 	"\bSnapshot\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x17\n" +
 	"\atime_ms\x18\x02 \x01(\x03R\x06timeMs\x12$\n" +
@@ -2202,7 +2323,10 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x05hosts\x18\x16 \x03(\v2\r.karp.v1.HostR\x05hosts\x125\n" +
 	"\vquarantined\x18\x17 \x03(\v2\x13.karp.v1.QuarantineR\vquarantined\x12'\n" +
 	"\x06memory\x18\x18 \x01(\v2\x0f.karp.v1.MemoryR\x06memory\x12-\n" +
-	"\bversions\x18\x19 \x01(\v2\x11.karp.v1.VersionsR\bversions\"|\n" +
+	"\bversions\x18\x19 \x01(\v2\x11.karp.v1.VersionsR\bversions\x12,\n" +
+	"\boverlays\x18\x1a \x03(\v2\x10.karp.v1.OverlayR\boverlays\x12)\n" +
+	"\abuffers\x18\x1b \x03(\v2\x0f.karp.v1.BufferR\abuffers\x12<\n" +
+	"\x0ebuffer_sources\x18\x1c \x03(\v2\x15.karp.v1.BufferSourceR\rbufferSources\"|\n" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
@@ -2273,7 +2397,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x05 \x01(\x05R\x06failed\x12*\n" +
 	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x16\n" +
-	"\x06judged\x18\a \x01(\bR\x06judged\"\xd8\t\n" +
+	"\x06judged\x18\a \x01(\bR\x06judged\"\xf5\n" +
+	"\n" +
 	"\x06Memory\x12+\n" +
 	"\x06synced\x18\x01 \x03(\x0e2\x13.karp.v1.ObjectKindR\x06synced\x12\x1b\n" +
 	"\tlast_host\x18\x02 \x01(\x04R\blastHost\x12\x19\n" +
@@ -2309,7 +2434,14 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"rooms_made\x18\x1a \x03(\v2\x11.karp.v1.RoomMadeR\troomsMade\x12,\n" +
 	"\x12daemons_changed_ms\x18\x1b \x01(\x03R\x10daemonsChangedMs\x12#\n" +
 	"\rproposed_room\x18\x1c \x03(\x04R\fproposedRoom\x12%\n" +
-	"\x0eproposed_claim\x18\x1d \x03(\x04R\rproposedClaim\"A\n" +
+	"\x0eproposed_claim\x18\x1d \x03(\x04R\rproposedClaim\x12>\n" +
+	"\freservations\x18\x1e \x03(\v2\x1a.karp.v1.ReservationMemoryR\freservations\x123\n" +
+	"\vzone_shifts\x18\x1f \x03(\v2\x12.karp.v1.ZoneShiftR\n" +
+	"zoneShifts\x12&\n" +
+	"\x0fstatus_retry_ms\x18  \x01(\x03R\rstatusRetryMs\"_\n" +
+	"\x11ReservationMemory\x12/\n" +
+	"\x05count\x18\x01 \x01(\v2\x19.karp.v1.ReservationCountR\x05count\x12\x19\n" +
+	"\basked_ms\x18\x02 \x01(\x03R\aaskedMs\"A\n" +
 	"\bRoomMade\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x19\n" +
 	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"b\n" +
@@ -2339,7 +2471,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\fStrikeRecord\x12'\n" +
 	"\x06strike\x18\x01 \x01(\v2\x0f.karp.v1.StrikeR\x06strike\x12)\n" +
 	"\areasons\x18\x02 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x12\x17\n" +
-	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\xc3\x03\n" +
+	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\x85\x04\n" +
 	"\n" +
 	"PoolMemory\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12-\n" +
@@ -2354,7 +2486,9 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x13template_changed_ms\x18\n" +
 	" \x01(\x03R\x11templateChangedMs\x12/\n" +
 	"\bsold_out\x18\v \x03(\v2\x14.karp.v1.SoldOutZoneR\asoldOut\x12!\n" +
-	"\x04roll\x18\f \x01(\v2\r.karp.v1.RollR\x04roll\"<\n" +
+	"\x04roll\x18\f \x01(\v2\r.karp.v1.RollR\x04roll\x12#\n" +
+	"\rfailed_rounds\x18\r \x01(\x05R\ffailedRounds\x12\x1b\n" +
+	"\tfailed_ms\x18\x0e \x01(\x03R\bfailedMs\"<\n" +
 	"\vSoldOutZone\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x19\n" +
 	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"\x88\x01\n" +
@@ -2405,144 +2539,156 @@ func file_karp_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_karp_v1_snapshot_proto_rawDescData
 }
 
-var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_karp_v1_snapshot_proto_goTypes = []any{
-	(*Snapshot)(nil),         // 0: karp.v1.Snapshot
-	(*Host)(nil),             // 1: karp.v1.Host
-	(*HostMemory)(nil),       // 2: karp.v1.HostMemory
-	(*Trial)(nil),            // 3: karp.v1.Trial
-	(*Memory)(nil),           // 4: karp.v1.Memory
-	(*RoomMade)(nil),         // 5: karp.v1.RoomMade
-	(*Intent)(nil),           // 6: karp.v1.Intent
-	(*Refusal)(nil),          // 7: karp.v1.Refusal
-	(*Outage)(nil),           // 8: karp.v1.Outage
-	(*Move)(nil),             // 9: karp.v1.Move
-	(*StrikeRecord)(nil),     // 10: karp.v1.StrikeRecord
-	(*PoolMemory)(nil),       // 11: karp.v1.PoolMemory
-	(*SoldOutZone)(nil),      // 12: karp.v1.SoldOutZone
-	(*Roll)(nil),             // 13: karp.v1.Roll
-	(*RollStep)(nil),         // 14: karp.v1.RollStep
-	(*AwaitedPods)(nil),      // 15: karp.v1.AwaitedPods
-	(*FollowedPod)(nil),      // 16: karp.v1.FollowedPod
-	(*DemandLevel)(nil),      // 17: karp.v1.DemandLevel
-	(*Stray)(nil),            // 18: karp.v1.Stray
-	(*Departure)(nil),        // 19: karp.v1.Departure
-	(*Epoch)(nil),            // 20: karp.v1.Epoch
-	(*Settings)(nil),         // 21: karp.v1.Settings
-	(*Catalog)(nil),          // 22: karp.v1.Catalog
-	(*ClassSizes)(nil),       // 23: karp.v1.ClassSizes
-	(*Pool)(nil),             // 24: karp.v1.Pool
-	(*NodeClass)(nil),        // 25: karp.v1.NodeClass
-	(*DaemonSet)(nil),        // 26: karp.v1.DaemonSet
-	(*PodBudget)(nil),        // 27: karp.v1.PodBudget
-	(*Namespace)(nil),        // 28: karp.v1.Namespace
-	(*LimitRange)(nil),       // 29: karp.v1.LimitRange
-	(*VolumeClaim)(nil),      // 30: karp.v1.VolumeClaim
-	(*Volume)(nil),           // 31: karp.v1.Volume
-	(*StorageClass)(nil),     // 32: karp.v1.StorageClass
-	(*CSINode)(nil),          // 33: karp.v1.CSINode
-	(*VolumeAttachment)(nil), // 34: karp.v1.VolumeAttachment
-	(*Instance)(nil),         // 35: karp.v1.Instance
-	(*PodTemplate)(nil),      // 36: karp.v1.PodTemplate
-	(*Pod)(nil),              // 37: karp.v1.Pod
-	(*Quarantine)(nil),       // 38: karp.v1.Quarantine
-	(*Versions)(nil),         // 39: karp.v1.Versions
-	(*Claim)(nil),            // 40: karp.v1.Claim
-	(*Node)(nil),             // 41: karp.v1.Node
-	(*PodCount)(nil),         // 42: karp.v1.PodCount
-	(*LaunchStamp)(nil),      // 43: karp.v1.LaunchStamp
-	(RemovalReason)(0),       // 44: karp.v1.RemovalReason
-	(*Interruption)(nil),     // 45: karp.v1.Interruption
-	(*Reason)(nil),           // 46: karp.v1.Reason
-	(*ContainerExit)(nil),    // 47: karp.v1.ContainerExit
-	(ObjectKind)(0),          // 48: karp.v1.ObjectKind
-	(*Sweep)(nil),            // 49: karp.v1.Sweep
-	(*Measure)(nil),          // 50: karp.v1.Measure
-	(*LearnSize)(nil),        // 51: karp.v1.LearnSize
-	(*CloudHealth)(nil),      // 52: karp.v1.CloudHealth
-	(*Decision)(nil),         // 53: karp.v1.Decision
-	(*Shortage)(nil),         // 54: karp.v1.Shortage
-	(*StartMove)(nil),        // 55: karp.v1.StartMove
-	(*Strike)(nil),           // 56: karp.v1.Strike
-	(*UpdatePool)(nil),       // 57: karp.v1.UpdatePool
-	(*RollHalt)(nil),         // 58: karp.v1.RollHalt
-	(*Resources)(nil),        // 59: karp.v1.Resources
+	(*Snapshot)(nil),          // 0: karp.v1.Snapshot
+	(*Host)(nil),              // 1: karp.v1.Host
+	(*HostMemory)(nil),        // 2: karp.v1.HostMemory
+	(*Trial)(nil),             // 3: karp.v1.Trial
+	(*Memory)(nil),            // 4: karp.v1.Memory
+	(*ReservationMemory)(nil), // 5: karp.v1.ReservationMemory
+	(*RoomMade)(nil),          // 6: karp.v1.RoomMade
+	(*Intent)(nil),            // 7: karp.v1.Intent
+	(*Refusal)(nil),           // 8: karp.v1.Refusal
+	(*Outage)(nil),            // 9: karp.v1.Outage
+	(*Move)(nil),              // 10: karp.v1.Move
+	(*StrikeRecord)(nil),      // 11: karp.v1.StrikeRecord
+	(*PoolMemory)(nil),        // 12: karp.v1.PoolMemory
+	(*SoldOutZone)(nil),       // 13: karp.v1.SoldOutZone
+	(*Roll)(nil),              // 14: karp.v1.Roll
+	(*RollStep)(nil),          // 15: karp.v1.RollStep
+	(*AwaitedPods)(nil),       // 16: karp.v1.AwaitedPods
+	(*FollowedPod)(nil),       // 17: karp.v1.FollowedPod
+	(*DemandLevel)(nil),       // 18: karp.v1.DemandLevel
+	(*Stray)(nil),             // 19: karp.v1.Stray
+	(*Departure)(nil),         // 20: karp.v1.Departure
+	(*Epoch)(nil),             // 21: karp.v1.Epoch
+	(*Settings)(nil),          // 22: karp.v1.Settings
+	(*Catalog)(nil),           // 23: karp.v1.Catalog
+	(*ClassSizes)(nil),        // 24: karp.v1.ClassSizes
+	(*Pool)(nil),              // 25: karp.v1.Pool
+	(*NodeClass)(nil),         // 26: karp.v1.NodeClass
+	(*DaemonSet)(nil),         // 27: karp.v1.DaemonSet
+	(*PodBudget)(nil),         // 28: karp.v1.PodBudget
+	(*Namespace)(nil),         // 29: karp.v1.Namespace
+	(*LimitRange)(nil),        // 30: karp.v1.LimitRange
+	(*VolumeClaim)(nil),       // 31: karp.v1.VolumeClaim
+	(*Volume)(nil),            // 32: karp.v1.Volume
+	(*StorageClass)(nil),      // 33: karp.v1.StorageClass
+	(*CSINode)(nil),           // 34: karp.v1.CSINode
+	(*VolumeAttachment)(nil),  // 35: karp.v1.VolumeAttachment
+	(*Instance)(nil),          // 36: karp.v1.Instance
+	(*PodTemplate)(nil),       // 37: karp.v1.PodTemplate
+	(*Pod)(nil),               // 38: karp.v1.Pod
+	(*Quarantine)(nil),        // 39: karp.v1.Quarantine
+	(*Versions)(nil),          // 40: karp.v1.Versions
+	(*Overlay)(nil),           // 41: karp.v1.Overlay
+	(*Buffer)(nil),            // 42: karp.v1.Buffer
+	(*BufferSource)(nil),      // 43: karp.v1.BufferSource
+	(*Claim)(nil),             // 44: karp.v1.Claim
+	(*Node)(nil),              // 45: karp.v1.Node
+	(*PodCount)(nil),          // 46: karp.v1.PodCount
+	(*LaunchStamp)(nil),       // 47: karp.v1.LaunchStamp
+	(RemovalReason)(0),        // 48: karp.v1.RemovalReason
+	(*Interruption)(nil),      // 49: karp.v1.Interruption
+	(*Reason)(nil),            // 50: karp.v1.Reason
+	(*ContainerExit)(nil),     // 51: karp.v1.ContainerExit
+	(ObjectKind)(0),           // 52: karp.v1.ObjectKind
+	(*Sweep)(nil),             // 53: karp.v1.Sweep
+	(*Measure)(nil),           // 54: karp.v1.Measure
+	(*LearnSize)(nil),         // 55: karp.v1.LearnSize
+	(*CloudHealth)(nil),       // 56: karp.v1.CloudHealth
+	(*ZoneShift)(nil),         // 57: karp.v1.ZoneShift
+	(*ReservationCount)(nil),  // 58: karp.v1.ReservationCount
+	(*Decision)(nil),          // 59: karp.v1.Decision
+	(*Shortage)(nil),          // 60: karp.v1.Shortage
+	(*StartMove)(nil),         // 61: karp.v1.StartMove
+	(*Strike)(nil),            // 62: karp.v1.Strike
+	(*UpdatePool)(nil),        // 63: karp.v1.UpdatePool
+	(*RollHalt)(nil),          // 64: karp.v1.RollHalt
+	(*Resources)(nil),         // 65: karp.v1.Resources
 }
 var file_karp_v1_snapshot_proto_depIdxs = []int32{
-	20, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
-	21, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
-	22, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
-	23, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
-	24, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
-	25, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
-	26, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
-	27, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
-	28, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
-	29, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
-	30, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
-	31, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
-	32, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
-	33, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
-	34, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
-	35, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
-	36, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
-	37, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
+	21, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
+	22, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
+	23, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
+	24, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
+	25, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
+	26, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
+	27, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
+	28, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
+	29, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
+	30, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
+	31, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
+	32, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
+	33, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
+	34, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
+	35, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
+	36, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
+	37, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
+	38, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
 	1,  // 18: karp.v1.Snapshot.hosts:type_name -> karp.v1.Host
-	38, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
+	39, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
 	4,  // 20: karp.v1.Snapshot.memory:type_name -> karp.v1.Memory
-	39, // 21: karp.v1.Snapshot.versions:type_name -> karp.v1.Versions
-	40, // 22: karp.v1.Host.claim:type_name -> karp.v1.Claim
-	41, // 23: karp.v1.Host.node:type_name -> karp.v1.Node
-	2,  // 24: karp.v1.Host.memory:type_name -> karp.v1.HostMemory
-	40, // 25: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
-	42, // 26: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
-	35, // 27: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
-	43, // 28: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
-	44, // 29: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
-	45, // 30: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
-	46, // 31: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
-	46, // 32: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
-	3,  // 33: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
-	45, // 34: karp.v1.HostMemory.findings:type_name -> karp.v1.Interruption
-	44, // 35: karp.v1.HostMemory.proposed_removal:type_name -> karp.v1.RemovalReason
-	47, // 36: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
-	48, // 37: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
-	6,  // 38: karp.v1.Memory.intents:type_name -> karp.v1.Intent
-	45, // 39: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
-	49, // 40: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
-	7,  // 41: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
-	8,  // 42: karp.v1.Memory.outages:type_name -> karp.v1.Outage
-	9,  // 43: karp.v1.Memory.moves:type_name -> karp.v1.Move
-	50, // 44: karp.v1.Memory.measures:type_name -> karp.v1.Measure
-	10, // 45: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
-	51, // 46: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
-	11, // 47: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
-	50, // 48: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
-	18, // 49: karp.v1.Memory.strays:type_name -> karp.v1.Stray
-	19, // 50: karp.v1.Memory.departures:type_name -> karp.v1.Departure
-	52, // 51: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
-	5,  // 52: karp.v1.Memory.rooms_made:type_name -> karp.v1.RoomMade
-	53, // 53: karp.v1.Intent.decision:type_name -> karp.v1.Decision
-	46, // 54: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
-	54, // 55: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
-	55, // 56: karp.v1.Move.plan:type_name -> karp.v1.StartMove
-	42, // 57: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
-	56, // 58: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
-	46, // 59: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
-	57, // 60: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
-	17, // 61: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
-	12, // 62: karp.v1.PoolMemory.sold_out:type_name -> karp.v1.SoldOutZone
-	13, // 63: karp.v1.PoolMemory.roll:type_name -> karp.v1.Roll
-	14, // 64: karp.v1.Roll.steps:type_name -> karp.v1.RollStep
-	58, // 65: karp.v1.Roll.halt:type_name -> karp.v1.RollHalt
-	15, // 66: karp.v1.RollStep.awaited:type_name -> karp.v1.AwaitedPods
-	16, // 67: karp.v1.RollStep.pods:type_name -> karp.v1.FollowedPod
-	59, // 68: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
-	69, // [69:69] is the sub-list for method output_type
-	69, // [69:69] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	40, // 21: karp.v1.Snapshot.versions:type_name -> karp.v1.Versions
+	41, // 22: karp.v1.Snapshot.overlays:type_name -> karp.v1.Overlay
+	42, // 23: karp.v1.Snapshot.buffers:type_name -> karp.v1.Buffer
+	43, // 24: karp.v1.Snapshot.buffer_sources:type_name -> karp.v1.BufferSource
+	44, // 25: karp.v1.Host.claim:type_name -> karp.v1.Claim
+	45, // 26: karp.v1.Host.node:type_name -> karp.v1.Node
+	2,  // 27: karp.v1.Host.memory:type_name -> karp.v1.HostMemory
+	44, // 28: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
+	46, // 29: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
+	36, // 30: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
+	47, // 31: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
+	48, // 32: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
+	49, // 33: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
+	50, // 34: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
+	50, // 35: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
+	3,  // 36: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
+	49, // 37: karp.v1.HostMemory.findings:type_name -> karp.v1.Interruption
+	48, // 38: karp.v1.HostMemory.proposed_removal:type_name -> karp.v1.RemovalReason
+	51, // 39: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
+	52, // 40: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
+	7,  // 41: karp.v1.Memory.intents:type_name -> karp.v1.Intent
+	49, // 42: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
+	53, // 43: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
+	8,  // 44: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
+	9,  // 45: karp.v1.Memory.outages:type_name -> karp.v1.Outage
+	10, // 46: karp.v1.Memory.moves:type_name -> karp.v1.Move
+	54, // 47: karp.v1.Memory.measures:type_name -> karp.v1.Measure
+	11, // 48: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
+	55, // 49: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
+	12, // 50: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
+	54, // 51: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
+	19, // 52: karp.v1.Memory.strays:type_name -> karp.v1.Stray
+	20, // 53: karp.v1.Memory.departures:type_name -> karp.v1.Departure
+	56, // 54: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
+	6,  // 55: karp.v1.Memory.rooms_made:type_name -> karp.v1.RoomMade
+	5,  // 56: karp.v1.Memory.reservations:type_name -> karp.v1.ReservationMemory
+	57, // 57: karp.v1.Memory.zone_shifts:type_name -> karp.v1.ZoneShift
+	58, // 58: karp.v1.ReservationMemory.count:type_name -> karp.v1.ReservationCount
+	59, // 59: karp.v1.Intent.decision:type_name -> karp.v1.Decision
+	50, // 60: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
+	60, // 61: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
+	61, // 62: karp.v1.Move.plan:type_name -> karp.v1.StartMove
+	46, // 63: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
+	62, // 64: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
+	50, // 65: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
+	63, // 66: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
+	18, // 67: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
+	13, // 68: karp.v1.PoolMemory.sold_out:type_name -> karp.v1.SoldOutZone
+	14, // 69: karp.v1.PoolMemory.roll:type_name -> karp.v1.Roll
+	15, // 70: karp.v1.Roll.steps:type_name -> karp.v1.RollStep
+	64, // 71: karp.v1.Roll.halt:type_name -> karp.v1.RollHalt
+	16, // 72: karp.v1.RollStep.awaited:type_name -> karp.v1.AwaitedPods
+	17, // 73: karp.v1.RollStep.pods:type_name -> karp.v1.FollowedPod
+	65, // 74: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_snapshot_proto_init() }
@@ -2564,7 +2710,7 @@ func file_karp_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_snapshot_proto_rawDesc), len(file_karp_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

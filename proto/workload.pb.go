@@ -91,6 +91,56 @@ func (PodPhase) EnumDescriptor() ([]byte, []int) {
 	return file_karp_v1_workload_proto_rawDescGZIP(), []int{0}
 }
 
+type BufferSource_Failure int32
+
+const (
+	BufferSource_FAILURE_UNSPECIFIED BufferSource_Failure = 0
+	BufferSource_FAILURE_NOT_FOUND   BufferSource_Failure = 1
+	// karp lacks the right, or the API server has not answered.
+	BufferSource_FAILURE_UNREADABLE BufferSource_Failure = 2
+)
+
+// Enum value maps for BufferSource_Failure.
+var (
+	BufferSource_Failure_name = map[int32]string{
+		0: "FAILURE_UNSPECIFIED",
+		1: "FAILURE_NOT_FOUND",
+		2: "FAILURE_UNREADABLE",
+	}
+	BufferSource_Failure_value = map[string]int32{
+		"FAILURE_UNSPECIFIED": 0,
+		"FAILURE_NOT_FOUND":   1,
+		"FAILURE_UNREADABLE":  2,
+	}
+)
+
+func (x BufferSource_Failure) Enum() *BufferSource_Failure {
+	p := new(BufferSource_Failure)
+	*p = x
+	return p
+}
+
+func (x BufferSource_Failure) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (BufferSource_Failure) Descriptor() protoreflect.EnumDescriptor {
+	return file_karp_v1_workload_proto_enumTypes[1].Descriptor()
+}
+
+func (BufferSource_Failure) Type() protoreflect.EnumType {
+	return &file_karp_v1_workload_proto_enumTypes[1]
+}
+
+func (x BufferSource_Failure) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use BufferSource_Failure.Descriptor instead.
+func (BufferSource_Failure) EnumDescriptor() ([]byte, []int) {
+	return file_karp_v1_workload_proto_rawDescGZIP(), []int{15, 0}
+}
+
 // What the pods of one class have in common. It is logged once, before the first pod that refers
 // to it, and is forgotten with the last.
 type PodTemplate struct {
@@ -1179,6 +1229,277 @@ func (x *LimitRange) GetDefaultRequests() *Resources {
 	return nil
 }
 
+// A CapacityBuffer.
+type Buffer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// namespace/name
+	Name       string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Uid        string `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	Generation int64  `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	// The PodTemplate, or the workload, that its pods are like. It is in the buffer's namespace.
+	Source     *Owner `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
+	Replicas   *int32 `protobuf:"varint,5,opt,name=replicas,proto3,oneof" json:"replicas,omitempty"`
+	Percentage *int32 `protobuf:"varint,6,opt,name=percentage,proto3,oneof" json:"percentage,omitempty"`
+	// Sorted by name.
+	Limits        []*Amount     `protobuf:"bytes,7,rep,name=limits,proto3" json:"limits,omitempty"`
+	Flaws         []*Flaw       `protobuf:"bytes,8,rep,name=flaws,proto3" json:"flaws,omitempty"`
+	Status        *BufferStatus `protobuf:"bytes,9,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Buffer) Reset() {
+	*x = Buffer{}
+	mi := &file_karp_v1_workload_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Buffer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Buffer) ProtoMessage() {}
+
+func (x *Buffer) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_workload_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Buffer.ProtoReflect.Descriptor instead.
+func (*Buffer) Descriptor() ([]byte, []int) {
+	return file_karp_v1_workload_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Buffer) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Buffer) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *Buffer) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Buffer) GetSource() *Owner {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Buffer) GetReplicas() int32 {
+	if x != nil && x.Replicas != nil {
+		return *x.Replicas
+	}
+	return 0
+}
+
+func (x *Buffer) GetPercentage() int32 {
+	if x != nil && x.Percentage != nil {
+		return *x.Percentage
+	}
+	return 0
+}
+
+func (x *Buffer) GetLimits() []*Amount {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *Buffer) GetFlaws() []*Flaw {
+	if x != nil {
+		return x.Flaws
+	}
+	return nil
+}
+
+func (x *Buffer) GetStatus() *BufferStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+type BufferStatus struct {
+	state                 protoimpl.MessageState `protogen:"open.v1"`
+	Replicas              *int32                 `protobuf:"varint,1,opt,name=replicas,proto3,oneof" json:"replicas,omitempty"`
+	PodTemplateGeneration int64                  `protobuf:"varint,2,opt,name=pod_template_generation,json=podTemplateGeneration,proto3" json:"pod_template_generation,omitempty"`
+	// Sorted by type. Those of an earlier generation are left out.
+	Conditions    []*Condition `protobuf:"bytes,3,rep,name=conditions,proto3" json:"conditions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BufferStatus) Reset() {
+	*x = BufferStatus{}
+	mi := &file_karp_v1_workload_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BufferStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BufferStatus) ProtoMessage() {}
+
+func (x *BufferStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_workload_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BufferStatus.ProtoReflect.Descriptor instead.
+func (*BufferStatus) Descriptor() ([]byte, []int) {
+	return file_karp_v1_workload_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *BufferStatus) GetReplicas() int32 {
+	if x != nil && x.Replicas != nil {
+		return *x.Replicas
+	}
+	return 0
+}
+
+func (x *BufferStatus) GetPodTemplateGeneration() int64 {
+	if x != nil {
+		return x.PodTemplateGeneration
+	}
+	return 0
+}
+
+func (x *BufferStatus) GetConditions() []*Condition {
+	if x != nil {
+		return x.Conditions
+	}
+	return nil
+}
+
+// What a buffer's reference was found to hold.
+type BufferSource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// namespace/name
+	Buffer string `protobuf:"bytes,1,opt,name=buffer,proto3" json:"buffer,omitempty"`
+	// The reference that was followed.
+	Source *Owner `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	// Its owner is the buffer, and it has no volume claims. Absent after a failure.
+	Template *PodTemplate `protobuf:"bytes,3,opt,name=template,proto3" json:"template,omitempty"`
+	// A workload's spec.replicas.
+	Replicas int32 `protobuf:"varint,4,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	// A PodTemplate's.
+	Generation    int64                `protobuf:"varint,5,opt,name=generation,proto3" json:"generation,omitempty"`
+	Failure       BufferSource_Failure `protobuf:"varint,6,opt,name=failure,proto3,enum=karp.v1.BufferSource_Failure" json:"failure,omitempty"`
+	Error         string               `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BufferSource) Reset() {
+	*x = BufferSource{}
+	mi := &file_karp_v1_workload_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BufferSource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BufferSource) ProtoMessage() {}
+
+func (x *BufferSource) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_workload_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BufferSource.ProtoReflect.Descriptor instead.
+func (*BufferSource) Descriptor() ([]byte, []int) {
+	return file_karp_v1_workload_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *BufferSource) GetBuffer() string {
+	if x != nil {
+		return x.Buffer
+	}
+	return ""
+}
+
+func (x *BufferSource) GetSource() *Owner {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *BufferSource) GetTemplate() *PodTemplate {
+	if x != nil {
+		return x.Template
+	}
+	return nil
+}
+
+func (x *BufferSource) GetReplicas() int32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *BufferSource) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *BufferSource) GetFailure() BufferSource_Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return BufferSource_FAILURE_UNSPECIFIED
+}
+
+func (x *BufferSource) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 var File_karp_v1_workload_proto protoreflect.FileDescriptor
 
 const file_karp_v1_workload_proto_rawDesc = "" +
@@ -1282,7 +1603,44 @@ const file_karp_v1_workload_proto_rawDesc = "" +
 	"\n" +
 	"LimitRange\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
-	"\x10default_requests\x18\x02 \x01(\v2\x12.karp.v1.ResourcesR\x0fdefaultRequests*\xe4\x01\n" +
+	"\x10default_requests\x18\x02 \x01(\v2\x12.karp.v1.ResourcesR\x0fdefaultRequests\"\xd5\x02\n" +
+	"\x06Buffer\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x03R\n" +
+	"generation\x12&\n" +
+	"\x06source\x18\x04 \x01(\v2\x0e.karp.v1.OwnerR\x06source\x12\x1f\n" +
+	"\breplicas\x18\x05 \x01(\x05H\x00R\breplicas\x88\x01\x01\x12#\n" +
+	"\n" +
+	"percentage\x18\x06 \x01(\x05H\x01R\n" +
+	"percentage\x88\x01\x01\x12'\n" +
+	"\x06limits\x18\a \x03(\v2\x0f.karp.v1.AmountR\x06limits\x12#\n" +
+	"\x05flaws\x18\b \x03(\v2\r.karp.v1.FlawR\x05flaws\x12-\n" +
+	"\x06status\x18\t \x01(\v2\x15.karp.v1.BufferStatusR\x06statusB\v\n" +
+	"\t_replicasB\r\n" +
+	"\v_percentage\"\xa8\x01\n" +
+	"\fBufferStatus\x12\x1f\n" +
+	"\breplicas\x18\x01 \x01(\x05H\x00R\breplicas\x88\x01\x01\x126\n" +
+	"\x17pod_template_generation\x18\x02 \x01(\x03R\x15podTemplateGeneration\x122\n" +
+	"\n" +
+	"conditions\x18\x03 \x03(\v2\x12.karp.v1.ConditionR\n" +
+	"conditionsB\v\n" +
+	"\t_replicas\"\xde\x02\n" +
+	"\fBufferSource\x12\x16\n" +
+	"\x06buffer\x18\x01 \x01(\tR\x06buffer\x12&\n" +
+	"\x06source\x18\x02 \x01(\v2\x0e.karp.v1.OwnerR\x06source\x120\n" +
+	"\btemplate\x18\x03 \x01(\v2\x14.karp.v1.PodTemplateR\btemplate\x12\x1a\n" +
+	"\breplicas\x18\x04 \x01(\x05R\breplicas\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x05 \x01(\x03R\n" +
+	"generation\x127\n" +
+	"\afailure\x18\x06 \x01(\x0e2\x1d.karp.v1.BufferSource.FailureR\afailure\x12\x14\n" +
+	"\x05error\x18\a \x01(\tR\x05error\"Q\n" +
+	"\aFailure\x12\x17\n" +
+	"\x13FAILURE_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11FAILURE_NOT_FOUND\x10\x01\x12\x16\n" +
+	"\x12FAILURE_UNREADABLE\x10\x02*\xe4\x01\n" +
 	"\bPodPhase\x12\x19\n" +
 	"\x15POD_PHASE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fPOD_PHASE_GATED\x10\x01\x12\x1b\n" +
@@ -1306,56 +1664,71 @@ func file_karp_v1_workload_proto_rawDescGZIP() []byte {
 	return file_karp_v1_workload_proto_rawDescData
 }
 
-var file_karp_v1_workload_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_karp_v1_workload_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_karp_v1_workload_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_karp_v1_workload_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_karp_v1_workload_proto_goTypes = []any{
-	(PodPhase)(0),            // 0: karp.v1.PodPhase
-	(*PodTemplate)(nil),      // 1: karp.v1.PodTemplate
-	(*Owner)(nil),            // 2: karp.v1.Owner
-	(*NodePreference)(nil),   // 3: karp.v1.NodePreference
-	(*PodAffinity)(nil),      // 4: karp.v1.PodAffinity
-	(*Spread)(nil),           // 5: karp.v1.Spread
-	(*HostPort)(nil),         // 6: karp.v1.HostPort
-	(*Pod)(nil),              // 7: karp.v1.Pod
-	(*ContainerExit)(nil),    // 8: karp.v1.ContainerExit
-	(*SchedulerMessage)(nil), // 9: karp.v1.SchedulerMessage
-	(*DaemonSet)(nil),        // 10: karp.v1.DaemonSet
-	(*PodBudget)(nil),        // 11: karp.v1.PodBudget
-	(*Namespace)(nil),        // 12: karp.v1.Namespace
-	(*LimitRange)(nil),       // 13: karp.v1.LimitRange
-	(*Label)(nil),            // 14: karp.v1.Label
-	(*Resources)(nil),        // 15: karp.v1.Resources
-	(*Selector)(nil),         // 16: karp.v1.Selector
-	(*Toleration)(nil),       // 17: karp.v1.Toleration
+	(PodPhase)(0),             // 0: karp.v1.PodPhase
+	(BufferSource_Failure)(0), // 1: karp.v1.BufferSource.Failure
+	(*PodTemplate)(nil),       // 2: karp.v1.PodTemplate
+	(*Owner)(nil),             // 3: karp.v1.Owner
+	(*NodePreference)(nil),    // 4: karp.v1.NodePreference
+	(*PodAffinity)(nil),       // 5: karp.v1.PodAffinity
+	(*Spread)(nil),            // 6: karp.v1.Spread
+	(*HostPort)(nil),          // 7: karp.v1.HostPort
+	(*Pod)(nil),               // 8: karp.v1.Pod
+	(*ContainerExit)(nil),     // 9: karp.v1.ContainerExit
+	(*SchedulerMessage)(nil),  // 10: karp.v1.SchedulerMessage
+	(*DaemonSet)(nil),         // 11: karp.v1.DaemonSet
+	(*PodBudget)(nil),         // 12: karp.v1.PodBudget
+	(*Namespace)(nil),         // 13: karp.v1.Namespace
+	(*LimitRange)(nil),        // 14: karp.v1.LimitRange
+	(*Buffer)(nil),            // 15: karp.v1.Buffer
+	(*BufferStatus)(nil),      // 16: karp.v1.BufferStatus
+	(*BufferSource)(nil),      // 17: karp.v1.BufferSource
+	(*Label)(nil),             // 18: karp.v1.Label
+	(*Resources)(nil),         // 19: karp.v1.Resources
+	(*Selector)(nil),          // 20: karp.v1.Selector
+	(*Toleration)(nil),        // 21: karp.v1.Toleration
+	(*Amount)(nil),            // 22: karp.v1.Amount
+	(*Flaw)(nil),              // 23: karp.v1.Flaw
+	(*Condition)(nil),         // 24: karp.v1.Condition
 }
 var file_karp_v1_workload_proto_depIdxs = []int32{
-	14, // 0: karp.v1.PodTemplate.labels:type_name -> karp.v1.Label
-	2,  // 1: karp.v1.PodTemplate.owner:type_name -> karp.v1.Owner
-	15, // 2: karp.v1.PodTemplate.requests:type_name -> karp.v1.Resources
-	14, // 3: karp.v1.PodTemplate.node_selector:type_name -> karp.v1.Label
-	16, // 4: karp.v1.PodTemplate.node_terms:type_name -> karp.v1.Selector
-	3,  // 5: karp.v1.PodTemplate.node_preferences:type_name -> karp.v1.NodePreference
-	17, // 6: karp.v1.PodTemplate.tolerations:type_name -> karp.v1.Toleration
-	4,  // 7: karp.v1.PodTemplate.affinities:type_name -> karp.v1.PodAffinity
-	4,  // 8: karp.v1.PodTemplate.anti_affinities:type_name -> karp.v1.PodAffinity
-	5,  // 9: karp.v1.PodTemplate.spreads:type_name -> karp.v1.Spread
-	6,  // 10: karp.v1.PodTemplate.host_ports:type_name -> karp.v1.HostPort
-	15, // 11: karp.v1.PodTemplate.limits:type_name -> karp.v1.Resources
-	16, // 12: karp.v1.NodePreference.term:type_name -> karp.v1.Selector
-	16, // 13: karp.v1.PodAffinity.selector:type_name -> karp.v1.Selector
-	16, // 14: karp.v1.PodAffinity.namespace_selector:type_name -> karp.v1.Selector
-	16, // 15: karp.v1.Spread.selector:type_name -> karp.v1.Selector
+	18, // 0: karp.v1.PodTemplate.labels:type_name -> karp.v1.Label
+	3,  // 1: karp.v1.PodTemplate.owner:type_name -> karp.v1.Owner
+	19, // 2: karp.v1.PodTemplate.requests:type_name -> karp.v1.Resources
+	18, // 3: karp.v1.PodTemplate.node_selector:type_name -> karp.v1.Label
+	20, // 4: karp.v1.PodTemplate.node_terms:type_name -> karp.v1.Selector
+	4,  // 5: karp.v1.PodTemplate.node_preferences:type_name -> karp.v1.NodePreference
+	21, // 6: karp.v1.PodTemplate.tolerations:type_name -> karp.v1.Toleration
+	5,  // 7: karp.v1.PodTemplate.affinities:type_name -> karp.v1.PodAffinity
+	5,  // 8: karp.v1.PodTemplate.anti_affinities:type_name -> karp.v1.PodAffinity
+	6,  // 9: karp.v1.PodTemplate.spreads:type_name -> karp.v1.Spread
+	7,  // 10: karp.v1.PodTemplate.host_ports:type_name -> karp.v1.HostPort
+	19, // 11: karp.v1.PodTemplate.limits:type_name -> karp.v1.Resources
+	20, // 12: karp.v1.NodePreference.term:type_name -> karp.v1.Selector
+	20, // 13: karp.v1.PodAffinity.selector:type_name -> karp.v1.Selector
+	20, // 14: karp.v1.PodAffinity.namespace_selector:type_name -> karp.v1.Selector
+	20, // 15: karp.v1.Spread.selector:type_name -> karp.v1.Selector
 	0,  // 16: karp.v1.Pod.phase:type_name -> karp.v1.PodPhase
-	8,  // 17: karp.v1.Pod.exit:type_name -> karp.v1.ContainerExit
-	1,  // 18: karp.v1.DaemonSet.template:type_name -> karp.v1.PodTemplate
-	16, // 19: karp.v1.PodBudget.selector:type_name -> karp.v1.Selector
-	14, // 20: karp.v1.Namespace.labels:type_name -> karp.v1.Label
-	15, // 21: karp.v1.LimitRange.default_requests:type_name -> karp.v1.Resources
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	9,  // 17: karp.v1.Pod.exit:type_name -> karp.v1.ContainerExit
+	2,  // 18: karp.v1.DaemonSet.template:type_name -> karp.v1.PodTemplate
+	20, // 19: karp.v1.PodBudget.selector:type_name -> karp.v1.Selector
+	18, // 20: karp.v1.Namespace.labels:type_name -> karp.v1.Label
+	19, // 21: karp.v1.LimitRange.default_requests:type_name -> karp.v1.Resources
+	3,  // 22: karp.v1.Buffer.source:type_name -> karp.v1.Owner
+	22, // 23: karp.v1.Buffer.limits:type_name -> karp.v1.Amount
+	23, // 24: karp.v1.Buffer.flaws:type_name -> karp.v1.Flaw
+	16, // 25: karp.v1.Buffer.status:type_name -> karp.v1.BufferStatus
+	24, // 26: karp.v1.BufferStatus.conditions:type_name -> karp.v1.Condition
+	3,  // 27: karp.v1.BufferSource.source:type_name -> karp.v1.Owner
+	2,  // 28: karp.v1.BufferSource.template:type_name -> karp.v1.PodTemplate
+	1,  // 29: karp.v1.BufferSource.failure:type_name -> karp.v1.BufferSource.Failure
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_workload_proto_init() }
@@ -1364,13 +1737,15 @@ func file_karp_v1_workload_proto_init() {
 		return
 	}
 	file_karp_v1_common_proto_init()
+	file_karp_v1_workload_proto_msgTypes[13].OneofWrappers = []any{}
+	file_karp_v1_workload_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_workload_proto_rawDesc), len(file_karp_v1_workload_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   13,
+			NumEnums:      2,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

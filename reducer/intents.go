@@ -75,6 +75,11 @@ func (r reduction) closeIntent(outcome *pb.Outcome) {
 			m.Written, m.RetryMs = nil, r.NowMs+poolRetryMs
 			r.Schedule(pb.Pass_STAGE_POOLS, poolRetryMs)
 		}
+	case *pb.Decision_UpdateOverlay, *pb.Decision_UpdateBuffer:
+		if outcome.Error != "" {
+			r.Memory.StatusRetryMs = r.NowMs + poolRetryMs
+		}
+		r.Schedule(pb.Pass_STAGE_POOLS, poolSettleMs)
 	default:
 		for _, h := range hosts {
 			r.acted(intent.Decision, h, outcome)

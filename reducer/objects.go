@@ -27,9 +27,13 @@ func (r reduction) observe(event *pb.Event) error {
 		r.interrupt(kind.Interruption)
 	case *pb.Event_Catalog:
 		r.Catalog = kind.Catalog
+		r.reviewOverlays(pb.ObjectKind_OBJECT_KIND_CATALOG)
 		r.wake(kinds.WakesSupply)
 	case *pb.Event_Prices:
 		r.reprice(kind.Prices)
+	case *pb.Event_ZoneShifts:
+		r.Memory.ZoneShifts = kind.ZoneShifts.Shifts
+		r.reconsiderAll()
 	case *pb.Event_CloudHealth:
 		r.observeCloudHealth(kind.CloudHealth)
 	default:
@@ -61,6 +65,7 @@ func (r reduction) store(event *pb.Event) error {
 		r.visitWhere(func(h *state.Host) bool { return h.Node != nil && !h.Initialized() })
 	}
 	kind.Store.Put(&r.Objects, object)
+	r.reviewOverlays(kind.ID)
 	r.wake(kind.Wakes)
 	return nil
 }
@@ -99,6 +104,7 @@ func (r reduction) discard(kind *kinds.Kind, name string) {
 	default:
 	}
 	kind.Store.Delete(&r.Objects, name)
+	r.reviewOverlays(kind.ID)
 	r.wake(kind.Wakes)
 }
 

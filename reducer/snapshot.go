@@ -79,6 +79,7 @@ func Restore(snapshot *pb.Snapshot) (State, error) {
 			kind.Store.Put(&s.Objects, object)
 		}
 	}
+	s.ReviewOverlays()
 	if err := errors.Join(restoreMemory(s, snapshot.Memory), restoreHosts(s, snapshot.Hosts), restorePods(s, snapshot)); err != nil {
 		return State{}, fmt.Errorf("snapshot at event %d: %w", snapshot.Seq, err)
 	}

@@ -112,8 +112,8 @@ func StateAt(ctx context.Context, source Source, at string) (*State, error) {
 	for _, h := range s.Hosts.All() {
 		result.Nodes = append(result.Nodes, nodeState(s, h))
 		if h.Launched() {
-			priceMicros += s.Price(h.Offering)
-			byPool[h.Pool] += s.Price(h.Offering)
+			priceMicros += s.Price(h)
+			byPool[h.Pool] += s.Price(h)
 		}
 	}
 	result.PricePerHour = units.Dollars(priceMicros)
@@ -164,7 +164,7 @@ func nodeState(s *state.State, h *state.Host) NodeState {
 	return NodeState{
 		Node: h.Node.GetName(), Claim: h.Spec().GetName(), NodePool: h.Pool, Zone: cmp.Or(h.Offering.GetZone(), h.Labels.Value(model.LabelZone)),
 		InstanceType: cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType)),
-		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: units.Dollars(s.Price(h.Offering)),
+		CapacityType: model.CapacityTypeLabel(h.Offering.GetCapacityType()), PricePerHour: units.Dollars(s.Price(h)),
 		Status: hostStatus(h), Requested: quantities(h.Used()), Allocatable: quantities(h.Allocatable),
 		Reason: cmp.Or(describe.Reasons(h.Memory.Waiting), phrase.When(!h.MarkedForDeletion(), whyKept(h))),
 	}

@@ -147,3 +147,7 @@ func (f fencedCloud) Acknowledge(ctx context.Context, notice cloud.Notice) error
 	}
 	return err
 }
+
+func (f fencedCloud) ZoneShifts(ctx context.Context) ([]*pb.ZoneShift, error) {
+	return f.inner.ZoneShifts(ctx)
+}

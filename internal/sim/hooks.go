@@ -185,3 +185,5 @@ func (p provider) Notices(ctx context.Context) ([]cloud.Notice, error) {
 func (p provider) Acknowledge(ctx context.Context, notice cloud.Notice) error {
 	return p.send(apiserver.Call{Method: "Acknowledge"}, func() error { return p.Cloud.Acknowledge(ctx, notice) })
 }
+
+func (p provider) ZoneShifts(context.Context) ([]*pb.ZoneShift, error) { return nil, nil }

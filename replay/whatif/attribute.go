@@ -43,7 +43,7 @@ func newForecast(f *fork.Fork, compared *fork.Comparison, without, with *run) *F
 	var priceMicros int64
 	for _, h := range f.State().Hosts.All() {
 		if h.Claim.GetProviderId() != "" && h.Memory.TerminatedMs == 0 {
-			a.NodesNow, priceMicros = a.NodesNow+1, priceMicros+f.State().Price(h.Offering)
+			a.NodesNow, priceMicros = a.NodesNow+1, priceMicros+f.State().Price(h)
 			a.addNode(h)
 		}
 	}

@@ -20,7 +20,7 @@ func (f *families) addCost(s *state.State) (byPool map[string]int64) {
 		if h.Spec() == nil || !h.Launched() || h.Memory.InstanceGone || h.Offering == nil {
 			continue
 		}
-		price := s.Price(h.Offering)
+		price := s.Price(h)
 		byMarket[market{h.Pool, capacityType(h)}] += price
 		byPool[h.Pool] += price
 		if h.NonDaemonPods() > 0 {

@@ -49,14 +49,17 @@ func appendSize(buf []byte, m *pb.Size) []byte {
 	if m.GetAllocatable() != nil {
 		buf = appendResources(append(buf, 3), m.Allocatable)
 	}
-	return append(list(buf, 4, m.GetVolumeLimits(), appendAmount), 0)
+	buf = list(buf, 4, m.GetVolumeLimits(), appendAmount)
+	return append(number(buf, 5, m.GetLicenceMicros()), 0)
 }
 
 func appendOffering(buf []byte, m *pb.Offering) []byte {
 	buf = text(buf, 1, m.GetInstanceType())
 	buf = text(buf, 2, m.GetZone())
 	buf = number(buf, 3, int64(m.GetCapacityType()))
-	return append(number(buf, 4, m.GetPriceMicros()), 0)
+	buf = number(buf, 4, m.GetPriceMicros())
+	buf = text(buf, 5, m.GetReservation())
+	return append(number(buf, 6, int64(m.GetPartition())), 0)
 }
 
 func appendInstanceType(buf []byte, m *pb.InstanceType) []byte {

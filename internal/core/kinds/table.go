@@ -20,6 +20,9 @@ type Objects struct {
 	CSINodes       model.Table[string, *pb.CSINode]
 	Attachments    model.Table[string, *pb.VolumeAttachment]
 	Instances      model.Table[string, *pb.Instance]
+	Overlays       model.Table[string, *pb.Overlay]
+	Buffers        model.Table[string, *pb.Buffer]
+	BufferSources  model.Table[string, *pb.BufferSource]
 }
 
 // All has a row for each pb.ObjectKind, in order.
@@ -79,5 +82,17 @@ var All = Table{
 	{
 		ID: pb.ObjectKind_OBJECT_KIND_CLASS_SIZES, Listing: NeverListed, Wakes: WakesSupply,
 		Store: storeIn(func(o *Objects) *model.Table[string, *pb.ClassSizes] { return &o.NodeClassSizes }, (*pb.ClassSizes).GetNodeClass),
+	},
+	{
+		ID: pb.ObjectKind_OBJECT_KIND_OVERLAY, Listing: Optional, Gate: (*pb.Settings).GetNodeOverlay, Wakes: WakesSupply,
+		Store: storeIn(func(o *Objects) *model.Table[string, *pb.Overlay] { return &o.Overlays }, (*pb.Overlay).GetName),
+	},
+	{
+		ID: pb.ObjectKind_OBJECT_KIND_BUFFER, Namespaced: true, Listing: Optional, Gate: (*pb.Settings).GetCapacityBuffer,
+		Store: storeIn(func(o *Objects) *model.Table[string, *pb.Buffer] { return &o.Buffers }, (*pb.Buffer).GetName),
+	},
+	{
+		ID: pb.ObjectKind_OBJECT_KIND_BUFFER_SOURCE, Namespaced: true, Listing: NeverListed,
+		Store: storeIn(func(o *Objects) *model.Table[string, *pb.BufferSource] { return &o.BufferSources }, (*pb.BufferSource).GetBuffer),
 	},
 }

@@ -25,6 +25,14 @@ const (
 	LabelHostname     = "kubernetes.io/hostname"
 	LabelArch         = "kubernetes.io/arch"
 	LabelOS           = "kubernetes.io/os"
+	LabelWindowsBuild = "node.kubernetes.io/windows-build"
+
+	LabelReservation              = "karpenter.k8s.aws/capacity-reservation-id"
+	LabelReservationType          = "karpenter.k8s.aws/capacity-reservation-type"
+	LabelReservationInterruptible = "karpenter.k8s.aws/capacity-reservation-interruptible"
+	LabelPlacementGroup           = "karpenter.k8s.aws/placement-group-id"
+	LabelPartition                = "karpenter.k8s.aws/placement-group-partition"
+
 	// LabelRevision ends the name of a Deployment's ReplicaSet, and is what that selects its pods by.
 	LabelRevision = "pod-template-hash"
 
@@ -41,6 +49,9 @@ const (
 	KindReplicaSet  = "ReplicaSet"
 	KindDeployment  = "Deployment"
 	KindJob         = "Job"
+	KindPodTemplate = "PodTemplate"
+	// KindBuffer owns pods that exist only in plans.
+	KindBuffer = "CapacityBuffer"
 	// KindNode owns mirror pods.
 	KindNode = "Node"
 )
@@ -78,6 +89,12 @@ const (
 	ConditionRollHalted          = "RollHalted"
 )
 
+// Condition types of buffers.
+const (
+	ConditionReadyForProvisioning = "ReadyForProvisioning"
+	ConditionProvisioning         = "Provisioning"
+)
+
 // Resource names. ResourceNodes occurs only in limits.
 const (
 	ResourceCPU     = "cpu"
@@ -87,6 +104,9 @@ const (
 	ResourceNodes   = "nodes"
 	// ResourceEnclaveSlots is served only by an instance with Nitro Enclaves.
 	ResourceEnclaveSlots = "eks.amazonaws.com/nip-slots"
+	ResourceEFA          = "vpc.amazonaws.com/efa"
+	// ResourceHugePagesPrefix begins the name of each size of huge page.
+	ResourceHugePagesPrefix = "hugepages-"
 )
 
 // Durations in milliseconds, the log's unit of time.
@@ -104,6 +124,8 @@ func CapacityTypeLabel(t pb.CapacityType) string {
 		return "spot"
 	case pb.CapacityType_CAPACITY_TYPE_ON_DEMAND:
 		return "on-demand"
+	case pb.CapacityType_CAPACITY_TYPE_RESERVED:
+		return "reserved"
 	default:
 		return ""
 	}
@@ -116,6 +138,8 @@ func ParseCapacityType(label string) pb.CapacityType {
 		return pb.CapacityType_CAPACITY_TYPE_SPOT
 	case "on-demand":
 		return pb.CapacityType_CAPACITY_TYPE_ON_DEMAND
+	case "reserved":
+		return pb.CapacityType_CAPACITY_TYPE_RESERVED
 	default:
 		return pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED
 	}

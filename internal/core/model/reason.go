@@ -51,3 +51,8 @@ func NotablySmaller(reasons []*pb.Reason) bool {
 func RemovalProposed(kept []*pb.Reason) bool {
 	return len(kept) == 1 && kept[0].Code == pb.Reason_CODE_REMOVAL_PROPOSED
 }
+
+// StopsUse reports whether a flaw keeps its object from being used.
+func StopsUse(flaw *pb.Flaw) bool {
+	return flaw.Kind == pb.Flaw_KIND_UNSUPPORTED || flaw.Kind == pb.Flaw_KIND_INVALID
+}

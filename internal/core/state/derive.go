@@ -28,11 +28,7 @@ func (s *State) derive(h *Host) (capacity model.Resources) {
 
 func (s *State) offeringOf(h *Host) *pb.Offering {
 	for _, labels := range []model.Labels{h.Node.GetLabels(), h.Claim.GetLabels()} {
-		offering := &pb.Offering{
-			InstanceType: labels.Value(model.LabelInstanceType),
-			Zone:         labels.Value(model.LabelZone),
-			CapacityType: model.ParseCapacityType(labels.Value(model.LabelCapacityType)),
-		}
+		offering := model.OfferingOf(labels)
 		if offering.InstanceType != "" && offering.Zone != "" && offering.CapacityType != pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED {
 			return offering
 		}
@@ -51,15 +47,28 @@ func (s *State) leastOffering(claim *pb.Claim) (least *pb.Offering) {
 		if size == nil || !its.Holds(requests) || least != nil && cmp.Or(cmp.Compare(its.CPU, room.CPU), cmp.Compare(its.Memory, room.Memory)) >= 0 {
 			continue
 		}
-		for _, sold := range s.InstanceType(name).GetOfferings() {
-			offering := &pb.Offering{InstanceType: name, Zone: sold.Zone, CapacityType: sold.CapacityType}
-			if allows(claim, s.OfferingLabels(offering)) {
+		for _, offering := range s.offeringsOf(claim.NodeClass, name) {
+			if allows(claim, s.OfferingLabels(claim.NodeClass, offering)) {
 				least, room = offering, its
 				break
 			}
 		}
 	}
 	return least
+}
+
+// offeringsOf lists a type's offerings in any zone, without their prices.
+func (s *State) offeringsOf(nodeClass, instanceType string) []*pb.Offering {
+	var offerings []*pb.Offering
+	for _, sold := range s.InstanceType(instanceType).GetOfferings() {
+		offerings = append(offerings, &pb.Offering{InstanceType: instanceType, Zone: sold.Zone, CapacityType: sold.CapacityType})
+	}
+	for _, r := range s.NodeClassSizes.Get(nodeClass).GetReservations() {
+		if r.InstanceType == instanceType {
+			offerings = append(offerings, &pb.Offering{InstanceType: instanceType, Zone: r.Zone, CapacityType: reserved, Reservation: r.Id})
+		}
+	}
+	return offerings
 }
 
 // allows goes by those of a claim's requirements that some labels speak of.
@@ -76,7 +85,7 @@ func (s *State) labelsOf(h *Host, offering *pb.Offering) model.Labels {
 	}
 	var labels model.Labels
 	if offering != nil {
-		labels = s.OfferingLabels(offering)
+		labels = s.OfferingLabels(h.Spec().GetNodeClass(), offering)
 	}
 	return labels.Merge(h.Spec().GetLabels()).Merge(h.Node.GetLabels()).Merge(readyLabels)
 }
@@ -126,7 +135,7 @@ func (s *State) sizeOf(h *Host, offering *pb.Offering) (capacity, allocatable mo
 	spec := h.Spec()
 	capacity, allocatable = model.ResourcesOf(spec.GetCapacity()), model.ResourcesOf(spec.GetAllocatable())
 	if size := s.Size(spec.GetNodeClass(), offering.GetInstanceType()); size != nil {
-		capacity, allocatable = s.SizeIn(spec.Pool, spec.NodeClass, size)
+		capacity, allocatable = s.ClaimSize(spec, size)
 	}
 	if h.Node.GetAllocatable().GetPods() > 0 {
 		reported := model.ResourcesOf(h.Node.Allocatable)
@@ -135,7 +144,7 @@ func (s *State) sizeOf(h *Host, offering *pb.Offering) (capacity, allocatable mo
 	}
 	if !h.Launched() {
 		for _, name := range s.possibleTypes(spec) {
-			its, _ := s.SizeIn(spec.Pool, spec.NodeClass, s.Size(spec.NodeClass, name))
+			its, _ := s.ClaimSize(spec, s.Size(spec.NodeClass, name))
 			capacity = capacity.Max(its)
 		}
 	}

@@ -51,6 +51,7 @@ type State struct {
 	podIndex
 	hostIndex
 	agenda
+	overlays overlayIndex
 }
 
 // New returns the state before the first event.
@@ -75,80 +76,6 @@ func (s *State) SeesAllMachines() bool {
 	return !slices.ContainsFunc(s.Quarantined, func(q *pb.Quarantine) bool {
 		kind := q.GetObject().GetKind()
 		return kind == pb.ObjectKind_OBJECT_KIND_NODE || kind == pb.ObjectKind_OBJECT_KIND_CLAIM || kind == pb.ObjectKind_OBJECT_KIND_INSTANCE
-	})
-}
-
-// InstanceType looks a type up in the catalog.
-func (s *State) InstanceType(name string) *pb.InstanceType {
-	types := s.Catalog.GetTypes()
-	i, found := slices.BinarySearchFunc(types, name, func(t *pb.InstanceType, name string) int { return strings.Compare(t.Name, name) })
-	if !found {
-		return nil
-	}
-	return types[i]
-}
-
-// Size returns a type's listed size in a node class, or nil.
-func (s *State) Size(nodeClass, instanceType string) *pb.Size {
-	sizes := s.NodeClassSizes.Get(nodeClass).GetSizes()
-	i, found := slices.BinarySearchFunc(sizes, instanceType, func(size *pb.Size, name string) int { return strings.Compare(size.InstanceType, name) })
-	if !found {
-		return nil
-	}
-	return sizes[i]
-}
-
-// SizeIn returns a listed size as real nodes of a pool have shown it to be. The empty name leaves out what holds for one pool only.
-func (s *State) SizeIn(pool, nodeClass string, size *pb.Size) (capacity, allocatable model.Resources) {
-	capacity, allocatable = model.ResourcesOf(size.GetCapacity()), model.ResourcesOf(size.GetAllocatable())
-	for _, learned := range s.Memory.LearnedSizes {
-		switch shown := learned.Allocatable; {
-		case learned.InstanceType != size.GetInstanceType() || learned.NodeClass != nodeClass:
-		case learned.Pool == "":
-			allocatable = allocatable.Min(model.ResourcesOf(shown))
-		case learned.Pool == pool:
-			return capacity.Max(model.ResourcesOf(shown)), model.ResourcesOf(shown)
-		}
-	}
-	return capacity, allocatable
-}
-
-// Cost returns what planning counts for a host: its price and its pool's cost of a node. It is 0 if the price is not known.
-func (s *State) Cost(h *Host) int64 {
-	price := s.Price(h.Offering)
-	if price == 0 {
-		return 0
-	}
-	return price + s.Pools.Get(h.Pool).GetNodeCostMicros()
-}
-
-// PlannedCost is Cost for a claim as it was planned.
-func (s *State) PlannedCost(claim *pb.Claim) int64 {
-	return claim.GetPlanned().GetPriceMicros() + s.Pools.Get(claim.Pool).GetNodeCostMicros()
-}
-
-// Price returns an offering's present price, or 0 if the catalog lacks it.
-func (s *State) Price(offering *pb.Offering) int64 {
-	for _, o := range s.InstanceType(offering.GetInstanceType()).GetOfferings() {
-		if o.Zone == offering.Zone && o.CapacityType == offering.CapacityType {
-			return o.PriceMicros
-		}
-	}
-	return 0
-}
-
-// OfferingLabels returns the labels that the cloud gives a node of an offering.
-func (s *State) OfferingLabels(offering *pb.Offering) model.Labels {
-	labels := model.Labels(s.InstanceType(offering.InstanceType).GetLabels())
-	for _, zone := range s.Catalog.GetZones() {
-		if zone.Name == offering.Zone {
-			labels = labels.Merge(zone.Labels)
-		}
-	}
-	return labels.Merge(model.Labels{
-		{Key: model.LabelCapacityType, Value: model.CapacityTypeLabel(offering.CapacityType)},
-		{Key: model.LabelInstanceType, Value: offering.InstanceType},
-		{Key: model.LabelZone, Value: offering.Zone},
 	})
 }
 

@@ -261,8 +261,6 @@ func warningReason(code pb.Reason_Code) string {
 	switch code {
 	case pb.Reason_CODE_DROPPED_KEY:
 		return "DroppedKey"
-	case pb.Reason_CODE_RESERVED_NODE:
-		return "ReservationNotSupported"
 	case pb.Reason_CODE_POOL_NOT_READY:
 		return "NodeClassNotReady"
 	case pb.Reason_CODE_POOL_REQUIREMENT:

@@ -282,8 +282,6 @@ func warningReason(r *pb.Reason) string {
 		return "the API server dropped " + subject + phrase.With("; ", detail)
 	case pb.Reason_CODE_UNSUPPORTED_FIELD:
 		return subject + " is not supported" + phrase.With(": ", detail)
-	case pb.Reason_CODE_RESERVED_NODE:
-		return "the node is in a capacity reservation, which karp does not support: it counts as on-demand, may be consolidated away, and is not drained before the reservation ends"
 	case pb.Reason_CODE_INVALID_FIELD:
 		return subject + " is invalid" + phrase.With(": ", detail)
 	case pb.Reason_CODE_SUSPECT_FIELD:

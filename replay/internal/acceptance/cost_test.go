@@ -73,7 +73,7 @@ func TestCostIsWhatSplittingEveryNodeAtEveryEventGives(t *testing.T) {
 			s := log.State()
 			for _, h := range s.Hosts.All() {
 				if h.Claim != nil && h.NonDaemonPods() > 0 {
-					share.Split(h, s.Price(h.Offering), func(_ *state.Pod, micros int64) {
+					share.Split(h, s.Price(h), func(_ *state.Pod, micros int64) {
 						want += units.Dollars(micros) * float64(event.TimeMs-s.NowMs) / float64(model.Hour)
 					})
 				}

@@ -142,7 +142,7 @@ func (v *survey) look(s *state.State, sample *tally) {
 func (v *survey) lookAtHost(s *state.State, h *state.Host) (idle float64) {
 	t, work, cost := v.pool(h.Pool), h.Work(), units.Dollars(s.Cost(h))*sampleHours
 	t.bill += cost
-	t.nodeCost += units.Dollars(s.Cost(h)-s.Price(h.Offering)) * sampleHours
+	t.nodeCost += units.Dollars(s.Cost(h)-s.Price(h)) * sampleHours
 	t.workHours += (float64(work.CPU)/1000 + float64(work.Memory)/bytesPerCPU) / 2 * sampleHours
 	for _, r := range h.Memory.Waiting {
 		if r.Code == pb.Reason_CODE_POD_BUDGET {

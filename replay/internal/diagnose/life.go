@@ -187,7 +187,7 @@ func (d *doctor) observe(h *state.Host) {
 		l.launchedMs = d.now.TimeMs
 	}
 	if l.launchedMs != 0 && l.priceMicros == 0 {
-		l.reprice(d.now.TimeMs, d.s.Price(l.offering))
+		l.reprice(d.now.TimeMs, d.s.ListPrice(l.offering))
 	}
 	if h.Node != nil && !l.joined.Set() {
 		l.node, l.joined = h.Node.Name, d.now

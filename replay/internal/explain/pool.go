@@ -77,7 +77,7 @@ func (q *inquiry) pool(ctx context.Context, name string) (*Explanation, error) {
 	var priceMicros int64
 	for _, h := range hosts {
 		if h.Launched() {
-			priceMicros += s.Price(h.Offering)
+			priceMicros += s.Price(h)
 		}
 	}
 	e := &Explanation{Kind: "pool", Name: name, Summary: tell.Sentence("NodePool %s %s %s at %s%s", name, phrase.Either(s.Pools.Has(name), "has", "is gone, and has"),

@@ -265,7 +265,7 @@ func latest(lines []tell.Line, line tell.Line) []tell.Line {
 func (r *reading) priced(o *pb.Offering) *pb.Offering {
 	price, changed := r.prices[offeringKey{o.InstanceType, o.Zone, o.CapacityType}]
 	if !changed {
-		price = r.catalog.Price(o)
+		price = r.catalog.ListPrice(o)
 	}
 	return &pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, PriceMicros: price}
 }

@@ -57,7 +57,7 @@ func (f *fleet) add(s *state.State, providerID string, offering *pb.Offering) {
 	if _, removed := f.removedMs[providerID]; running || removed || providerID == "" || offering == nil {
 		return
 	}
-	m := machine{offering, s.Price(offering)}
+	m := machine{offering, s.ListPrice(offering)}
 	f.running[providerID] = m
 	f.PriceMicros += m.priceMicros
 	f.Priced(providerID, offering, m.priceMicros)
@@ -123,7 +123,7 @@ func (f *fleet) after(s *state.State, event *pb.Event) {
 func (f *fleet) reprice(s *state.State) {
 	f.PriceMicros = 0
 	for id, m := range f.running {
-		m.priceMicros = s.Price(m.offering)
+		m.priceMicros = s.ListPrice(m.offering)
 		f.running[id] = m
 		f.PriceMicros += m.priceMicros
 		f.Priced(id, m.offering, m.priceMicros)

@@ -212,7 +212,7 @@ func (p *plotter) observe(s *state.State, h *state.Host) {
 	}
 	n.Type = cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType), "unknown type")
 	if o := h.Offering; o != nil && n.ReadyMs == 0 {
-		n.Offering = describe.Offering(&pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, PriceMicros: s.Price(o)})
+		n.Offering = describe.Offering(&pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, PriceMicros: s.ListPrice(o)})
 	}
 	if n.ReadyMs == 0 && h.Node != nil && (h.Initialized() || h.NonDaemonPods() > 0) {
 		n.ReadyMs = p.nowMs

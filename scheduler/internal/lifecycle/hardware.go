@@ -18,10 +18,3 @@ func chosenTenancy(claim *pb.Claim) model.Labels {
 func wantsEnclaves(claim *pb.Claim) bool {
 	return model.ResourcesOf(claim.Requests).Get(model.ResourceEnclaveSlots) > 0
 }
-
-// warnIfReserved is for a node that Karpenter launched into a capacity reservation.
-func (v *visit) warnIfReserved() {
-	if model.Labels(v.h.Claim.Labels).Value(model.LabelCapacityType) == "reserved" {
-		v.warn(&pb.Reason{Code: pb.Reason_CODE_RESERVED_NODE})
-	}
-}

@@ -253,13 +253,13 @@ func (v *visit) recordLaunch() {
 	claim, instance := v.h.Claim, v.h.Memory.Instance
 	update := &pb.UpdateClaim{ProviderId: instance.ProviderId, Image: instance.Image, Conditions: []*pb.ConditionUpdate{met(model.ConditionLaunched)}}
 	if instance.Offering != nil {
-		update.Labels = v.S.OfferingLabels(instance.Offering)
+		update.Labels = v.S.OfferingLabels(claim.NodeClass, instance.Offering)
 	}
 	if claim.Pool == "" {
 		update.Labels = model.Labels(update.Labels).With(model.LabelNodeClass, claim.NodeClass)
 	}
 	if size := v.S.Size(claim.NodeClass, instance.Offering.GetInstanceType()); size != nil {
-		capacity, allocatable := v.S.SizeIn(claim.Pool, claim.NodeClass, size)
+		capacity, allocatable := v.S.ClaimSize(claim, size)
 		update.Capacity, update.Allocatable = capacity.Proto(), allocatable.Proto()
 	}
 	update.Labels = chosenTenancy(claim).Merge(update.Labels)

@@ -30,7 +30,6 @@ func (v *visit) maintain() {
 	if model.FindCondition(h.Claim.Conditions, model.ConditionDisruptionReason) != nil {
 		update.Conditions = append(update.Conditions, &pb.ConditionUpdate{Type: model.ConditionDisruptionReason, Remove: true})
 	}
-	v.warnIfReserved()
 	v.reached(drift.TypeGoneMs(v.S, h))
 	drifted := drift.Reasons(v.S, h, v.NowMs)
 	if len(drifted) == 0 {

@@ -116,7 +116,7 @@ func (c *cycle) wouldLure(h *state.Host) bool {
 		if tried++; tried > maxRivalsTried {
 			return false
 		}
-		if other.Pool != h.Pool || other.Claim == nil || c.S.Price(other.Offering) >= c.S.Price(h.Offering) ||
+		if other.Pool != h.Pool || other.Claim == nil || c.S.Price(other) >= c.S.Price(h) ||
 			max(other.Claim.CreatedMs-h.Claim.CreatedMs, h.Claim.CreatedMs-other.Claim.CreatedMs) > siblingMs {
 			continue
 		}

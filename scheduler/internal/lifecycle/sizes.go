@@ -15,12 +15,14 @@ func (v *visit) learnSmaller() {
 	if size == nil || v.learned[size] {
 		return
 	}
-	_, expected := v.S.SizeIn("", h.Claim.NodeClass, size)
-	reported, lowered := model.ResourcesOf(h.Node.Allocatable), expected
+	_, lowered := v.S.ClassSize(h.Claim.NodeClass, size)
+	_, expected := v.S.DeclaredSize(h.Pool, h.Claim.NodeClass, size)
+	reported := model.ResourcesOf(h.Node.Allocatable)
 	var reasons []*pb.Reason
 	for _, name := range []string{model.ResourceCPU, model.ResourceMemory, model.ResourcePods, model.ResourceStorage} {
 		if has := reported.Get(name); has > 0 && has < expected.Get(name) {
-			lowered = lowered.With(name, has)
+			// What an overlay takes off in this pool is no lesson for the class.
+			lowered = lowered.With(name, lowered.Get(name)+has-expected.Get(name))
 			reasons = append(reasons, &pb.Reason{
 				Code: pb.Reason_CODE_SMALLER_THAN_LISTED, Pool: h.Pool, Subject: size.InstanceType, Detail: name, Amount: has, Limit: expected.Get(name),
 			})
@@ -44,7 +46,7 @@ func (v *visit) learnLarger() {
 	if size == nil || v.learned[size] || !h.Ready() || h.Pool == "" {
 		return
 	}
-	_, listed := v.S.SizeIn("", h.Claim.NodeClass, size)
+	_, listed := v.S.DeclaredSize(h.Pool, h.Claim.NodeClass, size)
 	_, expected := v.S.SizeIn(h.Pool, h.Claim.NodeClass, size)
 	if listed.Max(h.Allocatable).Equal(expected) {
 		return

@@ -17,6 +17,7 @@ type Cache struct {
 	catalog  *pb.Catalog
 	settings *pb.Settings
 	learned  []*pb.LearnSize
+	overlays []*pb.Overlay
 	daemons  []Daemon
 
 	pools   map[string]*Pool
@@ -29,6 +30,8 @@ type marketKey struct {
 	sizes          *pb.ClassSizes
 	requirements   string
 	nodeCostMicros int64
+	// overlaid is what overlays can see of the pool.
+	overlaid string
 	// pool is set if it has sizes of its own.
 	pool string
 }
@@ -37,8 +40,10 @@ type marketKey struct {
 func (c *Cache) Pools(s *state.State) []*Pool {
 	daemons := Daemons(s)
 	if c.pools == nil || c.catalog != s.Catalog || c.settings != s.Settings || !slices.Equal(c.learned, s.Memory.LearnedSizes) ||
+		!slices.Equal(c.overlays, s.AppliedOverlays()) ||
 		!slices.EqualFunc(daemons, c.daemons, func(a, b Daemon) bool { return a.Set == b.Set && a.Requests.Equal(b.Requests) }) {
-		*c = Cache{catalog: s.Catalog, settings: s.Settings, learned: s.Memory.LearnedSizes, daemons: daemons, markets: map[marketKey]*Market{}}
+		*c = Cache{catalog: s.Catalog, settings: s.Settings, learned: s.Memory.LearnedSizes, overlays: s.AppliedOverlays(), daemons: daemons}
+		c.markets = map[marketKey]*Market{}
 	}
 	fresh, inUse := make(map[string]*Pool, s.Pools.Len()), map[marketKey]*Market{}
 	c.keys = nil
@@ -75,6 +80,7 @@ func (c *Cache) compile(s *state.State, spec *pb.Pool) *Pool {
 	}
 	requirements := p.sortRequirements(c.keys[p.sizes])
 	p.market = marketKey{sizes: p.sizes, requirements: string(model.AppendRequirements(nil, requirements...)), nodeCostMicros: spec.NodeCostMicros}
+	p.market.overlaid = string(state.AppendOverlayKey(nil, spec, c.overlays...))
 	if slices.ContainsFunc(c.learned, func(l *pb.LearnSize) bool { return l.Pool != "" && l.Pool == spec.Name }) {
 		p.market.pool = spec.Name
 	}
@@ -164,17 +170,17 @@ func NodeClassUnready(s *state.State, pool *pb.Pool) []*pb.Reason {
 func FlawReasons(pool string, flaws []*pb.Flaw, fatal bool) []*pb.Reason {
 	var reasons []*pb.Reason
 	for _, flaw := range flaws {
-		code, stops := pb.Reason_CODE_SUSPECT_FIELD, false
+		code := pb.Reason_CODE_SUSPECT_FIELD
 		switch flaw.Kind {
 		case pb.Flaw_KIND_DROPPED_KEY:
 			code = pb.Reason_CODE_DROPPED_KEY
 		case pb.Flaw_KIND_UNSUPPORTED:
-			code, stops = pb.Reason_CODE_UNSUPPORTED_FIELD, true
+			code = pb.Reason_CODE_UNSUPPORTED_FIELD
 		case pb.Flaw_KIND_INVALID:
-			code, stops = pb.Reason_CODE_INVALID_FIELD, true
+			code = pb.Reason_CODE_INVALID_FIELD
 		default:
 		}
-		if stops == fatal {
+		if model.StopsUse(flaw) == fatal {
 			reasons = append(reasons, &pb.Reason{Code: code, Pool: pool, Subject: flaw.Field, Detail: flaw.Message})
 		}
 	}

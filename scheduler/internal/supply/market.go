@@ -56,34 +56,30 @@ func (t *Type) OlderThan(other *Type) bool {
 		own != "" && cmp.Or(cmp.Compare(len(own), len(others)), cmp.Compare(own, others)) < 0
 }
 
-// Offering is one type in one zone with one capacity type.
+// Offering is one type in one zone with one capacity type, and perhaps in one reservation or partition.
 type Offering struct {
 	Type         *Type
 	Zone         *pb.Zone
 	CapacityType pb.CapacityType
-	// PriceMicros includes the pool's cost of a node.
+	// Partition is of the class's placement group, from 1.
+	Partition   int32
+	Reservation *pb.Reservation
+	// PriceMicros is never 0, and includes the pool's cost of a node.
 	PriceMicros int64
 }
 
-// Proto returns the offering in the log's form, at the cloud's own price.
+// Proto returns the offering in the log's form, without the pool's cost of a node.
 func (o *Offering) Proto() *pb.Offering {
-	return &pb.Offering{InstanceType: o.Type.Name, Zone: o.Zone.Name, CapacityType: o.CapacityType, PriceMicros: o.PriceMicros - o.Type.nodeCostMicros}
+	return &pb.Offering{
+		InstanceType: o.Type.Name, Zone: o.Zone.Name, CapacityType: o.CapacityType, Reservation: o.Reservation.GetId(), Partition: o.Partition,
+		PriceMicros: o.PriceMicros - o.Type.nodeCostMicros,
+	}
 }
 
 // Label returns a label that the cloud gives the offering's nodes.
 func (o *Offering) Label(key string) (string, bool) {
-	switch key {
-	case model.LabelInstanceType:
-		return o.Type.Name, true
-	case model.LabelZone:
-		return o.Zone.Name, true
-	case model.LabelCapacityType:
-		return model.CapacityTypeLabel(o.CapacityType), true
-	}
-	if value, found := model.Labels(o.Zone.Labels).Get(key); found {
-		return value, true
-	}
-	return o.Type.Labels.Get(key)
+	sale := state.Sale{Type: o.Type.Name, Zone: o.Zone, CapacityType: o.CapacityType, Partition: o.Partition, Reservation: o.Reservation, TypeLabels: o.Type.Labels}
+	return sale.Label(key)
 }
 
 // Meets reports whether the offering's own labels meet a requirement.
@@ -122,14 +118,13 @@ func compileMarket(s *state.State, spec *pb.Pool, requirements []*pb.Requirement
 func listOfferings(s *state.State, spec *pb.Pool) []Offering {
 	sizes := s.NodeClassSizes.Get(spec.NodeClass)
 	offerings := make([]Offering, 0, 6*len(sizes.Sizes))
-	zones := slices.DeleteFunc(slices.Clone(s.Catalog.GetZones()), func(z *pb.Zone) bool { return !slices.Contains(sizes.Zones, z.Name) })
 	for _, size := range sizes.Sizes {
-		listed := s.InstanceType(size.InstanceType)
-		t := &Type{Name: size.InstanceType, Labels: listed.GetLabels(), VolumeLimits: size.VolumeLimits, nodeCostMicros: spec.NodeCostMicros}
+		t := &Type{Name: size.InstanceType, VolumeLimits: size.VolumeLimits, nodeCostMicros: spec.NodeCostMicros}
 		t.Capacity, t.Allocatable = s.SizeIn(spec.Name, spec.NodeClass, size)
-		for _, o := range listed.GetOfferings() {
-			if i := slices.IndexFunc(zones, func(z *pb.Zone) bool { return z.Name == o.Zone }); i >= 0 && o.PriceMicros > 0 {
-				offerings = append(offerings, Offering{t, zones[i], o.CapacityType, o.PriceMicros + spec.NodeCostMicros})
+		for sale, listMicros := range s.Sales(spec.NodeClass, size) {
+			if price := s.Weigh(s.QuoteSale(spec, &sale, listMicros), t.Name); price > 0 {
+				t.Labels = sale.TypeLabels
+				offerings = append(offerings, Offering{t, sale.Zone, sale.CapacityType, sale.Partition, sale.Reservation, price + spec.NodeCostMicros})
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/karp-sh/karp/cloud"
@@ -122,4 +123,8 @@ func (p *provider) Acknowledge(ctx context.Context, notice cloud.Notice) error {
 		return nil
 	}
 	return p.queue.Delete(ctx, notice)
+}
+
+func (*provider) ZoneShifts(context.Context) ([]*pb.ZoneShift, error) {
+	return nil, errors.ErrUnsupported
 }
