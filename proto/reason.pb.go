@@ -263,7 +263,7 @@ const (
 	Reason_CODE_OVERLAY_CONFLICT Reason_Code = 182
 	// subject: a resource that no instance type is known to have, and that an overlay could declare.
 	Reason_CODE_RESOURCE_UNDECLARED Reason_Code = 183
-	// The node is bought, or kept, for it. count: its pods that have room there.
+	// The node is bought, or kept, for it. amount: its pods that have room there.
 	Reason_CODE_BUFFER Reason_Code = 190
 	// Some of its pods would have no room.
 	Reason_CODE_BUFFER_WOULD_SHRINK Reason_Code = 191

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/spend"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -32,6 +34,9 @@ type Costs struct {
 	// Idle is the cost of room that no pod requested. IdleCauses splits it.
 	Idle       float64   `json:"idle"`
 	IdleCauses []IdleRow `json:"idleCauses"`
+	// Reserved is what the nodes in capacity reservations would have cost on demand. A reservation is paid for
+	// whether or not it is used, so it is not in Total.
+	Reserved float64 `json:"reserved,omitempty"`
 	// Gaps are not billed.
 	Gaps []Gap `json:"gaps"`
 }
@@ -73,6 +78,7 @@ func Cost(ctx context.Context, source Source, query CostQuery) (*Costs, error) {
 	}
 	costs := &Costs{Start: tell.Time(max(b.startMs, b.sinceMs)), End: tell.Time(b.nowMs), By: query.By, Total: b.tracker.Cost(), Gaps: b.gaps}
 	costs.Rows, costs.Idle, costs.IdleCauses = b.tracker.Statement()
+	costs.Reserved = units.Dollars(int64(math.Round(b.tracker.Reserved.Micros)))
 	return costs, damage
 }
 

@@ -23,7 +23,8 @@ func newCostCommand() *cobra.Command {
 		Use:   "cost LOG...",
 		Short: "Say who used the money, what was idle, and what kept it idle",
 		Long: `Cost splits each node's price among its pods, by what they request. The rest is idle, and is put down to
-whatever kept the node. The parts add up to summary's cost, at the recorded catalog's prices.
+whatever kept the node. The parts add up to summary's cost, at the recorded prices, NodeOverlays included.
+Nodes in capacity reservations are shown beside the bill, at what they would have cost on demand.
 
 With label:KEY a pod goes by its own label, or else its namespace's, or else its node's.
 
@@ -64,13 +65,16 @@ const idleName = "(idle)"
 
 func writeCosts(out io.Writer, c *replay.Costs, top int) error {
 	money := func(dollars float64) string { return describe.Dollars(units.Micros(dollars)) }
-	share := func(dollars float64) string { return fmt.Sprintf("%.1f%%", 100*dollars/c.Total) }
+	share := func(dollars float64) string { return fmt.Sprintf("%.1f%%", 100*dollars/cmp.Or(c.Total, 1)) }
 	fmt.Fprintf(out, "%s from %s to %s (%s)\n", money(c.Total), describe.Time(c.Start.UnixMilli()), describe.Time(c.End.UnixMilli()),
 		describe.Duration(c.End.Sub(c.Start).Milliseconds()))
 	for _, gap := range c.Gaps {
 		fmt.Fprintf(out, "Not counted: the gap from %s\n", gapText(gap))
 	}
-	if c.Total == 0 {
+	if c.Reserved > 0 {
+		fmt.Fprintf(out, "Not counted: nodes in capacity reservations, which would have cost %s on demand\n", money(c.Reserved))
+	}
+	if c.Total+c.Reserved == 0 {
 		return nil
 	}
 	fmt.Fprintln(out)
@@ -79,11 +83,18 @@ func writeCosts(out io.Writer, c *replay.Costs, top int) error {
 	if withIdle {
 		headers = append(headers, "ITS IDLE ROOM")
 	}
+	if c.Reserved > 0 {
+		headers = append(headers, "IN RESERVATIONS")
+	}
 	used := cli.NewTable(out, headers...)
 	for _, r := range firstAndRest(c.Rows, top, func(rest, r replay.CostRow, name string) replay.CostRow {
-		return replay.CostRow{Name: name, Cost: rest.Cost + r.Cost, Idle: rest.Idle + r.Idle}
+		return replay.CostRow{Name: name, Cost: rest.Cost + r.Cost, Idle: rest.Idle + r.Idle, Reserved: rest.Reserved + r.Reserved}
 	}) {
-		used.Row([]string{r.Name, money(r.Cost), share(r.Cost), money(r.Idle)}[:len(headers)]...)
+		cells := []string{r.Name, money(r.Cost), share(r.Cost)}
+		if withIdle {
+			cells = append(cells, money(r.Idle))
+		}
+		used.Row(append(cells, money(r.Reserved))[:len(headers)]...)
 	}
 	used.Row(idleName, money(c.Idle), share(c.Idle))
 	if err := used.Flush(); err != nil || len(c.IdleCauses) == 0 {
@@ -111,14 +122,15 @@ func firstAndRest[Row replay.CostRow | replay.IdleRow](rows []Row, top int, add 
 	return append(rows[:top:top], rest)
 }
 
-// writeCostCSV has one column of money, which adds up to the bill.
+// writeCostCSV has a column of money that adds up to the bill, and one for reservations.
 func writeCostCSV(out io.Writer, c *replay.Costs) error {
-	records := [][]string{{"name", "cost", "cause", "subject"}}
+	decimal := func(dollars float64) string { return units.Decimal(units.Micros(dollars)) }
+	records := [][]string{{"name", "cost", "cause", "subject", "reserved"}}
 	for _, r := range c.Rows {
-		records = append(records, []string{asText(r.Name), units.Decimal(units.Micros(r.Cost)), "", ""})
+		records = append(records, []string{asText(r.Name), decimal(r.Cost), "", "", phrase.When(r.Reserved > 0, decimal(r.Reserved))})
 	}
 	for _, r := range c.IdleCauses {
-		records = append(records, []string{idleName, units.Decimal(units.Micros(r.Cost)), string(r.Cause), asText(r.Subject)})
+		records = append(records, []string{idleName, decimal(r.Cost), string(r.Cause), asText(r.Subject), ""})
 	}
 	return csv.NewWriter(out).WriteAll(records)
 }

@@ -41,7 +41,9 @@ func (n Names) class(id uint64) string {
 }
 
 func (n Names) counts(counts []*pb.PodCount) string {
-	return List(phrase.Each(counts, func(c *pb.PodCount) string { return Count(c.GetCount(), "pod") + " of " + n.class(c.GetTemplate()) }))
+	return List(phrase.Each(counts, func(c *pb.PodCount) string {
+		return Count(c.GetCount(), "pod") + " of " + cmp.Or(phrase.With(model.KindBuffer+" ", c.GetOwner().GetBuffer()), n.class(c.GetTemplate()))
+	}))
 }
 
 // Owner names what a class of pods belongs to, as "Job ci/build".
@@ -98,6 +100,11 @@ func clusterAction(d *pb.Decision, names Names) string {
 	case *pb.Decision_UpdatePool:
 		u := k.UpdatePool
 		return "update the status of NodePool " + u.GetPool() + ": " + clauses(Count(u.GetNodes(), "node")+phrase.When(u.GetNodes() > 0, " with "+Resources(u.GetUsage())), conditionUpdates(u.GetConditions()))
+	case *pb.Decision_UpdateOverlay:
+		return "update the status of NodeOverlay " + k.UpdateOverlay.GetOverlay() + ": " + conditionUpdates(k.UpdateOverlay.GetConditions())
+	case *pb.Decision_UpdateBuffer:
+		u := k.UpdateBuffer
+		return "update the status of CapacityBuffer " + u.GetBuffer() + ": " + clauses(phrase.When(u.Replicas != nil, Count(u.GetReplicas(), "pod")), conditionUpdates(u.GetConditions()))
 	case *pb.Decision_Admit:
 		return "admit " + podRefs(k.Admit.GetPods()) + " to the room nominated on " + k.Admit.GetClaim()
 	case *pb.Decision_Detach:
@@ -206,6 +213,8 @@ func updateNode(u *pb.UpdateNode) string {
 		return "steer new pods away from " + node
 	case pb.UpdateNode_PURPOSE_STOP_STEERING:
 		return "stop steering new pods away from " + node
+	case pb.UpdateNode_PURPOSE_RELABEL:
+		return "relabel " + node + " as on-demand"
 	default:
 		return "update " + node
 	}
@@ -274,6 +283,10 @@ func Removal(reason pb.RemovalReason) string {
 		return "its instance belongs to no claim"
 	case pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM:
 		return "a pending pod can run only if its pods move"
+	case pb.RemovalReason_REMOVAL_REASON_SCALED_DOWN:
+		return "its static pool has more nodes than replicas"
+	case pb.RemovalReason_REMOVAL_REASON_RESERVATION_ENDING:
+		return "its capacity block is about to end"
 	default:
 		return "of a reason that this build does not know"
 	}

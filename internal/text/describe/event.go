@@ -45,7 +45,7 @@ func kindName(field protoreflect.FieldDescriptor) string {
 
 // Event words any event, without its time and sequence number.
 func Event(e *pb.Event, names Names) string {
-	for _, word := range [...]func(*pb.Event, Names) string{workloadEvent, ownEvent, nodeEvent, storageEvent, cloudEvent} {
+	for _, word := range [...]func(*pb.Event, Names) string{workloadEvent, ownEvent, nodeEvent, storageEvent, cloudEvent, capacityEvent} {
 		if text := word(e, names); text != "" {
 			return Clean(text)
 		}
@@ -121,9 +121,9 @@ func nodeEvent(e *pb.Event, _ Names) string {
 			phrase.With("node ", c.GetNode()), conditions(c.GetConditions()), deleting(c.GetDeletedMs())))
 	case *pb.Event_Pool:
 		p := k.Pool
-		requirements := phrase.Each(p.GetRequirements(), func(r *pb.Requirement) string { return r.GetKey() + " " + model.RequirementText(r) })
 		return fmt.Sprintf("NodePool %s, generation %d: ", p.GetName(), p.GetGeneration()) + clauses("node class "+p.GetNodeClass(),
-			cmp.Or(List(requirements), "no requirements"), phrase.With("limits ", limits(p.GetLimits())), flaws(p.GetFlaws()), deleting(p.GetDeletedMs()))
+			phrase.When(p.Replicas != nil, "static with "+Count(p.GetReplicas(), "replica")), cmp.Or(requirements(p.GetRequirements()), "no requirements"),
+			phrase.With("limits ", limits(p.GetLimits())), flaws(p.GetFlaws()), deleting(p.GetDeletedMs()))
 	case *pb.Event_KarpenterEvent:
 		said := k.KarpenterEvent
 		return "Karpenter " + phrase.Either(said.GetWarning(), "warns", "says") + " of " + Word(said.GetObject().GetKind()) + " " + said.GetObject().GetName() + ": " +
@@ -141,10 +141,7 @@ func nodeEvent(e *pb.Event, _ Names) string {
 func KarpenterEvent(e *pb.KarpenterEvent) string { return e.GetMessage() + " (" + e.GetReason() + ")" }
 
 func machine(labels model.Labels) string {
-	text := Offering(&pb.Offering{
-		InstanceType: labels.Value(model.LabelInstanceType), Zone: labels.Value(model.LabelZone),
-		CapacityType: model.ParseCapacityType(labels.Value(model.LabelCapacityType)),
-	})
+	text := Offering(model.OfferingOf(labels))
 	return phrase.When(text != "", "("+text+")")
 }
 
@@ -195,7 +192,8 @@ func cloudEvent(e *pb.Event, _ Names) string {
 		return "new prices: " + List(phrase.Each(k.Prices.GetOfferings(), Offering))
 	case *pb.Event_ClassSizes:
 		c := k.ClassSizes
-		return "node class " + c.GetNodeClass() + " can launch " + Count(len(c.GetSizes()), "instance type") + phrase.With(" in ", List(c.GetZones()))
+		return "node class " + c.GetNodeClass() + " can launch " + Count(len(c.GetSizes()), "instance type") + phrase.With(" in ", List(c.GetZones())) +
+			phrase.With("; its capacity reservations are ", List(phrase.Each(c.GetReservations(), Reservation)))
 	case *pb.Event_Interruption:
 		if found := Finding(k.Interruption); found != "" {
 			return "instance " + k.Interruption.GetInstanceId() + " " + found
@@ -275,5 +273,7 @@ func Settings(s *pb.Settings) string {
 		phrase.When(s.GetStartBeforeEvict(), "a lone replica's successor starts first"),
 		phrase.When(s.GetRollSoakMs() != 0, "a roll soaks for "+Duration(s.GetRollSoakMs())),
 		phrase.When(s.GetMakeRoom(), "pods move to make room"),
+		phrase.When(s.GetReservedCapacity(), "capacity reservations on"), phrase.When(s.GetNodeOverlay(), "NodeOverlays on"),
+		phrase.When(s.GetStaticCapacity(), "static pools on"), phrase.When(s.GetCapacityBuffer(), "CapacityBuffers on"), phrase.When(s.GetZonalShift(), "zonal shift on"),
 	)
 }

@@ -13,7 +13,9 @@ import (
 
 // Reason words one reason, without its pool, its count of offerings or when it began.
 func Reason(r *pb.Reason) string {
-	for _, word := range [...]func(*pb.Reason) string{placementReason, stayReason, economyReason, driftReason, careReason, wishReason, progressReason, warningReason, findingReason} {
+	for _, word := range [...]func(*pb.Reason) string{
+		placementReason, stayReason, economyReason, driftReason, careReason, wishReason, progressReason, warningReason, findingReason, supplyReason, standingReason,
+	} {
 		if text := word(r); text != "" {
 			return Clean(text)
 		}
@@ -56,7 +58,7 @@ func TellingFirst(reasons []*pb.Reason) []*pb.Reason {
 	for _, r := range model.Decisive(reasons) {
 		switch r.GetCode() {
 		case pb.Reason_CODE_POOL_LIMIT, pb.Reason_CODE_CLUSTER_LIMIT, pb.Reason_CODE_UNAVAILABLE, pb.Reason_CODE_ZONE_SOLD_OUT,
-			pb.Reason_CODE_GUARD_BARRED_TYPE, pb.Reason_CODE_GUARD_BACK_OFF:
+			pb.Reason_CODE_GUARD_BARRED_TYPE, pb.Reason_CODE_GUARD_BACK_OFF, pb.Reason_CODE_RESERVATION_FULL, pb.Reason_CODE_RESERVATION_ENDING, pb.Reason_CODE_ZONE_SHIFTED:
 			rank[r.Pool] = -1
 		case pb.Reason_CODE_TAINT, pb.Reason_CODE_NODE_SELECTOR:
 			rank[r.Pool] = 1

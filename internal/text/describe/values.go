@@ -135,8 +135,9 @@ func List(items []string) string {
 
 // Offering gives "m5.large spot in us-east-1a at $0.035/h", leaving out what is not set.
 func Offering(o *pb.Offering) string {
-	text := o.GetInstanceType() + phrase.With(" ", model.CapacityTypeLabel(o.GetCapacityType())) + phrase.With(" in ", o.GetZone())
-	if o.GetPriceMicros() != 0 {
+	text := o.GetInstanceType() + phrase.With(" ", model.CapacityTypeLabel(o.GetCapacityType())) + phrase.With(" in ", o.GetZone()) +
+		phrase.When(o.GetPartition() > 0, fmt.Sprint(", partition ", o.GetPartition())) + phrase.With(" under ", o.GetReservation())
+	if o.GetPriceMicros() != 0 && o.GetReservation() == "" {
 		text += " at " + Price(o.GetPriceMicros())
 	}
 	return Clean(strings.TrimSpace(text))

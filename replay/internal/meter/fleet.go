@@ -20,7 +20,7 @@ const reasonNotRecorded = "not-recorded"
 // fleet follows the machines that are paid for. It goes by observations, so it also counts what
 // another autoscaler did.
 type fleet struct {
-	running   map[string]machine // By provider ID.
+	running   map[string]Machine // By provider ID.
 	removedMs map[string]int64
 	// known is false until the cluster has been listed: what is found before then was not launched in this log.
 	known bool
@@ -32,35 +32,84 @@ type fleet struct {
 	PriceMicros        int64
 	CostMicros         float64
 
+	// Reserved is what the machines in reservations would have cost on demand. It is no part of the bill.
+	Reserved Worth
+
 	// Priced is told of each machine that comes or is priced again, and with no offering of each that goes.
-	Priced func(providerID string, offering *pb.Offering, priceMicros int64)
+	Priced func(providerID string, m Machine)
 }
 
-type machine struct {
-	offering    *pb.Offering
-	priceMicros int64
+// Worth is a price and what it has come to.
+type Worth struct {
+	PriceMicros int64
+	Micros      float64
+}
+
+// Machine is an instance and what it costs.
+type Machine struct {
+	Offering    *pb.Offering
+	PriceMicros int64
+	// ReservedMicros is, in a reservation, the price on demand.
+	ReservedMicros int64
+
+	pool, nodeClass string
 }
 
 func newFleet(ledger *workloads.Ledger) fleet {
 	return fleet{
-		running: map[string]machine{}, removedMs: map[string]int64{}, Launches: map[string]int{}, Removals: map[string]int{},
-		Priced: func(string, *pb.Offering, int64) {}, ledger: ledger,
+		running: map[string]Machine{}, removedMs: map[string]int64{}, Launches: map[string]int{}, Removals: map[string]int{},
+		Priced: func(string, Machine) {}, ledger: ledger,
 	}
 }
 
 func (f *fleet) elapse(ms int64) {
 	f.CostMicros += float64(f.PriceMicros) * float64(ms) / float64(model.Hour)
+	f.Reserved.Micros += float64(f.Reserved.PriceMicros) * float64(ms) / float64(model.Hour)
 }
 
-func (f *fleet) add(s *state.State, providerID string, offering *pb.Offering) {
-	_, running := f.running[providerID]
-	if _, removed := f.removedMs[providerID]; running || removed || providerID == "" || offering == nil {
+// put records a machine at its present price or, if it has no offering, that it is gone.
+func (f *fleet) put(s *state.State, providerID string, m Machine) {
+	pool := s.Pools.Get(m.pool)
+	m.nodeClass = cmp.Or(m.nodeClass, pool.GetNodeClass())
+	m.PriceMicros, m.ReservedMicros = s.Quote(pool, m.nodeClass, m.Offering).Micros, 0
+	if o := m.Offering; o.GetCapacityType() == pb.CapacityType_CAPACITY_TYPE_RESERVED && m.PriceMicros == 0 {
+		m.ReservedMicros = s.Quote(pool, m.nodeClass, &pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: pb.CapacityType_CAPACITY_TYPE_ON_DEMAND}).Micros
+	}
+	before := f.running[providerID]
+	f.PriceMicros += m.PriceMicros - before.PriceMicros
+	f.Reserved.PriceMicros += m.ReservedMicros - before.ReservedMicros
+	if f.running[providerID] = m; m.Offering == nil {
+		delete(f.running, providerID)
+	}
+	f.Priced(providerID, m)
+}
+
+func (f *fleet) addInstance(s *state.State, instance *pb.Instance) {
+	f.add(s, instance.ProviderId, Machine{Offering: instance.Offering, pool: instance.Pool})
+}
+
+func (f *fleet) addHost(s *state.State, h *state.Host) {
+	f.add(s, h.Claim.GetProviderId(), Machine{Offering: h.Offering, pool: h.Pool, nodeClass: h.Claim.GetNodeClass()})
+}
+
+func (f *fleet) add(s *state.State, providerID string, m Machine) {
+	offering := m.Offering
+	if _, removed := f.removedMs[providerID]; removed || providerID == "" || offering == nil {
 		return
 	}
-	m := machine{offering, s.ListPrice(offering)}
-	f.running[providerID] = m
-	f.PriceMicros += m.priceMicros
-	f.Priced(providerID, offering, m.priceMicros)
+	if known, running := f.running[providerID]; running {
+		// A claim can tell more than the instance did, and an instance can outlive its reservation.
+		learned := known
+		learned.pool, learned.nodeClass = cmp.Or(m.pool, known.pool), cmp.Or(m.nodeClass, known.nodeClass)
+		if known.Offering.CapacityType == pb.CapacityType_CAPACITY_TYPE_RESERVED && offering.CapacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND {
+			learned.Offering = offering
+		}
+		if learned != known {
+			f.put(s, providerID, learned)
+		}
+		return
+	}
+	f.put(s, providerID, m)
 	f.PeakNodes = max(f.PeakNodes, len(f.running))
 	if f.known {
 		f.Launches[offering.InstanceType]++
@@ -68,14 +117,11 @@ func (f *fleet) add(s *state.State, providerID string, offering *pb.Offering) {
 }
 
 func (f *fleet) remove(s *state.State, providerID string, host *state.Host) {
-	m, running := f.running[providerID]
-	if !running {
+	if _, running := f.running[providerID]; !running {
 		return
 	}
-	delete(f.running, providerID)
+	f.put(s, providerID, Machine{})
 	f.removedMs[providerID] = s.NowMs
-	f.PriceMicros -= m.priceMicros
-	f.Priced(providerID, nil, 0)
 	reason := reasonNotRecorded
 	if host != nil {
 		if why := cmp.Or(host.Memory.Removal, f.ledger.RemovalOf(host.Claim.GetName())); why != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
@@ -104,39 +150,50 @@ func (f *fleet) before(s *state.State, event *pb.Event) {
 func (f *fleet) after(s *state.State, event *pb.Event) {
 	switch k := event.Kind.(type) {
 	case *pb.Event_Instance:
-		f.add(s, k.Instance.ProviderId, k.Instance.Offering)
+		f.addInstance(s, k.Instance)
 	case *pb.Event_Outcome:
 		for _, instance := range k.Outcome.Instances {
-			f.add(s, instance.ProviderId, instance.Offering)
+			f.addInstance(s, instance)
 		}
 	case *pb.Event_Claim:
 		if host := s.HostOfClaim(k.Claim.Name); host != nil {
-			f.add(s, k.Claim.ProviderId, host.Offering)
+			f.addHost(s, host)
 		}
-	case *pb.Event_Catalog, *pb.Event_Prices:
-		f.reprice(s)
 	case *pb.Event_Sync:
 		f.reconcile(s)
+	}
+	if Reprices(s, event) {
+		f.reprice(s)
+	}
+}
+
+// Reprices reports whether an event, which has been applied, can have changed what running machines cost.
+func Reprices(s *state.State, event *pb.Event) bool {
+	switch k := event.Kind.(type) {
+	case *pb.Event_Catalog, *pb.Event_Prices, *pb.Event_Overlay, *pb.Event_ClassSizes, *pb.Event_Epoch:
+		return true
+	case *pb.Event_Pool:
+		return s.Overlays.Len() > 0
+	case *pb.Event_Removed:
+		return k.Removed.Kind == pb.ObjectKind_OBJECT_KIND_OVERLAY || k.Removed.Kind == pb.ObjectKind_OBJECT_KIND_POOL
+	default:
+		return false
 	}
 }
 
 func (f *fleet) reprice(s *state.State) {
-	f.PriceMicros = 0
 	for id, m := range f.running {
-		m.priceMicros = s.ListPrice(m.offering)
-		f.running[id] = m
-		f.PriceMicros += m.priceMicros
-		f.Priced(id, m.offering, m.priceMicros)
+		f.put(s, id, m)
 	}
 }
 
 // restored catches up with whatever a gap hid.
 func (f *fleet) restored(s *state.State) {
-	for id, instance := range s.Instances.All() {
-		f.add(s, id, instance.Offering)
+	for _, instance := range s.Instances.All() {
+		f.addInstance(s, instance)
 	}
 	for _, host := range s.Hosts.All() {
-		f.add(s, host.Claim.GetProviderId(), host.Offering)
+		f.addHost(s, host)
 	}
 	f.reconcile(s)
 	f.reprice(s)

@@ -17,9 +17,10 @@ type noun string
 
 const (
 	// nounValue is for a name whose kind is not known. It gives way to any other.
-	nounValue    noun = "value"
-	nounPool     noun = "pool"
-	nounInstance noun = "i"
+	nounValue       noun = "value"
+	nounPool        noun = "pool"
+	nounInstance    noun = "i"
+	nounReservation noun = "cr"
 )
 
 // Longer numbers may be an account's or a customer's.
@@ -33,8 +34,8 @@ type aliases struct {
 	rules   map[protoreflect.FullName]rule
 	settled bool
 
-	names, keys, texts, fields, addresses map[string]string
-	nouns                                 map[string]noun
+	names, keys, texts, fields, addresses, overlays map[string]string
+	nouns                                           map[string]noun
 	// order holds the names by first appearance, which is what their numbers give away.
 	order []string
 	// claimPools has the claims that were named in this log, after their pool.
@@ -55,13 +56,13 @@ func newAliases() *aliases {
 	return &aliases{
 		rules: rules(),
 		names: map[string]string{}, keys: map[string]string{}, texts: map[string]string{}, fields: map[string]string{}, addresses: map[string]string{},
-		nouns: map[string]noun{}, claimPools: map[string]string{}, revisions: map[string]string{},
+		nouns: map[string]noun{}, claimPools: map[string]string{}, revisions: map[string]string{}, overlays: map[string]string{},
 		compared: map[string]bool{}, numbers: map[string]map[string]bool{},
 		hashes: map[uint64]uint64{0: 0}, publicNames: publicNames(), publicKeys: publicKeys(), publicFields: publicFields(),
 	}
 }
 
-func (a *aliases) replaced() int { return len(a.names) + len(a.keys) }
+func (a *aliases) replaced() int { return len(a.names) + len(a.keys) + len(a.overlays) }
 
 // name replaces a name or a label's value. The parts of `namespace/name` and of a provider ID are
 // replaced one by one, and the noun is for the last.
@@ -79,8 +80,8 @@ func (a *aliases) name(text string, kind noun) string {
 	if !seen {
 		a.order = append(a.order, text)
 	}
-	// The order of pools and instances decides things, so those two nouns stick.
-	if !seen || known == nounValue || kind == nounInstance || kind == nounPool && known != nounInstance {
+	// The order of pools, instances and reservations decides things, so those nouns stick.
+	if !seen || known == nounValue || kind == nounInstance || kind == nounReservation || kind == nounPool && known != nounInstance {
 		a.nouns[text] = kind
 	}
 	return text
@@ -112,6 +113,14 @@ func (a *aliases) key(text string) string {
 		a.keys[text] = text
 	}
 	return a.keys[text]
+}
+
+// overlay has a table of its own: the names decide which overlay wins, and one may be a pool's too.
+func (a *aliases) overlay(name string) string {
+	if !a.settled && name != "" {
+		a.overlays[name] = name
+	}
+	return a.overlays[name]
 }
 
 // value replaces the value of a label, given its original key.
@@ -153,9 +162,10 @@ func (a *aliases) settle() {
 		maps.Copy(a.publicNames, a.numbers[key])
 	}
 	// The scheduler looks for these prefixes, so keys with and without them must stay so.
-	fences := []string{"karpenter.k8s.aws/", "karpenter.k8s.aws0", "readiness.k8s.io/", "readiness.k8s.io0"}
+	fences := []string{"karpenter.k8s.aws/", "karpenter.k8s.aws0", "readiness.k8s.io/", "readiness.k8s.io0", model.ResourceHugePagesPrefix, "hugepages."}
 	aliasInOrder(a.keys, slices.Collect(maps.Keys(a.keys)), slices.AppendSeq(fences, maps.Keys(a.publicKeys)), "key")
-	for _, kind := range []noun{nounPool, nounInstance} {
+	aliasInOrder(a.overlays, slices.Collect(maps.Keys(a.overlays)), nil, "overlay")
+	for _, kind := range []noun{nounPool, nounInstance, nounReservation} {
 		var private, public []string
 		for _, name := range a.order {
 			if a.nouns[name] == kind && a.isPublic(name) {

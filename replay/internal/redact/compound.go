@@ -122,6 +122,12 @@ func (a *aliases) resource(text string) string {
 	return a.key(text)
 }
 
+// typeAndResource replaces `type resource`, whose resource may be absent.
+func (a *aliases) typeAndResource(text string) string {
+	instanceType, resource, _ := strings.Cut(text, " ")
+	return strings.TrimSpace(a.name(instanceType, nounValue) + " " + a.key(resource))
+}
+
 // port replaces `ip:port/protocol`, whose address may be absent.
 func (a *aliases) port(text string) string {
 	var address string
@@ -177,7 +183,7 @@ func reasonRules(code pb.Reason_Code) (subject, detail rule) {
 	case pb.Reason_CODE_VOLUME_TOPOLOGY:
 		return name, (*aliases).keyedRequirement
 	case pb.Reason_CODE_TOO_SMALL, pb.Reason_CODE_POOL_LIMIT, pb.Reason_CODE_CLUSTER_LIMIT, pb.Reason_CODE_NODE_SIZE_CAP, pb.Reason_CODE_RESOURCE_MISSING,
-		pb.Reason_CODE_MIN_SIZE:
+		pb.Reason_CODE_MIN_SIZE, pb.Reason_CODE_RESOURCE_UNDECLARED:
 		return (*aliases).resource, name
 	case pb.Reason_CODE_SMALLER_THAN_LISTED, pb.Reason_CODE_LARGER_THAN_LISTED, pb.Reason_CODE_CAPACITY_SHORT:
 		return name, key
@@ -193,8 +199,12 @@ func reasonRules(code pb.Reason_Code) (subject, detail rule) {
 		return (*aliases).path, text
 	case pb.Reason_CODE_IMAGE_DRIFT, pb.Reason_CODE_SUBNET_DRIFT, pb.Reason_CODE_SECURITY_GROUP_DRIFT:
 		return (*aliases).list, (*aliases).list
-	case pb.Reason_CODE_QUARANTINED, pb.Reason_CODE_CALL_FAILED:
+	case pb.Reason_CODE_QUARANTINED, pb.Reason_CODE_CALL_FAILED, pb.Reason_CODE_BUFFER_UNRESOLVED:
 		return name, text
+	case pb.Reason_CODE_OVERLAY_PRICE, pb.Reason_CODE_OVERLAY_CAPACITY:
+		return (*aliases).overlay, key
+	case pb.Reason_CODE_OVERLAY_CONFLICT:
+		return (*aliases).overlay, (*aliases).typeAndResource
 	case pb.Reason_CODE_CLOUD_FAILING:
 		return (*aliases).operation, text
 	default:

@@ -26,10 +26,12 @@ func fieldsByRule() []ruleGroup {
 		// What the cloud sells, and words that come from karp's own code or the cloud's list of error codes.
 		{(*aliases).keep, `Zone.name InstanceType.name ClassSizes.zones Size.instance_type Offering.instance_type Offering.zone
 			Shortage.instance_type Shortage.zone Shortage.code Measure.instance_type LearnSize.instance_type Strike.instance_type
-			SoldOutZone.zone ConditionUpdate.type ConditionUpdate.reason Epoch.build Epoch.cloud TimeZone.name`},
-		{(*aliases).key, `Amount.name Taint.key Toleration.key PodAffinity.topology_key Spread.topology_key Volume.driver StorageClass.driver`},
+			SoldOutZone.zone ConditionUpdate.type ConditionUpdate.reason Epoch.build Epoch.cloud TimeZone.name
+			Reservation.instance_type Reservation.zone`},
+		{(*aliases).key, `Amount.name Taint.key Toleration.key PodAffinity.topology_key Spread.topology_key Volume.driver StorageClass.driver
+			UpdateClaim.remove_labels UpdateNode.remove_labels`},
 		{(*aliases).text, `CloudHealth.error Flaw.message HostMemory.last_error LogHealth.error Outcome.error Quarantine.failure SchedulerMessage.message
-			KarpenterEvent.message`},
+			KarpenterEvent.message BufferSource.error`},
 		{(*aliases).path, `FieldHash.field Flaw.field PodTemplate.unsupported`},
 		{(*aliases).owner, `Measure.owner Strike.owner Trial.owner RollHalt.controllers Roll.excused AwaitedPods.controller`},
 		{(*aliases).operation, `CloudHealth.operation`},
@@ -37,8 +39,8 @@ func fieldsByRule() []ruleGroup {
 		{(*aliases).schedule, `Budget.schedule`},
 		{(*aliases).warningName, `Flaw.name Pool.ignored_warnings`},
 		{(*aliases).warning, `HostMemory.warned`},
-		{named(nounValue), `Taint.value Toleration.value ObjectRef.name Pool.clear_guard Pool.guard_cleared PoolMemory.guard_cleared UpdatePool.guard_cleared
-			Pool.resume_roll RollHalt.resume_roll`},
+		{named(nounValue), `Taint.value Toleration.value Pool.clear_guard Pool.guard_cleared PoolMemory.guard_cleared UpdatePool.guard_cleared
+			Pool.resume_roll RollHalt.resume_roll ZoneShift.zone_id`},
 		{named("word"), `Condition.type Condition.reason ContainerExit.reason HostPort.protocol Owner.kind KarpenterEvent.reason`},
 		{named(nounPool), `Pool.name Claim.pool Instance.pool Measure.pool Launch.pool UpdatePool.pool Warn.pool Strike.pool PoolMemory.pool Departure.pool Reason.pool
 			JudgeRoll.pool LearnSize.pool StartMove.returns_to`},
@@ -49,7 +51,7 @@ func fieldsByRule() []ruleGroup {
 			Strike.claim Move.extra_claims Departure.claim Detach.claim`},
 		{named("node"), `Node.name Claim.node Pod.node CSINode.name VolumeAttachment.node UpdateClaim.node UpdateNode.node Evict.node Finalize.node HostRef.node`},
 		{named("uid"), `Node.uid Claim.uid Pool.uid NodeClass.uid Pod.uid PodRef.uid Quarantine.uid UpdateClaim.uid UpdateNode.uid DeleteClaim.uid
-			Finalize.claim_uid Finalize.node_uid UpdatePool.uid`},
+			Finalize.claim_uid Finalize.node_uid UpdatePool.uid Overlay.uid UpdateOverlay.uid Buffer.uid UpdateBuffer.uid`},
 		{named("class"), `NodeClass.name ClassSizes.node_class Claim.node_class Pool.node_class Launch.node_class LearnSize.node_class`},
 		{named("namespace"), `Namespace.name PodTemplate.namespace PodAffinity.namespaces PodRef.namespace`},
 		{named("pod"), `Pod.name PodRef.name`},
@@ -65,6 +67,10 @@ func fieldsByRule() []ruleGroup {
 		{named("subnet"), `Instance.subnet NodeClass.subnets`},
 		{named("sg"), `Instance.security_groups NodeClass.security_groups`},
 		{named("controller"), `Node.cordoned_by Node.tainted_by`},
+		{named(nounReservation), `Reservation.id ReservationCount.id Offering.reservation Shortage.reservation`},
+		{named("pg"), `Instance.placement_group Shortage.placement_group`},
+		{named("buffer"), `Buffer.name BufferSource.buffer RoomOwner.buffer UpdateBuffer.buffer`},
+		{(*aliases).overlay, `Overlay.name UpdateOverlay.overlay`},
 		{named("replica"), `Epoch.replica`},
 	}
 }
@@ -82,7 +88,7 @@ func rules() map[protoreflect.FullName]rule {
 	for _, group := range fieldsByRule() {
 		add(group.rule, group.fields)
 	}
-	add(leave, "Label.key Label.value Requirement.key Requirement.values Reason.subject Reason.detail")
+	add(leave, "Label.key Label.value Requirement.key Requirement.values Reason.subject Reason.detail ObjectRef.name")
 	return all
 }
 
@@ -102,6 +108,12 @@ func (a *aliases) rewriteTogether(m protoreflect.Message) {
 	case *pb.Reason:
 		subject, detail := reasonRules(m.Code)
 		m.Subject, m.Detail = subject(a, m.Subject), detail(a, m.Detail)
+	case *pb.ObjectRef:
+		if m.Kind == pb.ObjectKind_OBJECT_KIND_OVERLAY {
+			m.Name = a.overlay(m.Name)
+		} else {
+			m.Name = a.name(m.Name, nounValue)
+		}
 	case *pb.CreateClaim:
 		if claim := m.GetClaim(); !a.settled && claim != nil && strings.HasPrefix(claim.Name, claim.Pool[:min(len(claim.Pool), maxClaimPrefix)]+"-") {
 			a.claimPools[claim.Name] = claim.Pool

@@ -33,8 +33,9 @@ func publicKeys() map[string]bool {
 		batch.kubernetes.io/job-name batch.kubernetes.io/controller-uid batch.kubernetes.io/job-completion-index pod-template-hash
 		pod-template-generation controller-revision-hash apps.kubernetes.io/pod-index statefulset.kubernetes.io/pod-name
 		hugepages-1Gi hugepages-2Mi nvidia.com/gpu amd.com/gpu habana.ai/gaudi aws.amazon.com/neuron aws.amazon.com/neuroncore
-		vpc.amazonaws.com/efa vpc.amazonaws.com/pod-eni ebs.csi.aws.com efs.csi.aws.com`,
+		vpc.amazonaws.com/efa vpc.amazonaws.com/pod-eni vpc.amazonaws.com/PrivateIPv4Address ebs.csi.aws.com efs.csi.aws.com`,
 		append(catalog.LabelKeys(), model.LabelZoneID, model.LabelTenancy, model.ResourceEnclaveSlots,
+			model.LabelReservation, model.LabelReservationType, model.LabelReservationInterruptible, model.LabelPlacementGroup, model.LabelPartition,
 			model.LabelPool, model.LabelCapacityType, model.LabelRegistered, model.LabelInitialized, model.LabelNoTaintSync, model.LabelNodeClass,
 			model.LabelInstanceType, model.LabelNoBalancers, model.LabelZone, model.LabelRegion, model.LabelHostname, model.LabelArch, model.LabelOS,
 			model.FieldNodeName, model.TaintDisrupted, model.TaintUnregistered, model.TaintReserved, model.TaintSurplus, model.TaintCordoned, model.TaintNotReady,
@@ -53,7 +54,11 @@ func publicNames() map[string]bool {
 		AcceleratedHardwareReady StorageReady NetworkingReady KernelReady ContainerRuntimeReady
 		AMIsReady SubnetsReady SecurityGroupsReady InstanceProfileReady AMINotFound SubnetsNotFound SecurityGroupsNotFound
 		NodeClassNotFound NodeClassTerminating NodeClassNotResolved RequirementsContradict NoInstanceTypes AwaitingReconciliation catalog instances notices acknowledgements statuses
-		NodePoolDrifted RequirementsDrifted InstanceTypeNotFound AMIDrift SubnetDrift SecurityGroupDrift NodeClassDrift ConsistencyCheckFailed`,
+		NodePoolDrifted RequirementsDrifted InstanceTypeNotFound AMIDrift SubnetDrift SecurityGroupDrift NodeClassDrift ConsistencyCheckFailed
+		10.0.17763 10.0.20348 10.0.26100 CapacityReservationDrift PlacementGroupDrift CapacityReservationsReady PlacementGroupReady
+		PlacementGroupNotFound PlacementGroupResolutionFailed Conflict RuntimeValidation UnhealthyDependents Resolved PodTemplateNotFound
+		ScalableRefNotFound ResolutionFailed FitsExistingCapacity RequiresNewCapacity BufferEmpty NotReadyForProvisioning`,
+		model.KindBuffer, model.KindPodTemplate, model.ReservationBlock, model.ConditionReadyForProvisioning, model.ConditionProvisioning,
 		model.ConditionReady, model.ConditionLaunched, model.ConditionRegistered, model.ConditionInitialized, model.ConditionConsolidatable,
 		model.ConditionDisruptionReason, model.ConditionDrained, model.ConditionVolumesDetached, model.ConditionInstanceTerminating,
 		model.ConditionConsistent, model.ConditionValidation)

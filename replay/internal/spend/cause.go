@@ -18,6 +18,9 @@ const (
 	PodBudget        Cause = "pod-disruption-budget"
 	Policy           Cause = "consolidation-policy"
 	PoolMinimum      Cause = "pool-minimum"
+	StaticPool       Cause = "static-pool"
+	Buffer           Cause = "capacity-buffer"
+	ZoneShift        Cause = "zonal-shift"
 	PoolBudget       Cause = "disruption-budget"
 	Guard            Cause = "churn-guard"
 	ConsolidateAfter Cause = "consolidate-after"
@@ -38,6 +41,9 @@ var meanings = map[Cause]string{
 	PodBudget:        "it allowed no eviction",
 	Policy:           "the pool's policy, or the spot-to-spot gate, allowed no move",
 	PoolMinimum:      "the pool's least size or share of on-demand",
+	StaticPool:       "the pool keeps a fixed number of nodes",
+	Buffer:           "kept spare on purpose",
+	ZoneShift:        "nodes stay while their zone is shifted",
 	PoolBudget:       "the pool's budgets let no more nodes go",
 	Guard:            "the guard held the node for work that comes back",
 	ConsolidateAfter: "waiting for consolidateAfter",
@@ -71,6 +77,8 @@ type rule struct {
 
 // rules has the most lasting causes first: lifting a later one alone would free nothing.
 var rules = []rule{
+	{cause: ZoneShift, codes: []pb.Reason_Code{pb.Reason_CODE_ZONE_SHIFTED}},
+	{cause: Buffer, codes: []pb.Reason_Code{pb.Reason_CODE_BUFFER, pb.Reason_CODE_BUFFER_WOULD_SHRINK}},
 	{cause: DoNotDisrupt, codes: []pb.Reason_Code{pb.Reason_CODE_DO_NOT_DISRUPT}},
 	{cause: PodBudget, codes: []pb.Reason_Code{pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS, pb.Reason_CODE_POD_BUDGET_TOO_SMALL}},
 	{cause: Policy, codes: []pb.Reason_Code{
@@ -105,6 +113,8 @@ func keeperOf(s *state.State, h *state.Host) keeper {
 		return keeper{NotReady, h.Pool}
 	case h.NonDaemonPods() > 0 && share.Full(h):
 		return keeper{Leftover, h.Pool}
+	case s.Pools.Has(h.Pool) && s.Pools.Get(h.Pool).Replicas != nil:
+		return keeper{StaticPool, h.Pool}
 	default:
 		return byRule(s, h, h.Memory.Kept, Other)
 	}
@@ -128,7 +138,7 @@ func outdated(s *state.State, h *state.Host, r *pb.Reason) bool {
 
 func subjectOf(h *state.Host, r *pb.Reason) string {
 	switch r.Code {
-	case pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_POD_BUDGET_TOO_SMALL:
+	case pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_POD_BUDGET_TOO_SMALL, pb.Reason_CODE_BUFFER, pb.Reason_CODE_BUFFER_WOULD_SHRINK, pb.Reason_CODE_ZONE_SHIFTED:
 		return r.Subject
 	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_SEVERAL_POD_BUDGETS:
 		if r.Subject == "" {

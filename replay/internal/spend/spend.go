@@ -30,6 +30,8 @@ type Tracker struct {
 type heading struct {
 	row string
 	keeper
+	// reserved accounts are for what pods used of reservations, and are no part of the bill.
+	reserved bool
 }
 
 // account adds up a price that changes over time.
@@ -45,12 +47,11 @@ type charge struct {
 }
 
 type machine struct {
-	id          string
-	offering    *pb.Offering // Nil once it is gone.
-	priceMicros int64
-	pods        []charge
-	idle        charge
-	stale       bool
+	id string
+	meter.Machine
+	pods  []charge
+	idle  charge
+	stale bool
 }
 
 // New returns a tracker at zero.
@@ -113,13 +114,13 @@ func (t *Tracker) IdleMicros(s *state.State) int64 {
 	return t.idleMicros
 }
 
-func (t *Tracker) priced(providerID string, offering *pb.Offering, priceMicros int64) {
+func (t *Tracker) priced(providerID string, priced meter.Machine) {
 	id := state.InstanceID(providerID)
 	if t.machines[id] == nil {
 		t.machines[id] = &machine{id: id}
 	}
 	m := t.machines[id]
-	m.offering, m.priceMicros = offering, priceMicros
+	m.Machine = priced
 	t.markStale(m)
 }
 
@@ -149,7 +150,7 @@ func (t *Tracker) settle(s *state.State) {
 		}
 		t.book(m.idle, -1)
 		m.pods, m.idle, m.stale = m.pods[:0], charge{}, false
-		if m.offering == nil {
+		if m.Offering == nil {
 			delete(t.machines, m.id)
 		} else {
 			t.split(s, m)
@@ -162,26 +163,37 @@ func (t *Tracker) split(s *state.State, m *machine) {
 	h := s.ClaimOfInstance(m.id)
 	var row string
 	if t.grouping.ByNode() {
-		row = t.grouping.ofNode(h, m.offering)
+		row = t.grouping.ofNode(h, m.Offering)
 	}
-	idleMicros := share.Split(h, m.priceMicros, func(p *state.Pod, micros int64) {
+	rowOf := func(p *state.Pod) string {
+		if t.grouping.ofPod == nil {
+			return row
+		}
+		return t.grouping.ofPod(s, p)
+	}
+	idleMicros := share.Split(h, m.PriceMicros, func(p *state.Pod, micros int64) {
 		to := heading{row: row}
 		if h.NonDaemonPods() == 0 {
 			// They run only because the node does.
 			to.keeper = keeper{Daemons, workloadOf(p)}
-		} else if t.grouping.ofPod != nil {
-			to.row = t.grouping.ofPod(s, p)
+		} else {
+			to.row = rowOf(p)
 		}
 		m.pods = append(m.pods, t.book(charge{t.account(to), micros}, 1))
 	})
-	m.idle = t.book(charge{t.account(heading{row, keeperOf(s, h)}), idleMicros}, 1)
+	m.idle = t.book(charge{t.account(heading{row: row, keeper: keeperOf(s, h)}), idleMicros}, 1)
+	if m.ReservedMicros > 0 {
+		share.Split(h, m.ReservedMicros, func(p *state.Pod, micros int64) {
+			m.pods = append(m.pods, t.book(charge{t.account(heading{row: rowOf(p), reserved: true}), micros}, 1))
+		})
+	}
 }
 
 func (t *Tracker) review(s *state.State) {
 	for _, m := range t.machines {
 		if now := keeperOf(s, s.ClaimOfInstance(m.id)); now != m.idle.to.keeper {
 			t.book(m.idle, -1)
-			m.idle = t.book(charge{t.account(heading{m.idle.to.row, now}), m.idle.micros}, 1)
+			m.idle = t.book(charge{t.account(heading{row: m.idle.to.row, keeper: now}), m.idle.micros}, 1)
 		}
 	}
 }

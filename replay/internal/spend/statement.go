@@ -15,6 +15,8 @@ type Row struct {
 	Cost float64 `json:"cost"`
 	// Idle is a pool's or a type's part of the whole idle cost. It is not in Cost.
 	Idle float64 `json:"idle,omitempty"`
+	// Reserved is what its pods' room in capacity reservations would have cost on demand. It is not in Cost either.
+	Reserved float64 `json:"reserved,omitempty"`
 }
 
 // IdleRow is what one cause kept idle, in dollars. It is public as replay.IdleRow.
@@ -41,9 +43,16 @@ func (t *Tracker) Statement() (rows []Row, idle float64, causes []IdleRow) {
 			used[h.row] += 0
 		}
 	}
+	reserved := map[string]int64{}
+	for h, a := range t.accounts {
+		if micros := int64(math.Round(a.until(t.clockMs))); h.reserved && micros != 0 {
+			reserved[h.row] = micros
+			used[h.row] += 0
+		}
+	}
 	rows, causes = []Row{}, []IdleRow{}
 	for name, micros := range used {
-		rows = append(rows, Row{name, units.Dollars(micros), units.Dollars(idleOfRow[name])})
+		rows = append(rows, Row{name, units.Dollars(micros), units.Dollars(idleOfRow[name]), units.Dollars(reserved[name])})
 	}
 	for k, micros := range idleOfKeeper {
 		causes = append(causes, IdleRow{k.cause, k.subject, units.Dollars(micros)})
@@ -64,7 +73,7 @@ func (t *Tracker) rounded() map[heading]int64 {
 		return cmp.Or(cmp.Compare(a.cause, b.cause), cmp.Compare(a.subject, b.subject), cmp.Compare(a.row, b.row))
 	})
 	rounded, sum, given := map[heading]int64{}, 0.0, int64(0)
-	for _, h := range headings {
+	for _, h := range slices.DeleteFunc(headings, func(h heading) bool { return h.reserved }) {
 		sum += t.accounts[h].until(t.clockMs)
 		if micros := int64(math.Round(sum)) - given; micros != 0 {
 			rounded[h], given = micros, given+micros

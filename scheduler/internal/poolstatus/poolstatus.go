@@ -38,6 +38,7 @@ func Decide(ps *pass.Pass) {
 			ps.Add(&pb.Decision{Kind: &pb.Decision_UpdatePool{UpdatePool: update}})
 		}
 	}
+	updateOverlays(ps)
 }
 
 func warnOfNews(ps *pass.Pass, update, written *pb.UpdatePool) {
