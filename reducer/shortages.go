@@ -14,10 +14,15 @@ const (
 )
 
 func (r reduction) noteShortage(shortage *pb.Shortage) {
+	if shortage.Reservation != "" && shortage.PlacementGroup == "" {
+		r.exhaust(shortage.Reservation)
+		return
+	}
 	m := r.Memory
 	m.Outages = slices.DeleteFunc(m.Outages, func(o *pb.Outage) bool {
 		s := o.Shortage
-		return s.InstanceType == shortage.InstanceType && s.Zone == shortage.Zone && s.CapacityType == shortage.CapacityType
+		return s.InstanceType == shortage.InstanceType && s.Zone == shortage.Zone && s.CapacityType == shortage.CapacityType &&
+			s.Reservation == shortage.Reservation && s.PlacementGroup == shortage.PlacementGroup
 	})
 	m.Outages = append(m.Outages, &pb.Outage{Shortage: shortage, UntilMs: r.NowMs + outageMs})
 }
@@ -35,7 +40,7 @@ func (r reduction) noteSoldOut(launch *pb.Launch, outcome *pb.Outcome) {
 		forget(instance.Offering.GetZone())
 	}
 	for _, shortage := range outcome.Shortages {
-		if shortage.Zone != "" && len(outcome.Instances) == 0 {
+		if shortage.Zone != "" && shortage.Reservation == "" && len(outcome.Instances) == 0 {
 			forget(shortage.Zone)
 			m.SoldOut = append(m.SoldOut, &pb.SoldOutZone{Zone: shortage.Zone, UntilMs: r.NowMs + soldOutMs})
 		}

@@ -9,14 +9,16 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
-// outagesOf returns one sieve for each error code under which the cloud has lately refused a pool's offerings.
+// outagesOf returns one sieve for each error code under which the cloud has lately refused a pool's offerings,
+// for each shifted zone and for each block that is ending.
 func (v *View) outagesOf(pool *supply.Pool) []sieve {
 	sieves, known := v.outages[pool]
 	if known {
 		return sieves
 	}
+	group := model.Labels(v.S.NodeClassSizes.Get(pool.Spec.NodeClass).GetLabels()).Value(model.LabelPlacementGroup)
 	for _, outage := range v.S.Memory.Outages {
-		if outage.UntilMs <= v.NowMs {
+		if only := outage.Shortage.PlacementGroup; outage.UntilMs <= v.NowMs || only != "" && only != group {
 			continue
 		}
 		barred, code := pool.All(), outage.Shortage.Code
@@ -34,7 +36,28 @@ func (v *View) outagesOf(pool *supply.Pool) []sieve {
 		sieves[i].keeps.Subtract(barred)
 		sieves[i].reason.UntilMs = model.Earliest(sieves[i].reason.UntilMs, outage.UntilMs)
 	}
+	sieves = append(v.closuresOf(pool), sieves...)
 	v.outages[pool] = sieves
+	return sieves
+}
+
+// closuresOf returns the sieves for what the cloud might sell, and karp must not buy.
+func (v *View) closuresOf(pool *supply.Pool) (sieves []sieve) {
+	bar := func(reason *pb.Reason, key string) {
+		sieves = append(sieves, sieve{reason, pool.Meeting(&pb.Requirement{Key: key, Operator: pb.Operator_OPERATOR_NOT_IN, Values: []string{reason.Subject}}), outageStage})
+	}
+	for _, zone := range v.S.Catalog.GetZones() {
+		if shift := v.S.Shift(zone.Name, v.NowMs); shift != nil {
+			bar(&pb.Reason{Code: pb.Reason_CODE_ZONE_SHIFTED, Subject: zone.Name, UntilMs: shift.UntilMs}, model.LabelZone)
+		}
+	}
+	for _, r := range v.S.NodeClassSizes.Get(pool.Spec.NodeClass).GetReservations() {
+		if ending := state.BlockEnding(r, v.NowMs); ending != nil {
+			bar(ending, model.LabelReservation)
+		} else if r.EndsMs != 0 && r.EndsMs <= v.NowMs {
+			bar(&pb.Reason{Code: pb.Reason_CODE_RESERVATION_ENDED, Subject: r.Id}, model.LabelReservation)
+		}
+	}
 	return sieves
 }
 
@@ -44,6 +67,9 @@ func (v *View) scopeOf(shortage *pb.Shortage) []*pb.Requirement {
 	var scope []*pb.Requirement
 	if capacityType := model.CapacityTypeLabel(shortage.CapacityType); capacityType != "" {
 		scope = append(scope, model.In(model.LabelCapacityType, capacityType))
+	}
+	if shortage.Reservation != "" {
+		return append(scope, model.In(model.LabelReservation, shortage.Reservation))
 	}
 	labels := model.Labels(v.S.InstanceType(shortage.InstanceType).GetLabels())
 	cpus, category := labels.Value(model.LabelCPU), labels.Value(model.LabelCategory)
@@ -68,9 +94,19 @@ func (v *View) scopeOf(shortage *pb.Shortage) []*pb.Requirement {
 	return scope
 }
 
-// DropUnavailable removes from a set the offerings that the cloud has lately refused, and says why.
+// DropUnavailable removes from a set the offerings that cannot be launched now, and says why. A reservation
+// stays while the cloud has a vacancy in it, be that one which a claim holds.
 func (v *View) DropUnavailable(pool *supply.Pool, offerings model.Bitset) []*pb.Reason {
 	f := &funnel{pool: pool, left: offerings}
 	f.apply(v.outagesOf(pool)...)
+	for _, r := range v.S.NodeClassSizes.Get(pool.Spec.NodeClass).GetReservations() {
+		if v.S.VacantSlots(r.Id) == 0 {
+			f.apply(sieve{v.fullReason(r.Id), pool.Where(func(o *supply.Offering) bool { return o.Reservation.GetId() != r.Id }), outageStage})
+		}
+	}
 	return f.reasons
+}
+
+func (v *View) fullReason(reservation string) *pb.Reason {
+	return &pb.Reason{Code: pb.Reason_CODE_RESERVATION_FULL, Subject: reservation, Limit: int64(v.S.Reading(reservation).GetCount().GetTotal())}
 }
