@@ -1173,10 +1173,13 @@ func (x *Memory) GetStatusRetryMs() int64 {
 }
 
 type ReservationMemory struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Launches and terminations that the reading did not see have been applied to it.
-	Count         *ReservationCount `protobuf:"bytes,1,opt,name=count,proto3" json:"count,omitempty"`
-	AskedMs       int64             `protobuf:"varint,2,opt,name=asked_ms,json=askedMs,proto3" json:"asked_ms,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Count   *ReservationCount      `protobuf:"bytes,1,opt,name=count,proto3" json:"count,omitempty"`
+	AskedMs int64                  `protobuf:"varint,2,opt,name=asked_ms,json=askedMs,proto3" json:"asked_ms,omitempty"`
+	// The slots in use that no claim holds.
+	Others int32 `protobuf:"varint,3,opt,name=others,proto3" json:"others,omitempty"`
+	// When the cloud refused a launch into it, or took an instance back. It is full until a later reading.
+	ExhaustedMs   int64 `protobuf:"varint,4,opt,name=exhausted_ms,json=exhaustedMs,proto3" json:"exhausted_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1221,6 +1224,20 @@ func (x *ReservationMemory) GetCount() *ReservationCount {
 func (x *ReservationMemory) GetAskedMs() int64 {
 	if x != nil {
 		return x.AskedMs
+	}
+	return 0
+}
+
+func (x *ReservationMemory) GetOthers() int32 {
+	if x != nil {
+		return x.Others
+	}
+	return 0
+}
+
+func (x *ReservationMemory) GetExhaustedMs() int64 {
+	if x != nil {
+		return x.ExhaustedMs
 	}
 	return 0
 }
@@ -2438,10 +2455,12 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\freservations\x18\x1e \x03(\v2\x1a.karp.v1.ReservationMemoryR\freservations\x123\n" +
 	"\vzone_shifts\x18\x1f \x03(\v2\x12.karp.v1.ZoneShiftR\n" +
 	"zoneShifts\x12&\n" +
-	"\x0fstatus_retry_ms\x18  \x01(\x03R\rstatusRetryMs\"_\n" +
+	"\x0fstatus_retry_ms\x18  \x01(\x03R\rstatusRetryMs\"\x9a\x01\n" +
 	"\x11ReservationMemory\x12/\n" +
 	"\x05count\x18\x01 \x01(\v2\x19.karp.v1.ReservationCountR\x05count\x12\x19\n" +
-	"\basked_ms\x18\x02 \x01(\x03R\aaskedMs\"A\n" +
+	"\basked_ms\x18\x02 \x01(\x03R\aaskedMs\x12\x16\n" +
+	"\x06others\x18\x03 \x01(\x05R\x06others\x12!\n" +
+	"\fexhausted_ms\x18\x04 \x01(\x03R\vexhaustedMs\"A\n" +
 	"\bRoomMade\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x19\n" +
 	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"b\n" +

@@ -128,7 +128,9 @@ func (r reduction) removeClaim(name string) {
 // editHost changes a host and wakes the stages that the change can concern.
 func (r reduction) editHost(h *state.Host, change func()) {
 	managed, deleting, nominating := h.Spec() != nil, h.Deleting(), len(h.Memory.Reserved) > 0
+	slots := h.Slots()
 	r.EditHost(h, change)
+	r.releaseSlots(h, slots)
 	if h.MarkedForDeletion() {
 		r.ReleaseAll(h)
 	}
@@ -195,6 +197,9 @@ func (r reduction) interrupt(notice *pb.Interruption) {
 	}
 	if o := h.Offering; o != nil && notice.Kind == pb.Interruption_KIND_SPOT_WARNING {
 		r.noteShortage(&pb.Shortage{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, Code: state.SpotInterruption})
+	}
+	if notice.Kind == pb.Interruption_KIND_RESERVATION_WARNING {
+		r.exhaust(h.Offering.GetReservation())
 	}
 	r.visit(h, 0)
 }

@@ -31,6 +31,8 @@ func (r reduction) observe(event *pb.Event) error {
 		r.wake(kinds.WakesSupply)
 	case *pb.Event_Prices:
 		r.reprice(kind.Prices)
+	case *pb.Event_ReservationCounts:
+		r.observeCounts(kind.ReservationCounts)
 	case *pb.Event_ZoneShifts:
 		r.Memory.ZoneShifts = kind.ZoneShifts.Shifts
 		r.reconsiderAll()

@@ -43,12 +43,14 @@ type hostIndex struct {
 	claimOf, nodeOf map[string][]*Host
 	usage           map[string]*Usage
 	nominations     map[uint64]*Nomination
+	slotUses        map[string]slotUse
 }
 
 // filing is what a host is listed under in the indexes.
 type filing struct {
 	claim, node, claimInstance, nodeInstance, pool, profile string
 	capacity                                                model.Resources
+	slots                                                   Slots
 }
 
 // HostOfClaim returns the host of a claim, or nil.
@@ -129,6 +131,7 @@ func (s *State) file(h *Host) {
 	}
 	f := filing{claim: h.Spec().GetName(), node: h.Node.GetName(), nodeInstance: InstanceID(h.Node.GetProviderId())}
 	f.capacity = s.derive(h)
+	f.slots = slotsOf(h)
 	if h.Spec() != nil {
 		f.claimInstance = InstanceID(h.ProviderID())
 	}
@@ -157,6 +160,7 @@ func (s *State) index(h *Host, sign int) {
 	list(s.byNode, f.node, h, sign)
 	listAmong(s.claimOf, f.claimInstance, h, sign)
 	listAmong(s.nodeOf, f.nodeInstance, h, sign)
+	s.countSlots(f.slots, sign)
 	if f.pool != "" {
 		if s.usage[f.pool] == nil {
 			s.usage[f.pool] = &Usage{}

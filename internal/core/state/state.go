@@ -61,7 +61,7 @@ func New() *State {
 		podIndex: podIndex{loads: map[string]*load{}, classIndex: newClassIndex()},
 		hostIndex: hostIndex{
 			byClaim: map[string]*Host{}, byNode: map[string]*Host{}, claimOf: map[string][]*Host{}, nodeOf: map[string][]*Host{},
-			usage: map[string]*Usage{}, nominations: map[uint64]*Nomination{},
+			usage: map[string]*Usage{}, nominations: map[uint64]*Nomination{}, slotUses: map[string]slotUse{},
 		},
 	}
 }
