@@ -134,11 +134,17 @@ func offeringsOf(t *machine.Type) []*pb.Offering {
 // and disks, in all the catalog's zones. With no class it sizes every type as a default AL2023 node,
 // under the name "default".
 func (c *Catalog) Sizes(class *api.EC2NodeClass) (*pb.ClassSizes, error) {
-	sizer, err := machine.NewSizer(class, c.listing.Overheads)
+	return c.SizesIn(class, machine.PlacementGroup{})
+}
+
+// SizesIn is Sizes for a class in a placement group. It is for this module's providers, which alone can name one.
+func (c *Catalog) SizesIn(class *api.EC2NodeClass, group machine.PlacementGroup) (*pb.ClassSizes, error) {
+	sizer, err := machine.NewSizer(class, group, c.listing.Overheads)
 	if err != nil {
 		return nil, err
 	}
-	sizes := &pb.ClassSizes{NodeClass: "default", Zones: c.zones(), Sizes: make([]*pb.Size, 0, len(c.listing.Types))}
+	sizes := sizer.Common()
+	sizes.NodeClass, sizes.Zones, sizes.Sizes = "default", c.zones(), make([]*pb.Size, 0, len(c.listing.Types))
 	if class != nil {
 		sizes.NodeClass = class.Name
 	}

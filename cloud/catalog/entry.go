@@ -33,6 +33,8 @@ type entry struct {
 	OnDemandUSD      *dollars          `json:"onDemandUSD,omitempty"`
 	SpotUSD          spotPrices        `json:"spotUSD,omitempty"`
 	SpotModelled     bool              `json:"spotModelled,omitempty"`
+	LicenceUSD       *dollars          `json:"licenceUSD,omitempty"`
+	LinuxOnly        bool              `json:"linuxOnly,omitempty"`
 	Zones            []text            `json:"zones"`
 	UnavailableZones []text            `json:"unavailableZones,omitempty"`
 	Labels           map[string]text   `json:"labels,omitempty"`
@@ -129,7 +131,7 @@ func (e *entry) title(index int) string {
 }
 
 func (e *entry) toType(allZones []string) (machine.Type, error) {
-	t := machine.Type{Name: string(e.Name), Spec: e.Spec}
+	t := machine.Type{Name: string(e.Name), Spec: e.Spec, LinuxOnly: e.LinuxOnly}
 	if t.Name == "" || !isLabelValue(t.Name) {
 		return t, errors.New("name must be a label value, such as m5.large")
 	}
@@ -137,6 +139,9 @@ func (e *entry) toType(allZones []string) (machine.Type, error) {
 		t.OnDemandMicros = int64(*e.OnDemandUSD)
 	} else if len(e.SpotUSD) == 0 {
 		return t, errors.New("onDemandUSD is missing")
+	}
+	if e.LicenceUSD != nil {
+		t.LicenceMicros = int64(*e.LicenceUSD)
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.Labels)) {
 		if value := string(e.Labels[key]); !isLabelKey(key) || !isLabelValue(value) {
@@ -190,6 +195,11 @@ func (e *entry) checkSpec() error {
 	case max(s.CPUs, s.ENIs, s.AddressesPerENI, s.GPUs, s.EFAs, s.BranchENIs, s.NeuronCores) > 100_000 || s.MemoryMiB > 1e9 || s.LocalGB > 1e6:
 		return errors.New("spec has a figure beyond any machine's")
 	}
+	for _, strategy := range s.NoPlacement {
+		if !slices.Contains(machine.Strategies(), strategy) {
+			return fmt.Errorf("spec.noPlacement: %.70q is not cluster, partition or spread", strategy)
+		}
+	}
 	for _, value := range []string{s.CPUMaker, s.Hypervisor, s.GPUName, s.GPUMaker, s.AcceleratorName, s.AcceleratorMaker} {
 		if !isLabelValue(value) {
 			return fmt.Errorf("spec: %.70q is not a label value", value)
@@ -224,6 +234,9 @@ func (c *Catalog) entryOf(t *machine.Type, labels model.Labels, volumeLimits []*
 	e := newEntry(t.Name, labels, volumeLimits)
 	if t.OnDemandMicros > 0 {
 		e.OnDemandUSD = new(dollars(t.OnDemandMicros))
+	}
+	if e.LinuxOnly = t.LinuxOnly; t.LicenceMicros > 0 {
+		e.LicenceUSD = new(dollars(t.LicenceMicros))
 	}
 	for z, zone := range t.Zones {
 		e.Zones = append(e.Zones, text(zone))

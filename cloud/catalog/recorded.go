@@ -35,6 +35,9 @@ func FromProto(recorded *pb.Catalog, sizes []*pb.Size) (*Catalog, error) {
 func recordedEntry(t *pb.InstanceType, size *pb.Size) entry {
 	e := newEntry(t.Name, t.Labels, size.VolumeLimits)
 	e.Capacity, e.Allocatable = amountsOf(model.ResourcesOf(size.Capacity)), amountsOf(model.ResourcesOf(size.Allocatable))
+	if size.LicenceMicros > 0 {
+		e.LicenceUSD = new(dollars(size.LicenceMicros))
+	}
 	for _, o := range t.Offerings {
 		// A file can hold no lower price.
 		price := dollars(max(o.PriceMicros, 1))

@@ -3,6 +3,7 @@ package machine
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,12 +11,11 @@ import (
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
+	pb "github.com/karp-sh/karp/proto"
 )
 
-const defaultDiskBytes = 20 * GiB
-
 // NewSizer reads the settings of a class that bear on size. A nil class is a default AL2023 one.
-func NewSizer(class *api.EC2NodeClass, overheads Overheads) (*Sizer, error) {
+func NewSizer(class *api.EC2NodeClass, group PlacementGroup, overheads Overheads) (*Sizer, error) {
 	spec := &api.EC2NodeClassSpec{AMIFamily: api.FamilyAL2023}
 	if class != nil {
 		spec = &class.Spec
@@ -28,7 +28,9 @@ func NewSizer(class *api.EC2NodeClass, overheads Overheads) (*Sizer, error) {
 		evictStorage: threshold{ppm: 100_000},
 		diskBytes:    dataDiskBytes(spec),
 		disks:        int64(max(1, len(Disks(spec)))),
-		raid:         spec.InstanceStorePolicy == api.RAID0,
+		raid:         spec.InstanceStorePolicy == api.RAID0 && !spec.Family().IsWindows(),
+		interfaces:   spec.NetworkInterfaces,
+		group:        group,
 		needsNitro:   spec.ConnectionTracking != nil,
 		needsNesting: spec.CPUOptions != nil && spec.CPUOptions.NestedVirtualization == "enabled",
 	}
@@ -41,9 +43,25 @@ func NewSizer(class *api.EC2NodeClass, overheads Overheads) (*Sizer, error) {
 	return s, nil
 }
 
-// Runs reports whether the class's image family and options work on a type.
+// Common returns what holds for the class's nodes of every type.
+func (s *Sizer) Common() *pb.ClassSizes {
+	common := &pb.ClassSizes{Labels: WindowsLabels(s.family), FixedInterfaces: len(s.interfaces) > 0}
+	if s.group.ID != "" {
+		common.Labels = model.Labels(common.Labels).With(model.LabelPlacementGroup, s.group.ID)
+	}
+	if s.group.Strategy == StrategyPartition {
+		common.Partitions = s.group.Partitions
+	}
+	return common
+}
+
+// Runs reports whether the class's image family, options, interfaces and placement group work on a type.
 func (s *Sizer) Runs(t *Type) bool {
-	if t.Spec != nil && (s.needsNitro && t.Spec.Hypervisor == "xen" || s.needsNesting && !t.Spec.Nests) {
+	if t.Spec != nil && (s.needsNitro && t.Spec.Hypervisor == "xen" || s.needsNesting && !t.Spec.Nests ||
+		slices.Contains(t.Spec.NoPlacement, s.group.Strategy)) {
+		return false
+	}
+	if !s.interfaces.fit(t) || s.family.IsWindows() && !runsWindows(t, s.family) {
 		return false
 	}
 	// AL2023 needs a later Arm architecture than the first Graviton has.
@@ -136,22 +154,33 @@ func Disks(spec *api.EC2NodeClassSpec) []api.BlockDeviceMapping {
 	case len(spec.BlockDeviceMappings) > 0 || family == api.FamilyCustom:
 		return spec.BlockDeviceMappings
 	case family == api.FamilyBottlerocket:
-		return []api.BlockDeviceMapping{disk("/dev/xvda", 4*GiB), disk(dataDevice(family), defaultDiskBytes)}
+		return []api.BlockDeviceMapping{disk("/dev/xvda", 4*GiB), disk(dataDevice(family), defaultDiskBytes(family))}
 	default:
-		return []api.BlockDeviceMapping{disk(dataDevice(family), defaultDiskBytes)}
+		return []api.BlockDeviceMapping{disk(dataDevice(family), defaultDiskBytes(family))}
 	}
 }
 
 // dataDevice names the device on which a family keeps the kubelet's folder.
 func dataDevice(family api.AMIFamily) string {
-	if family == api.FamilyBottlerocket {
+	switch {
+	case family == api.FamilyBottlerocket:
 		return "/dev/xvdb"
+	case family.IsWindows():
+		return "/dev/sda1"
+	default:
+		return "/dev/xvda"
 	}
-	return "/dev/xvda"
+}
+
+func defaultDiskBytes(family api.AMIFamily) int64 {
+	if family.IsWindows() {
+		return 50 * GiB
+	}
+	return 20 * GiB
 }
 
 func dataDiskBytes(spec *api.EC2NodeClassSpec) int64 {
-	bytes, family := int64(defaultDiskBytes), spec.Family()
+	bytes, family := defaultDiskBytes(spec.Family()), spec.Family()
 	for i, mapping := range spec.BlockDeviceMappings {
 		if mapping.EBS == nil || mapping.EBS.VolumeSize == nil {
 			continue

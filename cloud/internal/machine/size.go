@@ -57,23 +57,29 @@ type Sizer struct {
 	diskBytes, disks             int64
 	needsNitro, needsNesting     bool
 	raid                         bool
+	interfaces                   interfaces
+	group                        PlacementGroup
 }
 
 // Size returns a type's capacity, allocatable and attach limits.
 func (s *Sizer) Size(t *Type) *pb.Size {
 	size := &pb.Size{InstanceType: t.Name, VolumeLimits: t.VolumeLimits}
+	capacity, allocatable := t.Capacity, t.Allocatable
 	if t.Spec == nil {
-		capacity, allocatable := t.Capacity, t.Allocatable
 		cpus := ceilDiv(capacity.CPU, 1000)
 		capacity.Pods, allocatable.Pods = s.pods(capacity.Pods, cpus), s.pods(allocatable.Pods, cpus)
-		size.Capacity, size.Allocatable = capacity.Proto(), allocatable.Proto()
-		return size
+	} else {
+		capacity = s.capacity(t.Spec)
+		allocatable = s.allocatable(t.Spec, capacity)
+		if size.VolumeLimits == nil && t.Spec.EBSAttachments > 0 {
+			size.VolumeLimits = []*pb.Amount{{Name: ebsDriver, Value: s.volumeLimit(t.Spec)}}
+		}
 	}
-	capacity := s.capacity(t.Spec)
-	size.Capacity, size.Allocatable = capacity.Proto(), s.allocatable(t.Spec, capacity).Proto()
-	if size.VolumeLimits == nil && t.Spec.EBSAttachments > 0 {
-		size.VolumeLimits = []*pb.Amount{{Name: ebsDriver, Value: s.volumeLimit(t.Spec)}}
+	if s.family.IsWindows() {
+		capacity, allocatable = withAddresses(capacity, t.Spec), withAddresses(allocatable, t.Spec)
+		size.LicenceMicros = licenceMicros(t)
 	}
+	size.Capacity, size.Allocatable = s.interfaces.limit(capacity).Proto(), s.interfaces.limit(allocatable).Proto()
 	return size
 }
 
@@ -85,7 +91,7 @@ func (s *Sizer) capacity(spec *Spec) model.Resources {
 	capacity := model.Resources{
 		CPU:     spec.CPUs * 1000,
 		Memory:  (memoryMiB - ceilDiv(memoryMiB*s.overheads.VMMemoryPPM, 1e6)) * mebibyte,
-		Pods:    s.pods(addressablePods(spec, s.overheads.ReservedENIs), spec.CPUs),
+		Pods:    s.pods(s.defaultPods(spec, s.overheads.ReservedENIs), spec.CPUs),
 		Storage: max(0, s.diskBytes-diskOverhead(s.family)),
 	}
 	if s.raid && spec.LocalGB > 0 {
@@ -103,7 +109,7 @@ func (s *Sizer) capacity(spec *Spec) model.Resources {
 		{Name: resourceNeuronCore, Value: spec.NeuronCores},
 		{Name: resourceGaudi, Value: gpusBy("habana")},
 		{Name: resourceNvidiaGPU, Value: gpusBy("nvidia")},
-		{Name: ResourceEFA, Value: spec.EFAs},
+		{Name: model.ResourceEFA, Value: spec.EFAs},
 		{Name: resourcePodENI, Value: spec.BranchENIs},
 	} {
 		if amount.Value > 0 {
@@ -116,22 +122,29 @@ func (s *Sizer) capacity(spec *Spec) model.Resources {
 // diskOverhead is what partitions and the file system's journal take of a family's data volume, whatever its
 // size. The figures are from what nodes have reported: of 20 GiB, 20893676Ki, 20959212Ki and 20414Mi.
 func diskOverhead(family api.AMIFamily) int64 {
-	switch family {
-	case api.FamilyAL2:
+	switch {
+	case family == api.FamilyAL2:
 		return 12_308 << 10
-	case api.FamilyBottlerocket:
+	case family == api.FamilyBottlerocket:
 		return 66 * mebibyte
+	case family.IsWindows():
+		return 0 // not known, so it is learned from the first node
 	default:
 		return 77_844 << 10
 	}
 }
 
-// addressablePods counts the pods that the VPC CNI has addresses for, and two on the host network.
-func addressablePods(spec *Spec, reservedENIs int64) int64 {
-	if spec.ENIs <= reservedENIs {
+// defaultPods counts, on Linux, the pods that the VPC CNI has addresses for, and two on the host network.
+func (s *Sizer) defaultPods(spec *Spec, reservedENIs int64) int64 {
+	if s.family.IsWindows() {
+		return windowsPods
+	}
+	_, withoutAddresses := s.interfaces.efas()
+	usable := spec.ENIs - reservedENIs - withoutAddresses
+	if usable <= 0 {
 		return 0
 	}
-	return (spec.ENIs-reservedENIs)*(spec.AddressesPerENI-1) + 2
+	return usable*(spec.AddressesPerENI-1) + 2
 }
 
 func (s *Sizer) pods(byDefault, cpus int64) int64 {
@@ -146,9 +159,9 @@ func (s *Sizer) pods(byDefault, cpus int64) int64 {
 }
 
 func (s *Sizer) allocatable(spec *Spec, capacity model.Resources) model.Resources {
-	// Only Bottlerocket's reservation follows maxPods.
-	reservedFor := addressablePods(spec, 0)
-	if s.family == api.FamilyBottlerocket {
+	// Only Bottlerocket's and Windows' reservations follow maxPods.
+	reservedFor := s.defaultPods(spec, 0)
+	if s.family == api.FamilyBottlerocket || s.family.IsWindows() {
 		reservedFor = capacity.Pods
 	}
 	kept := model.Resources{CPU: reservedCPU(capacity.CPU), Memory: (11*reservedFor + 255) * mebibyte, Storage: GiB}
@@ -174,7 +187,8 @@ func reservedCPU(millis int64) int64 {
 func (s *Sizer) volumeLimit(spec *Spec) int64 {
 	limit := spec.EBSAttachments - s.disks
 	if spec.EBSShared {
-		limit-- // the spare interface that the VPC CNI attaches before the EBS driver counts
+		// The spare interface that the VPC CNI attaches before the EBS driver counts, and the class's further ones.
+		limit -= int64(max(1, len(s.interfaces)))
 	}
 	return max(1, limit)
 }

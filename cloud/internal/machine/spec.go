@@ -20,6 +20,8 @@ type Spec struct {
 	Hypervisor string `json:"hypervisor,omitempty"`
 	// Nests says that it can run virtual machines of its own.
 	Nests bool `json:"nests,omitempty"`
+	// NoUEFI says that it boots only by the legacy BIOS.
+	NoUEFI bool `json:"noUEFI,omitempty"`
 
 	// ENIs counts the interfaces of the default network card.
 	ENIs            int64 `json:"enis"`
@@ -28,6 +30,12 @@ type Spec struct {
 	EFAs            int64 `json:"efas,omitempty"`
 	NetworkMbps     int64 `json:"networkMbps,omitempty"`
 	EncryptsTransit bool  `json:"encryptsTransit,omitempty"`
+	// FurtherCards counts the interfaces of each network card after the first.
+	FurtherCards []int64 `json:"furtherCards,omitempty"`
+	// NoENA says that it lacks the Elastic Network Adapter.
+	NoENA bool `json:"noENA,omitempty"`
+	// NoPlacement lists the kinds of placement group that it cannot be in.
+	NoPlacement []Strategy `json:"noPlacement,omitempty"`
 
 	LocalGB   int64 `json:"localGB,omitempty"`
 	LocalNVMe bool  `json:"localNVMe,omitempty"`
@@ -62,6 +70,10 @@ type Type struct {
 
 	// OnDemandMicros is zero for a type with no list price, which then has no on-demand offering.
 	OnDemandMicros int64
+	// LicenceMicros is what Windows adds to its prices. Zero stands for the built-in rule.
+	LicenceMicros int64
+	// LinuxOnly says that it is not sold with Windows, whatever the built-in rule says.
+	LinuxOnly bool
 	// Zones are those that have capacity, sorted.
 	Zones []string
 	// SpotMicros has an entry for each of Zones, or none. Zero means no spot offering.

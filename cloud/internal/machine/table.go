@@ -43,6 +43,9 @@ type column struct {
 	text    *string
 	number  *int64
 	flag    *bool
+	// These two are written with spaces between the items.
+	numbers    *[]int64
+	strategies *[]Strategy
 }
 
 func (r *Row) columns() []column {
@@ -78,6 +81,10 @@ func (r *Row) columns() []column {
 		{heading: "acceleratorMaker", text: &s.AcceleratorMaker},
 		{heading: "accelerators", number: &s.Accelerators},
 		{heading: "neuronCores", number: &s.NeuronCores},
+		{heading: "furtherCards", numbers: &s.FurtherCards},
+		{heading: "noUEFI", flag: &s.NoUEFI},
+		{heading: "noENA", flag: &s.NoENA},
+		{heading: "noPlacement", strategies: &s.NoPlacement},
 	}
 }
 
@@ -99,6 +106,10 @@ func WriteTable(w io.Writer, rows []Row) error {
 				record[i] = strconv.FormatInt(*c.number, 10)
 			case c.flag != nil && *c.flag:
 				record[i] = "y"
+			case c.numbers != nil:
+				record[i] = strings.Trim(fmt.Sprint(*c.numbers), "[]")
+			case c.strategies != nil:
+				record[i] = strings.Trim(fmt.Sprint(*c.strategies), "[]")
 			}
 		}
 		records = append(records, record)
@@ -124,19 +135,36 @@ func readTable(r io.Reader, sizeHint int) ([]Row, error) {
 			return nil, err
 		}
 		row = Row{}
-		for i, c := range columns {
-			switch cell := record[i]; {
-			case cell == "":
-			case c.text != nil:
-				*c.text = cell
-			case c.flag != nil:
-				*c.flag = true
-			default:
-				if *c.number, err = strconv.ParseInt(cell, 10, 64); err != nil {
-					return nil, fmt.Errorf("%s of %s: %w", c.heading, row.Name, err)
-				}
+		for i := range columns {
+			if err := columns[i].read(record[i]); err != nil {
+				return nil, fmt.Errorf("%s of %s: %w", columns[i].heading, row.Name, err)
 			}
 		}
 		rows = append(rows, row)
 	}
+}
+
+func (c *column) read(cell string) (err error) {
+	switch {
+	case cell == "":
+	case c.text != nil:
+		*c.text = cell
+	case c.flag != nil:
+		*c.flag = true
+	case c.number != nil:
+		*c.number, err = strconv.ParseInt(cell, 10, 64)
+	case c.strategies != nil:
+		for word := range strings.FieldsSeq(cell) {
+			*c.strategies = append(*c.strategies, Strategy(word))
+		}
+	default:
+		for word := range strings.FieldsSeq(cell) {
+			number, err := strconv.ParseInt(word, 10, 64)
+			if err != nil {
+				return err
+			}
+			*c.numbers = append(*c.numbers, number)
+		}
+	}
+	return err
 }

@@ -26,6 +26,7 @@ func Of(info *types.InstanceTypeInfo) (machine.Spec, bool) {
 		CPUMHz:     thousandths(info.ProcessorInfo.SustainedClockSpeedInGhz),
 		Hypervisor: string(info.Hypervisor),
 		Nests:      slices.Contains(info.ProcessorInfo.SupportedFeatures, types.SupportedAdditionalProcessorFeatureNestedVirtualization),
+		NoUEFI:     slices.Equal(info.SupportedBootModes, []types.BootModeType{types.BootModeTypeLegacyBios}),
 	}
 	for _, architecture := range info.ProcessorInfo.SupportedArchitectures {
 		if spec.Arch = Arch(string(architecture)); spec.Arch != "" {
@@ -33,6 +34,13 @@ func Of(info *types.InstanceTypeInfo) (machine.Spec, bool) {
 		}
 	}
 	readNetwork(&spec, info.NetworkInfo)
+	if info.PlacementGroupInfo != nil {
+		for _, strategy := range machine.Strategies() {
+			if !slices.Contains(info.PlacementGroupInfo.SupportedStrategies, types.PlacementGroupStrategy(strategy)) {
+				spec.NoPlacement = append(spec.NoPlacement, strategy)
+			}
+		}
+	}
 	readStorage(&spec, info)
 	readDevices(&spec, info)
 	return spec, spec.Arch != "" && spec.CPUs > 0 && spec.MemoryMiB > 0
@@ -54,7 +62,14 @@ func readNetwork(spec *machine.Spec, network *types.NetworkInfo) {
 	spec.ENIs = number(network.MaximumNetworkInterfaces)
 	spec.AddressesPerENI = number(network.Ipv4AddressesPerInterface)
 	spec.EncryptsTransit = aws.ToBool(network.EncryptionInTransitSupported)
+	spec.NoENA = network.EnaSupport == types.EnaSupportUnsupported
+	if cards := len(network.NetworkCards); cards > 1 {
+		spec.FurtherCards = make([]int64, cards-1)
+	}
 	for _, card := range network.NetworkCards {
+		if at := number(card.NetworkCardIndex) - 1; at >= 0 && at < int64(len(spec.FurtherCards)) {
+			spec.FurtherCards[at] = number(card.MaximumNetworkInterfaces)
+		}
 		spec.NetworkMbps += thousandths(card.BaselineBandwidthInGbps)
 		if number(card.NetworkCardIndex) == number(network.DefaultNetworkCardIndex) {
 			spec.ENIs = number(card.MaximumNetworkInterfaces)

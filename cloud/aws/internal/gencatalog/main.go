@@ -7,7 +7,7 @@
 // From the repository's root, once `make e2e` has installed moto:
 //
 //	go run ./cloud/aws/internal/gencatalog \
-//	  -moto .tools/moto/lib/python3*/site-packages/moto/ec2/resources \
+//	  -moto .tools/moto-*/lib/python3*/site-packages/moto/ec2/resources \
 //	  -provider "$(go mod download -json github.com/aws/karpenter-provider-aws@v1.14.1 | jq -r .Dir)" \
 //	  -out cloud/internal/machine/us-east-1.csv
 package main
