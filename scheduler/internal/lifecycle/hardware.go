@@ -18,3 +18,7 @@ func chosenTenancy(claim *pb.Claim) model.Labels {
 func wantsEnclaves(claim *pb.Claim) bool {
 	return model.ResourcesOf(claim.Requests).Get(model.ResourceEnclaveSlots) > 0
 }
+
+func wantsEFA(claim *pb.Claim) bool {
+	return model.ResourcesOf(claim.Requests).Get(model.ResourceEFA) > 0
+}

@@ -9,7 +9,6 @@ import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
-	"github.com/karp-sh/karp/scheduler/internal/place"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
@@ -64,6 +63,9 @@ func (c *cycle) launch() {
 		c.Again(gatherUntil)
 		return
 	}
+	if len(ready) > 0 && len(c.S.Memory.Reservations) > 0 {
+		c.countEntrants()
+	}
 	var batches model.Table[string, *batch]
 	for _, h := range ready {
 		c.enlist(&batches, h)
@@ -87,7 +89,7 @@ func (c *cycle) startLaunch(like *pb.Launch, hosts []*state.Host) {
 	}
 	c.send(&pb.Launch{
 		Stamp: stamp, Pool: like.Pool, NodeClass: like.NodeClass, Options: like.Options, Labels: like.Labels, Taints: like.Taints,
-		Enclaves: wantsEnclaves(hosts[0].Claim),
+		Enclaves: like.Enclaves, Efa: like.Efa, Prioritized: like.Prioritized,
 	}, hosts)
 }
 
@@ -101,7 +103,7 @@ func (c *cycle) send(launch *pb.Launch, hosts []*state.Host) {
 
 // enlist puts a claim in the batch of its like, or removes it if it can no longer be launched.
 func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
-	claim, pool, labels := h.Claim, c.Pool(h.Pool), h.Claim.Labels
+	claim, pool, labels := h.Claim, c.Pool(h.Pool), model.Labels(h.Claim.Labels)
 	if h.Pool == "" {
 		pool, labels = c.Standalone(claim)
 	}
@@ -130,13 +132,20 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 		fail(reason)
 		return
 	}
-	offerings, reasons := c.launchOfferings(pool, claim, labels)
-	if offerings.Empty() {
+	options, reasons := c.optionsFor(pool, h, labels)
+	if options.set.Empty() {
 		fail(reasons...)
 		return
 	}
-	keepToPlan(pool, claim, offerings)
 	c.wait(h, callFailure(h)...)
+	b := batchFor(batches, h, options, labels.Merge(c.S.NodeClassSizes.Get(claim.NodeClass).GetLabels()))
+	b.hosts = append(b.hosts, h)
+	c.noteEntrant(b.launch, h)
+}
+
+// batchFor finds or begins the batch that asks the cloud for just what a claim does.
+func batchFor(batches *model.Table[string, *batch], h *state.Host, options options, labels model.Labels) *batch {
+	claim := h.Claim
 	taints := slices.Concat(claim.Taints, claim.StartupTaints)
 	key := model.AppendRequirements(model.AppendTexts(nil, claim.Pool, claim.NodeClass), model.SelectorOf(labels)...)
 	for _, taint := range taints {
@@ -146,19 +155,22 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 		// Its offerings are numbered by its own requirements.
 		key = model.AppendRequirements(key, claim.Requirements...)
 	}
-	for _, word := range offerings {
+	for _, word := range options.set {
 		key = binary.LittleEndian.AppendUint64(key, word)
 	}
-	key = strconv.AppendBool(key, wantsEnclaves(claim))
+	enclaves, efa := wantsEnclaves(claim), wantsEFA(claim)
+	for _, flag := range [...]bool{enclaves, efa, claim.PriceOverlaid, options.partition != 0} {
+		key = strconv.AppendBool(key, flag)
+	}
 	b := batches.Get(string(key))
 	if b == nil {
-		b = &batch{launch: &pb.Launch{Pool: claim.Pool, NodeClass: claim.NodeClass, Labels: labels, Taints: taints}}
-		for i := range offerings.All() {
-			b.launch.Options = append(b.launch.Options, pool.Offerings[i].Proto())
-		}
+		b = &batch{launch: &pb.Launch{
+			Pool: claim.Pool, NodeClass: claim.NodeClass, Options: options.proto(), Labels: labels, Taints: taints,
+			Enclaves: enclaves, Efa: efa, Prioritized: claim.PriceOverlaid,
+		}}
 		batches.Put(string(key), b)
 	}
-	b.hosts = append(b.hosts, h)
+	return b
 }
 
 // overLimit catches a claim that no plan counted: one whose creation arrived late, or that someone else made.
@@ -189,71 +201,12 @@ func (c *cycle) overLimit(pool *supply.Pool, h *state.Host) *pb.Reason {
 		passed(pb.Reason_CODE_CLUSTER_LIMIT, c.S.Settings.ClusterLimits, c.S.ClusterUsage))
 }
 
-// launchOfferings returns what a claim allows and the cloud has: the spot offerings that beat every
-// on-demand one if there are any, else the on-demand ones. With none, it says why.
-func (c *cycle) launchOfferings(pool *supply.Pool, claim *pb.Claim, labels model.Labels) (model.Bitset, []*pb.Reason) {
-	offerings := pool.All()
-	for _, r := range claim.Requirements {
-		if _, own := labels.Get(r.Key); !own || len(pool.Domains(r.Key)) > 1 {
-			if offerings.Intersect(pool.Meeting(r)); offerings.Empty() {
-				return offerings, []*pb.Reason{{Code: pb.Reason_CODE_POOL_REQUIREMENT, Pool: claim.Pool, Subject: r.Key}}
-			}
-		}
-	}
-	reasons := c.DropUnavailable(pool, offerings)
-	requests := model.ResourcesOf(claim.Requests)
-	var types []*supply.Type
-	var first *supply.Offering
-	onDemandSeen := false
-	for i := range offerings.All() {
-		o := &pool.Offerings[i]
-		// Another autoscaler's claim has no plan, and may list types that are too small.
-		if claim.Planned == nil && !o.Type.Allocatable.Holds(requests) {
-			offerings.Remove(i)
-			continue
-		}
-		if first == nil {
-			first = o
-		}
-		spot := o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT
-		onDemandSeen = onDemandSeen || !spot
-		listed := slices.Contains(types, o.Type)
-		if o.CapacityType != first.CapacityType || (spot && onDemandSeen) || (!listed && len(types) == place.MaxTypes) {
-			offerings.Remove(i)
-		} else if !listed {
-			types = append(types, o.Type)
-		}
-	}
-	return offerings, reasons
-}
-
-// keepToPlan has zones come out as even as the plan made them, and leaves out the older types that it passed over.
-// A shortage frees the next attempt, so a claim that has other zones does not pay much more to stay in this one.
-// Spot is left to go where it lasts.
-func keepToPlan(pool *supply.Pool, claim *pb.Claim, offerings model.Bitset) {
-	const morePercent = 5
-	planned, pinned := claim.Planned, place.Pins(claim, model.LabelZone)
-	for i := range offerings.All() {
-		o := &pool.Offerings[i]
-		if o.CapacityType != pb.CapacityType_CAPACITY_TYPE_ON_DEMAND || o.Type.Name != planned.GetInstanceType() || o.Zone.Name != planned.Zone {
-			continue
-		}
-		for j := range offerings.Clone().All() {
-			other := &pool.Offerings[j]
-			if other.Zone != o.Zone || other.PriceMicros <= o.PriceMicros && other.Type.OlderThan(o.Type) || !pinned && 100*other.PriceMicros > (100+morePercent)*o.PriceMicros {
-				offerings.Remove(j)
-			}
-		}
-		return
-	}
-}
-
 // recordLaunch writes a new instance on its claim.
 func (v *visit) recordLaunch() {
 	claim, instance := v.h.Claim, v.h.Memory.Instance
 	update := &pb.UpdateClaim{ProviderId: instance.ProviderId, Image: instance.Image, Conditions: []*pb.ConditionUpdate{met(model.ConditionLaunched)}}
 	if instance.Offering != nil {
-		update.Labels = v.S.OfferingLabels(claim.NodeClass, instance.Offering)
+		update.Labels = inGroup(v.S.OfferingLabels(claim.NodeClass, instance.Offering), instance.PlacementGroup)
 	}
 	if claim.Pool == "" {
 		update.Labels = model.Labels(update.Labels).With(model.LabelNodeClass, claim.NodeClass)

@@ -33,6 +33,7 @@ type cycle struct {
 	repairs   map[string]health
 	overruns  []*state.Host
 	replanned bool
+	entrants  map[string]entrants
 }
 
 // visit is a cycle's look at one host.

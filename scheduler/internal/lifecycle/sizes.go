@@ -1,7 +1,10 @@
 package lifecycle
 
 import (
+	"strings"
+
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/drift"
 )
@@ -48,7 +51,7 @@ func (v *visit) learnLarger() {
 	}
 	_, listed := v.S.DeclaredSize(h.Pool, h.Claim.NodeClass, size)
 	_, expected := v.S.SizeIn(h.Pool, h.Claim.NodeClass, size)
-	if listed.Max(h.Allocatable).Equal(expected) {
+	if listed.Max(v.typical(h)).Equal(expected) {
 		return
 	}
 	shown := listed.Max(v.shownBy(poolType{h.Pool, size.InstanceType}))
@@ -79,13 +82,35 @@ func (c *cycle) shownBy(key poolType) model.Resources {
 		if h.Pool != key.pool || h.Offering.GetInstanceType() != key.instanceType || !h.Initialized() || !h.Ready() || len(drift.Reasons(c.S, h, c.NowMs)) > 0 {
 			continue
 		}
+		has := c.typical(h)
 		if !known {
-			least, known = h.Allocatable, true
+			least, known = has, true
 		}
 		for _, a := range least.Amounts() {
-			least = least.With(a.Name, min(a.Value, h.Allocatable.Get(a.Name)))
+			least = least.With(a.Name, min(a.Value, has.Get(a.Name)))
 		}
 	}
 	c.shown[key] = least
 	return least
+}
+
+// typical returns what a running node has that the pool's next of its type can be counted on for. That leaves out what
+// an overlay sets, the memory that is there for want of its huge pages, and what came with EFAs that only this claim asked for.
+func (c *cycle) typical(h *state.Host) model.Resources {
+	has, class := h.Allocatable, h.Claim.NodeClass
+	if wantsEFA(h.Claim) && !c.S.NodeClassSizes.Get(class).GetFixedInterfaces() {
+		for _, a := range h.Allocatable.Amounts() {
+			if a.Name == model.ResourceEFA || strings.HasPrefix(a.Name, model.ResourceHugePagesPrefix) {
+				has = has.With(a.Name, 0)
+			}
+		}
+	}
+	for _, declared := range c.S.Declarations(h.Pool, class, c.S.Size(class, h.Offering.GetInstanceType())) {
+		name := declared.Amount.Name
+		if strings.HasPrefix(name, model.ResourceHugePagesPrefix) {
+			has.Memory -= max(0, declared.Amount.Value-h.Allocatable.Get(name))
+		}
+		has = has.With(name, 0)
+	}
+	return has
 }

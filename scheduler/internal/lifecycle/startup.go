@@ -18,6 +18,8 @@ func (v *visit) startUp() {
 	switch {
 	case h.Node == nil || v.registrationHopeless():
 		v.timeOut(model.ConditionLaunched, settings.RegistrationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED, callFailure(h)...)
+	case !h.Registered() && v.lacksPartition():
+		v.awaitPartition()
 	case !h.Registered():
 		v.register()
 	case v.stepClosed():
