@@ -80,7 +80,7 @@ func (b *canned) answer(c *Call) Reply {
 	case "ec2:CreateLaunchTemplate", "ec2:DeleteLaunchTemplate", "ec2:DescribeLaunchTemplates":
 		return b.templates(c)
 	case "eks:DescribeCluster":
-		return Reply{status: http.StatusOK, body: []byte(`{"cluster":{"endpoint":"https://cluster.example.com","certificateAuthority":{"data":"Y2E="},` +
+		return Reply{status: http.StatusOK, body: []byte(`{"cluster":{"arn":"` + b.account.clusterARN() + `","endpoint":"https://cluster.example.com","certificateAuthority":{"data":"Y2E="},` +
 			`"version":"` + KubernetesVersion + `","kubernetesNetworkConfig":{"serviceIpv4Cidr":"` + ServiceCIDR + `"}}}`)}
 	case "sqs:GetQueueUrl", "sqs:ReceiveMessage", "sqs:DeleteMessage":
 		return b.queue(c)
@@ -102,11 +102,7 @@ func (b *canned) templates(c *Call) Reply {
 	}
 	var items []string
 	for _, name := range slices.Sorted(maps.Keys(templates)) {
-		tags := ""
-		for key, value := range tagsFor(templates[name], "TagSpecification", "launch-template") {
-			tags += "<item>" + element("key", key) + element("value", value) + "</item>"
-		}
-		items = append(items, element("launchTemplateName", name)+"<tagSet>"+tags+"</tagSet>")
+		items = append(items, element("launchTemplateName", name)+tagSet(tagsFor(templates[name], "TagSpecification", "launch-template")))
 	}
 	return c.pagedReply("launchTemplates", items, 2)
 }
@@ -127,34 +123,4 @@ func (b *canned) queue(c *Call) Reply {
 		reply.Messages = append(reply.Messages, message{receipt, body, fmt.Sprintf("%x", md5.Sum([]byte(body)))}) //nolint:gosec // SQS's checksum.
 	}
 	return jsonReply(reply)
-}
-
-func cannedTypes(c *Call) Reply {
-	var types, offerings []string
-	for _, t := range []struct {
-		name, architecture, more      string
-		cpus, memory, enis, addresses int
-	}{
-		{"m5.large", "x86_64", "", 2, 8192, 3, 10},
-		{"m5.xlarge", "x86_64", "", 4, 16384, 4, 15},
-		{"m5.2xlarge", "x86_64", "", 8, 32768, 4, 15},
-		{"m6g.large", "arm64", "", 2, 8192, 3, 10},
-		{"g4dn.xlarge", "x86_64", "<gpuInfo><gpus><item><name>T4</name><manufacturer>NVIDIA</manufacturer><count>1</count></item></gpus></gpuInfo>", 4, 16384, 3, 10},
-		{"inf2.xlarge", "x86_64", "<neuronInfo><neuronDevices><item><name>Inferentia2</name><count>1</count></item></neuronDevices></neuronInfo>", 4, 16384, 4, 15},
-	} {
-		types = append(types, fmt.Sprintf(`<instanceType>%s</instanceType><hypervisor>nitro</hypervisor>
-			<supportedVirtualizationTypes><item>hvm</item></supportedVirtualizationTypes>
-			<supportedUsageClasses><item>on-demand</item><item>spot</item></supportedUsageClasses>
-			<processorInfo><supportedArchitectures><item>%s</item></supportedArchitectures></processorInfo>
-			<vCpuInfo><defaultVCpus>%d</defaultVCpus></vCpuInfo><memoryInfo><sizeInMiB>%d</sizeInMiB></memoryInfo>
-			<networkInfo><maximumNetworkInterfaces>%d</maximumNetworkInterfaces><ipv4AddressesPerInterface>%d</ipv4AddressesPerInterface></networkInfo>%s`,
-			t.name, t.architecture, t.cpus, t.memory, t.enis, t.addresses, t.more))
-		for _, letter := range []string{"a", "b", "c"} {
-			offerings = append(offerings, element("instanceType", t.name)+element("location", Region+letter))
-		}
-	}
-	if c.operation == "DescribeInstanceTypes" {
-		return c.pagedReply("instanceTypeSet", types, pageLimit)
-	}
-	return c.pagedReply("instanceTypeOfferingSet", offerings, pageLimit)
 }

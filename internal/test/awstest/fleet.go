@@ -61,6 +61,7 @@ type override struct {
 	template                          url.Values
 	instanceType, subnet, zone, image string
 	micros                            int64
+	priority                          float64
 }
 
 func (o override) xml() string {
@@ -81,7 +82,7 @@ func (s *StandIn) createFleet(c *Call) Reply {
 		}
 		return earlier.reply
 	}
-	count, _ := strconv.Atoi(c.form.Get("TargetCapacitySpecification.TotalTargetCapacity"))
+	count := number(c.form, "TargetCapacitySpecification.TotalTargetCapacity")
 	configs := members(c.form, "LaunchTemplateConfigs")
 	if c.form.Get("Type") != "instant" || token == "" || len(token) > 64 || count < 1 || len(configs) == 0 || len(configs) > 50 {
 		return c.Error(http.StatusBadRequest, "InvalidParameterValue", "Check the type, the token, the capacity and the number of templates.")
@@ -92,6 +93,9 @@ func (s *StandIn) createFleet(c *Call) Reply {
 		if !exists {
 			return c.Error(http.StatusBadRequest, codeNoTemplate, "The launch template does not exist.")
 		}
+		if why := marketObjection(c, Market(template.Get(marketKey))); why != "" {
+			return c.Error(http.StatusBadRequest, "InvalidParameterCombination", why)
+		}
 		for _, member := range members(c.form, config+".Overrides") {
 			o := override{template: template, instanceType: c.form.Get(member + ".InstanceType"), subnet: c.form.Get(member + ".SubnetId"), zone: c.form.Get(member + ".AvailabilityZone")}
 			if slices.ContainsFunc(overrides, func(other override) bool { return other.instanceType == o.instanceType && other.zone == o.zone }) {
@@ -99,58 +103,80 @@ func (s *StandIn) createFleet(c *Call) Reply {
 			}
 			o.image = cmp.Or(c.form.Get(member+".ImageId"), template.Get("LaunchTemplateData.ImageId"))
 			o.micros = s.price(o.instanceType, o.zone, wantsSpot(c))
+			if strings.HasSuffix(c.form.Get("OnDemandOptions.AllocationStrategy")+c.form.Get("SpotOptions.AllocationStrategy"), "prioritized") {
+				// One without a priority comes last.
+				o.priority, _ = strconv.ParseFloat(cmp.Or(c.form.Get(member+".Priority"), "Inf"), 64)
+			}
 			overrides = append(overrides, o)
 		}
 	}
-	slices.SortStableFunc(overrides, func(a, b override) int { return cmp.Compare(a.micros, b.micros) })
+	slices.SortStableFunc(overrides, func(a, b override) int {
+		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.micros, b.micros))
+	})
 	reply := c.xmlReply(s.fill(c, overrides, count))
 	s.fleets[token] = fleet{string(c.body), reply}
 	return reply
 }
 
-// fill takes the cheapest overrides that can be had, and reports those that could not.
+// refusal is why a fleet gets no more instances of an override.
+type refusal struct{ code, message string }
+
+// fill takes the first overrides that can be had, and reports those that could not.
 func (s *StandIn) fill(c *Call, overrides []override, count int) string {
 	var launched, failures strings.Builder
-	spot, lifecycle := wantsSpot(c), element("lifecycle", c.form.Get(capacityTypeField))
+	lifecycle := element("lifecycle", c.form.Get(capacityTypeField))
 	for _, o := range overrides {
-		var ids, refusal string
-		for count > 0 && refusal == "" {
-			switch {
-			case o.micros == 0:
-				refusal = "Unsupported"
-			case s.forbids(o.template, o.instanceType, o.subnet):
-				refusal = "UnauthorizedOperation"
-			case s.world.Refusal != nil:
-				refusal = s.world.Refusal(o.instanceType, o.zone, spot)
+		var ids string
+		for ; count > 0; count-- {
+			instance := o.instance(c)
+			if refused := s.admit(instance, o); refused != nil {
+				failures.WriteString("<item>" + o.xml() + lifecycle + element("errorCode", refused.code) + element("errorMessage", refused.message) + "</item>")
+				break
 			}
-			if refusal == "" {
-				ids += element("item", s.launch(c, o).ID)
-				count--
-			}
+			s.instances = append(s.instances, instance)
+			ids += element("item", instance.ID)
 		}
 		if ids != "" {
 			launched.WriteString("<item>" + o.xml() + lifecycle + element("instanceType", o.instanceType) + "<instanceIds>" + ids + "</instanceIds></item>")
-		}
-		if refusal != "" {
-			failures.WriteString("<item>" + o.xml() + lifecycle + element("errorCode", refusal) + element("errorMessage", "refused by the test") + "</item>")
 		}
 	}
 	return element("fleetId", fmt.Sprintf("fleet-%d", len(s.fleets))) +
 		"<errorSet>" + failures.String() + "</errorSet><fleetInstanceSet>" + launched.String() + "</fleetInstanceSet>"
 }
 
-func (s *StandIn) launch(c *Call, o override) *Instance {
+// admit finds a new instance its place. One in a reservation needs neither a price nor spare capacity.
+func (s *StandIn) admit(i *Instance, o override) *refusal {
+	const byTest = "refused by the test"
+	if s.forbids(o.template, o.instanceType, o.subnet) {
+		return &refusal{"UnauthorizedOperation", byTest}
+	}
+	if refused := cmp.Or(attach(i, o.template), s.place(i), s.reserve(i, o.template.Get(targetKey))); refused != nil || i.Reservation != "" {
+		return refused
+	}
+	if o.micros == 0 {
+		return &refusal{"Unsupported", byTest}
+	}
+	if s.world.Refusal != nil {
+		if code := s.world.Refusal(o.instanceType, o.zone, i.Spot); code != "" {
+			return &refusal{code, byTest}
+		}
+	}
+	return nil
+}
+
+func (o override) instance(c *Call) *Instance {
 	userData, _ := base64.StdEncoding.DecodeString(o.template.Get("LaunchTemplateData.UserData")) // It was checked when it was stored.
-	instance := &Instance{
+	return &Instance{
 		ID:   fmt.Sprintf("i-0%016x", rand.Uint64()), //nolint:gosec // Only a name.
 		Type: o.instanceType, Zone: o.zone, Subnet: o.subnet, Spot: wantsSpot(c), State: "running",
 		Image:    o.image,
 		Profile:  o.template.Get("LaunchTemplateData.IamInstanceProfile.Name"),
-		Groups:   append(values(o.template, "LaunchTemplateData.NetworkInterface.1.SecurityGroupId"), values(o.template, "LaunchTemplateData.SecurityGroupId")...),
+		Groups:   append(values(o.template, interfacesKey+".1.SecurityGroupId"), values(o.template, "LaunchTemplateData.SecurityGroupId")...),
 		UserData: string(userData),
 		Tags:     tagsFor(c.form, "TagSpecification", "instance"),
 		Launched: time.Now(), PriceMicros: o.micros,
+
+		Tenancy: tenancyOf(o.template), PlacementGroup: o.template.Get(groupKey), Partition: number(o.template, partitionKey),
+		Preference: o.template.Get(preferenceKey), Market: Market(o.template.Get(marketKey)),
 	}
-	s.instances = append(s.instances, instance)
-	return instance
 }

@@ -15,6 +15,14 @@ type Instance struct {
 	Spot                                             bool
 	Groups                                           []string
 	Tags                                             map[string]string
+	Tenancy                                          string
+	Interfaces                                       []Interface
+	// Reservation is the ID of the one that it is in now. Preference and Market are its template's.
+	Reservation, Preference string
+	Market                  Market
+	// PlacementGroup is an ID.
+	PlacementGroup string
+	Partition      int
 	// State is running, shutting-down or terminated.
 	State string
 	// Protected makes a call to terminate it fail.
@@ -65,12 +73,24 @@ func (s *StandIn) visible(i *Instance) bool {
 	return i != nil && time.Since(i.Launched) >= s.world.ListingDelay
 }
 
-func (s *StandIn) describeInstances(c *Call) Reply {
+func (i *Instance) shutDown() {
+	if i.State == "running" {
+		i.State, i.Terminated = "shutting-down", time.Now()
+	}
+}
+
+// settle brings the instances up to date before a listing.
+func (s *StandIn) settle() {
+	s.endReservations()
 	for _, i := range s.instances {
 		if i.State == "shutting-down" && !s.world.SlowShutdown {
 			i.State = "terminated"
 		}
 	}
+}
+
+func (s *StandIn) describeInstances(c *Call) Reply {
+	s.settle()
 	matching := slices.DeleteFunc(slices.Clone(s.instances), func(i *Instance) bool { return !s.visible(i) })
 	if len(members(c.form, "InstanceId")) > 0 {
 		var failure Reply
@@ -100,15 +120,10 @@ func (s *StandIn) describeInstances(c *Call) Reply {
 const profileFilter = "iam-instance-profile.arn"
 
 func (i *Instance) filterValues(name string) (has []string, known bool) {
-	if key, isTag := strings.CutPrefix(name, "tag:"); isTag {
-		if value, present := i.Tags[key]; present {
-			return []string{value}, true
-		}
-		return nil, true
+	if has, isTag := tagValues(i.Tags, name); isTag {
+		return has, true
 	}
 	switch name {
-	case "tag-key":
-		return slices.Collect(maps.Keys(i.Tags)), true
 	case "instance-id":
 		return []string{i.ID}, true
 	case "instance-state-name":
@@ -124,19 +139,15 @@ func (i *Instance) xml() string {
 	var out strings.Builder
 	out.WriteString(element("instanceId", i.ID) + element("instanceType", i.Type) + element("imageId", i.Image) +
 		element("launchTime", i.Launched.UTC().Format(time.RFC3339)) +
-		"<instanceState>" + element("name", i.State) + "</instanceState><placement>" + element("availabilityZone", i.Zone) + "</placement>")
+		"<instanceState>" + element("name", i.State) + "</instanceState>" + i.placementXML() + i.reservationXML() + i.interfacesXML())
 	if i.Spot {
-		out.WriteString(element("instanceLifecycle", "spot"))
+		out.WriteString(element("instanceLifecycle", "spot") + element("spotInstanceRequestId", "sir-"+strings.TrimPrefix(i.ID, "i-")))
 	}
 	out.WriteString(element("subnetId", i.Subnet) + "<groupSet>")
 	for _, group := range i.Groups {
 		out.WriteString("<item>" + element("groupId", group) + "</item>")
 	}
-	out.WriteString("</groupSet><tagSet>")
-	for key, value := range i.Tags {
-		out.WriteString("<item>" + element("key", key) + element("value", value) + "</item>")
-	}
-	return out.String() + "</tagSet>"
+	return out.String() + "</groupSet>" + tagSet(i.Tags)
 }
 
 // named returns all of a list of instances, or the error for one that EC2 does not know.
@@ -173,9 +184,7 @@ func (s *StandIn) terminateInstances(c *Call) Reply {
 	}
 	var changes strings.Builder
 	for _, instance := range instances {
-		if instance.State == "running" {
-			instance.State, instance.Terminated = "shutting-down", time.Now()
-		}
+		instance.shutDown()
 		changes.WriteString("<item>" + element("instanceId", instance.ID) + "<currentState>" + element("name", instance.State) + "</currentState></item>")
 	}
 	return c.xmlReply("<instancesSet>" + changes.String() + "</instancesSet>")

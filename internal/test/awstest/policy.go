@@ -45,7 +45,11 @@ func (s *StandIn) authorize(c *Call) (denial Reply, denied bool) {
 
 // forbids is asked of RunInstances, and of each override that a fleet tries. A fleet's dry run does not get that far.
 func (s *StandIn) forbids(template url.Values, instanceType, subnet string) bool {
-	return s.world.Forbids != nil && s.world.Forbids(instanceType, subnet, cmp.Or(template.Get("LaunchTemplateData.Placement.Tenancy"), "default"))
+	return s.world.Forbids != nil && s.world.Forbids(instanceType, subnet, tenancyOf(template))
+}
+
+func tenancyOf(template url.Values) string {
+	return cmp.Or(template.Get("LaunchTemplateData.Placement.Tenancy"), "default")
 }
 
 func unless(allowed bool, why string) string {
@@ -67,6 +71,8 @@ func (s *StandIn) objection(c *Call) string {
 		return unless(strings.HasPrefix(c.field("Name"), "/aws/service/"), "the parameter is not a public one")
 	case "eks:DescribeCluster":
 		return unless(path.Base(c.request.URL.Path) == s.Cluster, "another cluster")
+	case "arc-zonal-shift:GetManagedResource":
+		return unless(c.managedResource() == s.clusterARN(), "another resource than the cluster")
 	case "sqs:GetQueueUrl", "sqs:ReceiveMessage", "sqs:DeleteMessage":
 		return unless(path.Base(c.field("QueueName")+c.field("QueueUrl")) == s.Cluster, "another queue")
 	case "ec2:CreateLaunchTemplate":
@@ -150,6 +156,11 @@ func (s *StandIn) launchObjection(c *Call) string {
 		}
 		if why := s.templateObjection(name); why != "" {
 			return why
+		}
+		for resource, key := range map[string]string{"capacity-reservation": targetKey, "placement-group": groupKey} {
+			if template.Has(key) && slices.Contains(s.world.Withheld, resource) {
+				return "on resource " + resource + "/" + template.Get(key)
+			}
 		}
 		for _, resource := range resources {
 			if !s.mayCreate(tagsFor(c.form, "TagSpecification", resource)) && !s.mayCreate(tagsFor(template, "LaunchTemplateData.TagSpecification", resource)) {

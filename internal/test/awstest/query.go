@@ -3,7 +3,10 @@ package awstest
 import (
 	"fmt"
 	"html"
+	"maps"
+	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -30,6 +33,51 @@ func values(form url.Values, name string) []string {
 		list = append(list, form.Get(member))
 	}
 	return list
+}
+
+// number is 0 for a parameter that is absent.
+func number(form url.Values, name string) int {
+	n, _ := strconv.Atoi(form.Get(name))
+	return n
+}
+
+// filters reports whether a resource passes all of a call's filters, or names one that its kind does not have.
+func (c *Call) filters(valuesOf func(name string) (has []string, known bool)) (passes bool, unknown string) {
+	for _, filter := range members(c.form, "Filter") {
+		name, wanted := c.form.Get(filter+".Name"), values(c.form, filter+".Value")
+		has, known := valuesOf(name)
+		if !known {
+			return false, name
+		}
+		if !slices.ContainsFunc(has, func(value string) bool { return slices.Contains(wanted, value) }) {
+			return false, ""
+		}
+	}
+	return true, ""
+}
+
+func (c *Call) unknownFilter(name string) Reply {
+	return c.Error(http.StatusBadRequest, "InvalidParameterValue", "The filter "+name+" is not known.")
+}
+
+// tagValues gives what a filter on tags sees.
+func tagValues(tags map[string]string, filter string) (has []string, isTag bool) {
+	if filter == "tag-key" {
+		return slices.Collect(maps.Keys(tags)), true
+	}
+	key, isTag := strings.CutPrefix(filter, "tag:")
+	if value, present := tags[key]; isTag && present {
+		return []string{value}, true
+	}
+	return nil, isTag
+}
+
+func tagSet(tags map[string]string) string {
+	var out strings.Builder
+	for key, value := range tags {
+		out.WriteString("<item>" + element("key", key) + element("value", value) + "</item>")
+	}
+	return "<tagSet>" + out.String() + "</tagSet>"
 }
 
 func tagList(form url.Values, name string) map[string]string {

@@ -1,6 +1,6 @@
 // Package awstest is AWS on loopback, for tests. A StandIn answers what the emulator moto lacks or gets
-// wrong (fleets, instances, prices, public image parameters, paging), allows only what Karpenter's
-// standard IAM policy does, injects faults, and passes the rest on.
+// wrong (fleets, instances, reservations, placement groups, zonal shifts, prices, public image parameters,
+// paging), allows only what Karpenter's standard IAM policy does, injects faults, and passes the rest on.
 package awstest
 
 import (
@@ -47,6 +47,9 @@ type StandIn struct {
 	profiles  map[string]map[string]string
 	fleets    map[string]fleet
 	instances []*Instance
+	// These two are by ID.
+	reservations map[string]*Reservation
+	groups       map[string]*PlacementGroup
 }
 
 // World is how the account behaves.
@@ -71,6 +74,12 @@ type World struct {
 	SlowShutdown bool
 	// Granted, unless it is nil, narrows the role to these actions.
 	Granted []string
+	// Withheld names the types of resource that the role may not launch with: capacity-reservation or placement-group.
+	Withheld []string
+	// Shifts are listed as they are, even once they have expired.
+	Shifts []Shift
+	// NoZonalShift is a cluster for which zonal shift has not been enabled.
+	NoZonalShift bool
 	// PricePercent scales all prices.
 	PricePercent int64
 }
@@ -83,6 +92,7 @@ func New(t testing.TB, cluster string, upstream http.Handler) *StandIn {
 		Cluster: cluster, upstream: upstream, world: World{Release: OldRelease, PricePercent: 100},
 		calls: map[string]int{}, faults: map[string][]*injection{}, templates: map[string]url.Values{},
 		profiles: map[string]map[string]string{}, fleets: map[string]fleet{},
+		reservations: map[string]*Reservation{}, groups: map[string]*PlacementGroup{},
 	}
 	server := httptest.NewServer(s)
 	s.URL = server.URL
@@ -187,6 +197,8 @@ func readCall(r *http.Request) (*Call, error) {
 		c.operation = c.form.Get("Action")
 	case c.service == "eks" && r.Method == http.MethodGet && strings.Count(r.URL.Path, "/") == 2:
 		c.operation = "DescribeCluster"
+	case c.service == "arc-zonal-shift" && r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, managedResources):
+		c.operation = "GetManagedResource"
 	default:
 		c.operation = r.Method + " " + r.URL.Path
 	}
@@ -275,7 +287,8 @@ func (s *StandIn) answer(c *Call) Reply {
 	own := map[string]func(*Call) Reply{
 		"ec2:CreateFleet": s.createFleet, "ec2:DescribeInstances": s.describeInstances, "ec2:CreateTags": s.createTags,
 		"ec2:TerminateInstances": s.terminateInstances, "ec2:DescribeSpotPriceHistory": s.spotPrices, "pricing:GetProducts": s.products,
-		"ec2:DescribeInstanceStatus": s.describeInstanceStatus,
+		"ec2:DescribeInstanceStatus": s.describeInstanceStatus, "ec2:DescribeCapacityReservations": s.describeReservations,
+		"ec2:DescribePlacementGroups": s.describePlacementGroups, "arc-zonal-shift:GetManagedResource": s.getManagedResource,
 	}[c.action()]
 	if c.action() == "ssm:GetParameter" && strings.HasPrefix(c.field("Name"), "/aws/service/") {
 		own = s.publicParameter

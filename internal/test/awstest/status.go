@@ -1,8 +1,6 @@
 package awstest
 
 import (
-	"net/http"
-	"slices"
 	"strings"
 	"time"
 )
@@ -35,20 +33,13 @@ func (s *StandIn) SetStatus(id string, status Status) {
 }
 
 func (s *StandIn) describeInstanceStatus(c *Call) Reply {
-	matching := slices.DeleteFunc(slices.Clone(s.instances), func(i *Instance) bool { return !s.visible(i) || i.State != "running" })
-	for _, filter := range members(c.form, "Filter") {
-		name, wanted := c.form.Get(filter+".Name"), values(c.form, filter+".Value")
-		if _, known := (Status{}).filterValues(name); !known {
-			return c.Error(http.StatusBadRequest, "InvalidParameterValue", "The filter "+name+" is not known.")
+	var items []string
+	for _, i := range s.instances {
+		if passes, unknown := c.filters(i.Status.filterValues); unknown != "" {
+			return c.unknownFilter(unknown)
+		} else if passes && s.visible(i) && i.State == "running" {
+			items = append(items, element("instanceId", i.ID)+element("availabilityZone", i.Zone)+i.Status.xml())
 		}
-		matching = slices.DeleteFunc(matching, func(i *Instance) bool {
-			has, _ := i.Status.filterValues(name)
-			return !slices.ContainsFunc(has, func(value string) bool { return slices.Contains(wanted, value) })
-		})
-	}
-	items := make([]string, len(matching))
-	for at, i := range matching {
-		items[at] = element("instanceId", i.ID) + element("availabilityZone", i.Zone) + i.Status.xml()
 	}
 	return c.pagedReply("instanceStatusSet", items, pageLimit)
 }
