@@ -1076,9 +1076,11 @@ func (x *Interruption) GetSentMs() int64 {
 
 // A background call to the cloud began to fail or, with no error, works again.
 type CloudHealth struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Operation     string                 `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	Error         string                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation string                 `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Error     string                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// It is no call to the cloud, but the watch of a kind that a gate asks for. The operation is the kind.
+	Watch         bool `protobuf:"varint,3,opt,name=watch,proto3" json:"watch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1125,6 +1127,13 @@ func (x *CloudHealth) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *CloudHealth) GetWatch() bool {
+	if x != nil {
+		return x.Watch
+	}
+	return false
 }
 
 // The cloud has no capacity of some kind. An empty field stands for all values.
@@ -1310,10 +1319,11 @@ const file_karp_v1_cloud_proto_rawDesc = "" +
 	"\x14KIND_INSTANCE_STATUS\x10\x06\x12\x16\n" +
 	"\x12KIND_SYSTEM_STATUS\x10\a\x12\x15\n" +
 	"\x11KIND_EVENT_STATUS\x10\b\x12\x1c\n" +
-	"\x18KIND_RESERVATION_WARNING\x10\t\"A\n" +
+	"\x18KIND_RESERVATION_WARNING\x10\t\"W\n" +
 	"\vCloudHealth\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\tR\toperation\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\xde\x01\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x12\x14\n" +
+	"\x05watch\x18\x03 \x01(\bR\x05watch\"\xde\x01\n" +
 	"\bShortage\x12#\n" +
 	"\rinstance_type\x18\x01 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12:\n" +

@@ -212,6 +212,8 @@ const (
 	Reason_CODE_FAILS_EVERYWHERE Reason_Code = 115
 	// subject: the instance type. detail: the resource. amount: registered. limit: listed.
 	Reason_CODE_LARGER_THAN_LISTED Reason_Code = 116
+	// subject: a kind whose gate is on. detail: the CRD or the right that is missing.
+	Reason_CODE_KIND_UNWATCHED Reason_Code = 220
 	// subject: the pod. detail: its controller. until_ms: when it is evicted anyway.
 	Reason_CODE_LAST_REPLICA     Reason_Code = 120
 	Reason_CODE_AWAITS_SUCCESSOR Reason_Code = 121
@@ -386,6 +388,7 @@ var (
 		114: "CODE_TEMPLATE_CHANGED",
 		115: "CODE_FAILS_EVERYWHERE",
 		116: "CODE_LARGER_THAN_LISTED",
+		220: "CODE_KIND_UNWATCHED",
 		120: "CODE_LAST_REPLICA",
 		121: "CODE_AWAITS_SUCCESSOR",
 		122: "CODE_POD_BUDGET_TOO_SMALL",
@@ -524,6 +527,7 @@ var (
 		"CODE_TEMPLATE_CHANGED":      114,
 		"CODE_FAILS_EVERYWHERE":      115,
 		"CODE_LARGER_THAN_LISTED":    116,
+		"CODE_KIND_UNWATCHED":        220,
 		"CODE_LAST_REPLICA":          120,
 		"CODE_AWAITS_SUCCESSOR":      121,
 		"CODE_POD_BUDGET_TOO_SMALL":  122,
@@ -713,7 +717,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xbb\x1c\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xd5\x1c\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -725,7 +729,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xac\x1a\n" +
+	" \x01(\x05R\acheaper\"\xc6\x1a\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -828,7 +832,8 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x12CODE_CLOUD_FAILING\x10q\x12\x19\n" +
 	"\x15CODE_TEMPLATE_CHANGED\x10r\x12\x19\n" +
 	"\x15CODE_FAILS_EVERYWHERE\x10s\x12\x1b\n" +
-	"\x17CODE_LARGER_THAN_LISTED\x10t\x12\x15\n" +
+	"\x17CODE_LARGER_THAN_LISTED\x10t\x12\x18\n" +
+	"\x13CODE_KIND_UNWATCHED\x10\xdc\x01\x12\x15\n" +
 	"\x11CODE_LAST_REPLICA\x10x\x12\x19\n" +
 	"\x15CODE_AWAITS_SUCCESSOR\x10y\x12\x1d\n" +
 	"\x19CODE_POD_BUDGET_TOO_SMALL\x10z\x12\x19\n" +

@@ -61,6 +61,9 @@ func (r reduction) apply(event *pb.Event) error {
 		r.beginEpoch(kind.Epoch)
 	case *pb.Event_Settings:
 		r.Settings = kind.Settings
+		if !r.Settings.GetZonalShift() {
+			r.Memory.ZoneShifts = nil // Nothing would report their end.
+		}
 		r.reconsiderAll()
 	case *pb.Event_Sync:
 		return r.sync(kind.Sync)

@@ -200,6 +200,9 @@ func cloudEvent(e *pb.Event, _ Names) string {
 		}
 		return "the cloud gave notice for instance " + k.Interruption.GetInstanceId() + ": " + Word(k.Interruption.GetKind())
 	case *pb.Event_CloudHealth:
+		if health := k.CloudHealth; health.GetWatch() {
+			return "the gate " + health.Operation + cmp.Or(phrase.With(" is on and has no effect: ", health.Error), " now takes effect")
+		}
 		return "the cloud call " + k.CloudHealth.GetOperation() + cmp.Or(phrase.With(" is failing: ", k.CloudHealth.GetError()), " works again")
 	default:
 		return ""

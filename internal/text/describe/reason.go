@@ -308,6 +308,8 @@ func warningReason(r *pb.Reason) string {
 		return "the work came back soon after " + subject + " was removed as empty"
 	case pb.Reason_CODE_OPERATOR:
 		return "an operator asked for it" + phrase.With(": ", subject)
+	case pb.Reason_CODE_KIND_UNWATCHED:
+		return "the gate " + subject + " is on and has no effect" + phrase.With(": ", detail)
 	case pb.Reason_CODE_CLOUD_FAILING:
 		return "the cloud call " + subject + " is failing" + phrase.With(": ", detail)
 	default:

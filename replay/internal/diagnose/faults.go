@@ -93,7 +93,7 @@ func (d *doctor) judgeForeignLaunch(l *life) {
 
 func (d *doctor) cloudHealth(health *pb.CloudHealth) {
 	found := d.outages.Get(health.Operation)
-	if health.Error == "" {
+	if health.Error == "" || health.Watch {
 		d.closeOutage(health.Operation, false)
 		return
 	}

@@ -205,7 +205,7 @@ func reasonRules(code pb.Reason_Code) (subject, detail rule) {
 		return (*aliases).overlay, key
 	case pb.Reason_CODE_OVERLAY_CONFLICT:
 		return (*aliases).overlay, (*aliases).typeAndResource
-	case pb.Reason_CODE_CLOUD_FAILING:
+	case pb.Reason_CODE_CLOUD_FAILING, pb.Reason_CODE_KIND_UNWATCHED:
 		return (*aliases).operation, text
 	default:
 		return name, name

@@ -73,15 +73,19 @@ func statusOf(s *state.State, pool *pb.Pool) *pb.UpdatePool {
 			update.Measures = append(update.Measures, measure)
 		}
 	}
-	var failing []*pb.Reason
+	var failing, unwatched []*pb.Reason
 	for _, failure := range s.Memory.CloudFailures {
-		failing = append(failing, &pb.Reason{Code: pb.Reason_CODE_CLOUD_FAILING, Subject: failure.Operation, Detail: failure.Error})
+		if failure.Watch {
+			unwatched = append(unwatched, &pb.Reason{Code: pb.Reason_CODE_KIND_UNWATCHED, Subject: failure.Operation, Detail: failure.Error})
+		} else {
+			failing = append(failing, &pb.Reason{Code: pb.Reason_CODE_CLOUD_FAILING, Subject: failure.Operation, Detail: failure.Error})
+		}
 	}
 	update.Conditions = []*pb.ConditionUpdate{
 		unless(model.ConditionValidation, "NodePoolValidationFailed", supply.FlawReasons(pool.Name, pool.Flaws, true)),
 		unless(model.ConditionNodeClassReady, "NodeClassNotReady", supply.NodeClassUnready(s, pool)),
 		unless(model.ConditionReady, "UnhealthyDependents", supply.Unready(s, pool)),
-		unless(model.ConditionConfigurationSound, "ConfigurationInDoubt", doubts(s, pool, class)),
+		unless(model.ConditionConfigurationSound, "ConfigurationInDoubt", append(doubts(s, pool, class), unwatched...)),
 		unless(model.ConditionCloudReachable, "CloudCallsFailing", failing),
 		registrationHealth(s.PoolMemory(pool.Name).GetRegistrations()),
 		guardCondition(update.Measures),
