@@ -192,8 +192,8 @@ spec:
                   rule: self.filter(m, has(m.rootVolume) && m.rootVolume).size() <
                     2
               capacityReservationSelectorTerms:
-                description: CapacityReservationSelectorTerms selects reserved capacity.
-                  karp does not use a class that sets it.
+                description: CapacityReservationSelectorTerms selects the reservations
+                  that pools which allow the capacity type reserved may use.
                 items:
                   description: CapacityReservationSelectorTerm selects capacity reservations.
                   properties:
@@ -422,8 +422,8 @@ spec:
                     type: string
                 type: object
               networkInterfaces:
-                description: NetworkInterfaces lists an instance's interfaces. karp
-                  does not use a class that lists more than the primary one.
+                description: NetworkInterfaces lists an instance's interfaces. If
+                  it is unset, a node gets EFAs only when a pod asks for one.
                 items:
                   description: NetworkInterface is one of an instance's network interfaces.
                   properties:
@@ -458,8 +458,8 @@ spec:
                     && (a.deviceIndex == b.deviceIndex || (a.interfaceType == 'efa-only'
                     && b.interfaceType == 'efa-only'))))
               placementGroupSelector:
-                description: PlacementGroupSelector selects a placement group. karp
-                  does not use a class that sets it.
+                description: PlacementGroupSelector selects the placement group that
+                  instances are launched in.
                 properties:
                   id:
                     pattern: ^pg-[0-9a-z]+$

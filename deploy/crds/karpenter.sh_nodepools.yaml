@@ -151,8 +151,8 @@ spec:
                   name "nodes" caps the number of nodes.
                 type: object
               replicas:
-                description: Replicas asks for a fixed number of nodes. karp does
-                  not use a pool that sets it.
+                description: 'Replicas makes the pool static: it keeps so many nodes,
+                  whatever pods there are. It needs the gate StaticCapacity.'
                 format: int64
                 minimum: 0
                 type: integer

@@ -15,6 +15,8 @@ const (
 	AnnotationPoolHashVersion      = "karpenter.sh/nodepool-hash-version"
 	AnnotationTerminationTimestamp = "karpenter.sh/nodeclaim-termination-timestamp"
 	AnnotationMinValuesRelaxed     = "karpenter.sh/nodeclaim-min-values-relaxed"
+	AnnotationPriceOverlaid        = "karpenter.sh/price-overlay-applied"
+	AnnotationCapacityOverlaid     = "karpenter.sh/capacity-overlay-applied"
 	AnnotationInstanceProfile      = "karpenter.k8s.aws/instance-profile-name"
 	AnnotationClassHash            = "karpenter.k8s.aws/ec2nodeclass-hash"
 	AnnotationClassHashVersion     = "karpenter.k8s.aws/ec2nodeclass-hash-version"

@@ -76,12 +76,12 @@ type EC2NodeClassSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.size() == 0 || self.exists(t, !has(t.id) || !(has(t.tags) || has(t.name)))",message="a term with id can have no other field"
 	// +kubebuilder:validation:XValidation:rule="self.size() == 0 || self.exists(t, !has(t.name) || !(has(t.tags) || has(t.id)))",message="a term with name can have no other field"
 	SecurityGroupSelectorTerms []SecurityGroupSelectorTerm `json:"securityGroupSelectorTerms"`
-	// CapacityReservationSelectorTerms selects reserved capacity. karp does not use a class that sets it.
+	// CapacityReservationSelectorTerms selects the reservations that pools which allow the capacity type reserved may use.
 	// +kubebuilder:validation:MaxItems=30
 	// +kubebuilder:validation:XValidation:rule="self.all(t, has(t.tags) || has(t.id) || has(t.instanceMatchCriteria))",message="each term needs tags, id or instanceMatchCriteria"
 	// +kubebuilder:validation:XValidation:rule="self.size() == 0 || self.exists(t, !has(t.id) || !(has(t.tags) || has(t.ownerID) || has(t.instanceMatchCriteria)))",message="a term with id can have no other field"
 	CapacityReservationSelectorTerms []CapacityReservationSelectorTerm `json:"capacityReservationSelectorTerms,omitempty"`
-	// PlacementGroupSelector selects a placement group. karp does not use a class that sets it.
+	// PlacementGroupSelector selects the placement group that instances are launched in.
 	PlacementGroupSelector *PlacementGroupSelector `json:"placementGroupSelector,omitempty"`
 	// AssociatePublicIPAddress overrides the subnet's choice of giving instances a public address.
 	AssociatePublicIPAddress *bool `json:"associatePublicIPAddress,omitempty"`
@@ -116,7 +116,7 @@ type EC2NodeClassSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.filter(m, has(m.rootVolume) && m.rootVolume).size() < 2",message="only one mapping can be the root volume"
 	BlockDeviceMappings []BlockDeviceMapping `json:"blockDeviceMappings,omitempty"`
 	InstanceStorePolicy InstanceStorePolicy  `json:"instanceStorePolicy,omitempty"`
-	// NetworkInterfaces lists an instance's interfaces. karp does not use a class that lists more than the primary one.
+	// NetworkInterfaces lists an instance's interfaces. If it is unset, a node gets EFAs only when a pod asks for one.
 	// +kubebuilder:validation:MaxItems=150
 	// +kubebuilder:validation:XValidation:rule="self.size() == 0 || self.exists(n, n.networkCardIndex == 0 && n.deviceIndex == 0 && n.interfaceType == 'interface')",message="device 0 of card 0 must be listed, with the type interface"
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.networkCardIndex == b.networkCardIndex && (a.deviceIndex == b.deviceIndex || (a.interfaceType == 'efa-only' && b.interfaceType == 'efa-only'))))",message="a card can have each device index once, and one efa-only interface"

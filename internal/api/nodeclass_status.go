@@ -5,6 +5,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// Condition types of a class, for the selectors that it may leave out.
+const (
+	ConditionReservationsReady   = "CapacityReservationsReady"
+	ConditionPlacementGroupReady = "PlacementGroupReady"
+)
+
+// The states of a CapacityReservation.
+const (
+	ReservationActive   = "active"
+	ReservationExpiring = "expiring"
+)
+
 // EC2NodeClassStatus is what a class's selectors found.
 type EC2NodeClassStatus struct {
 	Subnets              []Subnet              `json:"subnets,omitempty"`

@@ -51,7 +51,7 @@ type NodePoolSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100
 	Weight *int32 `json:"weight,omitempty"`
-	// Replicas asks for a fixed number of nodes. karp does not use a pool that sets it.
+	// Replicas makes the pool static: it keeps so many nodes, whatever pods there are. It needs the gate StaticCapacity.
 	// +kubebuilder:validation:Minimum=0
 	Replicas *int64 `json:"replicas,omitempty"`
 }

@@ -1,5 +1,5 @@
-// Package api holds the Go types of the NodePool, NodeClaim and EC2NodeClass resources. They are
-// field-compatible with Karpenter's, and the files in deploy/crds are generated from them.
+// Package api holds the Go types of the NodePool, NodeClaim, EC2NodeClass, NodeOverlay and CapacityBuffer
+// resources. They are field-compatible with Karpenter's, and the files in deploy/crds are generated from them.
 //
 // +kubebuilder:object:generate=true
 // +groupName=karpenter.sh
@@ -18,9 +18,15 @@ const (
 	APIVersion    = Group + "/" + Version
 	AWSAPIVersion = AWSGroup + "/" + Version
 
-	KindNodePool     = "NodePool"
-	KindNodeClaim    = "NodeClaim"
-	KindEC2NodeClass = "EC2NodeClass"
+	OverlayAPIVersion = Group + "/v1alpha1"
+	BufferGroup       = "autoscaling.x-k8s.io"
+	BufferAPIVersion  = BufferGroup + "/v1beta1"
+
+	KindNodePool       = "NodePool"
+	KindNodeClaim      = "NodeClaim"
+	KindEC2NodeClass   = "EC2NodeClass"
+	KindNodeOverlay    = "NodeOverlay"
+	KindCapacityBuffer = "CapacityBuffer"
 )
 
 // GroupVersion is that of NodePool and NodeClaim.

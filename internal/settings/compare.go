@@ -33,8 +33,8 @@ func (r *Run) Differences(karpenter map[string]string) []Difference {
 		gates[strings.TrimSpace(name)] = strings.TrimSpace(on)
 	}
 	table := func(of *Run) (options, gates []option) {
-		options = slices.Concat(decisionOptions(of.Settings, &of.ReservedCapacity), processOptions(of), foreignOptions(of))
-		return slices.DeleteFunc(options, func(o option) bool { return !slices.Contains(shared, o.name) }), gateOptions(of.Settings, &of.ReservedCapacity)
+		options = slices.Concat(decisionOptions(of.Settings), processOptions(of), foreignOptions(of))
+		return slices.DeleteFunc(options, func(o option) bool { return !slices.Contains(shared, o.name) }), gateOptions(of.Settings)
 	}
 	var found []Difference
 	compare := func(name, text string, theirs, ours option) {

@@ -33,7 +33,7 @@ func (f *flagText) Set(text string) error {
 // Bind adds a flag for each setting that changes decisions.
 func Bind(set *pflag.FlagSet) *Flags {
 	flags := &Flags{byName: map[string]*flagText{}}
-	flags.add(set, decisionOptions(Default(), new(bool)), false)
+	flags.add(set, decisionOptions(Default()), false)
 	return flags
 }
 
@@ -51,7 +51,7 @@ func (f *Flags) add(set *pflag.FlagSet, options []option, hidden bool) {
 // Settings returns a copy of base with the variables applied, and then the flags.
 func (f *Flags) Settings(base *pb.Settings, env Env) (*pb.Settings, error) {
 	s := proto.CloneOf(base)
-	if err := f.apply(decisionOptions(s, new(bool)), env); err != nil {
+	if err := f.apply(decisionOptions(s), env); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -90,10 +90,11 @@ func BindRun(set *pflag.FlagSet) *RunFlags {
 // Load returns the defaults with the variables applied, and then the flags.
 func (f *RunFlags) Load(env Env) (*Run, error) {
 	r := defaultRun()
-	for _, options := range [][]option{decisionOptions(r.Settings, &r.ReservedCapacity), processOptions(r), foreignOptions(r)} {
+	for _, options := range [][]option{decisionOptions(r.Settings), processOptions(r), foreignOptions(r)} {
 		if err := f.flags.apply(options, env); err != nil {
 			return nil, err
 		}
 	}
+	r.ReservedCapacity = r.Settings.ReservedCapacity
 	return r, nil
 }

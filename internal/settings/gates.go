@@ -9,35 +9,29 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// supportedGates is the table of the feature gates that karp implements.
-func supportedGates(s *pb.Settings) []option {
+// gateOptions is the table of Karpenter's feature gates.
+func gateOptions(s *pb.Settings) []option {
 	return []option{
 		{"NodeRepair", boolean(&s.NodeRepair), "replace nodes that stay unhealthy"},
 		{"SpotToSpotConsolidation", boolean(&s.SpotToSpot), "replace spot nodes with cheaper spot nodes"},
+		{"ReservedCapacity", boolean(&s.ReservedCapacity), "launch into the capacity reservations that node classes select, and into no others; with false, EC2 uses up any open one that matches"},
+		{"NodeOverlay", boolean(&s.NodeOverlay), "take prices and extra resources from NodeOverlays"},
+		{"StaticCapacity", boolean(&s.StaticCapacity), "keep the number of nodes that a pool's replicas asks for"},
+		{"CapacityBuffer", boolean(&s.CapacityBuffer), "keep the spare room that CapacityBuffers ask for"},
 	}
 }
 
-// gateOptions is the table of all of Karpenter's feature gates.
-func gateOptions(s *pb.Settings, reservedCapacity *bool) []option {
-	return append(supportedGates(s),
-		option{"ReservedCapacity", boolean(reservedCapacity), "keep instances out of open capacity reservations; with false, EC2 uses up any that match. karp never targets one"},
-		fixed("NodeOverlay", false, "karp does not read NodeOverlays"),
-		fixed("StaticCapacity", false, "karp does not run pools with a fixed number of replicas"),
-		fixed("CapacityBuffer", false, "karp does not read CapacityBuffers"),
-	)
-}
-
 // gateList reads FEATURE_GATES. Gates that it does not name stay as they are.
-func gateList(s *pb.Settings, reservedCapacity *bool) value {
+func gateList(s *pb.Settings) value {
 	get := func() string {
 		var pairs []string
-		for _, gate := range supportedGates(s) {
+		for _, gate := range gateOptions(s) {
 			pairs = append(pairs, gate.name+"="+gate.value.get())
 		}
 		return strings.Join(pairs, ",")
 	}
 	set := func(text string) error {
-		gates := gateOptions(s, reservedCapacity)
+		gates := gateOptions(s)
 		return eachPair(text, func(name, on string) error {
 			i := slices.IndexFunc(gates, func(gate option) bool { return gate.name == name })
 			if i < 0 {

@@ -138,7 +138,6 @@ func foreignOptions(r *Run) []option {
 	}}
 	return []option{
 		fixed("ignore-dra-requests", true, "karp does not plan for pods with resource claims"),
-		fixed("enable-zonal-shift", false, "karp does not follow zonal shifts"),
 		{"scheduler-config", schedulerConfig, "must be empty: " + noSchedulerConfig},
 		noEffect("karpenter-service", "string", "karp has no webhook"),
 		noEffect("cpu-requests", "int", "karp decides on one core"),

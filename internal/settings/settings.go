@@ -31,6 +31,7 @@ func Default() *pb.Settings {
 		OpenTogetherMs:          (20 * time.Second).Milliseconds(),
 		LastReplicaTimeoutMs:    (10 * time.Minute).Milliseconds(),
 		RollSoakMs:              time.Minute.Milliseconds(),
+		ReservedCapacity:        true,
 		MakeRoom:                true,
 	}
 }
@@ -47,15 +48,15 @@ func (o option) variable() string {
 	return strings.ToUpper(strings.ReplaceAll(o.name, "-", "_"))
 }
 
-// decisionOptions is the table of the settings that change decisions, bound to the fields of s. One gate
-// among them changes only launches.
-func decisionOptions(s *pb.Settings, reservedCapacity *bool) []option {
+// decisionOptions is the table of the settings that change decisions, bound to the fields of s.
+func decisionOptions(s *pb.Settings) []option {
 	return []option{
 		{"batch-idle-duration", millis(&s.BatchIdleMs, 0), "plan for pending pods once no new one has come for this long"},
 		{"batch-max-duration", millis(&s.BatchMaxMs, 0), "plan for pending pods after this long even if more keep coming"},
 		{"preference-policy", either(&s.IgnorePreferences, "Respect", "Ignore"), "Respect or Ignore preferred affinities and ScheduleAnyway spreads"},
 		{"min-values-policy", either(&s.BestEffortMinValues, "Strict", "BestEffort"), "Strict refuses a pod when minValues cannot be met; BestEffort lowers it"},
-		{"feature-gates", gateList(s, reservedCapacity), "Name=true or Name=false, separated by commas"},
+		{"feature-gates", gateList(s), "Name=true or Name=false, separated by commas"},
+		{"enable-zonal-shift", boolean(&s.ZonalShift), "follow the cluster's zonal shifts: launch nothing in a shifted zone, and drain no node there by choice"},
 		{"guard", boolean(&s.Guard), "end loops of launches that bring no lasting progress"},
 		{"reservation-taint", boolean(&s.ReservationTaint), "taint new nodes so that the pods planned for them bind first"},
 		{"cluster-limits", amounts(&s.ClusterLimits), "limits over all pools, such as cpu=1000,memory=4Ti,nodes=200"},
@@ -77,7 +78,7 @@ func decisionOptions(s *pb.Settings, reservedCapacity *bool) []option {
 // camelCase, or the name of a feature gate.
 func With(base *pb.Settings, values map[string]string) (*pb.Settings, error) {
 	s := proto.CloneOf(base)
-	options := append(decisionOptions(s, new(bool)), gateOptions(s, new(bool))...)
+	options := append(decisionOptions(s), gateOptions(s)...)
 	given := make([]string, len(options))
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		i := slices.IndexFunc(options, func(o option) bool { return fold(o.name) == fold(name) })
@@ -129,7 +130,7 @@ type Value struct{ Name, Text string }
 // Values returns every setting in the form that With reads.
 func Values(s *pb.Settings) []Value {
 	var values []Value
-	for _, o := range decisionOptions(s, new(bool)) {
+	for _, o := range decisionOptions(s) {
 		values = append(values, Value{o.name, o.value.get()})
 	}
 	return values

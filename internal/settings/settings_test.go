@@ -169,7 +169,7 @@ func TestTheManualHoldsTheTables(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := defaultRun()
-	for _, options := range [][]option{decisionOptions(r.Settings, &r.ReservedCapacity), gateOptions(r.Settings, &r.ReservedCapacity), processOptions(r), foreignOptions(r)} {
+	for _, options := range [][]option{decisionOptions(r.Settings), gateOptions(r.Settings), processOptions(r), foreignOptions(r)} {
 		table := "|---|---|---|\n"
 		for _, o := range options {
 			initial := o.value.get()

@@ -46,6 +46,7 @@ type ListEnd struct {
 type WatchLost struct{ Kind pb.ObjectKind }
 
 // Report is an event that is logged as it is: an Outcome, an Interruption, CloudHealth, a KarpenterEvent, Settings or a Quarantine.
+// ZoneShifts are logged only if they have changed.
 type Report struct{ Event *pb.Event }
 
 func (Observation) isInput() {}

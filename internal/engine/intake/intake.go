@@ -17,6 +17,7 @@ type Intake struct {
 	lastObject  uint64
 	classes     map[uint64]*podClass
 	catalog     *pb.Catalog
+	shifts      []*pb.ZoneShift
 	gone        tombstones
 	quarantined quarantine
 	scratch     []byte
@@ -82,6 +83,9 @@ func (in *Intake) Take(events []*pb.Event, nowMs int64, input Input) []*pb.Event
 			return append(events, &pb.Event{Kind: &pb.Event_Sync{Sync: &pb.Sync{Kind: input.Kind, Lost: true}}})
 		}
 	case Report:
+		if in.repeatsShifts(input.Event) {
+			return events
+		}
 		in.note(input.Event)
 		return append(events, input.Event)
 	}
@@ -137,6 +141,7 @@ func (e *entry) is(uid string) bool { return e.uid == uid || e.uid == "" || uid 
 func (e *entry) newerThan(version uint64) bool { return version != 0 && e.version > version }
 
 func (in *Intake) observeObject(events []*pb.Event, ix *index, known *entry, o *Observation) []*pb.Event {
+	events = splitCounts(events, o)
 	digest := in.digest(o.Object)
 	if known == nil {
 		known = in.add(ix, o.Name, o.UID)
@@ -166,7 +171,17 @@ func (in *Intake) observeRemoval(events []*pb.Event, ix *index, known *entry, o 
 	if ix == in.pods && o.Object != nil && !known.newerThan(o.Version) && !in.quarantined.holds(o) {
 		events = in.updatePod(events, known, o)
 	}
-	return in.remove(events, ix, o.Kind, o.Name)
+	return in.removeForGood(events, ix, o.Kind, o.Name)
+}
+
+// removeForGood takes a buffer's source with it. Sources are never listed, so nothing else would remove that of a
+// buffer that was deleted while karp was down.
+func (in *Intake) removeForGood(events []*pb.Event, ix *index, kind pb.ObjectKind, name string) []*pb.Event {
+	events = in.remove(events, ix, kind, name)
+	if kind == pb.ObjectKind_OBJECT_KIND_BUFFER {
+		events = in.Exclude(events, &pb.ObjectRef{Kind: pb.ObjectKind_OBJECT_KIND_BUFFER_SOURCE, Name: name})
+	}
+	return events
 }
 
 func (in *Intake) remove(events []*pb.Event, ix *index, kind pb.ObjectKind, name string) []*pb.Event {
@@ -186,7 +201,7 @@ func (in *Intake) endListing(events []*pb.Event, end ListEnd) []*pb.Event {
 		for _, name := range missing {
 			// The listing may come from a lagging server, so it only rules out what is no newer than itself.
 			in.gone.add(ix.entries[name].uid, end.Version)
-			events = in.remove(events, ix, end.Kind, name)
+			events = in.removeForGood(events, ix, end.Kind, name)
 		}
 		events = in.lift(events, func(c *confined) bool { return c.Object.GetKind() == end.Kind && c.seenIn != ix.listings })
 	}

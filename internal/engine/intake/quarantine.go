@@ -59,7 +59,7 @@ func (in *Intake) reviewQuarantine(events []*pb.Event, ix *index, o *Observation
 	return append(events, &pb.Event{Kind: &pb.Event_Quarantine{Quarantine: q}})
 }
 
-// Exclude appends the removal of a quarantined object that still exists, and so leaves no tombstone.
+// Exclude appends the removal of an object that may still exist, such as a quarantined one, and so leaves no tombstone.
 func (in *Intake) Exclude(events []*pb.Event, object *pb.ObjectRef) []*pb.Event {
 	ix := in.index(object.Kind)
 	if ix.entries[object.Name] == nil {

@@ -32,6 +32,7 @@ func (in *Intake) Rewind(to *pb.Snapshot) {
 
 func (in *Intake) seed(from *pb.Snapshot) {
 	in.catalog = from.Catalog
+	in.shifts = slices.Clone(from.GetMemory().GetZoneShifts())
 	for _, held := range from.Quarantined {
 		in.confine(held)
 	}

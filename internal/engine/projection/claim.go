@@ -43,6 +43,8 @@ func Claim(claim *api.NodeClaim) intake.Observation {
 		Finalizer:        slices.Contains(claim.Finalizers, api.Finalizer),
 		DoNotDisrupt:     annotations[api.AnnotationDoNotDisrupt] == "true",
 		MinValuesRelaxed: annotations[api.AnnotationMinValuesRelaxed] == "true",
+		PriceOverlaid:    annotations[api.AnnotationPriceOverlaid] == "true",
+		CapacityOverlaid: annotations[api.AnnotationCapacityOverlaid] == "true",
 		PodEventMs:       timeMs(status.LastPodEventTime),
 		Planned:          decode[pb.Offering](annotations[api.AnnotationPlanned]),
 		Reserved:         decodeList[pb.PodCount](annotations[api.AnnotationReserved]),
@@ -96,6 +98,12 @@ func NewClaim(planned *pb.Claim, pool *api.NodePool) *api.NodeClaim {
 	SetLabels(claim, planned.Labels)
 	if planned.DoNotDisrupt {
 		annotate(claim, api.AnnotationDoNotDisrupt, "true")
+	}
+	if planned.PriceOverlaid {
+		annotate(claim, api.AnnotationPriceOverlaid, "true")
+	}
+	if planned.CapacityOverlaid {
+		annotate(claim, api.AnnotationCapacityOverlaid, "true")
 	}
 	annotate(claim, api.AnnotationMinValuesRelaxed, strconv.FormatBool(planned.MinValuesRelaxed))
 	annotate(claim, api.AnnotationPlanned, encode(planned.Planned))

@@ -33,33 +33,19 @@ func NodeClass(class *api.EC2NodeClass) intake.Observation {
 	return observe(pb.ObjectKind_OBJECT_KIND_NODE_CLASS, class, &pb.Event{Kind: &pb.Event_NodeClass{NodeClass: projected}})
 }
 
-// Unsupported says what a class asks for that karp cannot launch, or returns "".
+// Unsupported says what a class asks for that cannot be launched, or returns "".
 func Unsupported(class *api.EC2NodeClass) string {
 	var messages []string
 	for _, flaw := range classFlaws(&class.Spec) {
-		if flaw.Kind == pb.Flaw_KIND_UNSUPPORTED {
-			messages = append(messages, flaw.Field+": "+flaw.Message)
-		}
+		messages = append(messages, flaw.Field+": "+flaw.Message)
 	}
 	return strings.Join(messages, "; ")
 }
 
-func classFlaws(spec *api.EC2NodeClassSpec) flaws {
-	var found flaws
-	if len(spec.CapacityReservationSelectorTerms) > 0 {
-		found.unsupported("spec.capacityReservationSelectorTerms", "karp does not support capacity reservations")
-	}
-	if spec.PlacementGroupSelector != nil {
-		found.unsupported("spec.placementGroupSelector", "karp does not support placement groups")
-	}
-	primary := api.NetworkInterface{InterfaceType: api.InterfaceStandard}
-	if all := spec.NetworkInterfaces; len(all) > 1 || (len(all) == 1 && all[0] != primary) {
-		found.unsupported("spec.networkInterfaces", "karp supports only the primary network interface")
-	}
-	if aliased, _ := spec.Alias(); aliased.IsWindows() {
-		found.unsupported("spec.amiSelectorTerms", "karp does not support Windows nodes")
-	} else if spec.AMIFamily.IsWindows() {
-		found.unsupported("spec.amiFamily", "karp does not support Windows nodes")
+// classFlaws finds what the CRD admits and EC2 refuses at every launch.
+func classFlaws(spec *api.EC2NodeClassSpec) (found flaws) {
+	if len(spec.NetworkInterfaces) > 1 && ptr.Deref(spec.AssociatePublicIPAddress, false) {
+		found.invalid("spec.associatePublicIPAddress", "EC2 gives no public address to an instance that is launched with several network interfaces")
 	}
 	return found
 }

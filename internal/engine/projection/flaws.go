@@ -2,6 +2,7 @@ package projection
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -34,17 +35,19 @@ func poolFlaws(pool *api.NodePool) flaws {
 	var found flaws
 	spec := &pool.Spec.Template.Spec
 	if pool.Spec.Replicas != nil {
-		found.unsupported("spec.replicas", "karp does not support pools of a fixed size")
+		found.checkStatic(&pool.Spec)
 	}
 	if len(content.IsLabelValue(pool.Name)) > 0 {
 		found.invalid("metadata.name", "a pool's name becomes a label value, so it can have at most 63 characters")
 	}
 	found.checkClassRef(specField+"nodeClassRef", spec.NodeClassRef)
 	for _, label := range Labels(pool.Spec.Template.Metadata.Labels) {
-		found.checkLabel("spec.template.metadata.labels", label.Key, label.Value)
+		found.checkChosenLabel("spec.template.metadata.labels", label.Key, label.Value)
 	}
 	for i := range spec.Requirements {
-		found.checkRequirement(fmt.Sprintf("%srequirements[%d]", specField, i), &spec.Requirements[i])
+		field, r := fmt.Sprintf("%srequirements[%d]", specField, i), &spec.Requirements[i]
+		found.checkChosenLabel(field, r.Key, r.Values...)
+		found.checkOperator(field, r)
 	}
 	found.checkTaints(specField+"taints", spec.Taints)
 	found.checkTaints(specField+"startupTaints", spec.StartupTaints)
@@ -72,10 +75,27 @@ func (f *flaws) checkClassRef(field string, ref api.NodeClassReference) {
 	}
 }
 
-func (f *flaws) checkLabel(field, key string, values ...string) {
+func (f *flaws) checkStatic(spec *api.NodePoolSpec) {
+	if *spec.Replicas < 0 {
+		f.invalid("spec.replicas", "it cannot be below 0")
+	}
+	if spec.Weight != nil {
+		f.invalid("spec.weight", "a pool with replicas cannot have a weight")
+	}
+	if slices.ContainsFunc(limitAmounts(spec.Limits), func(limit *pb.Amount) bool { return limit.Name != model.ResourceNodes }) {
+		f.invalid("spec.limits", "a pool with replicas can limit only nodes")
+	}
+}
+
+func (f *flaws) checkChosenLabel(field, key string, values ...string) {
 	if key == model.LabelHostname || key == model.LabelPool {
 		f.invalid(field, "a pool cannot choose %s", key)
-	} else if len(content.IsLabelKey(key)) > 0 {
+	}
+	f.checkLabel(field, key, values...)
+}
+
+func (f *flaws) checkLabel(field, key string, values ...string) {
+	if len(content.IsLabelKey(key)) > 0 {
 		f.invalid(field, "%q is not a valid label key", key)
 	}
 	for _, value := range values {
@@ -85,8 +105,7 @@ func (f *flaws) checkLabel(field, key string, values ...string) {
 	}
 }
 
-func (f *flaws) checkRequirement(field string, r *api.Requirement) {
-	f.checkLabel(field, r.Key, r.Values...)
+func (f *flaws) checkOperator(field string, r *api.Requirement) {
 	switch operator(string(r.Operator)) {
 	case pb.Operator_OPERATOR_UNSPECIFIED:
 		f.invalid(field+".operator", "%q is not In, NotIn, Exists, DoesNotExist, Gt, Lt, Gte or Lte", r.Operator)

@@ -21,6 +21,7 @@ var Kinds = []Kind{
 	kind(pb.ObjectKind_OBJECT_KIND_LIMIT_RANGE, "v1", "limitranges", Declared, LimitRange, rebuiltBy(KubeLimitRange)),
 	kind(pb.ObjectKind_OBJECT_KIND_NODE_CLASS, api.AWSAPIVersion, "ec2nodeclasses", Declared, NodeClass, rebuiltBy(KubeNodeClass)),
 	kind(pb.ObjectKind_OBJECT_KIND_POOL, api.APIVersion, "nodepools", Declared, Pool, rebuiltBy(KubePool)),
+	kind(pb.ObjectKind_OBJECT_KIND_OVERLAY, api.OverlayAPIVersion, "nodeoverlays", Declared, Overlay, rebuiltBy(KubeOverlay)),
 	kind(pb.ObjectKind_OBJECT_KIND_CLAIM, api.APIVersion, "nodeclaims", Derived, Claim, nil),
 	kind(pb.ObjectKind_OBJECT_KIND_NODE, "v1", "nodes", Derived, Node, nil),
 	kind(pb.ObjectKind_OBJECT_KIND_CSI_NODE, "storage.k8s.io/v1", "csinodes", Derived, CSINode, rebuiltBy(KubeCSINode)),
@@ -30,6 +31,7 @@ var Kinds = []Kind{
 	kind(pb.ObjectKind_OBJECT_KIND_VOLUME_ATTACHMENT, "storage.k8s.io/v1", "volumeattachments", Transient, VolumeAttachment, nil),
 	kind(pb.ObjectKind_OBJECT_KIND_DAEMON_SET, "apps/v1", "daemonsets", Declared, DaemonSet, rebuiltBy(KubeDaemonSet)),
 	kind(pb.ObjectKind_OBJECT_KIND_POD_BUDGET, "policy/v1", "poddisruptionbudgets", Declared, PodBudget, rebuiltBy(KubePodBudget)),
+	kind(pb.ObjectKind_OBJECT_KIND_BUFFER, api.BufferAPIVersion, "capacitybuffers", Declared, Buffer, rebuiltBy(KubeBuffer)),
 	kind(pb.ObjectKind_OBJECT_KIND_POD, "v1", "pods", Derived, Pod, nil),
 }
 

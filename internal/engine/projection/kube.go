@@ -37,6 +37,18 @@ func KubeResources(resources *pb.Resources) corev1.ResourceList {
 	return list
 }
 
+// kubeAmounts keeps zeros, and gives nil for no amounts.
+func kubeAmounts(amounts []*pb.Amount) corev1.ResourceList {
+	if len(amounts) == 0 {
+		return nil
+	}
+	list := corev1.ResourceList{}
+	for _, a := range amounts {
+		list[corev1.ResourceName(a.Name)] = KubeQuantity(corev1.ResourceName(a.Name), a.Value)
+	}
+	return list
+}
+
 // KubeStatus converts a condition's status from the log's form.
 func KubeStatus(truth pb.Truth) metav1.ConditionStatus {
 	switch truth {

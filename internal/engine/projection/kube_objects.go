@@ -56,8 +56,9 @@ func KubePool(p *pb.Pool) *api.NodePool {
 	}
 	disruption.ConsolidationPolicy = PolicyName(p.ConsolidationPolicy)
 	pool.Spec.Limits = corev1.ResourceList{}
-	for _, limit := range p.Limits {
-		pool.Spec.Limits[corev1.ResourceName(limit.Name)] = KubeQuantity(corev1.ResourceName(limit.Name), limit.Value)
+	maps.Copy(pool.Spec.Limits, kubeAmounts(p.Limits))
+	if p.Replicas != nil {
+		pool.Spec.Replicas = new(p.GetReplicas())
 	}
 	if p.Weight != 0 {
 		pool.Spec.Weight = new(p.Weight)

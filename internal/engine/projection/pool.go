@@ -42,6 +42,9 @@ func Pool(pool *api.NodePool) intake.Observation {
 		RollHalt:            decode[pb.RollHalt](pool.Annotations[api.AnnotationRollHalt]),
 		ResumeRoll:          pool.Annotations[api.AnnotationResumeRoll],
 	}
+	if replicas := pool.Spec.Replicas; replicas != nil {
+		projected.Replicas = new(*replicas)
+	}
 	if name := pool.Annotations[api.AnnotationBudgetTimeZone]; name != "" {
 		setTimeZone(projected, name, &found)
 	}

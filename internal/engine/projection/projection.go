@@ -51,6 +51,11 @@ func ClassSizes(sizes *pb.ClassSizes) intake.Observation {
 	return intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_CLASS_SIZES, Name: sizes.NodeClass, Object: event}
 }
 
+// ZoneShifts wraps one reading of the zones that the cluster is shifted away from. The intake logs it if it differs from the last.
+func ZoneShifts(shifts []*pb.ZoneShift) intake.Report {
+	return intake.Report{Event: &pb.Event{Kind: &pb.Event_ZoneShifts{ZoneShifts: &pb.ZoneShifts{Shifts: shifts}}}}
+}
+
 // Version reads a resourceVersion. One that is not a number gives zero, which means unknown.
 func Version(resourceVersion string) uint64 {
 	if resourceVersion == "" {
@@ -119,6 +124,11 @@ func conditions(all []metav1.Condition) []*pb.Condition {
 	return sortedByType(each(all, func(c *metav1.Condition) *pb.Condition {
 		return condition(c.Type, c.Status, c.Reason, &c.LastTransitionTime)
 	}))
+}
+
+// currentConditions leaves out those that speak of an earlier generation.
+func currentConditions(all []metav1.Condition, generation int64) []*pb.Condition {
+	return conditions(slices.DeleteFunc(slices.Clone(all), func(c metav1.Condition) bool { return c.ObservedGeneration < generation }))
 }
 
 func sortedByType(all []*pb.Condition) []*pb.Condition {

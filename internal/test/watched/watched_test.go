@@ -20,14 +20,16 @@ import (
 	"github.com/karp-sh/karp/reducer"
 )
 
-// fromTheCloud are the kinds that are not Kubernetes objects.
-var fromTheCloud = []pb.ObjectKind{pb.ObjectKind_OBJECT_KIND_INSTANCE, pb.ObjectKind_OBJECT_KIND_CATALOG, pb.ObjectKind_OBJECT_KIND_CLASS_SIZES}
+// notWatched are the kinds that are not Kubernetes objects.
+var notWatched = []pb.ObjectKind{
+	pb.ObjectKind_OBJECT_KIND_INSTANCE, pb.ObjectKind_OBJECT_KIND_CATALOG, pb.ObjectKind_OBJECT_KIND_CLASS_SIZES, pb.ObjectKind_OBJECT_KIND_BUFFER_SOURCE,
+}
 
 func TestEachKindHasItsKubernetesHalf(t *testing.T) {
 	for _, kind := range kinds.All {
 		row := projection.KindWithID(kind.ID)
-		if (row == nil) != slices.Contains(fromTheCloud, kind.ID) {
-			t.Errorf("%s: projection.Kinds must have a row for it unless it is the cloud's", kind.ID)
+		if (row == nil) != slices.Contains(notWatched, kind.ID) {
+			t.Errorf("%s: projection.Kinds must have a row for it unless it is no Kubernetes object", kind.ID)
 		} else if row != nil && (row.Rebuild != nil) != (kind.Store != nil && row.Origin != projection.Transient) {
 			t.Errorf("%s: it must be rebuilt if, and only if, it is stored and not transient", kind.ID)
 		}
