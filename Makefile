@@ -102,16 +102,19 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet on all code, tests too
 # Where `generate` writes.
 OUT := $(CURDIR)
 
-# controller-gen gives a package one API group, so the last step moves EC2NodeClass to its own.
+# controller-gen gives a package one API group and version. $(call move-crd,PLURAL,GROUP,VERSION) gives a kind its own.
+move-crd = cd '$(OUT)/deploy/crds' && mv karpenter.sh_$(1).yaml $(1).tmp && \
+	sed -E -e 's/^(  (group: |name: $(1)\.))karpenter\.sh$$/\1$(2)/' -e 's/^(    name: )v1$$/\1$(3)/' $(1).tmp > $(2)_$(1).yaml && \
+	rm $(1).tmp
+
 .PHONY: generate
 generate: $(BUF) $(CONTROLLER_GEN) ## Rebuild the protobuf code, the DeepCopy methods and the CRDs
 	cd proto && ../$(BUF) generate --output '$(OUT)/proto'
 	$(CONTROLLER_GEN) object crd paths=./internal/api \
 		'output:object:dir="$(OUT)/internal/api"' 'output:crd:dir="$(OUT)/deploy/crds"'
-	cd '$(OUT)/deploy/crds' && \
-		sed -E 's/^(  (group: |name: ec2nodeclasses\.))karpenter\.sh$$/\1karpenter.k8s.aws/' \
-			karpenter.sh_ec2nodeclasses.yaml > karpenter.k8s.aws_ec2nodeclasses.yaml && \
-		rm karpenter.sh_ec2nodeclasses.yaml
+	$(call move-crd,ec2nodeclasses,karpenter.k8s.aws,v1)
+	$(call move-crd,nodeoverlays,karpenter.sh,v1alpha1)
+	$(call move-crd,capacitybuffers,autoscaling.x-k8s.io,v1beta1)
 
 .PHONY: check-generated
 check-generated: ## Fail if go.mod or a generated file is out of date
