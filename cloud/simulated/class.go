@@ -18,25 +18,35 @@ import (
 
 // ResolveClass lets every selector find something: a subnet in each zone (or
 // one for each ID), a security group for each term, and an image for each architecture.
-func (c *provider) ResolveClass(_ context.Context, class *api.EC2NodeClass, _ bool) (api.EC2NodeClassStatus, *pb.ClassSizes, error) {
+func (c *provider) ResolveClass(ctx context.Context, class *api.EC2NodeClass, _ bool) (api.EC2NodeClassStatus, *pb.ClassSizes, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	status := c.resolve(class)
+	if len(class.Spec.CapacityReservationSelectorTerms) > 0 {
+		if err := c.refresh(ctx); err != nil {
+			return api.EC2NodeClassStatus{}, nil, err
+		}
+	}
+	status, group := c.resolve(class), c.group(class.Spec.PlacementGroupSelector)
 	sizes, err := c.sizesOf(machineSpec(class))
 	problem := projection.Unsupported(class)
 	if err != nil {
 		problem = err.Error()
 	}
 	status.Conditions = c.classConditions(class, status, problem)
-	if problem != "" {
+	if problem != "" || class.Spec.PlacementGroupSelector != nil && group.ID == "" {
 		return status, &pb.ClassSizes{NodeClass: class.Name}, nil
 	}
 	zones := slices.DeleteFunc(slices.Clone(sizes.Zones), func(zone string) bool { return subnetIn(status, zone) == "" })
 	// Nothing writes to the sizes of an event, so every answer shares them.
-	return status, &pb.ClassSizes{
-		NodeClass: class.Name, Zones: zones, Sizes: slices.Clone(sizes.Sizes),
+	resolved := &pb.ClassSizes{
+		NodeClass: class.Name, Zones: zones, Sizes: slices.Clone(sizes.Sizes), Labels: sizes.Labels, FixedInterfaces: sizes.FixedInterfaces,
 		Hashes: []*pb.FieldHash{{Field: model.FieldClusterCA, Hash: c.world.CARotations}},
-	}, nil
+	}
+	if group.ID != "" {
+		resolved.Labels, resolved.Partitions = model.Labels(resolved.Labels).With(model.LabelPlacementGroup, group.ID), group.Partitions
+	}
+	c.readReservations(class, resolved)
+	return status, resolved, nil
 }
 
 // ReleaseClass has nothing to do: this cloud makes nothing for a class.
@@ -45,7 +55,7 @@ func (*provider) ReleaseClass(context.Context, *api.EC2NodeClass) error { return
 // machineSpec is the part of a class that decides the size of a node.
 func machineSpec(class *api.EC2NodeClass) api.EC2NodeClassSpec {
 	return api.EC2NodeClassSpec{
-		AMIFamily: class.Spec.Family(), Kubelet: class.Spec.Kubelet,
+		AMIFamily: class.Spec.Family(), Kubelet: class.Spec.Kubelet, NetworkInterfaces: class.Spec.NetworkInterfaces,
 		BlockDeviceMappings: class.Spec.BlockDeviceMappings, InstanceStorePolicy: class.Spec.InstanceStorePolicy,
 	}
 }
@@ -84,6 +94,9 @@ func (c *provider) resolve(class *api.EC2NodeClass) api.EC2NodeClassStatus {
 	}
 	if len(status.AMIs) == 0 {
 		status.AMIs = c.images(&class.Spec)
+	}
+	for _, r := range c.reservationsOf(class) {
+		status.CapacityReservations = append(status.CapacityReservations, c.reservationStatus(r))
 	}
 	if class.Spec.Role != "" {
 		status.InstanceProfile = resourceID("profile", class.Name, class.Spec.Role)
@@ -159,14 +172,20 @@ func (c *provider) classConditions(class *api.EC2NodeClass, status api.EC2NodeCl
 		}
 		return ""
 	}
-	checks := []struct{ condition, reason, failure string }{
+	type check struct{ condition, reason, failure string }
+	checks := []check{
 		{"AMIsReady", "AMINotFound", failing(len(status.AMIs) == 0, "amiSelectorTerms selects no image")},
 		{"SubnetsReady", "SubnetsNotFound", failing(len(status.Subnets) == 0, "subnetSelectorTerms selects no subnet")},
 		{"SecurityGroupsReady", "SecurityGroupsNotFound", failing(len(status.SecurityGroups) == 0, "securityGroupSelectorTerms selects no group")},
 		{"InstanceProfileReady", "", ""},
-		{model.ConditionValidation, "UnsupportedConfiguration", problem},
-		{model.ConditionReady, "", ""},
 	}
+	if len(class.Spec.CapacityReservationSelectorTerms) > 0 {
+		checks = append(checks, check{"CapacityReservationsReady", "", ""})
+	}
+	if selector := class.Spec.PlacementGroupSelector; selector != nil {
+		checks = append(checks, check{"PlacementGroupReady", "PlacementGroupNotFound", failing(c.group(selector).ID == "", "placementGroupSelector selects no placement group")})
+	}
+	checks = append(checks, check{model.ConditionValidation, "UnsupportedConfiguration", problem}, check{model.ConditionReady, "", ""})
 	ready := &checks[len(checks)-1]
 	var conditions []metav1.Condition
 	for i := range checks {

@@ -71,8 +71,11 @@ func (c *provider) instanceType(name string) *pb.InstanceType {
 	return nil
 }
 
-// price returns what an offering costs now, and whether the cloud sells it at all.
+// price returns what an offering costs now without a licence, and whether the cloud sells it at all.
 func (c *provider) price(o *pb.Offering) (micros int64, sold bool) {
+	if o.CapacityType == reserved {
+		return 0, true
+	}
 	for _, listed := range c.instanceType(o.InstanceType).GetOfferings() {
 		if listed.Zone == o.Zone && listed.CapacityType == o.CapacityType {
 			return c.world.Price(o, listed.PriceMicros), true

@@ -12,8 +12,8 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// spotWarning is how long before it takes a spot instance back the cloud says so.
-const spotWarning = 2 * time.Minute
+// warningTime is how long before it takes a spot or interruptible instance back the cloud says so.
+const warningTime = 2 * time.Minute
 
 type endCause string
 
@@ -31,9 +31,9 @@ type machine struct {
 func (m *machine) stopped(nowMs int64) bool { return m.end != nil && m.end.StopsMs <= nowMs }
 func (m *machine) gone(nowMs int64) bool    { return m.end != nil && m.end.GoneMs <= nowMs }
 
-func (m *machine) instance(nowMs int64) *pb.Instance {
+func (c *provider) instance(m *machine, nowMs int64) *pb.Instance {
 	return &pb.Instance{
-		ProviderId: m.launched.ProviderID, Offering: m.launched.proto(), Pool: m.launch.Pool,
+		ProviderId: m.launched.ProviderID, Offering: c.offeringNow(m), Pool: m.launch.Pool, PlacementGroup: m.launch.PlacementGroup,
 		Image: m.launched.Image, Subnet: m.launched.Subnet, SecurityGroups: slices.Clone(m.launch.SecurityGroups),
 		LaunchedMs: m.launch.LaunchedMs, LaunchId: m.launch.ID, LaunchAttempt: m.launch.Attempt, Ending: m.stopped(nowMs),
 	}
@@ -71,7 +71,7 @@ func (c *provider) Instances(ctx context.Context) ([]*pb.Instance, error) {
 	now := c.nowMs()
 	for _, m := range c.existing() {
 		if c.listed(m, now) {
-			instances = append(instances, m.instance(now))
+			instances = append(instances, c.instance(m, now))
 		}
 	}
 	return instances, nil
@@ -91,7 +91,7 @@ func (c *provider) FindLaunch(ctx context.Context, stamp *pb.LaunchStamp) ([]*pb
 	now := c.nowMs()
 	for _, i := range r.Launch.Instances {
 		if m := c.machines[i.ProviderID]; c.listed(m, now) {
-			instances = append(instances, m.instance(now))
+			instances = append(instances, c.instance(m, now))
 		}
 	}
 	return instances, nil
@@ -151,13 +151,17 @@ func (c *provider) Interrupt(ctx context.Context, providerID string, kind pb.Int
 	if m == nil {
 		return cmp.Or(err, unknownInstance(providerID))
 	}
+	return c.interrupt(ctx, providerID, kind)
+}
+
+func (c *provider) interrupt(ctx context.Context, providerID string, kind pb.Interruption_Kind) error {
 	notice := &noticeRecord{InstanceID: path.Base(providerID), Kind: kind, SentMs: c.nowMs()}
 	if _, err := c.add(ctx, recordKey("notice", *notice), &record{Notice: notice}); err != nil {
 		return err
 	}
 	switch kind {
-	case pb.Interruption_KIND_SPOT_WARNING:
-		return c.end(ctx, providerID, reclaimed, spotWarning)
+	case pb.Interruption_KIND_SPOT_WARNING, pb.Interruption_KIND_RESERVATION_WARNING:
+		return c.end(ctx, providerID, reclaimed, warningTime)
 	case pb.Interruption_KIND_STOPPING, pb.Interruption_KIND_TERMINATING:
 		return c.end(ctx, providerID, terminated, 0)
 	default:

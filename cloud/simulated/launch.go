@@ -1,13 +1,11 @@
 package simulated
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -29,6 +27,8 @@ type order struct {
 	Taints         []corev1.Taint       `json:"taints,omitempty"`
 	SecurityGroups []string             `json:"securityGroups,omitempty"`
 	Machine        api.EC2NodeClassSpec `json:"machine"`
+	PlacementGroup string               `json:"placementGroup,omitempty"`
+	EFA            bool                 `json:"efa,omitempty"`
 }
 
 type request struct {
@@ -37,6 +37,9 @@ type request struct {
 	CapacityType pb.CapacityType   `json:"capacityType"`
 	Types        []requestedType   `json:"types"`
 	Subnets      map[string]string `json:"subnets"`
+	// Options is set where types and zones do not say all: for reservations, a partition or priorities.
+	Options     []offering `json:"options,omitempty"`
+	Prioritized bool       `json:"prioritized,omitempty"`
 }
 
 type requestedType struct {
@@ -59,10 +62,16 @@ type offering struct {
 	Type         string          `json:"type"`
 	Zone         string          `json:"zone"`
 	CapacityType pb.CapacityType `json:"capacityType"`
+	Reservation  string          `json:"reservation,omitempty"`
+	Partition    int32           `json:"partition,omitempty"`
+}
+
+func offeringOf(o *pb.Offering) offering {
+	return offering{o.GetInstanceType(), o.GetZone(), o.GetCapacityType(), o.GetReservation(), o.GetPartition()}
 }
 
 func (o offering) proto() *pb.Offering {
-	return &pb.Offering{InstanceType: o.Type, Zone: o.Zone, CapacityType: o.CapacityType}
+	return &pb.Offering{InstanceType: o.Type, Zone: o.Zone, CapacityType: o.CapacityType, Reservation: o.Reservation, Partition: o.Partition}
 }
 
 type launched struct {
@@ -84,7 +93,12 @@ func (c *provider) Prepare(_ context.Context, launch *pb.Launch, class *api.EC2N
 	if len(status.AMIs) == 0 {
 		status = c.resolve(class)
 	}
-	r := request{order: orderOf(launch, class, status), Count: int(launch.GetStamp().GetSize()), Subnets: map[string]string{}}
+	r := request{order: orderOf(launch, class, status), Count: int(launch.GetStamp().GetSize()), Subnets: map[string]string{}, Prioritized: launch.Prioritized}
+	if selector := class.Spec.PlacementGroupSelector; selector != nil {
+		if r.PlacementGroup = c.group(selector).ID; r.PlacementGroup == "" {
+			return "", fmt.Errorf("the placement group of node class %s does not exist", class.Name)
+		}
+	}
 	for _, option := range launch.Options {
 		subnet, image := subnetIn(status, option.Zone), imageFor(status.AMIs, c.instanceType(option.InstanceType))
 		i := slices.IndexFunc(r.Types, func(t requestedType) bool { return t.Name == option.InstanceType })
@@ -96,6 +110,9 @@ func (c *provider) Prepare(_ context.Context, launch *pb.Launch, class *api.EC2N
 		}
 		r.Types[i].Zones = append(r.Types[i].Zones, option.Zone)
 		r.CapacityType, r.Subnets[option.Zone] = option.CapacityType, subnet
+		if launch.Prioritized || option.Reservation != "" || option.Partition > 0 {
+			r.Options = append(r.Options, offeringOf(option))
+		}
 	}
 	if len(r.Types) == 0 {
 		return "", fmt.Errorf("node class %s has no subnet and image for any offering of the launch", class.Name)
@@ -107,7 +124,7 @@ func (c *provider) Prepare(_ context.Context, launch *pb.Launch, class *api.EC2N
 func orderOf(launch *pb.Launch, class *api.EC2NodeClass, status api.EC2NodeClassStatus) order {
 	o := order{
 		ID: launch.GetStamp().GetId(), Attempt: launch.GetStamp().GetAttempt(), Pool: launch.Pool,
-		Labels: map[string]string{}, Machine: machineSpec(class),
+		Labels: map[string]string{}, Machine: machineSpec(class), EFA: launch.Efa,
 	}
 	for _, label := range launch.Labels {
 		o.Labels[label.Key] = label.Value
@@ -152,7 +169,7 @@ func imageFor(images []api.AMI, instanceType *pb.InstanceType) string {
 	return ""
 }
 
-// Launch takes the cheapest offerings that can be had.
+// Launch takes the cheapest offerings that can be had or, with priorities, the first.
 func (c *provider) Launch(ctx context.Context, text string) (cloud.LaunchResult, error) {
 	var r request
 	if err := json.Unmarshal([]byte(text), &r); err != nil {
@@ -180,109 +197,16 @@ func (c *provider) Launch(ctx context.Context, text string) (cloud.LaunchResult,
 	}
 	var result cloud.LaunchResult
 	for _, i := range kept.Launch.Instances {
-		result.Instances = append(result.Instances, c.machines[i.ProviderID].instance(kept.Launch.LaunchedMs))
+		instance := c.instance(c.machines[i.ProviderID], kept.Launch.LaunchedMs)
+		if instance.Offering = i.proto(); !slices.Contains(r.Options, i.offering) {
+			instance.Offering.Partition = 0 // Only a listing tells which partition the cloud chose.
+		}
+		result.Instances = append(result.Instances, instance)
 	}
 	for _, s := range kept.Launch.Shortages {
-		result.Shortages = append(result.Shortages, &pb.Shortage{InstanceType: s.Type, Zone: s.Zone, CapacityType: s.CapacityType, Code: s.Code})
+		result.Shortages = append(result.Shortages, &pb.Shortage{
+			InstanceType: s.Type, Zone: s.Zone, CapacityType: s.CapacityType, Code: s.Code, Reservation: s.Reservation, PlacementGroup: r.PlacementGroup,
+		})
 	}
 	return result, nil
-}
-
-type candidate struct {
-	offering
-	image  string
-	micros int64
-	sold   bool
-}
-
-func (c *provider) cheapestFirst(r request) []candidate {
-	var candidates []candidate
-	for _, t := range r.Types {
-		for _, zone := range t.Zones {
-			next := candidate{offering: offering{t.Name, zone, r.CapacityType}, image: t.Image}
-			next.micros, next.sold = c.price(next.proto())
-			candidates = append(candidates, next)
-		}
-	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.micros, b.micros) })
-	return candidates
-}
-
-func (c *provider) fill(r request, requestDigest uint64) *launchRecord {
-	launch := &launchRecord{order: r.order, RequestDigest: requestDigest, LaunchedMs: c.nowMs()}
-	if extra := c.world.ExtraSecurityGroup; extra != "" {
-		launch.SecurityGroups = append(slices.Clone(launch.SecurityGroups), extra)
-	}
-	room, limited := c.quotaLeft(r.CapacityType)
-	for _, next := range c.cheapestFirst(r) {
-		cpus, refusal := c.cpus(next.Type), ""
-		for len(launch.Instances) < r.Count && refusal == "" {
-			switch {
-			case !next.sold:
-				refusal = "Unsupported"
-			case limited && cpus > room:
-				refusal = quotaCode(r.CapacityType)
-			case !c.takeCapacity(next.proto()):
-				refusal = "InsufficientInstanceCapacity"
-			default:
-				room -= cpus
-				id := resourceID("i", c.seed, r.ID, r.Attempt, len(launch.Instances))
-				launch.Instances = append(launch.Instances, launched{next.offering, "aws:///" + next.Zone + "/" + id, next.image, r.Subnets[next.Zone]})
-			}
-		}
-		if refusal != "" {
-			launch.Shortages = append(launch.Shortages, shortage{next.offering, refusal})
-		}
-	}
-	return launch
-}
-
-func quotaCode(capacityType pb.CapacityType) string {
-	if capacityType == pb.CapacityType_CAPACITY_TYPE_SPOT {
-		return "MaxSpotInstanceCountExceeded"
-	}
-	return "VcpuLimitExceeded"
-}
-
-func (c *provider) cpus(instanceType string) int64 {
-	// A type without the label counts as none.
-	count, _ := strconv.ParseInt(model.Labels(c.instanceType(instanceType).GetLabels()).Value(model.LabelCPU), 10, 64)
-	return count
-}
-
-func (c *provider) quotaLeft(capacityType pb.CapacityType) (cpus int64, limited bool) {
-	for _, quota := range c.world.Quotas {
-		if quota.CapacityType == capacityType {
-			cpus, limited = quota.CPUs, true
-		}
-	}
-	if !limited {
-		return 0, false
-	}
-	now := c.nowMs()
-	for _, m := range c.machines {
-		if m.launched.CapacityType == capacityType && !m.stopped(now) {
-			cpus -= c.cpus(m.launched.Type)
-		}
-	}
-	return cpus, true
-}
-
-// takeCapacity reports whether one more instance can be had, and counts it against the shortages.
-func (c *provider) takeCapacity(o *pb.Offering) bool {
-	var spares []*int
-	now := c.now()
-	for i := range c.world.Shortages {
-		s := &c.world.Shortages[i]
-		if s.Include(o) && !now.Before(s.From) && (s.Until.IsZero() || now.Before(s.Until)) {
-			if s.Spare <= 0 {
-				return false
-			}
-			spares = append(spares, &s.Spare)
-		}
-	}
-	for _, spare := range spares {
-		*spare--
-	}
-	return true
 }

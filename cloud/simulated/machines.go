@@ -44,21 +44,23 @@ func (c *provider) Machine(providerID string) (cloudworld.Machine, bool) {
 func (c *provider) Adopt(ctx context.Context, existing cloudworld.Existing) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	i, o := existing.Instance, existing.Instance.GetOffering()
+	i := existing.Instance
 	if c.machines[i.ProviderId] != nil {
 		return nil
 	}
 	_, err := c.add(ctx, recordKey("launch", i.ProviderId), &record{Launch: &launchRecord{
-		order: order{Pool: i.Pool, SecurityGroups: i.SecurityGroups}, LaunchedMs: i.LaunchedMs, Node: existing.Node,
-		Instances: []launched{{offering{o.GetInstanceType(), o.GetZone(), o.GetCapacityType()}, i.ProviderId, i.Image, i.Subnet}},
+		order: order{Pool: i.Pool, SecurityGroups: i.SecurityGroups, PlacementGroup: i.PlacementGroup, Machine: api.EC2NodeClassSpec{AMIFamily: existing.Family}}, LaunchedMs: i.LaunchedMs, Node: existing.Node,
+		Instances: []launched{{offeringOf(i.GetOffering()), i.ProviderId, i.Image, i.Subnet}},
 	}})
 	return err
 }
 
 func (c *provider) describe(m *machine) cloudworld.Machine {
-	described := cloudworld.Machine{Instance: m.instance(c.nowMs())}
-	described.PriceMicros, _ = c.price(described.Instance.Offering)
-	size := c.sizeOf(m)
+	described := cloudworld.Machine{Instance: c.instance(m, c.nowMs())}
+	class, size := c.sizeOf(m.launch.Machine, m.launched.Type)
+	if price, _ := c.price(described.Instance.Offering); price > 0 {
+		described.PriceMicros = price + size.GetLicenceMicros()
+	}
 	described.VolumeLimits = size.GetVolumeLimits()
 	if m.launch.Node != nil {
 		described.Node = m.launch.Node.DeepCopy()
@@ -66,10 +68,14 @@ func (c *provider) describe(m *machine) cloudworld.Machine {
 	}
 	node := &corev1.Node{}
 	node.Name = "node-" + strings.TrimPrefix(path.Base(m.launched.ProviderID), "i-0")[:12]
-	node.Labels = c.labelsOf(m)
+	node.Labels = c.labelsOf(m, class)
 	node.Labels[model.LabelHostname] = node.Name
 	node.Spec = corev1.NodeSpec{ProviderID: m.launched.ProviderID, Taints: slices.Clone(m.launch.Taints)}
 	node.Status = corev1.NodeStatus{Capacity: resourceList(size.GetCapacity()), Allocatable: resourceList(size.GetAllocatable())}
+	if !m.launch.EFA && !class.GetFixedInterfaces() {
+		delete(node.Status.Capacity, model.ResourceEFA)
+		delete(node.Status.Allocatable, model.ResourceEFA)
+	}
 	c.reportDisk(&node.Status, m.launch.Machine)
 	described.Node = node
 	return described
@@ -91,28 +97,28 @@ func (c *provider) reportDisk(status *corev1.NodeStatus, spec api.EC2NodeClassSp
 	}
 }
 
-// sizeOf returns nil where the catalog lacks the type, as it may for an instance of an earlier run.
-func (c *provider) sizeOf(m *machine) *pb.Size {
-	sizes, err := c.sizesOf(m.launch.Machine)
+// sizeOf returns no size where the catalog lacks the type, as it may for an instance of an earlier run.
+func (c *provider) sizeOf(spec api.EC2NodeClassSpec, instanceType string) (*pb.ClassSizes, *pb.Size) {
+	sizes, err := c.sizesOf(spec)
 	if err != nil {
-		return nil
+		return nil, nil
 	}
-	i, found := slices.BinarySearchFunc(sizes.Sizes, m.launched.Type, func(s *pb.Size, name string) int { return strings.Compare(s.InstanceType, name) })
+	i, found := slices.BinarySearchFunc(sizes.Sizes, instanceType, func(s *pb.Size, name string) int { return strings.Compare(s.InstanceType, name) })
 	if !found {
-		return nil
+		return sizes, nil
 	}
-	return sizes.Sizes[i]
+	return sizes, sizes.Sizes[i]
 }
 
 // labelsOf gives what the kubelet and the cloud controller would set. The labels that only karp
 // knows, such as the instance's category, come with registration.
-func (c *provider) labelsOf(m *machine) map[string]string {
+func (c *provider) labelsOf(m *machine, class *pb.ClassSizes) map[string]string {
 	labels := map[string]string{}
 	if m.launch.Pool != "" {
 		labels[model.LabelPool] = m.launch.Pool
 	}
 	maps.Copy(labels, m.launch.Labels)
-	known := c.instanceType(m.launched.Type).GetLabels()
+	known := slices.Concat(c.instanceType(m.launched.Type).GetLabels(), class.GetLabels())
 	for _, zone := range c.catalog.Proto().Zones {
 		if zone.Name == m.launched.Zone {
 			known = slices.Concat(known, zone.Labels)
@@ -124,6 +130,11 @@ func (c *provider) labelsOf(m *machine) map[string]string {
 		}
 	}
 	labels[model.LabelCapacityType] = model.CapacityTypeLabel(m.launched.CapacityType)
+	if r := c.world.Reservation(m.launched.Reservation); r != nil {
+		for _, label := range model.ReservationLabels(reservationProto(r)) {
+			labels[label.Key] = label.Value
+		}
+	}
 	return labels
 }
 

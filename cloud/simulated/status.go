@@ -3,7 +3,6 @@ package simulated
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path"
 	"slices"
 	"time"
@@ -51,8 +50,4 @@ func (c *provider) InstanceStatus(context.Context) ([]*pb.Interruption, error) {
 		findings = append(findings, &pb.Interruption{Kind: a.kind, InstanceId: path.Base(a.machine.launched.ProviderID), SentMs: a.sinceMs})
 	}
 	return findings, nil
-}
-
-func (*provider) ZoneShifts(context.Context) ([]*pb.ZoneShift, error) {
-	return nil, errors.ErrUnsupported
 }

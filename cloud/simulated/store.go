@@ -83,7 +83,11 @@ func (c *provider) apply(key string, r *record) {
 			m := &machine{launch: r.Launch, launched: launched}
 			c.machines[launched.ProviderID] = m
 			if c.world.Launched != nil {
-				c.world.Launched(m.instance(r.Launch.LaunchedMs))
+				c.world.Launched(c.instance(m, r.Launch.LaunchedMs))
+			}
+			if block := c.world.Reservation(launched.Reservation); block != nil && !block.Reclaimed.IsZero() {
+				stops := block.Reclaimed.UnixMilli()
+				c.endBy(m, &endRecord{launched.ProviderID, stops, stops + c.world.TerminationTime.Milliseconds()})
 			}
 		}
 	case r.End != nil:
@@ -91,14 +95,19 @@ func (c *provider) apply(key string, r *record) {
 		if m == nil {
 			return // Its launch has not been listed yet, so the next listing brings this record again.
 		}
-		if m.end == nil || r.End.StopsMs < m.end.StopsMs {
-			m.end = r.End
-			if c.world.Ending != nil {
-				c.world.Ending(r.End.ProviderID, time.UnixMilli(r.End.StopsMs))
-			}
-		}
+		c.endBy(m, r.End)
 	}
 	c.records[key] = r
+}
+
+// endBy keeps the earliest of a machine's ends.
+func (c *provider) endBy(m *machine, end *endRecord) {
+	if m.end == nil || end.StopsMs < m.end.StopsMs {
+		m.end = end
+		if c.world.Ending != nil {
+			c.world.Ending(end.ProviderID, time.UnixMilli(end.StopsMs))
+		}
+	}
 }
 
 // refresh takes in what other processes have written.

@@ -58,9 +58,10 @@ func (s *Simulation) adoptInstance(id string, node *corev1.Node, claim *api.Node
 		node = nodeOf(claim)
 	}
 	labels := node.Labels
-	instance := &pb.Instance{ProviderId: id, Pool: labels[model.LabelPool], LaunchedMs: node.CreationTimestamp.UnixMilli(), Offering: &pb.Offering{
-		InstanceType: labels[model.LabelInstanceType], Zone: labels[model.LabelZone], CapacityType: model.ParseCapacityType(labels[model.LabelCapacityType]),
-	}}
+	instance := &pb.Instance{
+		ProviderId: id, Pool: labels[model.LabelPool], LaunchedMs: node.CreationTimestamp.UnixMilli(),
+		Offering: model.OfferingOf(projection.Labels(labels)), PlacementGroup: labels[model.LabelPlacementGroup],
+	}
 	class := labels[model.LabelNodeClass]
 	if claim != nil {
 		class, instance.Image, instance.LaunchedMs = claim.Spec.NodeClassRef.Name, claim.Status.ImageID, claim.CreationTimestamp.UnixMilli()
@@ -85,7 +86,11 @@ func (s *Simulation) adoptInstance(id string, node *corev1.Node, claim *api.Node
 			instance.SecurityGroups = []string{group}
 		}
 	}
-	if err := s.Cloud.Adopt(s.ctx, cloudworld.Existing{Instance: instance, Node: node}); err != nil {
+	existing := cloudworld.Existing{Instance: instance, Node: node}
+	if its := s.Cluster.NodeClasses.Named(class); its != nil && its.Spec.Family().IsWindows() {
+		existing.Family = its.Spec.Family()
+	}
+	if err := s.Cloud.Adopt(s.ctx, existing); err != nil {
 		return err
 	}
 	machine, _ := s.Cloud.Machine(id)

@@ -143,6 +143,9 @@ func (p provider) ResolveClass(ctx context.Context, class *api.EC2NodeClass, rea
 		status, sizes, err = p.Cloud.ResolveClass(ctx, class, readOnly)
 		return sizes, err
 	})
+	if counts := sizes.GetCounts(); counts != nil {
+		counts.AskedMs += p.clockError.Milliseconds() // A real provider reads karp's clock.
+	}
 	return status, sizes, err
 }
 
@@ -186,4 +189,6 @@ func (p provider) Acknowledge(ctx context.Context, notice cloud.Notice) error {
 	return p.send(apiserver.Call{Method: "Acknowledge"}, func() error { return p.Cloud.Acknowledge(ctx, notice) })
 }
 
-func (p provider) ZoneShifts(context.Context) ([]*pb.ZoneShift, error) { return nil, nil }
+func (p provider) ZoneShifts(ctx context.Context) ([]*pb.ZoneShift, error) {
+	return ask(p, "ZoneShifts", "", func() ([]*pb.ZoneShift, error) { return p.Cloud.ZoneShifts(ctx) })
+}

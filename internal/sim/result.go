@@ -30,6 +30,8 @@ type Result struct {
 	Pending []*apiserver.Pod
 	// Fleet has an entry for the start and for each time at which the running instances or their prices changed.
 	Fleet []FleetSize
+	// Reservations is by ID.
+	Reservations map[string]ReservationUse
 	// Cluster holds the objects as they are at the end.
 	Cluster *apiserver.Server
 	// Logs holds the folder of the log, and one more for a standby and for each time that karp lost one.
@@ -41,11 +43,12 @@ type Result struct {
 // Instance is one machine's life. Ready and Stopped are zero if it never was.
 type Instance struct {
 	ProviderID, Node, Claim, Pool string
-	// Offering has the price at the launch.
+	// Offering is as at the launch, with its price, reservation and partition.
 	Offering                 *pb.Offering
 	Launched, Ready, Stopped time.Duration
 
 	priceMicros int64
+	reservation string
 	// lastRound is when the newest of the nodes that had joined by this one's launch had been launched.
 	lastRound time.Duration
 }
@@ -126,6 +129,7 @@ func (r *recorder) now() time.Duration { return r.Cluster.Clock.Elapsed() }
 func (r *recorder) start(cluster *apiserver.Server) {
 	r.Cluster, r.Fleet, r.lastRound = cluster, []FleetSize{{}}, -1
 	r.live, r.waiting = map[string]*Instance{}, map[apiserver.Key]time.Duration{}
+	r.Reservations = map[string]ReservationUse{}
 	cluster.Pods.Watch(r.podChanged)
 	cluster.Nodes.Watch(func(_, node *corev1.Node) {
 		if node == nil {
@@ -146,6 +150,9 @@ func (r *recorder) start(cluster *apiserver.Server) {
 
 func (r *recorder) finish() *Result {
 	r.Duration = r.now()
+	for id := range r.Reservations {
+		r.occupy(id, 0)
+	}
 	for _, pod := range r.Cluster.Pods.List() {
 		if pod.Active() && pod.Spec.NodeName == "" && pod.PinnedNode() == "" {
 			r.Pending = append(r.Pending, pod)
@@ -165,7 +172,7 @@ func (r *recorder) resize(instances int, priceMicros int64) {
 func (r *recorder) running(machine cloudworld.Machine, launched bool) {
 	instance := &Instance{
 		ProviderID: machine.Instance.ProviderId, Node: machine.Node.Name, Pool: machine.Instance.Pool,
-		Offering: machine.Instance.Offering, priceMicros: machine.PriceMicros, lastRound: -1,
+		Offering: machine.Instance.Offering, priceMicros: machine.PriceMicros, reservation: machine.Instance.Offering.Reservation, lastRound: -1,
 	}
 	instance.Offering.PriceMicros = machine.PriceMicros
 	if launched {
@@ -174,6 +181,7 @@ func (r *recorder) running(machine cloudworld.Machine, launched bool) {
 	}
 	r.live[instance.ProviderID] = instance
 	r.resize(1, instance.priceMicros)
+	r.occupy(instance.reservation, 1)
 }
 
 // stopped returns nil for an instance that had stopped before.
@@ -183,6 +191,7 @@ func (r *recorder) stopped(providerID string) *Instance {
 		delete(r.live, providerID)
 		instance.Stopped, r.Terminations = r.now(), append(r.Terminations, instance)
 		r.resize(-1, -instance.priceMicros)
+		r.occupy(instance.reservation, -1)
 	}
 	return instance
 }
@@ -192,6 +201,10 @@ func (r *recorder) reprice(machines []cloudworld.Machine) {
 		if instance := r.live[machine.Instance.ProviderId]; instance != nil {
 			r.resize(0, machine.PriceMicros-instance.priceMicros)
 			instance.priceMicros = machine.PriceMicros
+			if machine.Instance.Offering.Reservation == "" {
+				r.occupy(instance.reservation, -1)
+				instance.reservation = ""
+			}
 		}
 	}
 }

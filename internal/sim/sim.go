@@ -67,6 +67,8 @@ type Simulation struct {
 	record   recorder
 	// applied holds each object's labels and annotations as a manifest last gave them.
 	applied map[apiserver.ObjectID]metav1.ObjectMeta
+	// shiftCordons has an entry for each zone whose nodes EKS cordons, with those that it has cordoned.
+	shiftCordons map[string][]string
 	// watches holds the leader's and, if there is one, the standby's.
 	watches []*watch
 
@@ -105,13 +107,13 @@ func New(ctx context.Context, given *scenario.Scenario, options Options) (*Simul
 	s := &Simulation{
 		ctx: ctx, scenario: given, options: options, random: stream(0), Clock: clock.New(given.Start.UTC()),
 		CloudWorld: given.CloudWorld(given.Start), applied: map[apiserver.ObjectID]metav1.ObjectMeta{}, settings: settings.Default(),
-		leading: replica{name: "karp-0"},
+		leading: replica{name: "karp-0"}, shiftCordons: map[string][]string{},
 	}
 	var err error
 	if s.Cloud, err = simulated.New(cloudworld.Config{Now: s.Clock.Now, Seed: given.Seed, World: s.CloudWorld}); err != nil {
 		return nil, err
 	}
-	s.CloudWorld.Launched, s.CloudWorld.Ending = s.instanceLaunched, s.instanceEnding
+	s.CloudWorld.Launched, s.CloudWorld.Ending, s.CloudWorld.Refused = s.instanceLaunched, s.instanceEnding, s.record.refused
 	s.Cluster = apiserver.New(s.Clock, stream(1))
 	workload.Start(s.Cluster)
 	binder.Start(s.Cluster, stream(2))
@@ -120,6 +122,10 @@ func New(ctx context.Context, given *scenario.Scenario, options Options) (*Simul
 	s.startWatches(stream(4), &s.karp)
 	s.Cluster.NodeClasses.Watch(s.classChanged)
 	s.Cluster.Claims.Watch(s.claimChanged)
+	s.Cluster.Nodes.Watch(s.nodeJoined)
+	for _, r := range s.CloudWorld.Reservations {
+		s.track(r)
+	}
 
 	if err := errors.Join(s.changeSettings(given.Settings), s.apply(given.Manifests.List(), false)); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/manifest"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
@@ -69,6 +70,18 @@ func (s *Simulation) Do(step *scenario.Step) bool {
 		s.CloudWorld.CARotations++
 	case step.Price != nil:
 		s.changePrice(step.Price)
+	case step.Reserve != nil:
+		s.reserve(step.Reserve)
+	case step.ResizeReservation != nil:
+		return s.resizeReservation(step.ResizeReservation)
+	case step.CancelReservation != "":
+		return s.cancelReservation(step.CancelReservation)
+	case step.ReclaimReservation != nil:
+		return s.reclaimReservation(step.ReclaimReservation)
+	case step.ZonalShift != nil:
+		s.shiftZone(step.ZonalShift)
+	case step.EndZonalShift != "":
+		return s.endShift(step.EndZonalShift)
 	}
 	return true
 }
@@ -113,6 +126,16 @@ func (s *Simulation) scale(how *scenario.Scale) bool {
 		s.narrate("> scale %s %s to %d", kind, key, wanted)
 	}
 	switch kind {
+	case api.KindNodePool:
+		// Only a static pool can be scaled.
+		if pool := s.Cluster.Pools.Get(key); pool == nil || pool.Spec.Replicas == nil {
+			return false
+		}
+		return s.Cluster.Pools.Edit(key, func(pool *api.NodePool) {
+			replicas := new(int32(min(*pool.Spec.Replicas, manifest.MaxPods)))
+			resize(&replicas)
+			pool.Spec.Replicas, pool.Generation = new(int64(*replicas)), pool.Generation+1
+		}) != nil
 	case "Deployment":
 		return s.Cluster.Deployments.Edit(key, func(d *appsv1.Deployment) { resize(&d.Spec.Replicas) }) != nil
 	case "StatefulSet":
@@ -162,10 +185,14 @@ func (s *Simulation) interrupt(how *scenario.Interruption) bool {
 		// The cloud does not know a node that is not karp's, or whose instance has gone.
 		reached = strike(s.Cluster.Nodes.Get(key).Spec.ProviderID) == nil || reached
 	})
+	s.noticesAreDue()
+	return reached
+}
+
+func (s *Simulation) noticesAreDue() {
 	if s.karp != nil {
 		s.karp.noticesSoon.Within(noticeLatency)
 	}
-	return reached
 }
 
 func (s *Simulation) releaseImage() {
@@ -182,6 +209,10 @@ func (s *Simulation) changePrice(how *scenario.Price) {
 	s.narrate("> the price of %s becomes %s", cmp.Or(how.InstanceType, "every type"), describe.Price(price.Micros))
 	s.CloudWorld.Prices = slices.DeleteFunc(s.CloudWorld.Prices, func(p cloudworld.Price) bool { return p.Offerings == price.Offerings })
 	s.CloudWorld.Prices = append(s.CloudWorld.Prices, price)
+	s.reprice()
+}
+
+func (s *Simulation) reprice() {
 	machines, err := s.Cloud.Machines(s.ctx)
 	s.fail(err)
 	s.record.reprice(machines)

@@ -19,11 +19,17 @@ type Cloud interface {
 	Machine(providerID string) (Machine, bool)
 	// Adopt adds an instance that was not launched through this cloud. One that it has is left alone.
 	Adopt(ctx context.Context, existing Existing) error
-	// Interrupt sends a notice about an instance. A spot warning ends the instance two minutes later,
+	// Interrupt sends a notice about an instance. A spot or reservation warning ends the instance two minutes later,
 	// and a notice that it is stopping or terminating ends it at once.
 	Interrupt(ctx context.Context, providerID string, kind pb.Interruption_Kind) error
 	// Impair has InstanceStatus report something of an instance for a time or, with zero, for as long as it runs.
 	Impair(ctx context.Context, providerID string, kind pb.Interruption_Kind, length time.Duration) error
+	// Free returns how many more instances a reservation would give now.
+	Free(reservation string) int32
+	// Resize changes a reservation, as far as the slots that the cluster holds allow.
+	Resize(reservation string, count, usedByOthers int32) error
+	// Reclaim shrinks an interruptible reservation. The newest instances that it then has no room for get a warning.
+	Reclaim(ctx context.Context, reservation string, slots int32) error
 }
 
 // Config is what a Cloud is made from.
@@ -45,7 +51,7 @@ type Machine struct {
 	Node *corev1.Node
 	// VolumeLimits holds the attach limits by CSI driver. It is shared.
 	VolumeLimits []*pb.Amount
-	// PriceMicros is what the instance costs now, in millionths of a dollar an hour.
+	// PriceMicros is what the instance adds to the bill now, in millionths of a dollar an hour.
 	PriceMicros int64
 }
 

@@ -27,6 +27,12 @@ type World struct {
 	// ExtraSecurityGroup, if set, is added to each new instance by someone else.
 	ExtraSecurityGroup string
 
+	Reservations    []*Reservation
+	PlacementGroups []PlacementGroup
+	// ZoneShifts is by the zone's name.
+	ZoneShifts map[string]ZoneShift
+
+	// Shortages spare reservations, unless they name that capacity type.
 	Shortages []Shortage
 	Quotas    []Quota
 	// LostReplies is how many of the next launches take effect but end in a time-out.
@@ -40,6 +46,8 @@ type World struct {
 	// stop running. They must not call the cloud.
 	Launched func(instance *pb.Instance)
 	Ending   func(providerID string, at time.Time)
+	// Refused, if set, is told likewise of each launch that finds a reservation full.
+	Refused func(reservation string)
 }
 
 // Offerings selects offerings. An empty field stands for all values.
@@ -80,6 +88,8 @@ type Quota struct {
 type Existing struct {
 	Instance *pb.Instance
 	Node     *corev1.Node
+	// Family is that of its image, if it is billed for a licence.
+	Family api.AMIFamily
 }
 
 // Price returns what an offering costs now, given its price in the catalog.

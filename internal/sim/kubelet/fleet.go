@@ -138,12 +138,7 @@ func (f *Fleet) Boot(launched cloudworld.Machine) {
 
 func (f *Fleet) register(m *machine, node *corev1.Node, rules []*scenario.NodeRule) {
 	for _, rule := range rules {
-		for name, real := range rule.Allocatable {
-			capacity := node.Status.Capacity[name]
-			capacity.Sub(node.Status.Allocatable[name])
-			capacity.Add(real.Quantity)
-			node.Status.Capacity[name], node.Status.Allocatable[name] = capacity, real.DeepCopy()
-		}
+		rule.Resize(&node.Status)
 		if rule.Taint != nil {
 			f.planTaint(node, rule.Taint)
 		}

@@ -70,12 +70,7 @@ func machineIn(world *scenario.World, launched cloudworld.Machine) livekubelet.M
 		if rule.KeepStartupTaints {
 			machine.StartupTime = math.MaxInt64
 		}
-		for name, actual := range rule.Allocatable {
-			capacity := node.Status.Capacity[name]
-			capacity.Sub(node.Status.Allocatable[name])
-			capacity.Add(actual.Quantity)
-			node.Status.Capacity[name], node.Status.Allocatable[name] = capacity, actual.DeepCopy()
-		}
+		rule.Resize(&node.Status)
 	}
 	if joins {
 		machine.Joins = time.UnixMilli(launched.Instance.GetLaunchedMs()).Add(boot)

@@ -30,17 +30,20 @@ type checker struct {
 	path         string
 	types, zones []string
 	objects      map[Target]bool
+	reservations []*Reservation
 }
 
 // Check finds what is wrong with a scenario. The error has a line for each mistake.
 func (s *Scenario) Check() error {
 	c := &checker{Scenario: s, line: s.Line, objects: map[Target]bool{}}
 	c.index()
+	c.indexReservations()
 	c.require(s.Duration > 0 && s.Duration <= maxDuration, "duration", "must be given, above 0 and at most a year (8784h); for example 2h")
 	c.require(s.Start.Year() >= 1971 && s.Start.Year() <= 2200, "start", "must be between the years 1971 and 2200")
 	c.require(len(c.objects) > 0, "manifests", "there is no object to simulate")
 	c.settings("settings", s.Settings)
 	c.world()
+	c.account()
 	for i := range s.Timeline {
 		c.enter(s.Timeline[i].Line, "timeline[%d].", i)
 		c.step(&s.Timeline[i])
@@ -115,7 +118,7 @@ func (c *checker) namesOf(kind, namespace string) []string {
 func (c *checker) offerings(prefix string, o Offerings) {
 	c.oneOf(prefix+"instanceType", "instance type", o.InstanceType, c.types)
 	c.oneOf(prefix+"zone", "zone", o.Zone, c.zones)
-	c.oneOf(prefix+"capacityType", "capacity type", string(o.CapacityType), []string{string(OnDemand), string(Spot)})
+	c.oneOf(prefix+"capacityType", "capacity type", string(o.CapacityType), []string{string(OnDemand), string(Spot), string(Reserved)})
 }
 
 func (c *checker) nodes(prefix string, n Nodes) {
@@ -164,7 +167,7 @@ func (c *checker) nodeRule(rule *NodeRule) {
 	c.require(rule.Boot != 0 || rule.NeverJoins || rule.KeepStartupTaints || len(rule.Allocatable) > 0 || rule.Taint != nil || rule.Cordon != nil,
 		"", "does nothing; give boot, neverJoins, keepStartupTaints, allocatable, taint or cordon")
 	for _, name := range slices.Sorted(maps.Keys(rule.Allocatable)) {
-		if !strings.Contains(string(name), "/") {
+		if !strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
 			c.oneOf("allocatable", "resource", string(name), []string{"cpu", "memory", "pods", "ephemeral-storage"})
 		}
 		c.require(new(rule.Allocatable[name]).Sign() >= 0, "allocatable", "%s must not be negative", name)
@@ -221,13 +224,15 @@ func (c *checker) step(s *Step) {
 	action("price", s.Price != nil, func() {
 		c.offerings("price.", s.Price.Offerings)
 		c.require(s.Price.USD >= 1e-6 && s.Price.USD <= maxUSD, "price.usd", "must be given, above 0 and at most %d", maxUSD)
+		c.require(s.Price.CapacityType != Reserved, "price.capacityType", "an instance in a reservation has no price of its own")
 	})
+	c.cloudStep(s, action)
 	c.require(len(given) > 0, "", "has no action; give one of %s (as {} if it needs no details)", strings.Join(all, ", "))
 	c.require(len(given) < 2, "", `has several actions (%s); begin each step with "- "`, strings.Join(given, ", "))
 }
 
 func (c *checker) scale(s *Scale) {
-	c.ref("scale.object", s.Object, "Deployment", "StatefulSet", "ReplicaSet")
+	c.ref("scale.object", s.Object, "Deployment", "StatefulSet", "ReplicaSet", api.KindNodePool)
 	c.require((s.Replicas == nil) != (s.By == 0), "scale", "needs either replicas or by")
 	c.require(s.Replicas == nil || *s.Replicas >= 0 && *s.Replicas <= manifest.MaxPods, "scale.replicas", "must be from 0 to %d", manifest.MaxPods)
 	c.require(s.By >= -manifest.MaxPods && s.By <= manifest.MaxPods, "scale.by", "must be at most %d either way", manifest.MaxPods)

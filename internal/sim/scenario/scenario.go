@@ -70,10 +70,19 @@ type Step struct {
 	NewImage bool   `yaml:"newImage,omitempty"`
 	Price    *Price `yaml:"price,omitempty"`
 
+	Reserve           *Reservation `yaml:"reserve,omitempty"`
+	ResizeReservation *Resize      `yaml:"resizeReservation,omitempty"`
+	// CancelReservation is an ID.
+	CancelReservation  string      `yaml:"cancelReservation,omitempty"`
+	ReclaimReservation *Reclaim    `yaml:"reclaimReservation,omitempty"`
+	ZonalShift         *ZonalShift `yaml:"zonalShift,omitempty"`
+	// EndZonalShift is a zone.
+	EndZonalShift string `yaml:"endZonalShift,omitempty"`
+
 	Line int `yaml:"-" manifest:"line"`
 }
 
-// Scale sets a workload's replicas, or changes them. One of the two is set.
+// Scale sets a workload's or a static pool's replicas, or changes them. One of the two is set.
 type Scale struct {
 	Object   Ref    `yaml:"object"`
 	Replicas *int32 `yaml:"replicas,omitempty"`

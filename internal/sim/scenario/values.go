@@ -21,6 +21,7 @@ type CapacityType string
 const (
 	OnDemand CapacityType = "on-demand"
 	Spot     CapacityType = "spot"
+	Reserved CapacityType = "reserved"
 )
 
 // Notice is a kind of interruption.

@@ -85,12 +85,28 @@ type NodeRule struct {
 	Boot              time.Duration `yaml:"boot,omitempty"`
 	NeverJoins        bool          `yaml:"neverJoins,omitempty"`
 	KeepStartupTaints bool          `yaml:"keepStartupTaints,omitempty"`
-	// Allocatable replaces what the catalog promised. Capacity changes by as much.
+	// Allocatable replaces what the catalog promised. Capacity changes by as much. Huge pages come out of memory.
 	Allocatable map[corev1.ResourceName]Quantity `yaml:"allocatable,omitempty"`
 	Taint       *Tainting                        `yaml:"taint,omitempty"`
 	Cordon      *Cordon                          `yaml:"cordon,omitempty"`
 
 	Line int `yaml:"-" manifest:"line"`
+}
+
+// Resize gives a node that is about to register the room that the rule says.
+func (r *NodeRule) Resize(status *corev1.NodeStatus) {
+	_, memoryGiven := r.Allocatable[corev1.ResourceMemory]
+	for name, actual := range r.Allocatable {
+		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) && !memoryGiven {
+			memory := status.Allocatable.Memory()
+			memory.Set(max(0, memory.Value()+new(status.Allocatable[name]).Value()-actual.Value()))
+			status.Allocatable[corev1.ResourceMemory] = *memory
+		}
+		capacity := status.Capacity[name]
+		capacity.Sub(status.Allocatable[name])
+		capacity.Add(actual.Quantity)
+		status.Capacity[name], status.Allocatable[name] = capacity, actual.DeepCopy()
+	}
 }
 
 // Tainting is another controller's taint.
@@ -153,8 +169,11 @@ func (w *World) IsStartupAgent(pod *corev1.Pod) bool {
 		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
 }
 
-// Cloud holds the cloud's faults.
+// Cloud holds what the account has, and the cloud's faults.
 type Cloud struct {
+	Reservations    []Reservation    `yaml:"reservations,omitempty"`
+	PlacementGroups []PlacementGroup `yaml:"placementGroups,omitempty"`
+
 	Shortages []Shortage `yaml:"shortages,omitempty"`
 	// Quotas cap the account's vCPUs.
 	Quotas map[CapacityType]int64 `yaml:"quotas,omitempty"`
@@ -187,7 +206,13 @@ func (s *Scenario) CloudWorld(start time.Time) *cloudworld.World {
 	world := &cloudworld.World{
 		Catalog: s.catalog(), Resolved: map[string]api.EC2NodeClassStatus{},
 		LostReplies: faults.LostReplies, ListingDelay: faults.ListingDelay, TerminationTime: faults.TerminationTime,
-		ExtraSecurityGroup: faults.ExtraSecurityGroup,
+		ExtraSecurityGroup: faults.ExtraSecurityGroup, ZoneShifts: map[string]cloudworld.ZoneShift{},
+	}
+	for i := range faults.Reservations {
+		world.Reservations = append(world.Reservations, faults.Reservations[i].InCloud(start))
+	}
+	for i := range faults.PlacementGroups {
+		world.PlacementGroups = append(world.PlacementGroups, faults.PlacementGroups[i].InCloud())
 	}
 	for _, given := range faults.Shortages {
 		shortage := cloudworld.Shortage{Offerings: given.InCloud(), From: start.Add(given.From), Spare: given.Spare}
