@@ -10,9 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	sizing "github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/engine/projection"
+	"github.com/karp-sh/karp/internal/sim/cloudworld"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -27,7 +29,7 @@ func (c *provider) ResolveClass(ctx context.Context, class *api.EC2NodeClass, _ 
 		}
 	}
 	status, group := c.resolve(class), c.group(class.Spec.PlacementGroupSelector)
-	sizes, err := c.sizesOf(machineSpec(class))
+	sizes, err := c.sizesOf(machineSpec(class), group)
 	problem := projection.Unsupported(class)
 	if err != nil {
 		problem = err.Error()
@@ -39,11 +41,9 @@ func (c *provider) ResolveClass(ctx context.Context, class *api.EC2NodeClass, _ 
 	zones := slices.DeleteFunc(slices.Clone(sizes.Zones), func(zone string) bool { return subnetIn(status, zone) == "" })
 	// Nothing writes to the sizes of an event, so every answer shares them.
 	resolved := &pb.ClassSizes{
-		NodeClass: class.Name, Zones: zones, Sizes: slices.Clone(sizes.Sizes), Labels: sizes.Labels, FixedInterfaces: sizes.FixedInterfaces,
+		NodeClass: class.Name, Zones: zones, Sizes: slices.Clone(sizes.Sizes),
+		Labels: sizes.Labels, Partitions: sizes.Partitions, FixedInterfaces: sizes.FixedInterfaces,
 		Hashes: []*pb.FieldHash{{Field: model.FieldClusterCA, Hash: c.world.CARotations}},
-	}
-	if group.ID != "" {
-		resolved.Labels, resolved.Partitions = model.Labels(resolved.Labels).With(model.LabelPlacementGroup, group.ID), group.Partitions
 	}
 	c.readReservations(class, resolved)
 	return status, resolved, nil
@@ -60,20 +60,26 @@ func machineSpec(class *api.EC2NodeClass) api.EC2NodeClassSpec {
 	}
 }
 
+type sizesKey struct {
+	spec  string
+	group cloudworld.PlacementGroup
+}
+
 // sizesOf returns a value that is shared.
-func (c *provider) sizesOf(spec api.EC2NodeClassSpec) (*pb.ClassSizes, error) {
-	key, err := json.Marshal(spec)
+func (c *provider) sizesOf(spec api.EC2NodeClassSpec, group cloudworld.PlacementGroup) (*pb.ClassSizes, error) {
+	text, err := json.Marshal(spec)
 	if err != nil {
 		return nil, err
 	}
-	if c.sizes[string(key)] == nil {
-		sizes, err := c.catalog.Sizes(&api.EC2NodeClass{Spec: spec})
+	key := sizesKey{string(text), group}
+	if c.sizes[key] == nil {
+		sizes, err := c.catalog.SizesIn(&api.EC2NodeClass{Spec: spec}, sizing.PlacementGroup{ID: group.ID, Strategy: sizing.Strategy(group.Strategy), Partitions: group.Partitions})
 		if err != nil {
 			return nil, err
 		}
-		c.sizes[string(key)] = sizes
+		c.sizes[key] = sizes
 	}
-	return c.sizes[string(key)], nil
+	return c.sizes[key], nil
 }
 
 func resourceID(prefix string, parts ...any) string {

@@ -26,7 +26,7 @@ type provider struct {
 
 	mu       sync.Mutex
 	catalog  *catalog.Catalog
-	sizes    map[string]*pb.ClassSizes
+	sizes    map[sizesKey]*pb.ClassSizes
 	records  map[string]*record
 	machines map[string]*machine
 	ailments []ailment
@@ -39,7 +39,7 @@ func New(config cloudworld.Config) (cloudworld.Cloud, error) {
 	}
 	c := &provider{
 		now: config.Now, seed: config.Seed, store: config.Store, world: cmp.Or(config.World, &cloudworld.World{}),
-		sizes: map[string]*pb.ClassSizes{}, records: map[string]*record{}, machines: map[string]*machine{},
+		sizes: map[sizesKey]*pb.ClassSizes{}, records: map[string]*record{}, machines: map[string]*machine{},
 	}
 	if c.catalog = c.world.Catalog; c.catalog == nil {
 		c.catalog = catalog.Builtin()

@@ -99,7 +99,7 @@ func (c *provider) reportDisk(status *corev1.NodeStatus, spec api.EC2NodeClassSp
 
 // sizeOf returns no size where the catalog lacks the type, as it may for an instance of an earlier run.
 func (c *provider) sizeOf(spec api.EC2NodeClassSpec, instanceType string) (*pb.ClassSizes, *pb.Size) {
-	sizes, err := c.sizesOf(spec)
+	sizes, err := c.sizesOf(spec, cloudworld.PlacementGroup{})
 	if err != nil {
 		return nil, nil
 	}
