@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strconv"
@@ -30,10 +31,10 @@ func (s *State) Zone(name string) *pb.Zone {
 	return nil
 }
 
-// Shift returns the shift that keeps the cluster away from a zone, or nil.
+// Shift returns the shift that keeps the cluster away from a zone, or nil. A zone without an ID goes by its name.
 func (s *State) Shift(zone string, nowMs int64) *pb.ZoneShift {
 	for _, shift := range s.Memory.ZoneShifts {
-		if (shift.UntilMs == 0 || nowMs < shift.UntilMs) && shift.ZoneId == model.Labels(s.Zone(zone).GetLabels()).Value(model.LabelZoneID) {
+		if (shift.UntilMs == 0 || nowMs < shift.UntilMs) && shift.ZoneId == cmp.Or(model.Labels(s.Zone(zone).GetLabels()).Value(model.LabelZoneID), zone) {
 			return shift
 		}
 	}
