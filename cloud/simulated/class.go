@@ -186,10 +186,10 @@ func (c *provider) classConditions(class *api.EC2NodeClass, status api.EC2NodeCl
 		{"InstanceProfileReady", "", ""},
 	}
 	if len(class.Spec.CapacityReservationSelectorTerms) > 0 {
-		checks = append(checks, check{"CapacityReservationsReady", "", ""})
+		checks = append(checks, check{api.ConditionReservationsReady, "", ""})
 	}
 	if selector := class.Spec.PlacementGroupSelector; selector != nil {
-		checks = append(checks, check{"PlacementGroupReady", "PlacementGroupNotFound", failing(c.group(selector).ID == "", "placementGroupSelector selects no placement group")})
+		checks = append(checks, check{api.ConditionPlacementGroupReady, "PlacementGroupNotFound", failing(c.group(selector).ID == "", "placementGroupSelector selects no placement group")})
 	}
 	checks = append(checks, check{model.ConditionValidation, "UnsupportedConfiguration", problem}, check{model.ConditionReady, "", ""})
 	ready := &checks[len(checks)-1]

@@ -58,14 +58,14 @@ func reservationProto(r *cloudworld.Reservation) *pb.Reservation {
 func (c *provider) reservationStatus(r *cloudworld.Reservation) api.CapacityReservation {
 	status := api.CapacityReservation{
 		ID: r.ID, InstanceType: r.InstanceType, AvailabilityZone: r.Zone, OwnerID: r.OwnerID, InstanceMatchCriteria: r.InstanceMatchCriteria,
-		ReservationType: model.ReservationDefault, Interruptible: r.Kind == pb.Reservation_KIND_INTERRUPTIBLE, State: "active",
+		ReservationType: model.ReservationDefault, Interruptible: r.Kind == pb.Reservation_KIND_INTERRUPTIBLE, State: api.ReservationActive,
 	}
 	if !r.Ends.IsZero() {
 		status.EndTime = new(metav1.Unix(r.Ends.Unix(), 0))
 	}
 	if r.Kind == pb.Reservation_KIND_BLOCK {
 		if status.ReservationType = model.ReservationBlock; c.now().After(r.Reclaimed.Add(-expiryNotice)) {
-			status.State = "expiring"
+			status.State = api.ReservationExpiring
 		}
 	}
 	return status

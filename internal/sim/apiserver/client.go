@@ -221,3 +221,34 @@ func (c Client) EditPodMetadata(_ context.Context, ref actuator.Ref, change func
 func (c Client) GetDeployment(_ context.Context, ref actuator.Ref) (*appsv1.Deployment, error) {
 	return get(c, c.Server.Deployments, Call{"GetDeployment", ref})
 }
+
+// GetReplicaSet reads what a buffer refers to.
+func (c Client) GetReplicaSet(_ context.Context, ref actuator.Ref) (*appsv1.ReplicaSet, error) {
+	return get(c, c.Server.ReplicaSets, Call{"GetReplicaSet", ref})
+}
+
+// GetStatefulSet reads what a buffer refers to.
+func (c Client) GetStatefulSet(_ context.Context, ref actuator.Ref) (*appsv1.StatefulSet, error) {
+	return get(c, c.Server.StatefulSets, Call{"GetStatefulSet", ref})
+}
+
+// GetPodTemplate reads what a buffer refers to.
+func (c Client) GetPodTemplate(_ context.Context, ref actuator.Ref) (*corev1.PodTemplate, error) {
+	return get(c, c.Server.PodTemplates, Call{"GetPodTemplate", ref})
+}
+
+// EditOverlay implements actuator.Cluster.
+func (c Client) EditOverlay(_ context.Context, ref actuator.Ref, change func(*api.NodeOverlay) error) (*api.NodeOverlay, error) {
+	return edit(c, c.Server.Overlays, Call{"EditOverlay", ref}, change, func(before, after *api.NodeOverlay) {
+		after.Spec = before.Spec
+		truncateTimes(after.Status.Conditions)
+	})
+}
+
+// EditBuffer implements actuator.Cluster.
+func (c Client) EditBuffer(_ context.Context, ref actuator.Ref, change func(*api.CapacityBuffer) error) (*api.CapacityBuffer, error) {
+	return edit(c, c.Server.Buffers, Call{"EditBuffer", ref}, change, func(before, after *api.CapacityBuffer) {
+		after.Spec = before.Spec
+		truncateTimes(after.Status.Conditions)
+	})
+}

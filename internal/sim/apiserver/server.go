@@ -35,6 +35,9 @@ type Server struct {
 	Claims            *Table[api.NodeClaim, *api.NodeClaim]
 	Pools             *Table[api.NodePool, *api.NodePool]
 	NodeClasses       *Table[api.EC2NodeClass, *api.EC2NodeClass]
+	Overlays          *Table[api.NodeOverlay, *api.NodeOverlay]
+	Buffers           *Table[api.CapacityBuffer, *api.CapacityBuffer]
+	PodTemplates      *Table[corev1.PodTemplate, *corev1.PodTemplate]
 	Deployments       *Table[appsv1.Deployment, *appsv1.Deployment]
 	ReplicaSets       *Table[appsv1.ReplicaSet, *appsv1.ReplicaSet]
 	StatefulSets      *Table[appsv1.StatefulSet, *appsv1.StatefulSet]
@@ -73,6 +76,9 @@ func New(c *clock.Clock, random *rand.Rand) *Server {
 	s.Claims = newTable[api.NodeClaim](s, "NodeClaim")
 	s.Pools = newTable[api.NodePool](s, "NodePool")
 	s.NodeClasses = newTable[api.EC2NodeClass](s, "EC2NodeClass")
+	s.Overlays = newTable[api.NodeOverlay](s, api.KindNodeOverlay)
+	s.Buffers = newTable[api.CapacityBuffer](s, api.KindCapacityBuffer)
+	s.PodTemplates = newTable[corev1.PodTemplate](s, "PodTemplate")
 	s.Deployments = newTable[appsv1.Deployment](s, "Deployment")
 	s.ReplicaSets = newTable[appsv1.ReplicaSet](s, "ReplicaSet")
 	s.StatefulSets = newTable[appsv1.StatefulSet](s, "StatefulSet")
