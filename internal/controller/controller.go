@@ -14,13 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/klog/v2"
 
-	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/controller/actuator"
 	"github.com/karp-sh/karp/internal/controller/kube"
 	"github.com/karp-sh/karp/internal/controller/metrics"
-	"github.com/karp-sh/karp/internal/controller/nodeclass"
-	"github.com/karp-sh/karp/internal/controller/observer"
-	"github.com/karp-sh/karp/internal/controller/tagging"
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/engine/kubeevents"
 	"github.com/karp-sh/karp/internal/engine/projection"
@@ -43,16 +39,16 @@ type controller struct {
 	metrics *metrics.Metrics
 	server  kube.Server
 	// Each client has a rate limit of its own, so that no kind of traffic crowds out another. Tagging shares that of Events.
-	watcher, writer, eventWriter *kube.Client
+	watcher, writer, eventWriter, reader *kube.Client
 	// cache is filled only while this replica leads.
 	cache kube.Cache
 	// lease is nil in shadow mode and without leader election.
 	lease *kube.Lease
-	// absent holds the optional kinds that the cluster does not serve, and watched all that the engine needs.
-	absent, watched []pb.ObjectKind
-	backend         backend
-	runner          *actuator.Runner
-	loop            *engine.Loop
+	// watched holds the kinds that the engine needs.
+	watched []pb.ObjectKind
+	backend backend
+	runner  *actuator.Runner
+	loop    *engine.Loop
 	// uploader is nil without an archive.
 	uploader *archive.Uploader
 }
@@ -116,6 +112,9 @@ func (c *controller) connect(ctx context.Context) (err error) {
 	if c.eventWriter, err = c.client("karp", requestTimeout, c.fence); err != nil {
 		return err
 	}
+	if c.reader, err = c.client("karp", requestTimeout, c.fence); err != nil {
+		return err
+	}
 	if c.firstRole() == pb.Epoch_ROLE_STANDBY {
 		// One hung request must leave time for another renewal.
 		elector, err := c.client("karp", c.LeaseDuration/3, nil)
@@ -125,7 +124,8 @@ func (c *controller) connect(ctx context.Context) (err error) {
 		// The suffix keeps a restarted replica from taking up a lease that its predecessor may still act under.
 		c.lease = elector.NewLease(c.namespace(), c.LeaderElectionName, c.Replica+"_"+string(uuid.NewUUID()), c.LeaseDuration)
 	}
-	c.absent, err = c.writer.Check(ctx, projection.Kinds)
+	// An optional kind that is absent is followed all the same, so that its CRD can come later.
+	_, err = c.writer.Check(ctx, projection.Kinds)
 	return err
 }
 
@@ -151,7 +151,7 @@ func (c *controller) fence() error {
 
 func (c *controller) openEngine(ctx context.Context) error {
 	core, err := engine.Open(engine.Config{
-		Dir: c.LogDir, Role: c.firstRole(), Replica: c.Replica, Build: c.Build, Cloud: string(c.Cloud), Settings: c.Settings, Absent: c.absent,
+		Dir: c.LogDir, Role: c.firstRole(), Replica: c.Replica, Build: c.Build, Cloud: string(c.Cloud), Settings: c.Settings,
 		Retention: engine.Retention{Bytes: c.LogRetentionBytes, Age: c.LogRetentionAge}, Logger: c.logger, Monitor: c.metrics,
 	}, time.Now().UnixMilli())
 	if err != nil {
@@ -276,34 +276,4 @@ func (c *controller) lead(ctx context.Context) {
 		parts.Go(func() { c.backend.whileLeading(ctx) })
 	}
 	parts.Wait()
-}
-
-func (c *controller) observe(ctx context.Context, leader bool) {
-	classes := nodeclass.NewController(nodeclass.Config{
-		Provider: c.backend.provider, Cluster: c.writer.Cluster(), Write: leader, Claimed: nodeclass.ClaimedIn(c.watcher),
-		Period: min(c.AMIRefreshInterval, c.SubnetRefreshInterval), Now: time.Now, Logger: c.logger,
-	})
-	var reconciling sync.WaitGroup
-	defer reconciling.Wait()
-	reconciling.Go(func() { classes.Run(ctx, c.loop.Submit) })
-	var cache kube.Cache
-	var tags *tagging.Queue
-	if leader {
-		cache, tags = c.cache, tagging.NewQueue(tagging.Tagger{Cluster: c.eventWriter.Cluster(), Cloud: c.backend.provider})
-		reconciling.Go(func() { tags.Run(ctx) })
-	}
-	seen := func(object projection.Object) {
-		switch object := object.(type) {
-		case *api.EC2NodeClass:
-			classes.Seen(object)
-		case *api.NodeClaim:
-			if leader {
-				tags.Seen(object)
-			}
-		}
-	}
-	observer.Run(ctx, observer.Config{
-		Watcher: c.watcher, Cache: cache, Provider: c.backend.provider, Kinds: c.watched, Seen: seen, Leader: leader, Shadow: c.Shadow,
-		Submit: c.loop.Submit, SubmitDurable: c.loop.SubmitDurable, Ready: c.loop.Ready, Inspect: c.loop.Inspect, Logger: c.logger,
-	})
 }

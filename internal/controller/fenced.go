@@ -131,6 +131,14 @@ func (f fencedCloud) InstanceStatus(ctx context.Context) (findings []*pb.Interru
 	return findings, cmp.Or(failure, err)
 }
 
+func (f fencedCloud) ZoneShifts(ctx context.Context) (shifts []*pb.ZoneShift, err error) {
+	err = f.read(ctx, "ZoneShifts", callTimeout, func(ctx context.Context) (err error) {
+		shifts, err = f.inner.ZoneShifts(ctx)
+		return err
+	})
+	return shifts, err
+}
+
 // Notices is a write because it hides the messages from other readers.
 func (f fencedCloud) Notices(ctx context.Context) (notices []cloud.Notice, err error) {
 	err = f.write(ctx, "Notices", func(ctx context.Context) (err error) {
@@ -146,8 +154,4 @@ func (f fencedCloud) Acknowledge(ctx context.Context, notice cloud.Notice) error
 		f.metrics.NoticesAcknowledged(1)
 	}
 	return err
-}
-
-func (f fencedCloud) ZoneShifts(ctx context.Context) ([]*pb.ZoneShift, error) {
-	return f.inner.ZoneShifts(ctx)
 }

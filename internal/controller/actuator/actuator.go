@@ -70,6 +70,10 @@ func (t *task) perform(ctx context.Context, intent *pb.Intent) error {
 		return t.finalize(ctx, action.Finalize)
 	case *pb.Decision_UpdatePool:
 		return t.updatePool(ctx, action.UpdatePool)
+	case *pb.Decision_UpdateOverlay:
+		return t.updateOverlay(ctx, action.UpdateOverlay)
+	case *pb.Decision_UpdateBuffer:
+		return t.updateBuffer(ctx, action.UpdateBuffer)
 	case *pb.Decision_Admit:
 		return t.admit(ctx, action.Admit)
 	case *pb.Decision_Detach:

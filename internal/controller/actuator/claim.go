@@ -67,7 +67,7 @@ func (t *task) updateClaim(ctx context.Context, update *pb.UpdateClaim) error {
 		}
 		updateClaimStatus(claim, update, t.now())
 		ensureFinalizer(&claim.ObjectMeta)
-		projection.SetLabels(claim, update.GetLabels())
+		relabel(claim, update.GetLabels(), update.GetRemoveLabels())
 		projection.SetClaimDriftHashes(claim, update.GetPoolHashes(), update.GetClassHashes())
 		projection.SetClaimTimes(claim, update.GetTerminateAtMs(), update.GetPodEventMs())
 		if meta.IsStatusConditionTrue(claim.Status.Conditions, model.ConditionInitialized) {

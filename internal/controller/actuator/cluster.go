@@ -33,6 +33,10 @@ type Cluster interface {
 	// EditNodeClass writes metadata, and then status.
 	EditNodeClass(ctx context.Context, ref Ref, change func(*api.EC2NodeClass) error) (*api.EC2NodeClass, error)
 
+	// EditOverlay and EditBuffer write status.
+	EditOverlay(ctx context.Context, ref Ref, change func(*api.NodeOverlay) error) (*api.NodeOverlay, error)
+	EditBuffer(ctx context.Context, ref Ref, change func(*api.CapacityBuffer) error) (*api.CapacityBuffer, error)
+
 	GetClaim(ctx context.Context, ref Ref) (*api.NodeClaim, error)
 	CreateClaim(ctx context.Context, claim *api.NodeClaim) (*api.NodeClaim, error)
 	// EditClaim writes metadata, and then status.

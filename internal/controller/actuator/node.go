@@ -28,7 +28,7 @@ func (t *task) updateNode(ctx context.Context, update *pb.UpdateNode) error {
 			// The reply to an earlier try was lost. A start-up taint that was lifted since would stay for good.
 			added = nil
 		}
-		projection.SetLabels(node, update.GetLabels())
+		relabel(node, update.GetLabels(), update.GetRemoveLabels())
 		setTaints(node, added, update.GetRemoveTaints())
 		if owner != nil {
 			adopt(node, owner)
@@ -39,6 +39,13 @@ func (t *task) updateNode(ctx context.Context, update *pb.UpdateNode) error {
 		return err
 	}
 	return t.readPods(ctx, update.GetNode())
+}
+
+func relabel(object metav1.Object, set []*pb.Label, remove []string) {
+	for _, key := range remove {
+		delete(object.GetLabels(), key)
+	}
+	projection.SetLabels(object, set)
 }
 
 func setTaints(node *corev1.Node, add, remove []*pb.Taint) {

@@ -24,6 +24,8 @@ var (
 	Pools       = projection.KindWithID(pb.ObjectKind_OBJECT_KIND_POOL).Resource
 	Claims      = projection.KindWithID(pb.ObjectKind_OBJECT_KIND_CLAIM).Resource
 	NodeClasses = projection.KindWithID(pb.ObjectKind_OBJECT_KIND_NODE_CLASS).Resource
+	Overlays    = projection.KindWithID(pb.ObjectKind_OBJECT_KIND_OVERLAY).Resource
+	Buffers     = projection.KindWithID(pb.ObjectKind_OBJECT_KIND_BUFFER).Resource
 )
 
 // Server says where an API server is and how to sign in to it.

@@ -45,6 +45,14 @@ func (c cluster) EditNodeClass(ctx context.Context, ref actuator.Ref, change fun
 	return handleOf[api.EC2NodeClass](c.Client, NodeClasses, ref).edit(ctx, change)
 }
 
+func (c cluster) EditOverlay(ctx context.Context, ref actuator.Ref, change func(*api.NodeOverlay) error) (*api.NodeOverlay, error) {
+	return handleOf[api.NodeOverlay](c.Client, Overlays, ref).edit(ctx, change)
+}
+
+func (c cluster) EditBuffer(ctx context.Context, ref actuator.Ref, change func(*api.CapacityBuffer) error) (*api.CapacityBuffer, error) {
+	return handleOf[api.CapacityBuffer](c.Client, Buffers, ref).edit(ctx, change)
+}
+
 func (c cluster) GetClaim(ctx context.Context, ref actuator.Ref) (*api.NodeClaim, error) {
 	return handleOf[api.NodeClaim](c.Client, Claims, ref).get(ctx)
 }

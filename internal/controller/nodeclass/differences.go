@@ -14,7 +14,7 @@ import (
 )
 
 // compareClass warns, once for each change, that this replica would rewrite a class's status if it
-// led. Other images, subnets or groups drift nodes, and a class that is not Ready launches none.
+// led. Other images, subnets, groups or reservations drift nodes, and a class that is not Ready launches none.
 func (c *Reconciler) compareClass(ctx context.Context, class *api.EC2NodeClass, resolved *api.EC2NodeClassStatus) {
 	ready := meta.FindStatusCondition(class.Status.Conditions, model.ConditionReady)
 	if ready == nil || (ready.ObservedGeneration != 0 && ready.ObservedGeneration != class.Generation) {
@@ -62,6 +62,9 @@ func differences(status, resolved *api.EC2NodeClassStatus) string {
 		}},
 		{"security groups", func(s *api.EC2NodeClassStatus) string {
 			return showIDs(s.SecurityGroups, func(g api.SecurityGroup) string { return g.ID })
+		}},
+		{"capacity reservations", func(s *api.EC2NodeClassStatus) string {
+			return showIDs(s.CapacityReservations, func(r api.CapacityReservation) string { return r.ID })
 		}},
 		{"Ready", func(s *api.EC2NodeClassStatus) string { return fmt.Sprint(isReady(s)) }},
 	} {

@@ -31,6 +31,8 @@ const (
 	longestPeriod = 5 * time.Minute
 	// unreadyPeriod is short because the cure is often in the cloud, which no watch sees.
 	unreadyPeriod = time.Minute
+	// capacityPeriod is for a class with reservations, whose slots others take too, or with a placement group.
+	capacityPeriod = time.Minute
 
 	maxConditionMessage = 1024
 )
@@ -90,9 +92,15 @@ func (c *Reconciler) Reconcile(ctx context.Context, name string) (inputs []intak
 		return inputs, observer.RetryPeriod
 	case !ready:
 		return inputs, unreadyPeriod
+	case len(class.Spec.CapacityReservationSelectorTerms) > 0 || class.Spec.PlacementGroupSelector != nil:
+		return inputs, c.periodUpTo(capacityPeriod)
 	default:
-		return inputs, min(cmp.Or(c.config.Period, longestPeriod), longestPeriod)
+		return inputs, c.periodUpTo(longestPeriod)
 	}
+}
+
+func (c *Reconciler) periodUpTo(longest time.Duration) time.Duration {
+	return min(cmp.Or(c.config.Period, longest), longest)
 }
 
 func (c *Reconciler) resolve(ctx context.Context, class *api.EC2NodeClass) (inputs []intake.Input, ready bool, err error) {

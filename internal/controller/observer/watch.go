@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -63,15 +62,9 @@ func (f *follower) run(ctx context.Context) {
 		nil, f, cache.ReflectorOptions{Name: f.kind.String(), TypeDescription: f.kind.String()})
 	delay := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 8 * time.Second}.
 		DelayWithReset(clock.RealClock{}, 2*time.Minute)
-	for {
+	for !f.optional || f.awaitReadable(ctx) {
 		err := reflector.ListAndWatchWithContext(ctx)
 		if ctx.Err() != nil {
-			return
-		}
-		if f.optional && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
-			// Waiting for it would stop all scaling.
-			f.logger.ErrorContext(ctx, "cannot list an optional kind; going on without it until the next start", "kind", describe.Word(f.kind), "error", err)
-			_ = f.submit(ctx, intake.ListBegin{Kind: f.kind}, intake.ListEnd{Kind: f.kind})
 			return
 		}
 		f.logger.WarnContext(ctx, "watch lost; listing again", "kind", describe.Word(f.kind), "error", cmp.Or(err, errWatchEnded))

@@ -19,18 +19,20 @@ import (
 // FirstDelay lets the writes that follow a registration go first, so that the annotation does not conflict with them.
 const FirstDelay = 3 * time.Second
 
+const shiftedDelay = 30 * time.Second
+
 const firstRetryMs, longestRetryMs = 5 * model.Second, 15 * model.Minute
 
 // Job is one instance to tag.
 type Job struct {
-	claim            actuator.Ref
-	providerID, node string
+	claim                  actuator.Ref
+	providerID, node, zone string
 }
 
 // JobOf returns the job that a claim calls for, if it does.
 func JobOf(claim *api.NodeClaim) (job Job, due bool) {
 	tagged := claim.Annotations[api.AnnotationTagged] == "true" && claim.Annotations[api.AnnotationClusterNameTagged] == "true"
-	job = Job{actuator.Ref{Name: claim.Name, UID: string(claim.UID)}, claim.Status.ProviderID, claim.Status.NodeName}
+	job = Job{actuator.Ref{Name: claim.Name, UID: string(claim.UID)}, claim.Status.ProviderID, claim.Status.NodeName, claim.Labels[model.LabelZone]}
 	return job, !tagged && job.providerID != "" && job.node != "" && claim.DeletionTimestamp == nil
 }
 
@@ -38,10 +40,15 @@ func JobOf(claim *api.NodeClaim) (job Job, due bool) {
 type Tagger struct {
 	Cluster actuator.Cluster
 	Cloud   cloud.Provider
+	// Shifted is nil unless zonal shifts are followed. Calls about an instance in such a zone may hang, so its tags wait.
+	Shifted func(ctx context.Context, zone string) bool
 }
 
 // Try works on a job that has failed so many times. It returns when to try again, or zero if the job is over.
 func (t Tagger) Try(ctx context.Context, job Job, failures int32) (again time.Duration) {
+	if t.Shifted != nil && t.Shifted(ctx, job.zone) {
+		return shiftedDelay
+	}
 	if err := t.tag(ctx, job, failures > 0); err == nil || apierrors.IsNotFound(err) {
 		return 0
 	}
