@@ -24,6 +24,9 @@ func (c *Catalog) WriteSized(w io.Writer, sizes []*pb.Size) error {
 			return fmt.Errorf("type %q is not in the catalog", size.InstanceType)
 		}
 		e := c.entryOf(&c.listing.Types[i], types[i].Labels, size.VolumeLimits)
+		if size.LicenceMicros > 0 {
+			e.LicenceUSD = new(dollars(size.LicenceMicros))
+		}
 		e.Capacity, e.Allocatable = amountsOf(model.ResourcesOf(size.Capacity)), amountsOf(model.ResourcesOf(size.Allocatable))
 		entries = append(entries, e)
 	}

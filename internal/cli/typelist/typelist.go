@@ -81,7 +81,8 @@ func Select(c *catalog.Catalog, class *api.EC2NodeClass, q Query) (*List, error)
 	}
 	list := &List{catalog: c}
 	for _, size := range sizes.Sizes {
-		if r := rowOf(types[size.InstanceType], size, q.Zone); matches(&r) {
+		r := rowOf(types[size.InstanceType], size, q.Zone)
+		if r.labels = r.labels.Merge(sizes.Labels); matches(&r) {
 			list.rows = append(list.rows, r)
 		}
 	}
@@ -92,12 +93,12 @@ func Select(c *catalog.Catalog, class *api.EC2NodeClass, q Query) (*List, error)
 func rowOf(t *pb.InstanceType, size *pb.Size, zone string) row {
 	r := row{size: size, labels: t.Labels, allocatable: model.ResourcesOf(size.Allocatable)}
 	for _, o := range t.Offerings {
-		switch {
+		switch price := o.PriceMicros + size.LicenceMicros; {
 		case zone != "" && o.Zone != zone:
 		case o.CapacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND:
-			r.zones, r.onDemand = append(r.zones, o.Zone), o.PriceMicros
-		case r.spot == 0 || o.PriceMicros < r.spot:
-			r.spot = o.PriceMicros
+			r.zones, r.onDemand = append(r.zones, o.Zone), price
+		case r.spot == 0 || price < r.spot:
+			r.spot = price
 		}
 	}
 	return r
@@ -153,7 +154,7 @@ func parseSelector(text string, c *pb.Catalog) (labels.Selector, error) {
 	learn := func(key string) {
 		keys[key], keys[path.Base(key)], keys[strings.TrimPrefix(path.Base(key), "instance-")] = key, key, key
 	}
-	for _, key := range catalog.LabelKeys() {
+	for _, key := range append(catalog.LabelKeys(), model.LabelWindowsBuild) {
 		learn(key)
 	}
 	for _, t := range c.Types {
@@ -203,7 +204,9 @@ func (q Query) order() (func(*row) int64, error) {
 		return func(r *row) int64 { return cmp.Or(r.onDemand, math.MaxInt64) }, nil
 	case "spot":
 		return func(r *row) int64 { return cmp.Or(r.spot, math.MaxInt64) }, nil
-	case model.ResourceCPU, model.ResourceMemory, model.ResourcePods:
+	case model.ResourcePods:
+		return func(r *row) int64 { return pods(r.allocatable) }, nil
+	case model.ResourceCPU, model.ResourceMemory:
 		return func(r *row) int64 { return r.allocatable.Get(q.Sort) }, nil
 	default:
 		return nil, errors.New("--sort: use name, price, spot, cpu, memory or pods")
@@ -236,13 +239,16 @@ func (l *List) WriteTable(w io.Writer) error {
 	for i := range l.rows {
 		r := &l.rows[i]
 		table.Row(r.size.InstanceType, r.labels.Value(model.LabelArch), describe.Quantity(model.ResourceCPU, r.allocatable.CPU),
-			describe.Bytes(r.allocatable.Memory), strconv.FormatInt(r.allocatable.Pods, 10), devices(r.allocatable),
+			describe.Bytes(r.allocatable.Memory), strconv.FormatInt(pods(r.allocatable), 10), devices(r.allocatable),
 			price(r.onDemand), price(r.spot), cmp.Or(strings.Join(r.zones, ","), "-"))
 	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
 	note := "Sizes are allocatable. Prices are for an hour, and spot is the lowest zone's."
+	if slices.ContainsFunc(l.rows, func(r row) bool { return r.size.LicenceMicros > 0 }) {
+		note += "\nPrices include the Windows licence. PODS counts those that can get an address."
+	}
 	if whole.BuiltinPrices {
 		note += "\nOn-demand prices are the built-in us-east-1 list prices."
 	}
@@ -253,11 +259,16 @@ func (l *List) WriteTable(w io.Writer) error {
 	return err
 }
 
-// devices leaves out network interfaces, which nearly every type has.
+// pods is lower on Windows than the kubelet's own limit, since each pod takes an address.
+func pods(r model.Resources) int64 {
+	return min(r.Pods, cmp.Or(r.Get("vpc.amazonaws.com/PrivateIPv4Address"), r.Pods))
+}
+
+// devices leaves out network interfaces, which nearly every type has, but not EFAs.
 func devices(r model.Resources) string {
 	var items []string
 	for _, amount := range r.Extended {
-		if !strings.HasPrefix(amount.Name, "vpc.amazonaws.com/") && amount.Name != "aws.amazon.com/neuroncore" {
+		if amount.Name == model.ResourceEFA || !strings.HasPrefix(amount.Name, "vpc.amazonaws.com/") && amount.Name != "aws.amazon.com/neuroncore" {
 			items = append(items, amount.Name+"="+describe.Quantity(amount.Name, amount.Value))
 		}
 	}

@@ -1,10 +1,12 @@
 package typelist
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/karp-sh/karp/cloud/catalog"
+	"github.com/karp-sh/karp/internal/api"
 )
 
 func TestQueries(t *testing.T) {
@@ -62,6 +64,24 @@ spec:
 	for _, want := range []string{"g5.xlarge amd64 3.92 13.83Gi 110 nvidia.com/gpu=1 $1.006 $0.", " us-east-1b 1 of 1159 types.", "Spot prices are modelled"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in:\n%s", want, &out)
+		}
+	}
+}
+
+func TestAWindowsClassShowsWindowsPricesAndPods(t *testing.T) {
+	class := &api.EC2NodeClass{Spec: api.EC2NodeClassSpec{AMIFamily: api.FamilyWindows2022}}
+	list, err := Select(catalog.Builtin(), class, Query{Patterns: []string{"m5.large", "m6g.large"}, Selector: "os=windows,windows-build=10.0.20348"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var table, file strings.Builder
+	if err := errors.Join(list.WriteTable(&table), list.WriteJSON(&file)); err != nil {
+		t.Fatal(err)
+	}
+	got := strings.Join(strings.Fields(table.String()+file.String()), " ")
+	for _, want := range []string{"m5.large amd64 1.93 5.87Gi 9 - $0.188 $0.1", " 1 of 1159 types.", "include the Windows licence", `"licenceUSD": 0.092`} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is not in:\n%s%s", want, &table, &file)
 		}
 	}
 }

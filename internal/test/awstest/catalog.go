@@ -81,6 +81,16 @@ func (s *StandIn) spotPrices(c *Call) Reply {
 	return c.pagedReply("spotPriceHistorySet", quotes, max(5, len(quotes)/4))
 }
 
+// licence is what the operating system of a query adds to a type's price: for Windows, 4.6 cents a vCPU, scaled.
+func (s *StandIn) licence(t *pb.InstanceType, terms map[string]string) (micros int64, sold bool) {
+	if terms["operatingSystem"] != "Windows" {
+		return 0, terms["operatingSystem"] == "Linux"
+	}
+	labels := model.Labels(t.Labels)
+	cpus, _ := strconv.ParseInt(labels.Value(model.LabelCPU), 10, 64)
+	return cpus * 46_000 * s.world.PricePercent / 100, labels.Value(model.LabelArch) == "amd64" && !slices.Contains(s.world.LinuxOnly, t.Name)
+}
+
 func (s *StandIn) products(c *Call) Reply {
 	var query struct {
 		NextToken string
@@ -99,10 +109,11 @@ func (s *StandIn) products(c *Call) Reply {
 			continue
 		}
 		metal := strings.Contains(model.Labels(t.Labels).Value("karpenter.k8s.aws/instance-size"), "metal")
-		if terms["regionCode"] == Region && terms["operatingSystem"] == "Linux" && metal == strings.Contains(terms["productFamily"], "metal") {
+		licence, sold := s.licence(t, terms)
+		if sold && terms["regionCode"] == Region && metal == strings.Contains(terms["productFamily"], "metal") {
 			items = append(items, fmt.Sprintf(
 				`{"product":{"attributes":{"instanceType":%q}},"terms":{"OnDemand":{"A":{"priceDimensions":{"A.B":{"pricePerUnit":{"USD":%q}}}}}}}`,
-				t.Name, dollars(s.price(t.Name, t.Offerings[0].Zone, false))))
+				t.Name, dollars(s.price(t.Name, t.Offerings[0].Zone, false)+licence)))
 		}
 	}
 	var reply struct {

@@ -40,6 +40,14 @@ func Images() []Image {
 		for _, kind := range [][2]string{{"", "x86_64"}, {"", "arm64"}, {"-nvidia", "x86_64"}, {"-nvidia", "arm64"}} {
 			add("bottlerocket"+kind[0]+"-"+kind[1]+"-"+release, kind[1], "bottlerocket/aws-k8s-"+KubernetesVersion+kind[0]+"/"+kind[1], "latest", release[1:])
 		}
+		// Windows' releases cannot be pinned, and that of 2025 is for later versions of Kubernetes.
+		for _, year := range []string{"2019", "2022"} {
+			edition := "Windows_Server-" + year + "-English-Core-EKS_Optimized-" + KubernetesVersion
+			images = append(images, Image{
+				ID: ImageID(edition + "-" + release), Name: edition + "-" + release, Architecture: "x86_64", Release: release,
+				latest: "/aws/service/ami-windows-latest/" + edition + "/image_id",
+			})
+		}
 	}
 	return images
 }

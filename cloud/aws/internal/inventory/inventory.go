@@ -20,6 +20,7 @@ import (
 	"github.com/karp-sh/karp/cloud/aws/internal/ec2spec"
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/cloud/internal/machine"
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 )
 
@@ -37,12 +38,16 @@ type Inventory struct {
 	// noPriceList is set where the price list cannot be reached or does not cover the region.
 	noPriceList bool
 	latest      atomic.Pointer[catalog.Catalog]
+	// Windows' prices double the calls, so they are read only once a class has needed them.
+	firstWindows sync.Once
+	needsWindows atomic.Bool
 
 	refreshing sync.Mutex
 	specs      reading[map[string]described]
 	zones      reading[map[string][]string]
 	zoneIDs    reading[map[string]string]
 	onDemand   reading[map[string]int64]
+	windows    reading[map[string]int64]
 	spot       reading[map[place]int64]
 }
 
@@ -87,20 +92,34 @@ func (v *Inventory) Latest(ctx context.Context) (*catalog.Catalog, error) {
 	return nil, err
 }
 
+// For is Latest with the prices that a family's nodes pay. If these cannot be read, Refresh says so and tries again.
+func (v *Inventory) For(ctx context.Context, family api.AMIFamily) (*catalog.Catalog, error) {
+	if family.IsWindows() {
+		v.firstWindows.Do(func() {
+			v.needsWindows.Store(true)
+			_, _ = v.Refresh(ctx)
+		})
+	}
+	return v.Latest(ctx)
+}
+
 // Refresh reads again what is due. Where a part fails it goes on with the last good reading, or with
 // the built-in prices, and returns a catalog as well as the error. Without types there is no catalog.
 func (v *Inventory) Refresh(ctx context.Context) (*catalog.Catalog, error) {
 	v.refreshing.Lock()
 	defer v.refreshing.Unlock()
 	now := v.account.Now()
-	var errs [5]error
+	var errs [6]error
 	var calls sync.WaitGroup
 	calls.Go(func() { errs[0] = v.specs.refresh(ctx, now, slowPeriod, v.readSpecs) })
 	calls.Go(func() { errs[1] = v.zones.refresh(ctx, now, slowPeriod, v.readZones) })
 	calls.Go(func() { errs[2] = v.zoneIDs.refresh(ctx, now, quickPeriod, v.readZoneIDs) })
 	calls.Go(func() { errs[3] = v.spot.refresh(ctx, now, quickPeriod, v.readSpotPrices) })
 	if !v.noPriceList {
-		calls.Go(func() { errs[4] = v.onDemand.refresh(ctx, now, slowPeriod, v.readListPrices) })
+		calls.Go(func() { errs[4] = v.onDemand.refresh(ctx, now, slowPeriod, v.readLinuxPrices) })
+		if v.needsWindows.Load() {
+			calls.Go(func() { errs[5] = v.windows.refresh(ctx, now, slowPeriod, v.readWindowsPrices) })
+		}
 	}
 	calls.Wait()
 	if v.specs.value == nil || v.zones.value == nil {
@@ -111,6 +130,9 @@ func (v *Inventory) Refresh(ctx context.Context) (*catalog.Catalog, error) {
 	}
 	if errs[4] != nil && v.onDemand.value == nil {
 		errs[4] = fmt.Errorf("using the built-in %s prices: %w", machine.BuiltinRegion, errs[4])
+	}
+	if errs[5] != nil && v.windows.value == nil {
+		errs[5] = fmt.Errorf("using the built-in rule for Windows prices: %w", errs[5])
 	}
 	latest := catalog.New(v.listing())
 	v.latest.Store(latest)
@@ -135,6 +157,10 @@ func (v *Inventory) listing() machine.Listing {
 			if listing.BuiltinPrices {
 				t.OnDemandMicros = row.OnDemandMicros
 			}
+		}
+		if linux := v.onDemand.value[name]; linux > 0 && v.windows.value != nil {
+			windows := v.windows.value[name]
+			t.LicenceMicros, t.LinuxOnly = max(0, windows-linux), windows == 0
 		}
 		// A type with no price stays, with no offering: it still exists, and its nodes must not drift.
 		if len(t.Zones) == 0 {

@@ -34,7 +34,21 @@ type product struct {
 	}
 }
 
-func (v *Inventory) readListPrices(ctx context.Context) (map[string]int64, error) {
+// term is a field of the price list, and the value that it must have.
+type term [2]string
+
+func (v *Inventory) readLinuxPrices(ctx context.Context) (map[string]int64, error) {
+	prices, err := v.readListPrices(ctx, term{"operatingSystem", "Linux"})
+	return over(v.onDemand.value, prices), err
+}
+
+func (v *Inventory) readWindowsPrices(ctx context.Context) (map[string]int64, error) {
+	// The operation tells the price with AWS's licence from that with one's own.
+	prices, err := v.readListPrices(ctx, term{"operatingSystem", "Windows"}, term{"operation", "RunInstances:0002"})
+	return over(v.windows.value, prices), err
+}
+
+func (v *Inventory) readListPrices(ctx context.Context, system ...term) (map[string]int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, priceListTimeout)
 	defer cancel()
 	currency := "USD"
@@ -43,7 +57,7 @@ func (v *Inventory) readListPrices(ctx context.Context) (map[string]int64, error
 	}
 	prices := map[string]int64{}
 	for _, kind := range [][2]string{{"Shared", "Compute Instance"}, {"Dedicated", "Compute Instance (bare metal)"}} {
-		pager := pricing.NewGetProductsPaginator(v.account.Pricing, productQuery(v.account.Region, kind[0], kind[1]))
+		pager := pricing.NewGetProductsPaginator(v.account.Pricing, productQuery(v.account.Region, kind[0], kind[1], system))
 		items, err := account.All(ctx, pager, func(page *pricing.GetProductsOutput) []string { return page.PriceList })
 		if err != nil {
 			return nil, err
@@ -53,8 +67,8 @@ func (v *Inventory) readListPrices(ctx context.Context) (map[string]int64, error
 			if err := json.Unmarshal([]byte(item), &p); err != nil {
 				return nil, fmt.Errorf("GetProducts: %w", err)
 			}
-			for _, term := range p.Terms.OnDemand {
-				for _, dimension := range term.PriceDimensions {
+			for _, offer := range p.Terms.OnDemand {
+				for _, dimension := range offer.PriceDimensions {
 					if price, name := micros(dimension.PricePerUnit[currency]), p.Product.Attributes.InstanceType; price > prices[name] {
 						prices[name] = price
 					}
@@ -62,16 +76,16 @@ func (v *Inventory) readListPrices(ctx context.Context) (map[string]int64, error
 			}
 		}
 	}
-	return over(v.onDemand.value, prices), orEmpty(nil, len(prices), "GetProducts")
+	return prices, orEmpty(nil, len(prices), "GetProducts")
 }
 
-func productQuery(region, tenancy, family string) *pricing.GetProductsInput {
+func productQuery(region, tenancy, family string, system []term) *pricing.GetProductsInput {
 	query := &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), MaxResults: new(int32(100))}
-	for _, term := range [][2]string{
+	for _, t := range append([]term{
 		{"regionCode", region}, {"tenancy", tenancy}, {"productFamily", family},
-		{"operatingSystem", "Linux"}, {"preInstalledSw", "NA"}, {"capacitystatus", "Used"}, {"marketoption", "OnDemand"},
-	} {
-		query.Filters = append(query.Filters, pricingtypes.Filter{Type: pricingtypes.FilterTypeTermMatch, Field: new(term[0]), Value: new(term[1])})
+		{"preInstalledSw", "NA"}, {"capacitystatus", "Used"}, {"marketoption", "OnDemand"},
+	}, system...) {
+		query.Filters = append(query.Filters, pricingtypes.Filter{Type: pricingtypes.FilterTypeTermMatch, Field: new(t[0]), Value: new(t[1])})
 	}
 	return query
 }

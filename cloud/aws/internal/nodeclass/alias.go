@@ -18,7 +18,7 @@ const (
 	standard variant = "standard"
 	nvidia   variant = "nvidia"
 	neuron   variant = "neuron"
-	// anyHardware is for images that karp knows nothing about.
+	// anyHardware is for Windows, and for images that karp knows nothing about.
 	anyHardware variant = ""
 )
 
@@ -36,6 +36,14 @@ func (v variant) requirements(arch string) []corev1.NodeSelectorRequirement {
 	case neuron:
 		need(machine.LabelAcceleratorCount, corev1.NodeSelectorOpExists)
 	case anyHardware:
+	}
+	return requirements
+}
+
+// systemRequirements keeps the image of a Windows alias to nodes of its build.
+func systemRequirements(family api.AMIFamily) (requirements []corev1.NodeSelectorRequirement) {
+	for _, label := range machine.WindowsLabels(family) {
+		requirements = append(requirements, corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: []string{label.Value}})
 	}
 	return requirements
 }
@@ -78,7 +86,10 @@ func aliasSources(family api.AMIFamily, release, kubernetes string) []source {
 		add(flavour+"/arm64/"+release, standard)
 		add(flavour+"-nvidia/x86_64/"+release, nvidia)
 		add(flavour+"-nvidia/arm64/"+release, nvidia)
-	default:
+	case api.FamilyWindows2019, api.FamilyWindows2022, api.FamilyWindows2025:
+		year := strings.TrimPrefix(string(family), "Windows")
+		add("ami-windows-latest/Windows_Server-"+year+"-English-Core-EKS_Optimized-"+kubernetes, anyHardware)
+	case api.FamilyCustom:
 	}
 	return sources
 }

@@ -30,7 +30,8 @@ func (r *Resolver) resolveImages(ctx context.Context, class *api.EC2NodeClass, s
 	var candidates []candidate
 	var err error
 	none := "amiSelectorTerms selects no available image"
-	if family, release := class.Spec.Alias(); family != "" {
+	family, release := class.Spec.Alias()
+	if family != "" {
 		var kubernetes string
 		if kubernetes, err = r.Cluster.Version(ctx); err != nil {
 			return err
@@ -45,6 +46,9 @@ func (r *Resolver) resolveImages(ctx context.Context, class *api.EC2NodeClass, s
 	}
 	if status.AMIs = best(candidates); len(status.AMIs) == 0 {
 		return mistake("AMINotFound", none)
+	}
+	for i := range status.AMIs {
+		status.AMIs[i].Requirements = append(status.AMIs[i].Requirements, systemRequirements(family)...)
 	}
 	return nil
 }

@@ -73,6 +73,8 @@ func Render(node Node) (text string, warnings []string, err error) {
 		text, err = j.forBootstrapScript()
 	case api.FamilyBottlerocket:
 		text, err = j.forBottlerocket()
+	case api.FamilyWindows2019, api.FamilyWindows2022, api.FamilyWindows2025:
+		text, err = j.forWindows()
 	case api.FamilyCustom:
 		text = j.own
 	default:
