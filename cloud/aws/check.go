@@ -16,9 +16,6 @@ import (
 // CheckUserData writes a class's user data as a launch from a pool would, for a made-up cluster, and calls nothing.
 // The pool may be nil. An error means that no such launch can be made; the warnings name what is left out.
 func CheckUserData(class *api.EC2NodeClass, pool *api.NodePool) (warnings []string, err error) {
-	if class.Spec.Family().IsWindows() {
-		return nil, nil // The class has a flaw that says so.
-	}
 	// These are about as long as those of EKS, since they count towards EC2's limit.
 	const authorityBytes = 1476
 	node := userdata.Node{Class: &class.Spec, MaxPods: 110, Cluster: userdata.Cluster{

@@ -68,6 +68,8 @@ type World struct {
 	CA []byte
 	// Unlisted names the types that the price list leaves out, although EC2 sells them.
 	Unlisted []string
+	// LinuxOnly names amd64 types that it does not list with Windows.
+	LinuxOnly []string
 	// ListingDelay is how long EC2 denies a new instance.
 	ListingDelay time.Duration
 	// SlowShutdown keeps instances shutting down. Otherwise they have ended by the next listing.

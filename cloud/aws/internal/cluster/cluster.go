@@ -78,7 +78,7 @@ func (f *Finder) Version(ctx context.Context) (string, error) {
 }
 
 // For returns what a family's user data needs. A cluster that is not on EKS works if its endpoint
-// and certificate authority are given, except with AL2023.
+// and certificate authority are given, except with AL2023 and Windows.
 func (f *Finder) For(ctx context.Context, family api.AMIFamily) (userdata.Cluster, error) {
 	authority := f.lastCA()
 	if len(authority) == 0 {
@@ -101,7 +101,7 @@ func (f *Finder) For(ctx context.Context, family api.AMIFamily) (userdata.Cluste
 	if family == api.FamilyCustom {
 		return c, nil
 	}
-	if family == api.FamilyAL2023 || c.Endpoint == "" {
+	if family == api.FamilyAL2023 || family.IsWindows() || c.Endpoint == "" {
 		if f.described == nil {
 			described, err := f.describe(ctx)
 			if err != nil {

@@ -90,7 +90,7 @@ func (r *Resolver) Resolve(ctx context.Context, class *api.EC2NodeClass, readOnl
 		status.Conditions = v.conclude()
 		return *status, &pb.ClassSizes{NodeClass: class.Name}, nil
 	}
-	if _, err := r.Inventory.Latest(ctx); err != nil {
+	if _, err := r.Inventory.For(ctx, class.Spec.Family()); err != nil {
 		return class.Status, nil, err
 	}
 	v.record(conditionImages, memory.images.refresh(v, r.ImageLife, &status.AMIs, func() error { return r.resolveImages(ctx, class, status) }))

@@ -37,12 +37,13 @@ func trialsOf(class *fleet.Class, pool *pb.Pool, catalog *pb.Catalog) []trial {
 			zones[zone.Name] = zone.Labels
 		}
 	}
+	system := machine.WindowsLabels(class.Spec.Family())
 	var trials []trial
 	for _, t := range catalog.Types {
 		if _, fits := class.Fits[t.Name]; !fits {
 			continue
 		}
-		if found := trialOf(t, zones, requirements); len(found.Zones) > 0 {
+		if found := trialOf(t, system, zones, requirements); len(found.Zones) > 0 {
 			found.Tenancy = tenancies[0]
 			trials = append(trials, found)
 		}
@@ -73,8 +74,8 @@ func isOffered(catalog *pb.Catalog, key string) bool {
 }
 
 // trialOf is on demand if the requirements allow that. It has no zone if they allow no offering of the type.
-func trialOf(t *pb.InstanceType, zones map[string]model.Labels, requirements []*pb.Requirement) trial {
-	labels := model.Labels(t.Labels)
+func trialOf(t *pb.InstanceType, system model.Labels, zones map[string]model.Labels, requirements []*pb.Requirement) trial {
+	labels := model.Labels(t.Labels).Merge(system)
 	found := trial{
 		Trial:  fleet.Trial{InstanceType: t.Name},
 		family: labels.Value(model.LabelFamily), accelerated: labels.Value(machine.LabelGPUCount)+labels.Value(machine.LabelAcceleratorCount) != "",

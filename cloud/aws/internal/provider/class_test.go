@@ -49,7 +49,6 @@ func TestMistakesAreConditions(t *testing.T) {
 		"subnetSelectorTerms: [{tags: {karpenter.sh/discovery: typo}}]": "SubnetsNotFound: subnetSelectorTerms selects no subnet",
 		"securityGroupSelectorTerms: [{id: sg-0404, tags: null}]":       "SecurityGroupsNotFound",
 		"amiSelectorTerms: [{alias: al2023@v1}]":                        `AMINotFound: AWS publishes no AL2023 image of release "v1" for Kubernetes 1.34`,
-		"amiSelectorTerms: [{alias: windows2022@latest}]":               "does not support Windows",
 		"capacityReservationSelectorTerms: [{id: cr-1}]":                "does not support capacity reservations",
 		"kubelet: {clusterDNS: [dns]}":                                  "InvalidConfiguration: kubelet.clusterDNS",
 		"kubelet: {kubeReserved: {cpu: some}}":                          "InvalidConfiguration: spec.kubelet.kubeReserved.cpu",
