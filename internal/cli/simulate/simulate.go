@@ -43,6 +43,12 @@ type Report struct {
 	WaitSeconds float64 `json:"waitSeconds"`
 	// LastChangeSeconds is when the running instances or their prices last changed.
 	LastChangeSeconds float64 `json:"lastChangeSeconds"`
+	// ReservedHours sums the time that instances ran in reservations, which Cost leaves out.
+	ReservedHours float64 `json:"reservedHours"`
+	// Reservations is sorted by ID, and Buffers and StaticPools by name.
+	Reservations []Reservation `json:"reservations,omitempty"`
+	Buffers      []Buffer      `json:"buffers,omitempty"`
+	StaticPools  []StaticPool  `json:"staticPools,omitempty"`
 	// Events, Decisions and Divergences come from verifying the log.
 	Events      int `json:"events"`
 	Decisions   int `json:"decisions"`
@@ -93,6 +99,7 @@ func Simulate(ctx context.Context, s *scenario.Scenario, options sim.Options) (*
 		r.WaitSeconds += (wait.Bound - wait.Since).Seconds()
 	}
 	r.LastChangeSeconds = result.Fleet[len(result.Fleet)-1].At.Seconds()
+	r.sumUpStanding()
 	r.Events, r.Decisions, r.Divergences = verified.Events, verified.Decisions, verified.Divergences
 	if len(verified.First) > 0 {
 		first := verified.First[0]
@@ -136,6 +143,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	table.Row("  Pending pods", r.pending())
 	table.Row("  Nodes", fmt.Sprintf("%d, at %s", r.Nodes, describe.Price(r.result.PriceMicros())))
 	table.Row("  Cost", describe.Dollars(r.result.SpentMicros()))
+	r.writeStanding(table)
 	if r.PodsWaited > 0 {
 		table.Row("  Waits", fmt.Sprintf("%s, for %s at most; %d needed a second round of nodes",
 			describe.Count(r.PodsWaited, "pod"), describe.Duration(r.result.LongestWait().Milliseconds()), r.PodsWaitedTwice))
