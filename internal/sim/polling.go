@@ -8,17 +8,30 @@ import (
 
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/controller/buffers"
 	"github.com/karp-sh/karp/internal/controller/observer"
+	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/clock"
 	"github.com/karp-sh/karp/reducer"
 )
 
 func (p *process) startPolling() {
+	if p.settings.ZonalShift {
+		shifts := observer.ShiftConfig{Now: p.now, Inspect: p.inspect}
+		p.tagger.Shifted = shifts.Shifted
+		p.repeat(p.poller.ShiftPoll(shifts))
+	}
+	if p.settings.CapacityBuffer {
+		p.buffersSoon = p.repeat(buffers.NewResolver(buffers.Config{Cluster: apiserver.Client{Server: p.Cluster, Send: p.send}, Inspect: p.inspect, Now: p.now}).Poll)
+	}
 	for _, poll := range p.poller.Polls() {
 		p.repeat(poll)
 	}
 	if p.acts() {
 		p.repeat(p.poller.StatusPoll(observer.StatusConfig{Now: p.now, Inspect: p.inspect, Logger: cmp.Or(p.options.Logger, slog.New(slog.DiscardHandler))}))
+		if len(p.CloudWorld.PlacementGroups) > 0 {
+			p.repeat(p.poller.PartitionPoll(p.inspect))
+		}
 	}
 	for _, claim := range p.Cluster.Claims.List() {
 		p.tagSoon(claim)
@@ -37,7 +50,7 @@ func (p *process) inspect(_ context.Context, read func(reducer.State)) error {
 	return nil
 }
 
-func (p *process) repeat(poll observer.Poll) {
+func (p *process) repeat(poll observer.Poll) *clock.Alarm {
 	var alarm *clock.Alarm
 	alarm = p.Clock.NewAlarm(p.whileAlive(func() {
 		inputs, again := poll(p.ctx)
@@ -45,6 +58,7 @@ func (p *process) repeat(poll observer.Poll) {
 		alarm.Within(again)
 	}))
 	alarm.Within(callLatency)
+	return alarm
 }
 
 func (s *Simulation) classChanged(before, after *api.EC2NodeClass) {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/karp-sh/karp/cloud"
@@ -42,6 +43,8 @@ type process struct {
 	idleSpins      int
 	classes        *clock.Queue[string]
 	noticesSoon    *clock.Alarm
+	// buffersSoon is nil without the gate.
+	buffersSoon *clock.Alarm
 	// launches holds the open launch decisions, for the narration.
 	launches map[uint64]*pb.Decision
 }
@@ -73,6 +76,9 @@ func (p *process) step() {
 		p.fail(err)
 		return
 	}
+	if p.buffersSoon != nil && slices.ContainsFunc(inputs, isBuffer) {
+		p.buffersSoon.Within(callLatency)
+	}
 	if !p.leads() {
 		result.Events, result.KubeEvents = nil, nil
 	}
@@ -99,6 +105,11 @@ func (p *process) step() {
 		p.stepSoon.Within(time.Duration(max(result.WakeMs-now, 1)) * time.Millisecond)
 	}
 	p.acknowledgeNotices()
+}
+
+func isBuffer(input intake.Input) bool {
+	observation, is := input.(intake.Observation)
+	return is && observation.Kind == pb.ObjectKind_OBJECT_KIND_BUFFER
 }
 
 func (p *process) perform(intent *pb.Intent) {
