@@ -22,7 +22,7 @@ func (r reduction) sampleDemand() {
 	samples := map[string]sample{}
 	for _, h := range r.Hosts.All() {
 		s := samples[h.Pool]
-		s.requests = s.requests.Plus(h.Work(), 1)
+		s.requests = s.requests.Plus(h.Work(), 1).Plus(r.Buffered(h), 1)
 		if h.Initialized() {
 			s.room = s.room.Plus(h.Room(), 1)
 		} else if h.Memory.ConsolidatedMs == 0 {

@@ -85,6 +85,7 @@ func (r reduction) podArrived(p *state.Pod, h *state.Host) {
 		r.visit(h, podSettleMs)
 	}
 	r.UseRoom(h, p.Class)
+	r.bufferPodsChanged(p, h)
 	r.replanRefused()
 	if p.Class.DaemonOrMirror {
 		return
@@ -109,6 +110,7 @@ func (r reduction) podLeft(p *state.Pod, h *state.Host) {
 	if h.MarkedForDeletion() || (h.NonDaemonPods() == 0 && (!h.Initialized() || slices.ContainsFunc(m.Trials, unproven))) {
 		r.visit(h, podSettleMs)
 	}
+	r.bufferPodsChanged(p, h)
 	r.replanRefused()
 	if !p.Class.DaemonOrMirror {
 		// A listing makes pods seem to arrive, but one that leaves has really left.

@@ -83,6 +83,7 @@ func Restore(snapshot *pb.Snapshot) (State, error) {
 	if err := errors.Join(restoreMemory(s, snapshot.Memory), restoreHosts(s, snapshot.Hosts), restorePods(s, snapshot)); err != nil {
 		return State{}, fmt.Errorf("snapshot at event %d: %w", snapshot.Seq, err)
 	}
+	s.RestoreBuffers()
 	return state.Seal(s), nil
 }
 

@@ -27,7 +27,7 @@ func (r reduction) extendBatch() {
 
 // replan has pods that have no place looked at again, after something changed that could give them one.
 func (r reduction) replan(delayMs int64) {
-	if r.Memory.BatchOpenedMs == 0 && (r.Demand.Len() > 0 || r.Refusals.Len() > 0) {
+	if r.Memory.BatchOpenedMs == 0 && (r.Demand.Len() > 0 || r.Refusals.Len() > 0 || r.buffersLackRoom()) {
 		r.Schedule(pb.Pass_STAGE_PROVISION, delayMs)
 	}
 }
@@ -75,6 +75,7 @@ func (r reduction) resweepSoon() {
 func (r reduction) reconsiderAll() {
 	r.ease()
 	r.replanSoon()
+	r.replanBuffers()
 	r.resweepSoon()
 	r.visitWhere(func(h *state.Host) bool { return h.Spec() != nil || h.Node.Finalizer || len(h.Memory.Reserved) > 0 })
 	if r.Moves.Len() > 0 || r.Strays.Len() > 0 {
@@ -92,6 +93,7 @@ func (r reduction) wake(what kinds.Wake) {
 		if r.Refusals.Len() > 0 {
 			r.replanSoon()
 		}
+		r.replanBuffers()
 		r.resweep()
 	case kinds.WakesDrains:
 		for _, h := range r.Hosts.All() {

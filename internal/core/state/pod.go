@@ -25,8 +25,9 @@ type Pod struct {
 
 // need is why a pod needs a place, and for whom.
 type need struct {
-	why   cause
-	owner RoomOwner
+	why cause
+	// move is zero for the pods that Pending owns.
+	move uint64
 }
 
 type cause uint8
@@ -83,7 +84,7 @@ func (p *Pod) Movable() bool {
 func (p *Pod) Waiting() bool { return p.need.why != needsNothing }
 
 // NeedsRoomFor returns the owner of a waiting pod's demand.
-func (p *Pod) NeedsRoomFor() RoomOwner { return p.need.owner }
+func (p *Pod) NeedsRoomFor() RoomOwner { return RoomOwner{Move: p.need.move} }
 
 // Proto returns the pod whole.
 func (p *Pod) Proto() *pb.Pod {
@@ -216,13 +217,13 @@ func needOf(p *Pod) need {
 	case p.Finished() || !p.Movable():
 		return need{}
 	case p.Node == "" && p.Phase == pb.PodPhase_POD_PHASE_UNSCHEDULABLE && p.DeadlineMs == 0:
-		return need{unschedulable, Pending}
+		return need{why: unschedulable}
 	case h == nil || !h.MarkedForDeletion():
 		return need{}
 	case h.Deleting():
-		return need{displaced, Pending}
+		return need{why: displaced}
 	default:
-		return need{displaced, RoomOwner{Move: h.Memory.Move}}
+		return need{displaced, h.Memory.Move}
 	}
 }
 
@@ -252,5 +253,5 @@ func (c *PodClass) count(n need, sign int) {
 	case displaced:
 		c.Displaced += sign
 	}
-	c.demand.add(n.owner, sign)
+	c.demand.add(RoomOwner{Move: n.move}, sign)
 }

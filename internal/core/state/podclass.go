@@ -18,6 +18,8 @@ type PodClass struct {
 	DaemonOrMirror bool
 	// Controller is as model.ControllerOf gives it.
 	Controller string
+	// Buffer names the CapacityBuffer whose pods these are. They exist only in plans.
+	Buffer string
 
 	// Unbound and Bound hold the pods that have not finished, in an order that depends on history.
 	Unbound, Bound []*Pod `history:"order"`

@@ -12,33 +12,46 @@ import (
 type RoomOwner struct {
 	// Move is the voluntary disruption that is to evict the pods.
 	Move uint64
+	// Buffer is a CapacityBuffer, whose room is kept apart from the nominations: see buffer.go.
+	Buffer string
 }
 
 // Pending owns the pods that are unschedulable, or whose node is being deleted.
 var Pending = RoomOwner{}
 
 // OwnerOf reads a count of nominated room.
-func OwnerOf(count *pb.PodCount) RoomOwner { return RoomOwner{Move: count.Owner.GetMove()} }
+func OwnerOf(count *pb.PodCount) RoomOwner {
+	return RoomOwner{Move: count.Owner.GetMove(), Buffer: count.Owner.GetBuffer()}
+}
+
+// ForBuffers reports whether a Reserve's or a Release's counts are of buffers' room. None has both kinds.
+func ForBuffers(counts []*pb.PodCount) bool {
+	return len(counts) > 0 && counts[0].Owner.GetBuffer() != ""
+}
 
 // Count gives some of the owner's room in the log's form.
 func (o RoomOwner) Count(template uint64, n int) *pb.PodCount {
 	count := &pb.PodCount{Template: template, Count: int32(n)}
-	if o != Pending {
+	if o.Buffer != "" {
+		count.Owner = &pb.RoomOwner{Kind: &pb.RoomOwner_Buffer{Buffer: o.Buffer}}
+	} else if o != Pending {
 		count.Owner = &pb.RoomOwner{Kind: &pb.RoomOwner_Move{Move: o.Move}}
 	}
 	return count
 }
 
-// shares counts by owner. It is sorted, and holds no zeros.
+// shares counts by owner, which is never a buffer. It is sorted, and holds no zeros.
 type shares []share
 
 type share struct {
-	owner RoomOwner
+	move  uint64
 	count int
 }
 
+func (s share) owner() RoomOwner { return RoomOwner{Move: s.move} }
+
 func (s shares) find(owner RoomOwner) (int, bool) {
-	return slices.BinarySearchFunc(s, owner, func(s share, o RoomOwner) int { return cmp.Compare(s.owner.Move, o.Move) })
+	return slices.BinarySearchFunc(s, owner, func(s share, o RoomOwner) int { return cmp.Compare(s.move, o.Move) })
 }
 
 func (s shares) of(owner RoomOwner) int {
@@ -51,7 +64,7 @@ func (s shares) of(owner RoomOwner) int {
 func (s *shares) add(owner RoomOwner, n int) {
 	i, found := s.find(owner)
 	if !found {
-		*s = slices.Insert(*s, i, share{owner, n})
+		*s = slices.Insert(*s, i, share{owner.Move, n})
 	} else if (*s)[i].count += n; (*s)[i].count == 0 {
 		*s = slices.Delete(*s, i, i+1)
 	}
@@ -115,10 +128,10 @@ func (s *State) Lacking(class *PodClass, owner RoomOwner) int {
 func (s *State) PendingRoom(class *PodClass) int {
 	room := 0
 	for _, held := range s.Nomination(class.Template.Id).byOwner {
-		if held.owner == Pending {
+		if held.owner() == Pending {
 			room += held.count
 		} else {
-			room += max(0, held.count-class.Demand(held.owner))
+			room += max(0, held.count-class.Demand(held.owner()))
 		}
 	}
 	return room
@@ -131,6 +144,10 @@ func (s *State) Uncovered(class *PodClass) int {
 
 // Nominate changes an owner's room on a host for a class by n pods, to no less than none.
 func (s *State) Nominate(h *Host, template uint64, owner RoomOwner, n int) {
+	if owner.Buffer != "" {
+		s.holdBuffer(h, owner.Buffer, n)
+		return
+	}
 	m := h.Memory
 	i := h.nominationOf(template, owner)
 	switch {
@@ -210,7 +227,7 @@ func (s *State) HandOver(from RoomOwner) {
 
 // ReleaseAll gives up all the room held on a host.
 func (s *State) ReleaseAll(h *Host) {
-	for _, held := range slices.Clone(h.Memory.Reserved) {
+	for _, held := range slices.Concat(h.Memory.Reserved, h.Memory.Buffered) {
 		s.Nominate(h, held.Template, OwnerOf(held), -int(held.Count))
 	}
 }

@@ -58,6 +58,9 @@ func (r *review) shrink(h *state.Host) *move {
 	if empty(h) {
 		return nil
 	}
+	if bufferOnly(h) {
+		return r.gather(h)
+	}
 	why := underutilized
 	if r.S.Pools.Get(h.Pool).GetConsolidationPolicy() == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY &&
 		!slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool { return p.Movable() && !eviction.Weightless(p.Class) }) {
@@ -145,7 +148,7 @@ func (r *review) groups() [][]*state.Host {
 			continue
 		}
 		hosts := slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool {
-			return h.Pool != pool || !candidate(h) || empty(h) || fullness(h) >= groupBelowFullness || len(r.obstacles(h, underutilized)) > 0
+			return h.Pool != pool || !candidate(h) || podless(h) || fullness(h) >= groupBelowFullness || len(r.obstacles(h, underutilized)) > 0
 		})
 		if slices.ContainsFunc(hosts, (*state.Host).Drifted) {
 			allowed, _ := roll.Allowed(r.S, pool)

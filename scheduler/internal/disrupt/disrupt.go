@@ -45,6 +45,7 @@ type review struct {
 	// removable holds the hosts that a shadow's sweep would remove, as far as it has come.
 	removable map[*state.Host]bool
 	// These are built on first use.
+	plain        *place.View
 	rollouts     map[string]int64
 	awaited      map[*state.Host]*awaiting
 	destinations []*state.Host
@@ -54,8 +55,12 @@ type review struct {
 
 // Decide removes empty nodes or, if there are none to remove, takes a slice of the sweep if one is due.
 func Decide(ps *pass.Pass) {
+	if dueMs := refillDueMs(ps.S); dueMs != 0 {
+		ps.Again(dueMs)
+		return
+	}
 	r := &review{
-		View: place.NewView(ps), ledger: budget.NewLedger(ps.S, ps.NowMs),
+		View: place.NewSparingView(ps), ledger: budget.NewLedger(ps.S, ps.NowMs),
 		explained: map[*state.Host]bool{}, rollouts: map[string]int64{}, asHeavy: map[int32][]*state.Host{},
 	}
 	if !r.shadow() {
@@ -72,7 +77,9 @@ func Decide(ps *pass.Pass) {
 	if r.shadow() {
 		r.recallRemovable(starting)
 	}
-	r.removeEmpty()
+	if r.yieldToPods(); !r.moved {
+		r.removeEmpty()
+	}
 	if !r.shadow() && !r.moved {
 		r.tend()
 	}
@@ -174,7 +181,9 @@ func (r *review) removeEmpty() {
 	}
 }
 
-func empty(h *state.Host) bool {
+func empty(h *state.Host) bool { return podless(h) && !h.HoldsBuffer() }
+
+func podless(h *state.Host) bool {
 	return h.NonDaemonPods() == 0 || !slices.ContainsFunc(h.Pods(), (*state.Pod).Movable)
 }
 

@@ -56,7 +56,7 @@ func (r *review) findDaemons() {
 			for _, h := range r.S.Hosts.All() {
 				r.work++
 				// If a node that was bought to make room for these very daemons has none, neither would the next.
-				futile := empty(h) || h.Memory.MadeRoom && h.Memory.SeenMs > r.S.Memory.DaemonsChangedMs
+				futile := podless(h) || h.Memory.MadeRoom && h.Memory.SeenMs > r.S.Memory.DaemonsChangedMs
 				if candidate(h) && !h.Free.Holds(class.Requests) && !futile && place.Lacks(h, set) {
 					r.awaited[h] = &awaiting{reason: &pb.Reason{Code: pb.Reason_CODE_DAEMON_WAITS, Subject: class.Owner()}}
 				}

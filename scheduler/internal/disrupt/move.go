@@ -14,13 +14,16 @@ import (
 type move struct {
 	why   pb.RemovalReason
 	hosts []*state.Host
-	pods  []place.Demand
+	// pods includes those of buffers that have room on the hosts.
+	pods []place.Demand
 	// plan is nil where there are no pods.
 	plan  *place.Plan
 	nodes []place.NewNode
 	// wish is why the move is made although it saves nothing.
 	wish            *pb.Reason
 	terminatesFirst bool
+	// gathers means that only buffers' room moves, and the host is left to go as empty.
+	gathers bool
 	// awaitedBy is the pending pods that the plan has a place for too.
 	awaitedBy []*state.PodClass
 }
@@ -29,6 +32,7 @@ type move struct {
 func (r *review) newMove(why pb.RemovalReason, hosts []*state.Host) *move {
 	m := &move{why: why, hosts: hosts}
 	m.pods = place.DemandsOf(hosts, func(class *state.PodClass) bool { return !eviction.Eventual(why) || !r.Blockers.Stuck(class) })
+	m.pods = append(m.pods, r.BufferedOn(hosts)...)
 	r.work += 20 * trialWork
 	for _, d := range m.pods {
 		r.work += int64(d.Count * trialWork)
@@ -62,7 +66,11 @@ func (r *review) try(why pb.RemovalReason, hosts, destinations []*state.Host) (*
 			return fitted, nil
 		}
 	}
-	return m.ifPlaced()
+	placed, noPlace := m.ifPlaced()
+	if placed == nil {
+		r.blameBuffer(m, destinations, noPlace)
+	}
+	return placed, noPlace
 }
 
 // ifPlaced returns the move if all the pods of its plan have a place, and otherwise why not.
@@ -72,7 +80,11 @@ func (m *move) ifPlaced() (*move, []*pb.Reason) {
 		return m, nil
 	}
 	class := unplaced[0].Class
-	return nil, append([]*pb.Reason{{Code: pb.Reason_CODE_PODS_HAVE_NO_PLACE, Subject: class.Owner()}}, model.Decisive(m.plan.WhyUnplaced(class))...)
+	reason := &pb.Reason{Code: pb.Reason_CODE_PODS_HAVE_NO_PLACE, Subject: class.Owner()}
+	if unplaced[0].ForBuffer() {
+		reason = &pb.Reason{Code: pb.Reason_CODE_BUFFER_WOULD_SHRINK, Subject: class.Buffer}
+	}
+	return nil, append([]*pb.Reason{reason}, model.Decisive(m.plan.WhyUnplaced(class))...)
 }
 
 // spreadsByHost is true of pods that have more room where no node is added.
@@ -92,13 +104,17 @@ func (r *review) priceOf(hosts []*state.Host) int64 {
 
 // start records a move, its replacements and the room that it counts on elsewhere.
 func (r *review) start(m *move, reasons []*pb.Reason) {
+	if m.gathers {
+		r.startGathering(m)
+		return
+	}
 	if r.shadow() && !r.propose(m) {
 		return
 	}
 	// A proposal leaves the cluster and its budgets as they are, so the slice goes on.
 	r.moved = !r.shadow()
 	owner := state.RoomOwner{Move: r.NextSeq()}
-	start := &pb.StartMove{Reason: m.why, RemovedMicros: r.priceOf(m.hosts), Pods: place.Counts(state.Pending, m.pods), TerminatesFirst: m.terminatesFirst}
+	start := &pb.StartMove{Reason: m.why, RemovedMicros: r.priceOf(m.hosts), Pods: place.Counts(state.Pending, place.RealPods(m.pods)), TerminatesFirst: m.terminatesFirst}
 	if m.wish != nil {
 		reasons, start.ReturnsTo = append(reasons, m.wish), m.returnsTo()
 	}

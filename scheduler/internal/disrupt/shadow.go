@@ -75,7 +75,7 @@ func (r *review) endQuietSpells() {
 	tooRecent := func(reason *pb.Reason) bool { return reason.GetCode() == pb.Reason_CODE_TOO_RECENT }
 	for _, h := range r.S.Hosts.All() {
 		pool := r.S.Pools.Get(h.Pool)
-		if pool == nil || !candidate(h) || r.removable[h] || empty(h) {
+		if pool == nil || !candidate(h) || r.removable[h] || podless(h) {
 			continue
 		}
 		if reason := r.tooSoon(h, pool, 0); tooRecent(reason) {

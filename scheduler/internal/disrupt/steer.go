@@ -51,7 +51,7 @@ func (r *review) steerPool(pool string) (waiting []*state.Host) {
 	}
 	if fleet.EvictionMicros > 0 {
 		doomed := func(h *state.Host) bool { return why[h] != nil }
-		hosts = slices.DeleteFunc(hosts, func(h *state.Host) bool { return !doomed(h) && r.filling(h) })
+		hosts = slices.DeleteFunc(hosts, func(h *state.Host) bool { return !doomed(h) && (bufferOnly(h) || r.filling(h)) })
 		for _, h := range fleet.Surplus(hosts, doomed) {
 			why[h] = []*pb.Reason{fleet.WhySurplus()}
 			r.Again(r.soonest(why[h]))

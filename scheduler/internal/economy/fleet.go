@@ -55,9 +55,9 @@ func Survey(s *state.State, nowMs int64) Fleets {
 	return fleets
 }
 
-// demandOn returns what a host's pods request, with the pending ones that it holds room for.
+// demandOn returns what a host's pods request, with the pending ones and the buffers' that it holds room for.
 func demandOn(s *state.State, h *state.Host) model.Resources {
-	demand := h.Work()
+	demand := h.Work().Plus(s.Buffered(h), 1)
 	for _, held := range h.Memory.Reserved {
 		if class := s.PodClasses.Get(held.Template); class != nil && class.Unschedulable > 0 && state.OwnerOf(held) == state.Pending {
 			demand = demand.Plus(class.Requests, int(held.Count))

@@ -12,6 +12,10 @@ import (
 // commitOrReplan lets a move go ahead if all its pods have room. Otherwise it looks for new places for those that
 // have lost theirs or are new, and calls the move off only if that fails or no longer pays.
 func (c *cycle) commitOrReplan(move *pb.Move, hosts []*state.Host) {
+	if shrinks := c.bufferWouldShrink(move, hosts); shrinks != nil {
+		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, shrinks)
+		return
+	}
 	lacking, pods := c.lacking(move, hosts)
 	if len(lacking) == 0 {
 		c.Add(&pb.Decision{Kind: &pb.Decision_CommitMove{CommitMove: &pb.CommitMove{Move: move.Id}}})
@@ -22,12 +26,27 @@ func (c *cycle) commitOrReplan(move *pb.Move, hosts []*state.Host) {
 		return
 	}
 	c.replanned = true
-	plan := c.Place(lacking, c.destinations(false), hosts)
+	plan := place.NewSparingView(c.Pass).Place(lacking, c.destinations(false), hosts)
 	if nodes, ok := c.furtherNodes(move, hosts, plan); ok {
 		plan.Record(state.RoomOwner{Move: move.Id}, nodes, pods)
 	} else {
 		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, &pb.Reason{Code: pb.Reason_CODE_PODS_CHANGED, Subject: lacking[0].Class.Owner()})
 	}
+}
+
+// bufferWouldShrink returns a reason if a buffer has come up short since a move began, and could use one of its nodes.
+// A node that must be replaced goes all the same, and the buffer then has the replacement's room.
+func (c *cycle) bufferWouldShrink(move *pb.Move, hosts []*state.Host) *pb.Reason {
+	if move.Plan.Reason != pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED {
+		return nil
+	}
+	for _, b := range c.S.AllBuffers() {
+		if why := b.Memory.Shortfall; b.Lacking() > 0 && len(why) > 0 && why[0].SinceMs > move.StartedMs &&
+			slices.ContainsFunc(hosts, func(h *state.Host) bool { return h.Free.Holds(b.Class.Requests) && place.Selected(h, b.Class.Template) }) {
+			return &pb.Reason{Code: pb.Reason_CODE_BUFFER_WOULD_SHRINK, Subject: b.Spec.Name}
+		}
+	}
+	return nil
 }
 
 // destinations returns the running hosts that take pods.

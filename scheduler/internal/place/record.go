@@ -14,6 +14,9 @@ type PodQueues map[*state.PodClass][]*state.Pod
 func (q PodQueues) take(demands []Demand) []uint64 {
 	var ids []uint64
 	for _, d := range demands {
+		if d.ForBuffer() {
+			continue
+		}
 		pods := q[d.Class]
 		for _, p := range pods[:d.Count] {
 			ids = append(ids, p.ID)
@@ -28,9 +31,15 @@ func (p *Plan) Record(owner state.RoomOwner, nodes []NewNode, pods PodQueues) {
 	// Nothing is held for a move that is only proposed, and the proposal names its pods.
 	onPaper := owner != state.Pending && p.S.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW
 	for h, s := range p.slots.All() {
-		demands := s.demands()
-		if ids := pods.take(demands); len(demands) > 0 && !onPaper && !repeats(owner, ids, p.S.Memory.ProposedRoom) {
-			p.Add(&pb.Decision{Kind: &pb.Decision_Reserve{Reserve: &pb.Reserve{Host: h.Ref(), Counts: Counts(owner, demands), Pods: ids}}})
+		if onPaper || len(s.placements) == 0 {
+			pods.take(s.demands())
+			continue
+		}
+		all := s.demands()
+		for _, demands := range [...][]Demand{RealPods(all), slices.DeleteFunc(all, func(d Demand) bool { return !d.ForBuffer() })} {
+			if ids := pods.take(demands); len(demands) > 0 && !repeats(owner, ids, p.S.Memory.ProposedRoom) {
+				p.Add(&pb.Decision{Kind: &pb.Decision_Reserve{Reserve: &pb.Reserve{Host: h.Ref(), Counts: OwnedCounts(owner, demands), Pods: ids}}})
+			}
 		}
 	}
 	for _, node := range nodes {
@@ -38,9 +47,25 @@ func (p *Plan) Record(owner state.RoomOwner, nodes []NewNode, pods PodQueues) {
 			continue
 		}
 		node.Create.Claim.Name = p.ClaimName(node.Create.Claim.Pool, p.NextSeq())
-		node.Create.Move, node.Create.Claim.Reserved = owner.Move, Counts(owner, node.Pods)
+		node.Create.Move, node.Create.Claim.Reserved = owner.Move, OwnedCounts(owner, node.Pods)
+		for _, d := range node.Pods {
+			if d.ForBuffer() {
+				node.Reasons = append(node.Reasons, &pb.Reason{Code: pb.Reason_CODE_BUFFER, Subject: d.Class.Buffer, Amount: int64(d.Count)})
+			}
+		}
 		p.Add(&pb.Decision{Reasons: node.Reasons, Kind: &pb.Decision_CreateClaim{CreateClaim: node.Create}})
 	}
+}
+
+// OwnedCounts gives room in the log's form. That of a buffer's pods is the buffer's, whoever has planned it.
+func OwnedCounts(owner state.RoomOwner, demands []Demand) []*pb.PodCount {
+	counts := Counts(owner, demands)
+	for i, d := range demands {
+		if d.ForBuffer() {
+			counts[i] = state.RoomOwner{Buffer: d.Class.Buffer}.Count(d.Class.Template.Id, d.Count)
+		}
+	}
+	return counts
 }
 
 // repeats reports whether a shadow has proposed the like for each of some pending pods.

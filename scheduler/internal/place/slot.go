@@ -14,6 +14,8 @@ type slot struct {
 	host       *state.Host
 	load       load
 	placements []placement
+	// rehearsed is set where pods go as kube-scheduler would send them, which knows nothing of buffers.
+	rehearsed bool
 
 	variant  *supply.Variant
 	offering int

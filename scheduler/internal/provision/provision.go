@@ -14,8 +14,14 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/place"
 )
 
-// Decide plans the pods that have no room nominated.
+// Decide plans the pods that have no room nominated, and after them those of buffers.
 func Decide(ps *pass.Pass) {
+	if placePods(ps); ps.S.Buffers.Len() > 0 {
+		keepBuffers(ps)
+	}
+}
+
+func placePods(ps *pass.Pass) {
 	demands := uncovered(ps)
 	if len(demands) == 0 {
 		recordRefusals(ps, nil)
@@ -164,6 +170,16 @@ func podsOf(demands []place.Demand) place.PodQueues {
 	return queues
 }
 
+// retryAfter has the stage run again when a reason for having no place ends by itself.
+func retryAfter(ps *pass.Pass, reasons []*pb.Reason) {
+	for _, reason := range reasons {
+		ps.Again(reason.UntilMs)
+		if reason.Code == pb.Reason_CODE_SEARCH_BOUND {
+			ps.Again(ps.NowMs + max(model.Second, ps.S.Settings.BatchMaxMs))
+		}
+	}
+}
+
 // recordRefusals logs a class's reasons when they change, and the end of each refusal.
 func recordRefusals(ps *pass.Pass, plan *place.Plan) {
 	refused := map[uint64]bool{}
@@ -174,12 +190,7 @@ func recordRefusals(ps *pass.Pass, plan *place.Plan) {
 	for _, d := range unplaced {
 		id, reasons := d.Class.Template.Id, plan.WhyUnplaced(d.Class)
 		refused[id] = true
-		for _, reason := range reasons {
-			ps.Again(reason.UntilMs)
-			if reason.Code == pb.Reason_CODE_SEARCH_BOUND {
-				ps.Again(ps.NowMs + max(model.Second, ps.S.Settings.BatchMaxMs))
-			}
-		}
+		retryAfter(ps, reasons)
 		if ps.Changed(ps.S.Refusals.Get(id).GetReasons(), reasons) {
 			ps.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_Refuse{Refuse: &pb.Refuse{Template: id, Count: int32(d.Count)}}})
 		}

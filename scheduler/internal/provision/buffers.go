@@ -1,0 +1,184 @@
+package provision
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/pass"
+	"github.com/karp-sh/karp/scheduler/internal/place"
+)
+
+// taintGraceMs is how long a new node gets to shed a taint that its pool does not declare.
+const taintGraceMs = 5 * model.Minute
+
+// keepBuffers gives buffers the room that they lack. Each step needs the state that the one before it leaves,
+// and the first is that real pods have been served.
+func keepBuffers(ps *pass.Pass) {
+	if slices.ContainsFunc(ps.Decisions, settlesPods) || releaseLost(ps) || releaseUnwanted(ps) {
+		ps.Again(ps.NowMs)
+		return
+	}
+	var lacking []place.Demand
+	for _, b := range ps.S.AllBuffers() {
+		if b.Lacking() > 0 {
+			lacking = append(lacking, place.Demand{Class: b.Class, Count: b.Lacking()})
+		}
+	}
+	if len(lacking) > 0 && releaseSurplus(ps) {
+		ps.Again(ps.NowMs)
+		return
+	}
+	recordShortfalls(ps, refill(ps, lacking))
+}
+
+func settlesPods(d *pb.Decision) bool { return d.GetStrike() == nil }
+
+// releaseLost frees the room that real pods have taken, or that no longer suits.
+func releaseLost(ps *pass.Pass) (released bool) {
+	audit := place.NewAudit(place.NewView(ps))
+	for _, h := range slices.Backward(ps.S.BufferHosts()) {
+		lost := audit.Lost(h, func(class *state.PodClass) bool { return stillSuits(ps, audit, h, class) })
+		if len(lost) > 0 {
+			release(ps, h, place.OwnedCounts(state.Pending, lost), pb.Reason_CODE_ROOM_GONE)
+			released = true
+		}
+	}
+	return released
+}
+
+// stillSuits reports whether a class's pods could bind to a host, or soon can.
+func stillSuits(ps *pass.Pass, audit place.Audit, h *state.Host, class *state.PodClass) bool {
+	until := func(atMs int64) bool {
+		if atMs > ps.NowMs {
+			ps.Again(atMs)
+		}
+		return atMs > ps.NowMs
+	}
+	if stallMs := ps.StallMs(h); !h.Open || h.Initialized() && !h.Ready() || !h.Initialized() && stallMs != 0 && !until(stallMs) {
+		return false
+	}
+	if h.Spec() != nil && !h.Node.GetCordoned() && state.ForeignTaint(h.Node, h.Spec(), class.Template.Tolerations) != nil {
+		return until(h.Node.CreatedMs + taintGraceMs)
+	}
+	return audit.Welcomes(h, class)
+}
+
+// releaseUnwanted frees the room of buffers that have shrunk, first where that lets a node go.
+func releaseUnwanted(ps *pass.Pass) (released bool) {
+	for _, b := range ps.S.AllBuffers() {
+		spare := -b.Lacking()
+		if spare <= 0 {
+			continue
+		}
+		hosts := slices.Clone(b.Hosts)
+		slices.SortStableFunc(hosts, func(x, y *state.Host) int {
+			return cmp.Or(cmp.Compare(standing(ps.S, y), standing(ps.S, x)), cmp.Compare(b.On(x), b.On(y)))
+		})
+		for _, h := range hosts {
+			if n := min(spare, b.On(h)); n > 0 {
+				release(ps, h, []*pb.PodCount{b.Owner().Count(b.Class.Template.Id, n)}, pb.Reason_CODE_RESERVATION_SURPLUS)
+				spare, released = spare-n, true
+			}
+		}
+	}
+	return released
+}
+
+// standing ranks a host for buffers' room: lowest where it is there now, and keeps no node from going.
+func standing(s *state.State, h *state.Host) int {
+	pool := s.Pools.Get(h.Pool)
+	stays := h.NonDaemonPods() > 0 || pool == nil || pool.Replicas != nil
+	switch {
+	case !h.Initialized():
+		return 4
+	case h.Drifted():
+		return 3
+	case stays && !h.Steered():
+		return 0
+	case stays || h.HoldsBuffer():
+		return 1
+	default:
+		return 2
+	}
+}
+
+// refill plans the pods that have no room, and returns why some buffers get too little.
+func refill(ps *pass.Pass, lacking []place.Demand) map[*state.PodClass]shortfall {
+	if len(lacking) == 0 {
+		return nil
+	}
+	view, hosts := place.NewSparingView(ps), hostsWithRoom(ps, lacking)
+	// Where most is free, real pods are the longest in taking the room.
+	slices.SortStableFunc(hosts, func(a, b *state.Host) int {
+		return cmp.Or(cmp.Compare(standing(ps.S, a), standing(ps.S, b)), cmp.Compare(model.Worth(b.Free), model.Worth(a.Free)))
+	})
+	squeeze := place.NewView(ps).Squeeze()
+	if squeeze != nil {
+		view.LeaveLimits(squeeze.Pools)
+	}
+	plan := view.Place(lacking, hosts, nil)
+	if len(plan.Purchases()) > 0 {
+		for _, pool := range ps.Pools() {
+			plan.Enlarge(pool, plan.Fleet(pool.Spec.Name).Stock(newestPodMs(ps.S)))
+		}
+	}
+	if nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes}); proposedAlready(ps.S, nodes) {
+		plan.Record(state.Pending, nil, nil)
+	} else {
+		plan.Record(state.Pending, nodes, nil)
+	}
+	short := map[*state.PodClass]shortfall{}
+	for _, d := range plan.Unplaced() {
+		reasons := plan.WhyUnplaced(d.Class)
+		if squeeze != nil && model.AtLimit(reasons) {
+			reasons = []*pb.Reason{{Code: pb.Reason_CODE_BUFFER_YIELDS, Subject: d.Class.Buffer}}
+		}
+		short[d.Class] = shortfall{d.Count, reasons}
+	}
+	return short
+}
+
+// newestPodMs returns when the newest pod on a host with buffers' room was created, which tells a ramp.
+func newestPodMs(s *state.State) (newestMs int64) {
+	for _, h := range s.BufferHosts() {
+		for _, p := range h.Pods() {
+			if p.Movable() {
+				newestMs = max(newestMs, p.CreatedMs)
+			}
+		}
+	}
+	return newestMs
+}
+
+// proposedAlready reports whether a shadow has proposed nodes for as many pods of each buffer.
+func proposedAlready(s *state.State, nodes []place.NewNode) bool {
+	pods := map[string]int{}
+	for _, node := range nodes {
+		for _, d := range node.Pods {
+			if pods[d.Class.Buffer] += d.Count; pods[d.Class.Buffer] > int(s.Buffer(d.Class.Buffer).Memory.Proposed) {
+				return false
+			}
+		}
+	}
+	return s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW
+}
+
+// shortfall is the pods of a buffer that get no room.
+type shortfall struct {
+	pods    int
+	reasons []*pb.Reason
+}
+
+// recordShortfalls logs why a buffer is short when that changes, and when it no longer is.
+func recordShortfalls(ps *pass.Pass, short map[*state.PodClass]shortfall) {
+	for _, b := range ps.S.AllBuffers() {
+		its := short[b.Class]
+		retryAfter(ps, its.reasons)
+		if ps.Changed(b.Memory.Shortfall, its.reasons) {
+			ps.Add(&pb.Decision{Reasons: its.reasons, Kind: &pb.Decision_Shortfall{Shortfall: &pb.Shortfall{Buffer: b.Spec.Name, Count: int32(its.pods)}}})
+		}
+	}
+}
