@@ -311,7 +311,7 @@ func (x JudgeRoll_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use JudgeRoll_Verdict.Descriptor instead.
 func (JudgeRoll_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{24, 0}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{25, 0}
 }
 
 // One turn of the scheduler. Its decisions are the events that follow it.
@@ -589,6 +589,7 @@ type Decision struct {
 	//	*Decision_Strike
 	//	*Decision_CommitMove
 	//	*Decision_JudgeRoll
+	//	*Decision_Shortfall
 	Kind          isDecision_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -890,6 +891,15 @@ func (x *Decision) GetJudgeRoll() *JudgeRoll {
 	return nil
 }
 
+func (x *Decision) GetShortfall() *Shortfall {
+	if x != nil {
+		if x, ok := x.Kind.(*Decision_Shortfall); ok {
+			return x.Shortfall
+		}
+	}
+	return nil
+}
+
 type isDecision_Kind interface {
 	isDecision_Kind()
 }
@@ -1007,6 +1017,10 @@ type Decision_JudgeRoll struct {
 	JudgeRoll *JudgeRoll `protobuf:"bytes,34,opt,name=judge_roll,json=judgeRoll,proto3,oneof"`
 }
 
+type Decision_Shortfall struct {
+	Shortfall *Shortfall `protobuf:"bytes,35,opt,name=shortfall,proto3,oneof"`
+}
+
 func (*Decision_CreateClaim) isDecision_Kind() {}
 
 func (*Decision_Launch) isDecision_Kind() {}
@@ -1062,6 +1076,8 @@ func (*Decision_Strike) isDecision_Kind() {}
 func (*Decision_CommitMove) isDecision_Kind() {}
 
 func (*Decision_JudgeRoll) isDecision_Kind() {}
+
+func (*Decision_Shortfall) isDecision_Kind() {}
 
 // Makes a NodeClaim. The decision's reasons tally the offerings that each rule removed.
 type CreateClaim struct {
@@ -2555,6 +2571,60 @@ func (x *Refuse) GetCount() int32 {
 	return 0
 }
 
+// Some pods of a buffer get no room. Logged when the reasons change; a count of zero ends it.
+type Shortfall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// namespace/name
+	Buffer        string `protobuf:"bytes,1,opt,name=buffer,proto3" json:"buffer,omitempty"`
+	Count         int32  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shortfall) Reset() {
+	*x = Shortfall{}
+	mi := &file_karp_v1_decision_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shortfall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shortfall) ProtoMessage() {}
+
+func (x *Shortfall) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_decision_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shortfall.ProtoReflect.Descriptor instead.
+func (*Shortfall) Descriptor() ([]byte, []int) {
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Shortfall) GetBuffer() string {
+	if x != nil {
+		return x.Buffer
+	}
+	return ""
+}
+
+func (x *Shortfall) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // Begins a voluntary removal. The move is known by this decision's sequence number.
 type StartMove struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -2578,7 +2648,7 @@ type StartMove struct {
 
 func (x *StartMove) Reset() {
 	*x = StartMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[23]
+	mi := &file_karp_v1_decision_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2590,7 +2660,7 @@ func (x *StartMove) String() string {
 func (*StartMove) ProtoMessage() {}
 
 func (x *StartMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[23]
+	mi := &file_karp_v1_decision_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2603,7 +2673,7 @@ func (x *StartMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartMove.ProtoReflect.Descriptor instead.
 func (*StartMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{23}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StartMove) GetReason() RemovalReason {
@@ -2682,7 +2752,7 @@ type JudgeRoll struct {
 
 func (x *JudgeRoll) Reset() {
 	*x = JudgeRoll{}
-	mi := &file_karp_v1_decision_proto_msgTypes[24]
+	mi := &file_karp_v1_decision_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2694,7 +2764,7 @@ func (x *JudgeRoll) String() string {
 func (*JudgeRoll) ProtoMessage() {}
 
 func (x *JudgeRoll) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[24]
+	mi := &file_karp_v1_decision_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2707,7 +2777,7 @@ func (x *JudgeRoll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JudgeRoll.ProtoReflect.Descriptor instead.
 func (*JudgeRoll) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{24}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *JudgeRoll) GetPool() string {
@@ -2748,7 +2818,7 @@ type CommitMove struct {
 
 func (x *CommitMove) Reset() {
 	*x = CommitMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[25]
+	mi := &file_karp_v1_decision_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2760,7 +2830,7 @@ func (x *CommitMove) String() string {
 func (*CommitMove) ProtoMessage() {}
 
 func (x *CommitMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[25]
+	mi := &file_karp_v1_decision_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2773,7 +2843,7 @@ func (x *CommitMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMove.ProtoReflect.Descriptor instead.
 func (*CommitMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{25}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CommitMove) GetMove() uint64 {
@@ -2795,7 +2865,7 @@ type EndMove struct {
 
 func (x *EndMove) Reset() {
 	*x = EndMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[26]
+	mi := &file_karp_v1_decision_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2807,7 +2877,7 @@ func (x *EndMove) String() string {
 func (*EndMove) ProtoMessage() {}
 
 func (x *EndMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[26]
+	mi := &file_karp_v1_decision_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2820,7 +2890,7 @@ func (x *EndMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndMove.ProtoReflect.Descriptor instead.
 func (*EndMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{26}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *EndMove) GetMove() uint64 {
@@ -2851,7 +2921,7 @@ type SettleMove struct {
 
 func (x *SettleMove) Reset() {
 	*x = SettleMove{}
-	mi := &file_karp_v1_decision_proto_msgTypes[27]
+	mi := &file_karp_v1_decision_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2863,7 +2933,7 @@ func (x *SettleMove) String() string {
 func (*SettleMove) ProtoMessage() {}
 
 func (x *SettleMove) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[27]
+	mi := &file_karp_v1_decision_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2876,7 +2946,7 @@ func (x *SettleMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleMove.ProtoReflect.Descriptor instead.
 func (*SettleMove) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{27}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SettleMove) GetMove() uint64 {
@@ -2917,7 +2987,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_karp_v1_decision_proto_msgTypes[28]
+	mi := &file_karp_v1_decision_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2929,7 +2999,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[28]
+	mi := &file_karp_v1_decision_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2942,7 +3012,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{28}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Keep) GetClaim() string {
@@ -2962,7 +3032,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_karp_v1_decision_proto_msgTypes[29]
+	mi := &file_karp_v1_decision_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2974,7 +3044,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[29]
+	mi := &file_karp_v1_decision_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2987,7 +3057,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{29}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Wait) GetClaim() string {
@@ -3012,7 +3082,7 @@ type LearnSize struct {
 
 func (x *LearnSize) Reset() {
 	*x = LearnSize{}
-	mi := &file_karp_v1_decision_proto_msgTypes[30]
+	mi := &file_karp_v1_decision_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3024,7 +3094,7 @@ func (x *LearnSize) String() string {
 func (*LearnSize) ProtoMessage() {}
 
 func (x *LearnSize) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[30]
+	mi := &file_karp_v1_decision_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3037,7 +3107,7 @@ func (x *LearnSize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LearnSize.ProtoReflect.Descriptor instead.
 func (*LearnSize) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{30}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *LearnSize) GetNodeClass() string {
@@ -3086,7 +3156,7 @@ type Warn struct {
 
 func (x *Warn) Reset() {
 	*x = Warn{}
-	mi := &file_karp_v1_decision_proto_msgTypes[31]
+	mi := &file_karp_v1_decision_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3098,7 +3168,7 @@ func (x *Warn) String() string {
 func (*Warn) ProtoMessage() {}
 
 func (x *Warn) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[31]
+	mi := &file_karp_v1_decision_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3111,7 +3181,7 @@ func (x *Warn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warn.ProtoReflect.Descriptor instead.
 func (*Warn) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{31}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Warn) GetPool() string {
@@ -3145,7 +3215,7 @@ type Strike struct {
 
 func (x *Strike) Reset() {
 	*x = Strike{}
-	mi := &file_karp_v1_decision_proto_msgTypes[32]
+	mi := &file_karp_v1_decision_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3157,7 +3227,7 @@ func (x *Strike) String() string {
 func (*Strike) ProtoMessage() {}
 
 func (x *Strike) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[32]
+	mi := &file_karp_v1_decision_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3170,7 +3240,7 @@ func (x *Strike) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strike.ProtoReflect.Descriptor instead.
 func (*Strike) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{32}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Strike) GetPool() string {
@@ -3244,7 +3314,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_karp_v1_decision_proto_msgTypes[33]
+	mi := &file_karp_v1_decision_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3256,7 +3326,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[33]
+	mi := &file_karp_v1_decision_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3269,7 +3339,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{33}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Outcome) GetIntent() uint64 {
@@ -3332,7 +3402,7 @@ type EvictionRefusal struct {
 
 func (x *EvictionRefusal) Reset() {
 	*x = EvictionRefusal{}
-	mi := &file_karp_v1_decision_proto_msgTypes[34]
+	mi := &file_karp_v1_decision_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3344,7 +3414,7 @@ func (x *EvictionRefusal) String() string {
 func (*EvictionRefusal) ProtoMessage() {}
 
 func (x *EvictionRefusal) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_decision_proto_msgTypes[34]
+	mi := &file_karp_v1_decision_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3357,7 +3427,7 @@ func (x *EvictionRefusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictionRefusal.ProtoReflect.Descriptor instead.
 func (*EvictionRefusal) Descriptor() ([]byte, []int) {
-	return file_karp_v1_decision_proto_rawDescGZIP(), []int{34}
+	return file_karp_v1_decision_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *EvictionRefusal) GetPod() uint64 {
@@ -3409,7 +3479,7 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_DRIFTED\x10\x01\x12\x10\n" +
 	"\fPHASE_GROUPS\x10\x02\x12\x11\n" +
-	"\rPHASE_SINGLES\x10\x03\"\xb5\v\n" +
+	"\rPHASE_SINGLES\x10\x03\"\xe9\v\n" +
 	"\bDecision\x12)\n" +
 	"\areasons\x18\x01 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x129\n" +
 	"\fcreate_claim\x18\x02 \x01(\v2\x14.karp.v1.CreateClaimH\x00R\vcreateClaim\x12)\n" +
@@ -3447,7 +3517,8 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\vcommit_move\x18! \x01(\v2\x13.karp.v1.CommitMoveH\x00R\n" +
 	"commitMove\x123\n" +
 	"\n" +
-	"judge_roll\x18\" \x01(\v2\x12.karp.v1.JudgeRollH\x00R\tjudgeRollB\x06\n" +
+	"judge_roll\x18\" \x01(\v2\x12.karp.v1.JudgeRollH\x00R\tjudgeRoll\x122\n" +
+	"\tshortfall\x18# \x01(\v2\x12.karp.v1.ShortfallH\x00R\tshortfallB\x06\n" +
 	"\x04kind\"\x8b\x01\n" +
 	"\vCreateClaim\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12.\n" +
@@ -3608,6 +3679,9 @@ const file_karp_v1_decision_proto_rawDesc = "" +
 	"\x06counts\x18\x02 \x03(\v2\x11.karp.v1.PodCountR\x06counts\":\n" +
 	"\x06Refuse\x12\x1a\n" +
 	"\btemplate\x18\x01 \x01(\x06R\btemplate\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"9\n" +
+	"\tShortfall\x12\x16\n" +
+	"\x06buffer\x18\x01 \x01(\tR\x06buffer\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\"\xd1\x02\n" +
 	"\tStartMove\x12.\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x16.karp.v1.RemovalReasonR\x06reason\x12\x16\n" +
@@ -3691,7 +3765,7 @@ func file_karp_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_karp_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_karp_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_karp_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_karp_v1_decision_proto_goTypes = []any{
 	(Pass_Stage)(0),         // 0: karp.v1.Pass.Stage
 	(Sweep_Phase)(0),        // 1: karp.v1.Sweep.Phase
@@ -3721,41 +3795,42 @@ var file_karp_v1_decision_proto_goTypes = []any{
 	(*Reserve)(nil),         // 25: karp.v1.Reserve
 	(*Release)(nil),         // 26: karp.v1.Release
 	(*Refuse)(nil),          // 27: karp.v1.Refuse
-	(*StartMove)(nil),       // 28: karp.v1.StartMove
-	(*JudgeRoll)(nil),       // 29: karp.v1.JudgeRoll
-	(*CommitMove)(nil),      // 30: karp.v1.CommitMove
-	(*EndMove)(nil),         // 31: karp.v1.EndMove
-	(*SettleMove)(nil),      // 32: karp.v1.SettleMove
-	(*Keep)(nil),            // 33: karp.v1.Keep
-	(*Wait)(nil),            // 34: karp.v1.Wait
-	(*LearnSize)(nil),       // 35: karp.v1.LearnSize
-	(*Warn)(nil),            // 36: karp.v1.Warn
-	(*Strike)(nil),          // 37: karp.v1.Strike
-	(*Outcome)(nil),         // 38: karp.v1.Outcome
-	(*EvictionRefusal)(nil), // 39: karp.v1.EvictionRefusal
-	(*Reason)(nil),          // 40: karp.v1.Reason
-	(*Measure)(nil),         // 41: karp.v1.Measure
-	(*Claim)(nil),           // 42: karp.v1.Claim
-	(*Offering)(nil),        // 43: karp.v1.Offering
-	(*LaunchStamp)(nil),     // 44: karp.v1.LaunchStamp
-	(*Label)(nil),           // 45: karp.v1.Label
-	(*Taint)(nil),           // 46: karp.v1.Taint
-	(Truth)(0),              // 47: karp.v1.Truth
-	(*Resources)(nil),       // 48: karp.v1.Resources
-	(*FieldHash)(nil),       // 49: karp.v1.FieldHash
-	(RemovalReason)(0),      // 50: karp.v1.RemovalReason
-	(*RollHalt)(nil),        // 51: karp.v1.RollHalt
-	(*PodCount)(nil),        // 52: karp.v1.PodCount
-	(Measure_Cause)(0),      // 53: karp.v1.Measure.Cause
-	(*Instance)(nil),        // 54: karp.v1.Instance
-	(*Shortage)(nil),        // 55: karp.v1.Shortage
+	(*Shortfall)(nil),       // 28: karp.v1.Shortfall
+	(*StartMove)(nil),       // 29: karp.v1.StartMove
+	(*JudgeRoll)(nil),       // 30: karp.v1.JudgeRoll
+	(*CommitMove)(nil),      // 31: karp.v1.CommitMove
+	(*EndMove)(nil),         // 32: karp.v1.EndMove
+	(*SettleMove)(nil),      // 33: karp.v1.SettleMove
+	(*Keep)(nil),            // 34: karp.v1.Keep
+	(*Wait)(nil),            // 35: karp.v1.Wait
+	(*LearnSize)(nil),       // 36: karp.v1.LearnSize
+	(*Warn)(nil),            // 37: karp.v1.Warn
+	(*Strike)(nil),          // 38: karp.v1.Strike
+	(*Outcome)(nil),         // 39: karp.v1.Outcome
+	(*EvictionRefusal)(nil), // 40: karp.v1.EvictionRefusal
+	(*Reason)(nil),          // 41: karp.v1.Reason
+	(*Measure)(nil),         // 42: karp.v1.Measure
+	(*Claim)(nil),           // 43: karp.v1.Claim
+	(*Offering)(nil),        // 44: karp.v1.Offering
+	(*LaunchStamp)(nil),     // 45: karp.v1.LaunchStamp
+	(*Label)(nil),           // 46: karp.v1.Label
+	(*Taint)(nil),           // 47: karp.v1.Taint
+	(Truth)(0),              // 48: karp.v1.Truth
+	(*Resources)(nil),       // 49: karp.v1.Resources
+	(*FieldHash)(nil),       // 50: karp.v1.FieldHash
+	(RemovalReason)(0),      // 51: karp.v1.RemovalReason
+	(*RollHalt)(nil),        // 52: karp.v1.RollHalt
+	(*PodCount)(nil),        // 53: karp.v1.PodCount
+	(Measure_Cause)(0),      // 54: karp.v1.Measure.Cause
+	(*Instance)(nil),        // 55: karp.v1.Instance
+	(*Shortage)(nil),        // 56: karp.v1.Shortage
 }
 var file_karp_v1_decision_proto_depIdxs = []int32{
 	0,  // 0: karp.v1.Pass.stage:type_name -> karp.v1.Pass.Stage
 	6,  // 1: karp.v1.Pass.reminders:type_name -> karp.v1.Reminder
 	7,  // 2: karp.v1.Pass.sweep:type_name -> karp.v1.Sweep
 	1,  // 3: karp.v1.Sweep.phase:type_name -> karp.v1.Sweep.Phase
-	40, // 4: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
+	41, // 4: karp.v1.Decision.reasons:type_name -> karp.v1.Reason
 	9,  // 5: karp.v1.Decision.create_claim:type_name -> karp.v1.CreateClaim
 	10, // 6: karp.v1.Decision.launch:type_name -> karp.v1.Launch
 	12, // 7: karp.v1.Decision.update_claim:type_name -> karp.v1.UpdateClaim
@@ -3772,67 +3847,68 @@ var file_karp_v1_decision_proto_depIdxs = []int32{
 	25, // 18: karp.v1.Decision.reserve:type_name -> karp.v1.Reserve
 	26, // 19: karp.v1.Decision.release:type_name -> karp.v1.Release
 	27, // 20: karp.v1.Decision.refuse:type_name -> karp.v1.Refuse
-	28, // 21: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
-	31, // 22: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
-	32, // 23: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
-	33, // 24: karp.v1.Decision.keep:type_name -> karp.v1.Keep
-	34, // 25: karp.v1.Decision.wait:type_name -> karp.v1.Wait
-	41, // 26: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
-	41, // 27: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
-	35, // 28: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
-	36, // 29: karp.v1.Decision.warn:type_name -> karp.v1.Warn
-	37, // 30: karp.v1.Decision.strike:type_name -> karp.v1.Strike
-	30, // 31: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
-	29, // 32: karp.v1.Decision.judge_roll:type_name -> karp.v1.JudgeRoll
-	42, // 33: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
-	43, // 34: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
-	44, // 35: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
-	43, // 36: karp.v1.Launch.options:type_name -> karp.v1.Offering
-	45, // 37: karp.v1.Launch.labels:type_name -> karp.v1.Label
-	46, // 38: karp.v1.Launch.taints:type_name -> karp.v1.Taint
-	2,  // 39: karp.v1.Launch.mode:type_name -> karp.v1.Launch.Mode
-	47, // 40: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
-	40, // 41: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
-	45, // 42: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
-	11, // 43: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
-	48, // 44: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
-	48, // 45: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
-	49, // 46: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
-	49, // 47: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
-	3,  // 48: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
-	45, // 49: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
-	46, // 50: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
-	46, // 51: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
-	46, // 52: karp.v1.Admit.taint:type_name -> karp.v1.Taint
-	15, // 53: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
-	50, // 54: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
-	15, // 55: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
-	15, // 56: karp.v1.Detach.pod:type_name -> karp.v1.PodRef
-	48, // 57: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
-	11, // 58: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
-	41, // 59: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
-	49, // 60: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
-	51, // 61: karp.v1.UpdatePool.roll_halt:type_name -> karp.v1.RollHalt
-	11, // 62: karp.v1.UpdateOverlay.conditions:type_name -> karp.v1.ConditionUpdate
-	11, // 63: karp.v1.UpdateBuffer.conditions:type_name -> karp.v1.ConditionUpdate
-	24, // 64: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
-	52, // 65: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
-	24, // 66: karp.v1.Release.host:type_name -> karp.v1.HostRef
-	52, // 67: karp.v1.Release.counts:type_name -> karp.v1.PodCount
-	50, // 68: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
-	52, // 69: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
-	4,  // 70: karp.v1.JudgeRoll.verdict:type_name -> karp.v1.JudgeRoll.Verdict
-	51, // 71: karp.v1.JudgeRoll.halt:type_name -> karp.v1.RollHalt
-	48, // 72: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
-	53, // 73: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
-	54, // 74: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
-	55, // 75: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
-	39, // 76: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
-	77, // [77:77] is the sub-list for method output_type
-	77, // [77:77] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	29, // 21: karp.v1.Decision.start_move:type_name -> karp.v1.StartMove
+	32, // 22: karp.v1.Decision.end_move:type_name -> karp.v1.EndMove
+	33, // 23: karp.v1.Decision.settle_move:type_name -> karp.v1.SettleMove
+	34, // 24: karp.v1.Decision.keep:type_name -> karp.v1.Keep
+	35, // 25: karp.v1.Decision.wait:type_name -> karp.v1.Wait
+	42, // 26: karp.v1.Decision.take_measure:type_name -> karp.v1.Measure
+	42, // 27: karp.v1.Decision.lift_measure:type_name -> karp.v1.Measure
+	36, // 28: karp.v1.Decision.learn_size:type_name -> karp.v1.LearnSize
+	37, // 29: karp.v1.Decision.warn:type_name -> karp.v1.Warn
+	38, // 30: karp.v1.Decision.strike:type_name -> karp.v1.Strike
+	31, // 31: karp.v1.Decision.commit_move:type_name -> karp.v1.CommitMove
+	30, // 32: karp.v1.Decision.judge_roll:type_name -> karp.v1.JudgeRoll
+	28, // 33: karp.v1.Decision.shortfall:type_name -> karp.v1.Shortfall
+	43, // 34: karp.v1.CreateClaim.claim:type_name -> karp.v1.Claim
+	44, // 35: karp.v1.CreateClaim.runner_up:type_name -> karp.v1.Offering
+	45, // 36: karp.v1.Launch.stamp:type_name -> karp.v1.LaunchStamp
+	44, // 37: karp.v1.Launch.options:type_name -> karp.v1.Offering
+	46, // 38: karp.v1.Launch.labels:type_name -> karp.v1.Label
+	47, // 39: karp.v1.Launch.taints:type_name -> karp.v1.Taint
+	2,  // 40: karp.v1.Launch.mode:type_name -> karp.v1.Launch.Mode
+	48, // 41: karp.v1.ConditionUpdate.status:type_name -> karp.v1.Truth
+	41, // 42: karp.v1.ConditionUpdate.reasons:type_name -> karp.v1.Reason
+	46, // 43: karp.v1.UpdateClaim.labels:type_name -> karp.v1.Label
+	11, // 44: karp.v1.UpdateClaim.conditions:type_name -> karp.v1.ConditionUpdate
+	49, // 45: karp.v1.UpdateClaim.capacity:type_name -> karp.v1.Resources
+	49, // 46: karp.v1.UpdateClaim.allocatable:type_name -> karp.v1.Resources
+	50, // 47: karp.v1.UpdateClaim.pool_hashes:type_name -> karp.v1.FieldHash
+	50, // 48: karp.v1.UpdateClaim.class_hashes:type_name -> karp.v1.FieldHash
+	3,  // 49: karp.v1.UpdateNode.purpose:type_name -> karp.v1.UpdateNode.Purpose
+	46, // 50: karp.v1.UpdateNode.labels:type_name -> karp.v1.Label
+	47, // 51: karp.v1.UpdateNode.add_taints:type_name -> karp.v1.Taint
+	47, // 52: karp.v1.UpdateNode.remove_taints:type_name -> karp.v1.Taint
+	47, // 53: karp.v1.Admit.taint:type_name -> karp.v1.Taint
+	15, // 54: karp.v1.Admit.pods:type_name -> karp.v1.PodRef
+	51, // 55: karp.v1.DeleteClaim.reason:type_name -> karp.v1.RemovalReason
+	15, // 56: karp.v1.Evict.pods:type_name -> karp.v1.PodRef
+	15, // 57: karp.v1.Detach.pod:type_name -> karp.v1.PodRef
+	49, // 58: karp.v1.UpdatePool.usage:type_name -> karp.v1.Resources
+	11, // 59: karp.v1.UpdatePool.conditions:type_name -> karp.v1.ConditionUpdate
+	42, // 60: karp.v1.UpdatePool.measures:type_name -> karp.v1.Measure
+	50, // 61: karp.v1.UpdatePool.hashes:type_name -> karp.v1.FieldHash
+	52, // 62: karp.v1.UpdatePool.roll_halt:type_name -> karp.v1.RollHalt
+	11, // 63: karp.v1.UpdateOverlay.conditions:type_name -> karp.v1.ConditionUpdate
+	11, // 64: karp.v1.UpdateBuffer.conditions:type_name -> karp.v1.ConditionUpdate
+	24, // 65: karp.v1.Reserve.host:type_name -> karp.v1.HostRef
+	53, // 66: karp.v1.Reserve.counts:type_name -> karp.v1.PodCount
+	24, // 67: karp.v1.Release.host:type_name -> karp.v1.HostRef
+	53, // 68: karp.v1.Release.counts:type_name -> karp.v1.PodCount
+	51, // 69: karp.v1.StartMove.reason:type_name -> karp.v1.RemovalReason
+	53, // 70: karp.v1.StartMove.pods:type_name -> karp.v1.PodCount
+	4,  // 71: karp.v1.JudgeRoll.verdict:type_name -> karp.v1.JudgeRoll.Verdict
+	52, // 72: karp.v1.JudgeRoll.halt:type_name -> karp.v1.RollHalt
+	49, // 73: karp.v1.LearnSize.allocatable:type_name -> karp.v1.Resources
+	54, // 74: karp.v1.Strike.cause:type_name -> karp.v1.Measure.Cause
+	55, // 75: karp.v1.Outcome.instances:type_name -> karp.v1.Instance
+	56, // 76: karp.v1.Outcome.shortages:type_name -> karp.v1.Shortage
+	40, // 77: karp.v1.Outcome.refusals:type_name -> karp.v1.EvictionRefusal
+	78, // [78:78] is the sub-list for method output_type
+	78, // [78:78] is the sub-list for method input_type
+	78, // [78:78] is the sub-list for extension type_name
+	78, // [78:78] is the sub-list for extension extendee
+	0,  // [0:78] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_decision_proto_init() }
@@ -3873,6 +3949,7 @@ func file_karp_v1_decision_proto_init() {
 		(*Decision_Strike)(nil),
 		(*Decision_CommitMove)(nil),
 		(*Decision_JudgeRoll)(nil),
+		(*Decision_Shortfall)(nil),
 	}
 	file_karp_v1_decision_proto_msgTypes[12].OneofWrappers = []any{}
 	file_karp_v1_decision_proto_msgTypes[18].OneofWrappers = []any{}
@@ -3882,7 +3959,7 @@ func file_karp_v1_decision_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_decision_proto_rawDesc), len(file_karp_v1_decision_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -273,6 +273,14 @@ const (
 	Reason_CODE_BUFFER_YIELDS Reason_Code = 192
 	// detail: what is wrong with its reference.
 	Reason_CODE_BUFFER_UNRESOLVED Reason_Code = 193
+	// Its reference has not been read, so any node may be holding its room. until_ms.
+	Reason_CODE_BUFFER_UNREAD Reason_Code = 194
+	// limit: the most pods that karp keeps room for.
+	Reason_CODE_BUFFER_TOO_LARGE Reason_Code = 195
+	// The nodes that were last bought for it were of no use. until_ms: the next try.
+	Reason_CODE_BUFFER_BACK_OFF Reason_Code = 196
+	// Its room moves to nodes that stay anyway.
+	Reason_CODE_BUFFER_FITS_ELSEWHERE Reason_Code = 197
 	// The pool keeps a fixed number of nodes. amount: how many it has. limit: its replicas.
 	Reason_CODE_STATIC_POOL Reason_Code = 200
 	// Its claims have come to nothing. amount: how many times in a row. until_ms: the next try.
@@ -420,6 +428,10 @@ var (
 		191: "CODE_BUFFER_WOULD_SHRINK",
 		192: "CODE_BUFFER_YIELDS",
 		193: "CODE_BUFFER_UNRESOLVED",
+		194: "CODE_BUFFER_UNREAD",
+		195: "CODE_BUFFER_TOO_LARGE",
+		196: "CODE_BUFFER_BACK_OFF",
+		197: "CODE_BUFFER_FITS_ELSEWHERE",
 		200: "CODE_STATIC_POOL",
 		201: "CODE_STATIC_BACK_OFF",
 		210: "CODE_ZONE_SHIFTED",
@@ -559,6 +571,10 @@ var (
 		"CODE_BUFFER_WOULD_SHRINK":   191,
 		"CODE_BUFFER_YIELDS":         192,
 		"CODE_BUFFER_UNRESOLVED":     193,
+		"CODE_BUFFER_UNREAD":         194,
+		"CODE_BUFFER_TOO_LARGE":      195,
+		"CODE_BUFFER_BACK_OFF":       196,
+		"CODE_BUFFER_FITS_ELSEWHERE": 197,
 		"CODE_STATIC_POOL":           200,
 		"CODE_STATIC_BACK_OFF":       201,
 		"CODE_ZONE_SHIFTED":          210,
@@ -717,7 +733,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xd5\x1c\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xc6\x1d\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -729,7 +745,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xc6\x1a\n" +
+	" \x01(\x05R\acheaper\"\xb7\x1b\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -864,7 +880,11 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\vCODE_BUFFER\x10\xbe\x01\x12\x1d\n" +
 	"\x18CODE_BUFFER_WOULD_SHRINK\x10\xbf\x01\x12\x17\n" +
 	"\x12CODE_BUFFER_YIELDS\x10\xc0\x01\x12\x1b\n" +
-	"\x16CODE_BUFFER_UNRESOLVED\x10\xc1\x01\x12\x15\n" +
+	"\x16CODE_BUFFER_UNRESOLVED\x10\xc1\x01\x12\x17\n" +
+	"\x12CODE_BUFFER_UNREAD\x10\xc2\x01\x12\x1a\n" +
+	"\x15CODE_BUFFER_TOO_LARGE\x10\xc3\x01\x12\x19\n" +
+	"\x14CODE_BUFFER_BACK_OFF\x10\xc4\x01\x12\x1f\n" +
+	"\x1aCODE_BUFFER_FITS_ELSEWHERE\x10\xc5\x01\x12\x15\n" +
 	"\x10CODE_STATIC_POOL\x10\xc8\x01\x12\x19\n" +
 	"\x14CODE_STATIC_BACK_OFF\x10\xc9\x01\x12\x16\n" +
 	"\x11CODE_ZONE_SHIFTED\x10\xd2\x01\x12\x1f\n" +

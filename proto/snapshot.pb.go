@@ -417,7 +417,9 @@ type HostMemory struct {
 	ProposedRemoval RemovalReason `protobuf:"varint,44,opt,name=proposed_removal,json=proposedRemoval,proto3,enum=karp.v1.RemovalReason" json:"proposed_removal,omitempty"`
 	ProposedMs      int64         `protobuf:"varint,45,opt,name=proposed_ms,json=proposedMs,proto3" json:"proposed_ms,omitempty"`
 	// In shadow mode: the latest sweep would remove it.
-	Removable     bool `protobuf:"varint,46,opt,name=removable,proto3" json:"removable,omitempty"`
+	Removable bool `protobuf:"varint,46,opt,name=removable,proto3" json:"removable,omitempty"`
+	// The room that it holds for buffers. It names no template.
+	Buffered      []*PodCount `protobuf:"bytes,50,rep,name=buffered,proto3" json:"buffered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -774,6 +776,13 @@ func (x *HostMemory) GetRemovable() bool {
 	return false
 }
 
+func (x *HostMemory) GetBuffered() []*PodCount {
+	if x != nil {
+		return x.Buffered
+	}
+	return nil
+}
+
 // How a node has served one of the workloads that it was launched for.
 type Trial struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -914,6 +923,8 @@ type Memory struct {
 	ZoneShifts   []*ZoneShift         `protobuf:"bytes,31,rep,name=zone_shifts,json=zoneShifts,proto3" json:"zone_shifts,omitempty"`
 	// No status of an overlay or a buffer is written before then, because a write has failed.
 	StatusRetryMs int64 `protobuf:"varint,32,opt,name=status_retry_ms,json=statusRetryMs,proto3" json:"status_retry_ms,omitempty"`
+	// One for each buffer, in their order.
+	Buffers       []*BufferMemory `protobuf:"bytes,40,rep,name=buffers,proto3" json:"buffers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1172,6 +1183,111 @@ func (x *Memory) GetStatusRetryMs() int64 {
 	return 0
 }
 
+func (x *Memory) GetBuffers() []*BufferMemory {
+	if x != nil {
+		return x.Buffers
+	}
+	return nil
+}
+
+type BufferMemory struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// namespace/name
+	Buffer string `protobuf:"bytes,1,opt,name=buffer,proto3" json:"buffer,omitempty"`
+	// Why some of its pods get no room.
+	Shortfall []*Reason `protobuf:"bytes,2,rep,name=shortfall,proto3" json:"shortfall,omitempty"`
+	// While its reference has not been read, no node is removed as empty or underutilized before then.
+	UnreadUntilMs int64 `protobuf:"varint,3,opt,name=unread_until_ms,json=unreadUntilMs,proto3" json:"unread_until_ms,omitempty"`
+	// How often new nodes have lately been of no use to it, and when it may buy the next.
+	Losses  int32 `protobuf:"varint,4,opt,name=losses,proto3" json:"losses,omitempty"`
+	RetryMs int64 `protobuf:"varint,5,opt,name=retry_ms,json=retryMs,proto3" json:"retry_ms,omitempty"`
+	// The reasons in the status that was last written.
+	Told []*Reason `protobuf:"bytes,6,rep,name=told,proto3" json:"told,omitempty"`
+	// In shadow mode: how many of its pods without room have had claims proposed.
+	Proposed      int32 `protobuf:"varint,7,opt,name=proposed,proto3" json:"proposed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BufferMemory) Reset() {
+	*x = BufferMemory{}
+	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BufferMemory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BufferMemory) ProtoMessage() {}
+
+func (x *BufferMemory) ProtoReflect() protoreflect.Message {
+	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BufferMemory.ProtoReflect.Descriptor instead.
+func (*BufferMemory) Descriptor() ([]byte, []int) {
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *BufferMemory) GetBuffer() string {
+	if x != nil {
+		return x.Buffer
+	}
+	return ""
+}
+
+func (x *BufferMemory) GetShortfall() []*Reason {
+	if x != nil {
+		return x.Shortfall
+	}
+	return nil
+}
+
+func (x *BufferMemory) GetUnreadUntilMs() int64 {
+	if x != nil {
+		return x.UnreadUntilMs
+	}
+	return 0
+}
+
+func (x *BufferMemory) GetLosses() int32 {
+	if x != nil {
+		return x.Losses
+	}
+	return 0
+}
+
+func (x *BufferMemory) GetRetryMs() int64 {
+	if x != nil {
+		return x.RetryMs
+	}
+	return 0
+}
+
+func (x *BufferMemory) GetTold() []*Reason {
+	if x != nil {
+		return x.Told
+	}
+	return nil
+}
+
+func (x *BufferMemory) GetProposed() int32 {
+	if x != nil {
+		return x.Proposed
+	}
+	return 0
+}
+
 type ReservationMemory struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Count   *ReservationCount      `protobuf:"bytes,1,opt,name=count,proto3" json:"count,omitempty"`
@@ -1186,7 +1302,7 @@ type ReservationMemory struct {
 
 func (x *ReservationMemory) Reset() {
 	*x = ReservationMemory{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1314,7 @@ func (x *ReservationMemory) String() string {
 func (*ReservationMemory) ProtoMessage() {}
 
 func (x *ReservationMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[5]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1327,7 @@ func (x *ReservationMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationMemory.ProtoReflect.Descriptor instead.
 func (*ReservationMemory) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReservationMemory) GetCount() *ReservationCount {
@@ -1253,7 +1369,7 @@ type RoomMade struct {
 
 func (x *RoomMade) Reset() {
 	*x = RoomMade{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1381,7 @@ func (x *RoomMade) String() string {
 func (*RoomMade) ProtoMessage() {}
 
 func (x *RoomMade) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[6]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1394,7 @@ func (x *RoomMade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoomMade.ProtoReflect.Descriptor instead.
 func (*RoomMade) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RoomMade) GetWorkload() uint64 {
@@ -1306,7 +1422,7 @@ type Intent struct {
 
 func (x *Intent) Reset() {
 	*x = Intent{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1434,7 @@ func (x *Intent) String() string {
 func (*Intent) ProtoMessage() {}
 
 func (x *Intent) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[7]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1447,7 @@ func (x *Intent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Intent.ProtoReflect.Descriptor instead.
 func (*Intent) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Intent) GetSeq() uint64 {
@@ -1367,7 +1483,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1379,7 +1495,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[8]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1392,7 +1508,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Refusal) GetTemplate() uint64 {
@@ -1433,7 +1549,7 @@ type Outage struct {
 
 func (x *Outage) Reset() {
 	*x = Outage{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1561,7 @@ func (x *Outage) String() string {
 func (*Outage) ProtoMessage() {}
 
 func (x *Outage) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[9]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1574,7 @@ func (x *Outage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outage.ProtoReflect.Descriptor instead.
 func (*Outage) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Outage) GetShortage() *Shortage {
@@ -1496,7 +1612,7 @@ type Move struct {
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1624,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[10]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1637,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Move) GetId() uint64 {
@@ -1598,7 +1714,7 @@ type StrikeRecord struct {
 
 func (x *StrikeRecord) Reset() {
 	*x = StrikeRecord{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +1726,7 @@ func (x *StrikeRecord) String() string {
 func (*StrikeRecord) ProtoMessage() {}
 
 func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[11]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +1739,7 @@ func (x *StrikeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StrikeRecord.ProtoReflect.Descriptor instead.
 func (*StrikeRecord) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StrikeRecord) GetStrike() *Strike {
@@ -1678,7 +1794,7 @@ type PoolMemory struct {
 
 func (x *PoolMemory) Reset() {
 	*x = PoolMemory{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1806,7 @@ func (x *PoolMemory) String() string {
 func (*PoolMemory) ProtoMessage() {}
 
 func (x *PoolMemory) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[12]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1819,7 @@ func (x *PoolMemory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PoolMemory.ProtoReflect.Descriptor instead.
 func (*PoolMemory) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PoolMemory) GetPool() string {
@@ -1815,7 +1931,7 @@ type SoldOutZone struct {
 
 func (x *SoldOutZone) Reset() {
 	*x = SoldOutZone{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1827,7 +1943,7 @@ func (x *SoldOutZone) String() string {
 func (*SoldOutZone) ProtoMessage() {}
 
 func (x *SoldOutZone) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[13]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1956,7 @@ func (x *SoldOutZone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SoldOutZone.ProtoReflect.Descriptor instead.
 func (*SoldOutZone) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SoldOutZone) GetZone() string {
@@ -1871,7 +1987,7 @@ type Roll struct {
 
 func (x *Roll) Reset() {
 	*x = Roll{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1883,7 +1999,7 @@ func (x *Roll) String() string {
 func (*Roll) ProtoMessage() {}
 
 func (x *Roll) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[14]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1896,7 +2012,7 @@ func (x *Roll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roll.ProtoReflect.Descriptor instead.
 func (*Roll) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Roll) GetProven() int32 {
@@ -1947,7 +2063,7 @@ type RollStep struct {
 
 func (x *RollStep) Reset() {
 	*x = RollStep{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1959,7 +2075,7 @@ func (x *RollStep) String() string {
 func (*RollStep) ProtoMessage() {}
 
 func (x *RollStep) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[15]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1972,7 +2088,7 @@ func (x *RollStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollStep.ProtoReflect.Descriptor instead.
 func (*RollStep) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RollStep) GetMove() uint64 {
@@ -2034,7 +2150,7 @@ type AwaitedPods struct {
 
 func (x *AwaitedPods) Reset() {
 	*x = AwaitedPods{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2046,7 +2162,7 @@ func (x *AwaitedPods) String() string {
 func (*AwaitedPods) ProtoMessage() {}
 
 func (x *AwaitedPods) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[16]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2059,7 +2175,7 @@ func (x *AwaitedPods) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitedPods.ProtoReflect.Descriptor instead.
 func (*AwaitedPods) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AwaitedPods) GetController() string {
@@ -2087,7 +2203,7 @@ type FollowedPod struct {
 
 func (x *FollowedPod) Reset() {
 	*x = FollowedPod{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2099,7 +2215,7 @@ func (x *FollowedPod) String() string {
 func (*FollowedPod) ProtoMessage() {}
 
 func (x *FollowedPod) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[17]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2112,7 +2228,7 @@ func (x *FollowedPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowedPod.ProtoReflect.Descriptor instead.
 func (*FollowedPod) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FollowedPod) GetId() uint64 {
@@ -2139,7 +2255,7 @@ type DemandLevel struct {
 
 func (x *DemandLevel) Reset() {
 	*x = DemandLevel{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2151,7 +2267,7 @@ func (x *DemandLevel) String() string {
 func (*DemandLevel) ProtoMessage() {}
 
 func (x *DemandLevel) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[18]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2164,7 +2280,7 @@ func (x *DemandLevel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DemandLevel.ProtoReflect.Descriptor instead.
 func (*DemandLevel) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DemandLevel) GetRequests() *Resources {
@@ -2192,7 +2308,7 @@ type Stray struct {
 
 func (x *Stray) Reset() {
 	*x = Stray{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2204,7 +2320,7 @@ func (x *Stray) String() string {
 func (*Stray) ProtoMessage() {}
 
 func (x *Stray) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[19]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2217,7 +2333,7 @@ func (x *Stray) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stray.ProtoReflect.Descriptor instead.
 func (*Stray) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Stray) GetProviderId() string {
@@ -2247,7 +2363,7 @@ type Departure struct {
 
 func (x *Departure) Reset() {
 	*x = Departure{}
-	mi := &file_karp_v1_snapshot_proto_msgTypes[20]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2259,7 +2375,7 @@ func (x *Departure) String() string {
 func (*Departure) ProtoMessage() {}
 
 func (x *Departure) ProtoReflect() protoreflect.Message {
-	mi := &file_karp_v1_snapshot_proto_msgTypes[20]
+	mi := &file_karp_v1_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2272,7 +2388,7 @@ func (x *Departure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Departure.ProtoReflect.Descriptor instead.
 func (*Departure) Descriptor() ([]byte, []int) {
-	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_karp_v1_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Departure) GetPool() string {
@@ -2347,7 +2463,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xea\f\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\x99\r\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -2406,7 +2522,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x10proposed_removal\x18, \x01(\x0e2\x16.karp.v1.RemovalReasonR\x0fproposedRemoval\x12\x1f\n" +
 	"\vproposed_ms\x18- \x01(\x03R\n" +
 	"proposedMs\x12\x1c\n" +
-	"\tremovable\x18. \x01(\bR\tremovable\"\xc9\x01\n" +
+	"\tremovable\x18. \x01(\bR\tremovable\x12-\n" +
+	"\bbuffered\x182 \x03(\v2\x11.karp.v1.PodCountR\bbuffered\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +
@@ -2414,8 +2531,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\tsucceeded\x18\x04 \x01(\x05R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x05 \x01(\x05R\x06failed\x12*\n" +
 	"\x04exit\x18\x06 \x01(\v2\x16.karp.v1.ContainerExitR\x04exit\x12\x16\n" +
-	"\x06judged\x18\a \x01(\bR\x06judged\"\xf5\n" +
-	"\n" +
+	"\x06judged\x18\a \x01(\bR\x06judged\"\xa6\v\n" +
 	"\x06Memory\x12+\n" +
 	"\x06synced\x18\x01 \x03(\x0e2\x13.karp.v1.ObjectKindR\x06synced\x12\x1b\n" +
 	"\tlast_host\x18\x02 \x01(\x04R\blastHost\x12\x19\n" +
@@ -2455,7 +2571,16 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\freservations\x18\x1e \x03(\v2\x1a.karp.v1.ReservationMemoryR\freservations\x123\n" +
 	"\vzone_shifts\x18\x1f \x03(\v2\x12.karp.v1.ZoneShiftR\n" +
 	"zoneShifts\x12&\n" +
-	"\x0fstatus_retry_ms\x18  \x01(\x03R\rstatusRetryMs\"\x9a\x01\n" +
+	"\x0fstatus_retry_ms\x18  \x01(\x03R\rstatusRetryMs\x12/\n" +
+	"\abuffers\x18( \x03(\v2\x15.karp.v1.BufferMemoryR\abuffers\"\xf1\x01\n" +
+	"\fBufferMemory\x12\x16\n" +
+	"\x06buffer\x18\x01 \x01(\tR\x06buffer\x12-\n" +
+	"\tshortfall\x18\x02 \x03(\v2\x0f.karp.v1.ReasonR\tshortfall\x12&\n" +
+	"\x0funread_until_ms\x18\x03 \x01(\x03R\runreadUntilMs\x12\x16\n" +
+	"\x06losses\x18\x04 \x01(\x05R\x06losses\x12\x19\n" +
+	"\bretry_ms\x18\x05 \x01(\x03R\aretryMs\x12#\n" +
+	"\x04told\x18\x06 \x03(\v2\x0f.karp.v1.ReasonR\x04told\x12\x1a\n" +
+	"\bproposed\x18\a \x01(\x05R\bproposed\"\x9a\x01\n" +
 	"\x11ReservationMemory\x12/\n" +
 	"\x05count\x18\x01 \x01(\v2\x19.karp.v1.ReservationCountR\x05count\x12\x19\n" +
 	"\basked_ms\x18\x02 \x01(\x03R\aaskedMs\x12\x16\n" +
@@ -2558,156 +2683,161 @@ func file_karp_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_karp_v1_snapshot_proto_rawDescData
 }
 
-var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_karp_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_karp_v1_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),          // 0: karp.v1.Snapshot
 	(*Host)(nil),              // 1: karp.v1.Host
 	(*HostMemory)(nil),        // 2: karp.v1.HostMemory
 	(*Trial)(nil),             // 3: karp.v1.Trial
 	(*Memory)(nil),            // 4: karp.v1.Memory
-	(*ReservationMemory)(nil), // 5: karp.v1.ReservationMemory
-	(*RoomMade)(nil),          // 6: karp.v1.RoomMade
-	(*Intent)(nil),            // 7: karp.v1.Intent
-	(*Refusal)(nil),           // 8: karp.v1.Refusal
-	(*Outage)(nil),            // 9: karp.v1.Outage
-	(*Move)(nil),              // 10: karp.v1.Move
-	(*StrikeRecord)(nil),      // 11: karp.v1.StrikeRecord
-	(*PoolMemory)(nil),        // 12: karp.v1.PoolMemory
-	(*SoldOutZone)(nil),       // 13: karp.v1.SoldOutZone
-	(*Roll)(nil),              // 14: karp.v1.Roll
-	(*RollStep)(nil),          // 15: karp.v1.RollStep
-	(*AwaitedPods)(nil),       // 16: karp.v1.AwaitedPods
-	(*FollowedPod)(nil),       // 17: karp.v1.FollowedPod
-	(*DemandLevel)(nil),       // 18: karp.v1.DemandLevel
-	(*Stray)(nil),             // 19: karp.v1.Stray
-	(*Departure)(nil),         // 20: karp.v1.Departure
-	(*Epoch)(nil),             // 21: karp.v1.Epoch
-	(*Settings)(nil),          // 22: karp.v1.Settings
-	(*Catalog)(nil),           // 23: karp.v1.Catalog
-	(*ClassSizes)(nil),        // 24: karp.v1.ClassSizes
-	(*Pool)(nil),              // 25: karp.v1.Pool
-	(*NodeClass)(nil),         // 26: karp.v1.NodeClass
-	(*DaemonSet)(nil),         // 27: karp.v1.DaemonSet
-	(*PodBudget)(nil),         // 28: karp.v1.PodBudget
-	(*Namespace)(nil),         // 29: karp.v1.Namespace
-	(*LimitRange)(nil),        // 30: karp.v1.LimitRange
-	(*VolumeClaim)(nil),       // 31: karp.v1.VolumeClaim
-	(*Volume)(nil),            // 32: karp.v1.Volume
-	(*StorageClass)(nil),      // 33: karp.v1.StorageClass
-	(*CSINode)(nil),           // 34: karp.v1.CSINode
-	(*VolumeAttachment)(nil),  // 35: karp.v1.VolumeAttachment
-	(*Instance)(nil),          // 36: karp.v1.Instance
-	(*PodTemplate)(nil),       // 37: karp.v1.PodTemplate
-	(*Pod)(nil),               // 38: karp.v1.Pod
-	(*Quarantine)(nil),        // 39: karp.v1.Quarantine
-	(*Versions)(nil),          // 40: karp.v1.Versions
-	(*Overlay)(nil),           // 41: karp.v1.Overlay
-	(*Buffer)(nil),            // 42: karp.v1.Buffer
-	(*BufferSource)(nil),      // 43: karp.v1.BufferSource
-	(*Claim)(nil),             // 44: karp.v1.Claim
-	(*Node)(nil),              // 45: karp.v1.Node
-	(*PodCount)(nil),          // 46: karp.v1.PodCount
-	(*LaunchStamp)(nil),       // 47: karp.v1.LaunchStamp
-	(RemovalReason)(0),        // 48: karp.v1.RemovalReason
-	(*Interruption)(nil),      // 49: karp.v1.Interruption
-	(*Reason)(nil),            // 50: karp.v1.Reason
-	(*ContainerExit)(nil),     // 51: karp.v1.ContainerExit
-	(ObjectKind)(0),           // 52: karp.v1.ObjectKind
-	(*Sweep)(nil),             // 53: karp.v1.Sweep
-	(*Measure)(nil),           // 54: karp.v1.Measure
-	(*LearnSize)(nil),         // 55: karp.v1.LearnSize
-	(*CloudHealth)(nil),       // 56: karp.v1.CloudHealth
-	(*ZoneShift)(nil),         // 57: karp.v1.ZoneShift
-	(*ReservationCount)(nil),  // 58: karp.v1.ReservationCount
-	(*Decision)(nil),          // 59: karp.v1.Decision
-	(*Shortage)(nil),          // 60: karp.v1.Shortage
-	(*StartMove)(nil),         // 61: karp.v1.StartMove
-	(*Strike)(nil),            // 62: karp.v1.Strike
-	(*UpdatePool)(nil),        // 63: karp.v1.UpdatePool
-	(*RollHalt)(nil),          // 64: karp.v1.RollHalt
-	(*Resources)(nil),         // 65: karp.v1.Resources
+	(*BufferMemory)(nil),      // 5: karp.v1.BufferMemory
+	(*ReservationMemory)(nil), // 6: karp.v1.ReservationMemory
+	(*RoomMade)(nil),          // 7: karp.v1.RoomMade
+	(*Intent)(nil),            // 8: karp.v1.Intent
+	(*Refusal)(nil),           // 9: karp.v1.Refusal
+	(*Outage)(nil),            // 10: karp.v1.Outage
+	(*Move)(nil),              // 11: karp.v1.Move
+	(*StrikeRecord)(nil),      // 12: karp.v1.StrikeRecord
+	(*PoolMemory)(nil),        // 13: karp.v1.PoolMemory
+	(*SoldOutZone)(nil),       // 14: karp.v1.SoldOutZone
+	(*Roll)(nil),              // 15: karp.v1.Roll
+	(*RollStep)(nil),          // 16: karp.v1.RollStep
+	(*AwaitedPods)(nil),       // 17: karp.v1.AwaitedPods
+	(*FollowedPod)(nil),       // 18: karp.v1.FollowedPod
+	(*DemandLevel)(nil),       // 19: karp.v1.DemandLevel
+	(*Stray)(nil),             // 20: karp.v1.Stray
+	(*Departure)(nil),         // 21: karp.v1.Departure
+	(*Epoch)(nil),             // 22: karp.v1.Epoch
+	(*Settings)(nil),          // 23: karp.v1.Settings
+	(*Catalog)(nil),           // 24: karp.v1.Catalog
+	(*ClassSizes)(nil),        // 25: karp.v1.ClassSizes
+	(*Pool)(nil),              // 26: karp.v1.Pool
+	(*NodeClass)(nil),         // 27: karp.v1.NodeClass
+	(*DaemonSet)(nil),         // 28: karp.v1.DaemonSet
+	(*PodBudget)(nil),         // 29: karp.v1.PodBudget
+	(*Namespace)(nil),         // 30: karp.v1.Namespace
+	(*LimitRange)(nil),        // 31: karp.v1.LimitRange
+	(*VolumeClaim)(nil),       // 32: karp.v1.VolumeClaim
+	(*Volume)(nil),            // 33: karp.v1.Volume
+	(*StorageClass)(nil),      // 34: karp.v1.StorageClass
+	(*CSINode)(nil),           // 35: karp.v1.CSINode
+	(*VolumeAttachment)(nil),  // 36: karp.v1.VolumeAttachment
+	(*Instance)(nil),          // 37: karp.v1.Instance
+	(*PodTemplate)(nil),       // 38: karp.v1.PodTemplate
+	(*Pod)(nil),               // 39: karp.v1.Pod
+	(*Quarantine)(nil),        // 40: karp.v1.Quarantine
+	(*Versions)(nil),          // 41: karp.v1.Versions
+	(*Overlay)(nil),           // 42: karp.v1.Overlay
+	(*Buffer)(nil),            // 43: karp.v1.Buffer
+	(*BufferSource)(nil),      // 44: karp.v1.BufferSource
+	(*Claim)(nil),             // 45: karp.v1.Claim
+	(*Node)(nil),              // 46: karp.v1.Node
+	(*PodCount)(nil),          // 47: karp.v1.PodCount
+	(*LaunchStamp)(nil),       // 48: karp.v1.LaunchStamp
+	(RemovalReason)(0),        // 49: karp.v1.RemovalReason
+	(*Interruption)(nil),      // 50: karp.v1.Interruption
+	(*Reason)(nil),            // 51: karp.v1.Reason
+	(*ContainerExit)(nil),     // 52: karp.v1.ContainerExit
+	(ObjectKind)(0),           // 53: karp.v1.ObjectKind
+	(*Sweep)(nil),             // 54: karp.v1.Sweep
+	(*Measure)(nil),           // 55: karp.v1.Measure
+	(*LearnSize)(nil),         // 56: karp.v1.LearnSize
+	(*CloudHealth)(nil),       // 57: karp.v1.CloudHealth
+	(*ZoneShift)(nil),         // 58: karp.v1.ZoneShift
+	(*ReservationCount)(nil),  // 59: karp.v1.ReservationCount
+	(*Decision)(nil),          // 60: karp.v1.Decision
+	(*Shortage)(nil),          // 61: karp.v1.Shortage
+	(*StartMove)(nil),         // 62: karp.v1.StartMove
+	(*Strike)(nil),            // 63: karp.v1.Strike
+	(*UpdatePool)(nil),        // 64: karp.v1.UpdatePool
+	(*RollHalt)(nil),          // 65: karp.v1.RollHalt
+	(*Resources)(nil),         // 66: karp.v1.Resources
 }
 var file_karp_v1_snapshot_proto_depIdxs = []int32{
-	21, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
-	22, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
-	23, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
-	24, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
-	25, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
-	26, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
-	27, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
-	28, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
-	29, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
-	30, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
-	31, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
-	32, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
-	33, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
-	34, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
-	35, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
-	36, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
-	37, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
-	38, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
+	22, // 0: karp.v1.Snapshot.epoch:type_name -> karp.v1.Epoch
+	23, // 1: karp.v1.Snapshot.settings:type_name -> karp.v1.Settings
+	24, // 2: karp.v1.Snapshot.catalog:type_name -> karp.v1.Catalog
+	25, // 3: karp.v1.Snapshot.class_sizes:type_name -> karp.v1.ClassSizes
+	26, // 4: karp.v1.Snapshot.pools:type_name -> karp.v1.Pool
+	27, // 5: karp.v1.Snapshot.node_classes:type_name -> karp.v1.NodeClass
+	28, // 6: karp.v1.Snapshot.daemon_sets:type_name -> karp.v1.DaemonSet
+	29, // 7: karp.v1.Snapshot.pod_budgets:type_name -> karp.v1.PodBudget
+	30, // 8: karp.v1.Snapshot.namespaces:type_name -> karp.v1.Namespace
+	31, // 9: karp.v1.Snapshot.limit_ranges:type_name -> karp.v1.LimitRange
+	32, // 10: karp.v1.Snapshot.volume_claims:type_name -> karp.v1.VolumeClaim
+	33, // 11: karp.v1.Snapshot.volumes:type_name -> karp.v1.Volume
+	34, // 12: karp.v1.Snapshot.storage_classes:type_name -> karp.v1.StorageClass
+	35, // 13: karp.v1.Snapshot.csi_nodes:type_name -> karp.v1.CSINode
+	36, // 14: karp.v1.Snapshot.volume_attachments:type_name -> karp.v1.VolumeAttachment
+	37, // 15: karp.v1.Snapshot.instances:type_name -> karp.v1.Instance
+	38, // 16: karp.v1.Snapshot.templates:type_name -> karp.v1.PodTemplate
+	39, // 17: karp.v1.Snapshot.pods:type_name -> karp.v1.Pod
 	1,  // 18: karp.v1.Snapshot.hosts:type_name -> karp.v1.Host
-	39, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
+	40, // 19: karp.v1.Snapshot.quarantined:type_name -> karp.v1.Quarantine
 	4,  // 20: karp.v1.Snapshot.memory:type_name -> karp.v1.Memory
-	40, // 21: karp.v1.Snapshot.versions:type_name -> karp.v1.Versions
-	41, // 22: karp.v1.Snapshot.overlays:type_name -> karp.v1.Overlay
-	42, // 23: karp.v1.Snapshot.buffers:type_name -> karp.v1.Buffer
-	43, // 24: karp.v1.Snapshot.buffer_sources:type_name -> karp.v1.BufferSource
-	44, // 25: karp.v1.Host.claim:type_name -> karp.v1.Claim
-	45, // 26: karp.v1.Host.node:type_name -> karp.v1.Node
+	41, // 21: karp.v1.Snapshot.versions:type_name -> karp.v1.Versions
+	42, // 22: karp.v1.Snapshot.overlays:type_name -> karp.v1.Overlay
+	43, // 23: karp.v1.Snapshot.buffers:type_name -> karp.v1.Buffer
+	44, // 24: karp.v1.Snapshot.buffer_sources:type_name -> karp.v1.BufferSource
+	45, // 25: karp.v1.Host.claim:type_name -> karp.v1.Claim
+	46, // 26: karp.v1.Host.node:type_name -> karp.v1.Node
 	2,  // 27: karp.v1.Host.memory:type_name -> karp.v1.HostMemory
-	44, // 28: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
-	46, // 29: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
-	36, // 30: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
-	47, // 31: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
-	48, // 32: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
-	49, // 33: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
-	50, // 34: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
-	50, // 35: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
+	45, // 28: karp.v1.HostMemory.planned:type_name -> karp.v1.Claim
+	47, // 29: karp.v1.HostMemory.reserved:type_name -> karp.v1.PodCount
+	37, // 30: karp.v1.HostMemory.instance:type_name -> karp.v1.Instance
+	48, // 31: karp.v1.HostMemory.spent_launch:type_name -> karp.v1.LaunchStamp
+	49, // 32: karp.v1.HostMemory.removal:type_name -> karp.v1.RemovalReason
+	50, // 33: karp.v1.HostMemory.interruption:type_name -> karp.v1.Interruption
+	51, // 34: karp.v1.HostMemory.kept:type_name -> karp.v1.Reason
+	51, // 35: karp.v1.HostMemory.waiting:type_name -> karp.v1.Reason
 	3,  // 36: karp.v1.HostMemory.trials:type_name -> karp.v1.Trial
-	49, // 37: karp.v1.HostMemory.findings:type_name -> karp.v1.Interruption
-	48, // 38: karp.v1.HostMemory.proposed_removal:type_name -> karp.v1.RemovalReason
-	51, // 39: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
-	52, // 40: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
-	7,  // 41: karp.v1.Memory.intents:type_name -> karp.v1.Intent
-	49, // 42: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
-	53, // 43: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
-	8,  // 44: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
-	9,  // 45: karp.v1.Memory.outages:type_name -> karp.v1.Outage
-	10, // 46: karp.v1.Memory.moves:type_name -> karp.v1.Move
-	54, // 47: karp.v1.Memory.measures:type_name -> karp.v1.Measure
-	11, // 48: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
-	55, // 49: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
-	12, // 50: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
-	54, // 51: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
-	19, // 52: karp.v1.Memory.strays:type_name -> karp.v1.Stray
-	20, // 53: karp.v1.Memory.departures:type_name -> karp.v1.Departure
-	56, // 54: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
-	6,  // 55: karp.v1.Memory.rooms_made:type_name -> karp.v1.RoomMade
-	5,  // 56: karp.v1.Memory.reservations:type_name -> karp.v1.ReservationMemory
-	57, // 57: karp.v1.Memory.zone_shifts:type_name -> karp.v1.ZoneShift
-	58, // 58: karp.v1.ReservationMemory.count:type_name -> karp.v1.ReservationCount
-	59, // 59: karp.v1.Intent.decision:type_name -> karp.v1.Decision
-	50, // 60: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
-	60, // 61: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
-	61, // 62: karp.v1.Move.plan:type_name -> karp.v1.StartMove
-	46, // 63: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
-	62, // 64: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
-	50, // 65: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
-	63, // 66: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
-	18, // 67: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
-	13, // 68: karp.v1.PoolMemory.sold_out:type_name -> karp.v1.SoldOutZone
-	14, // 69: karp.v1.PoolMemory.roll:type_name -> karp.v1.Roll
-	15, // 70: karp.v1.Roll.steps:type_name -> karp.v1.RollStep
-	64, // 71: karp.v1.Roll.halt:type_name -> karp.v1.RollHalt
-	16, // 72: karp.v1.RollStep.awaited:type_name -> karp.v1.AwaitedPods
-	17, // 73: karp.v1.RollStep.pods:type_name -> karp.v1.FollowedPod
-	65, // 74: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
-	75, // [75:75] is the sub-list for method output_type
-	75, // [75:75] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	50, // 37: karp.v1.HostMemory.findings:type_name -> karp.v1.Interruption
+	49, // 38: karp.v1.HostMemory.proposed_removal:type_name -> karp.v1.RemovalReason
+	47, // 39: karp.v1.HostMemory.buffered:type_name -> karp.v1.PodCount
+	52, // 40: karp.v1.Trial.exit:type_name -> karp.v1.ContainerExit
+	53, // 41: karp.v1.Memory.synced:type_name -> karp.v1.ObjectKind
+	8,  // 42: karp.v1.Memory.intents:type_name -> karp.v1.Intent
+	50, // 43: karp.v1.Memory.early_notices:type_name -> karp.v1.Interruption
+	54, // 44: karp.v1.Memory.sweep:type_name -> karp.v1.Sweep
+	9,  // 45: karp.v1.Memory.refusals:type_name -> karp.v1.Refusal
+	10, // 46: karp.v1.Memory.outages:type_name -> karp.v1.Outage
+	11, // 47: karp.v1.Memory.moves:type_name -> karp.v1.Move
+	55, // 48: karp.v1.Memory.measures:type_name -> karp.v1.Measure
+	12, // 49: karp.v1.Memory.strikes:type_name -> karp.v1.StrikeRecord
+	56, // 50: karp.v1.Memory.learned_sizes:type_name -> karp.v1.LearnSize
+	13, // 51: karp.v1.Memory.pools:type_name -> karp.v1.PoolMemory
+	55, // 52: karp.v1.Memory.past_measures:type_name -> karp.v1.Measure
+	20, // 53: karp.v1.Memory.strays:type_name -> karp.v1.Stray
+	21, // 54: karp.v1.Memory.departures:type_name -> karp.v1.Departure
+	57, // 55: karp.v1.Memory.cloud_failures:type_name -> karp.v1.CloudHealth
+	7,  // 56: karp.v1.Memory.rooms_made:type_name -> karp.v1.RoomMade
+	6,  // 57: karp.v1.Memory.reservations:type_name -> karp.v1.ReservationMemory
+	58, // 58: karp.v1.Memory.zone_shifts:type_name -> karp.v1.ZoneShift
+	5,  // 59: karp.v1.Memory.buffers:type_name -> karp.v1.BufferMemory
+	51, // 60: karp.v1.BufferMemory.shortfall:type_name -> karp.v1.Reason
+	51, // 61: karp.v1.BufferMemory.told:type_name -> karp.v1.Reason
+	59, // 62: karp.v1.ReservationMemory.count:type_name -> karp.v1.ReservationCount
+	60, // 63: karp.v1.Intent.decision:type_name -> karp.v1.Decision
+	51, // 64: karp.v1.Refusal.reasons:type_name -> karp.v1.Reason
+	61, // 65: karp.v1.Outage.shortage:type_name -> karp.v1.Shortage
+	62, // 66: karp.v1.Move.plan:type_name -> karp.v1.StartMove
+	47, // 67: karp.v1.Move.unlanded:type_name -> karp.v1.PodCount
+	63, // 68: karp.v1.StrikeRecord.strike:type_name -> karp.v1.Strike
+	51, // 69: karp.v1.StrikeRecord.reasons:type_name -> karp.v1.Reason
+	64, // 70: karp.v1.PoolMemory.written:type_name -> karp.v1.UpdatePool
+	19, // 71: karp.v1.PoolMemory.demand:type_name -> karp.v1.DemandLevel
+	14, // 72: karp.v1.PoolMemory.sold_out:type_name -> karp.v1.SoldOutZone
+	15, // 73: karp.v1.PoolMemory.roll:type_name -> karp.v1.Roll
+	16, // 74: karp.v1.Roll.steps:type_name -> karp.v1.RollStep
+	65, // 75: karp.v1.Roll.halt:type_name -> karp.v1.RollHalt
+	17, // 76: karp.v1.RollStep.awaited:type_name -> karp.v1.AwaitedPods
+	18, // 77: karp.v1.RollStep.pods:type_name -> karp.v1.FollowedPod
+	66, // 78: karp.v1.DemandLevel.requests:type_name -> karp.v1.Resources
+	79, // [79:79] is the sub-list for method output_type
+	79, // [79:79] is the sub-list for method input_type
+	79, // [79:79] is the sub-list for extension type_name
+	79, // [79:79] is the sub-list for extension extendee
+	0,  // [0:79] is the sub-list for field type_name
 }
 
 func init() { file_karp_v1_snapshot_proto_init() }
@@ -2729,7 +2859,7 @@ func file_karp_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_karp_v1_snapshot_proto_rawDesc), len(file_karp_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,6 +13,9 @@ const maxTrials = 4
 
 // decide applies a recorded decision. One that names a host that is gone has no effect on it.
 func (r reduction) decide(d *pb.Decision) error {
+	if r.decideForBuffer(d) {
+		return nil
+	}
 	switch kind := d.Kind.(type) {
 	case *pb.Decision_Reserve:
 		if h := r.HostOf(kind.Reserve.Host); h != nil {

@@ -65,6 +65,7 @@ func (r reduction) sync(sync *pb.Sync) error {
 		}
 		if r.Synced() {
 			r.recallPodEvents()
+			r.awaitBufferSources()
 			r.reattributeSlots()
 			r.deliverEarlyNotices()
 			r.reconsiderAll()

@@ -134,6 +134,7 @@ func (r reduction) editHost(h *state.Host, change func()) {
 	if h.MarkedForDeletion() {
 		r.ReleaseAll(h)
 	}
+	r.bufferHostChanged(h)
 	if managed || nominating || h.Spec() != nil || h.Node.GetFinalizer() {
 		r.visit(h, 0)
 		r.Schedule(pb.Pass_STAGE_POOLS, poolSettleMs)

@@ -78,6 +78,8 @@ func (r reduction) closeIntent(outcome *pb.Outcome) {
 	case *pb.Decision_UpdateOverlay, *pb.Decision_UpdateBuffer:
 		if outcome.Error != "" {
 			r.Memory.StatusRetryMs = r.NowMs + poolRetryMs
+		} else {
+			r.bufferStatusWritten(intent.Decision.GetUpdateBuffer())
 		}
 		r.Schedule(pb.Pass_STAGE_POOLS, poolSettleMs)
 	default:

@@ -68,6 +68,7 @@ func (r reduction) store(event *pb.Event) error {
 	}
 	kind.Store.Put(&r.Objects, object)
 	r.reviewOverlays(kind.ID)
+	r.reviewBuffers(kind.ID)
 	r.wake(kind.Wakes)
 	return nil
 }
@@ -107,6 +108,7 @@ func (r reduction) discard(kind *kinds.Kind, name string) {
 	}
 	kind.Store.Delete(&r.Objects, name)
 	r.reviewOverlays(kind.ID)
+	r.reviewBuffers(kind.ID)
 	r.wake(kind.Wakes)
 }
 

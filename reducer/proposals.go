@@ -12,6 +12,7 @@ import (
 
 func (r reduction) noteProposal(d *pb.Decision) {
 	m := r.Memory
+	r.noteBufferProposal(d.GetCreateClaim())
 	if create := d.GetCreateClaim(); create != nil && create.Move == 0 {
 		m.ProposedClaim = withAll(m.ProposedClaim, create.Pods)
 	}

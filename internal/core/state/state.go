@@ -51,6 +51,7 @@ type State struct {
 	podIndex
 	hostIndex
 	agenda
+	bufferIndex
 	overlays overlayIndex
 }
 

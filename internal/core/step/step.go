@@ -132,5 +132,6 @@ func Decide(on reducer.State, decider Decider, nowMs int64) []*pb.Event {
 
 // isNote is true of decisions that only record reasons, or correct karp's own books. A shadow keeps them, so as not to repeat them.
 func isNote(d *pb.Decision) bool {
-	return d.GetRefuse() != nil || d.GetKeep() != nil || d.GetWarn() != nil || d.GetRelease() != nil
+	return d.GetRefuse() != nil || d.GetKeep() != nil || d.GetWarn() != nil || d.GetRelease() != nil ||
+		d.GetShortfall() != nil || state.ForBuffers(d.GetReserve().GetCounts())
 }

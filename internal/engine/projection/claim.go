@@ -150,5 +150,7 @@ func durationText(ms int64) api.Duration {
 
 // unowned leaves out whom room is held for, which means nothing outside the log that decided it.
 func unowned(counts []*pb.PodCount) []*pb.PodCount {
+	// A buffer finds its room again by itself.
+	counts = slices.DeleteFunc(slices.Clone(counts), func(c *pb.PodCount) bool { return c.Owner.GetBuffer() != "" })
 	return kubeEach(counts, func(c *pb.PodCount) *pb.PodCount { return &pb.PodCount{Template: c.Template, Count: c.Count} })
 }

@@ -56,6 +56,14 @@ func standingReason(r *pb.Reason) string {
 		return buffer + " gives way to real pods"
 	case pb.Reason_CODE_BUFFER_UNRESOLVED:
 		return "what " + buffer + " refers to cannot be used" + phrase.With(": ", r.GetDetail())
+	case pb.Reason_CODE_BUFFER_UNREAD:
+		return "it may be holding room for " + buffer + ", whose reference has not been read yet"
+	case pb.Reason_CODE_BUFFER_TOO_LARGE:
+		return "karp keeps room for at most " + Count(r.GetLimit(), "pod") + " of " + buffer
+	case pb.Reason_CODE_BUFFER_BACK_OFF:
+		return "the last nodes that were bought for " + buffer + " were of no use to it"
+	case pb.Reason_CODE_BUFFER_FITS_ELSEWHERE:
+		return "nodes that stay anyway have room for " + buffer
 	case pb.Reason_CODE_STATIC_POOL:
 		return fmt.Sprintf("the pool is static: it keeps %s whatever pods there are, and has %d", Count(r.GetLimit(), "node"), r.GetAmount())
 	case pb.Reason_CODE_STATIC_BACK_OFF:

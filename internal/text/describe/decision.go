@@ -56,7 +56,7 @@ func Owner(t *pb.PodTemplate) string {
 
 // Decision words a decision with its reasons.
 func Decision(d *pb.Decision, names Names) string {
-	if d.GetRefuse() != nil && d.GetRefuse().GetCount() > 0 {
+	if d.GetRefuse().GetCount() > 0 || d.GetShortfall().GetCount() > 0 {
 		return Action(d, names) + ": " + Refusal(d.GetReasons())
 	}
 	lead := ": "
@@ -121,6 +121,11 @@ func planningAction(d *pb.Decision, names Names) string {
 		return "nominate room on " + host(k.Reserve.GetHost()) + " for " + names.counts(k.Reserve.GetCounts())
 	case *pb.Decision_Release:
 		return "release the room on " + host(k.Release.GetHost()) + " for " + names.counts(k.Release.GetCounts())
+	case *pb.Decision_Shortfall:
+		if k.Shortfall.GetCount() == 0 {
+			return "CapacityBuffer " + k.Shortfall.GetBuffer() + " is no longer short of room"
+		}
+		return "no room for " + Count(k.Shortfall.GetCount(), "pod") + " of CapacityBuffer " + k.Shortfall.GetBuffer()
 	case *pb.Decision_Refuse:
 		if k.Refuse.GetCount() == 0 {
 			return "pods of " + names.class(k.Refuse.GetTemplate()) + " are no longer refused"

@@ -69,7 +69,7 @@ func fieldsByRule() []ruleGroup {
 		{named("controller"), `Node.cordoned_by Node.tainted_by`},
 		{named(nounReservation), `Reservation.id ReservationCount.id Offering.reservation Shortage.reservation`},
 		{named("pg"), `Instance.placement_group Shortage.placement_group`},
-		{named("buffer"), `Buffer.name BufferSource.buffer RoomOwner.buffer UpdateBuffer.buffer`},
+		{named("buffer"), `Buffer.name BufferSource.buffer RoomOwner.buffer UpdateBuffer.buffer BufferMemory.buffer Shortfall.buffer`},
 		{(*aliases).overlay, `Overlay.name UpdateOverlay.overlay`},
 		{named("replica"), `Epoch.replica`},
 	}

@@ -75,6 +75,9 @@ func (r *review) replace(why pb.RemovalReason, h *state.Host) (*move, []*pb.Reas
 		m, reasons = r.try(why, hosts, r.running(true))
 	}
 	if m == nil && model.AtLimit(reasons[1:]) {
+		if m = r.borrowRoom(why, h); m != nil {
+			return m, nil
+		}
 		return r.terminateFirst(why, h, reasons)
 	}
 	return m, reasons

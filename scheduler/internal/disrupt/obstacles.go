@@ -34,11 +34,11 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	until := h.Memory.ConsolidateFromMs
 	switch why {
 	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
-		reasons = append(reasons, r.tooSoon(h, pool, r.leastIdleMs(h)), guard.Hold(r.Pass, h), r.Fleet(h.Pool).Needed(h), r.floorUnder(h))
+		reasons = append(reasons, r.tooSoon(h, pool, r.leastIdleMs(h)), guard.Hold(r.Pass, h), r.Fleet(h.Pool).Needed(h), r.floorUnder(h), r.unreadBuffer())
 		// Whatever stopped the last move had to do with pods, and there are none now.
 		until = min(until, quietSinceMs(h)+model.Minute)
 	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
-		reasons = append(reasons, r.tooSoon(h, pool, 0), r.Fleet(h.Pool).Unchanged(h))
+		reasons = append(reasons, r.tooSoon(h, pool, 0), r.Fleet(h.Pool).Unchanged(h), r.unreadBuffer())
 		if r.Fleet(h.Pool).EvictionMicros > 0 {
 			reasons = append(reasons, r.rollout(h))
 		}

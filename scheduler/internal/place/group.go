@@ -17,6 +17,8 @@ type group struct {
 	members []*state.PodClass
 	// filter is set for spread, which looks at some nodes only.
 	filter *filter
+	// countsBuffers means that some of the members are buffers' pods.
+	countsBuffers bool
 
 	// The census, of the pods that are bound and will stay, or have room reserved.
 	perHost map[*state.Host]int
@@ -97,9 +99,10 @@ func (v *View) spreadRule(class *state.PodClass, spread *pb.Spread) topologyRule
 	if f != nil {
 		id = append(id, f.id...)
 	}
+	id = seenBy(class, id)
 	g := v.groups[string(id)]
 	if g == nil {
-		members := v.S.PodClassesMatching(spread.Selector, t.Namespace)
+		members := v.matching(class, spread.Selector, t.Namespace)
 		g = v.addGroup(id, &group{key: spread.TopologyKey, members: members, filter: f}, false)
 		v.noteNodes(g)
 	}
@@ -108,13 +111,13 @@ func (v *View) spreadRule(class *state.PodClass, spread *pb.Spread) topologyRule
 
 // termRule counts the pods that all the terms select.
 func (v *View) termRule(class *state.PodClass, kind ruleType, key string, terms ...*pb.PodAffinity) topologyRule {
-	id := model.AppendTexts([]byte{'t'}, key)
+	id := seenBy(class, model.AppendTexts([]byte{'t'}, key))
 	for _, term := range terms {
 		id = appendSelectors(model.AppendTexts(id, term.Namespaces...), term.Selector, term.NamespaceSelector)
 	}
 	g := v.groups[string(id)]
 	if g == nil {
-		members := slices.DeleteFunc(v.S.PodClassesMatching(terms[0].Selector, state.NamespacesOf(terms[0])...), func(c *state.PodClass) bool {
+		members := slices.DeleteFunc(v.matching(class, terms[0].Selector, state.NamespacesOf(terms[0])...), func(c *state.PodClass) bool {
 			return slices.ContainsFunc(terms, func(term *pb.PodAffinity) bool { return !v.termSelects(term, c) })
 		})
 		g = v.addGroup(id, &group{key: key, members: members}, true)
@@ -122,9 +125,8 @@ func (v *View) termRule(class *state.PodClass, kind ruleType, key string, terms 
 	return topologyRule{of: kind, group: g, self: g.has(class)}
 }
 
-// classGroup counts one class's pods by the key of one of its anti-affinity terms.
-func (v *View) classGroup(class *state.PodClass, term int) *group {
-	key := class.Template.AntiAffinities[term].TopologyKey
+// classGroup counts one class's pods by the key of an anti-affinity term.
+func (v *View) classGroup(class *state.PodClass, key string) *group {
 	id := binary.AppendUvarint(model.AppendTexts([]byte{'c'}, key), class.Order)
 	if g := v.groups[string(id)]; g != nil {
 		return g
@@ -159,6 +161,10 @@ func (v *View) addGroup(id []byte, g *group, countStopping bool) *group {
 		g.perHost[h] += n
 	}
 	for _, class := range g.members {
+		if class.Buffer != "" {
+			v.countBuffered(g, class, add)
+			continue
+		}
 		for _, p := range class.Bound {
 			// A pod that a drain cannot evict stays where it is, and kube-scheduler goes on counting it.
 			if h := p.Host(); h != nil && (countStopping || p.DeadlineMs == 0) && (!h.MarkedForDeletion() || v.Blockers.Stuck(class)) {

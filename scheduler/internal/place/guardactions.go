@@ -22,6 +22,9 @@ type guardActions struct{ indifferent }
 
 func (guardActions) appendKey(key []byte, v *View, n *need, _ *level) []byte {
 	workload := n.class.Template.Workload
+	if v.backOff(n.class) != nil {
+		key = model.AppendTexts(key, n.class.Buffer)
+	}
 	if slices.ContainsFunc(v.S.Memory.Measures, func(m *pb.Measure) bool { return m.Workload == workload }) {
 		return binary.AppendUvarint(key, workload)
 	}
@@ -32,7 +35,7 @@ func (guardActions) shuts(v *View, pool *supply.Pool, n *need, _ *level) *pb.Rea
 	if backOffs := v.measures(pb.Measure_KIND_BACK_OFF, pool, n.class.Template); len(backOffs) > 0 {
 		return &pb.Reason{Code: pb.Reason_CODE_GUARD_BACK_OFF, UntilMs: backOffs[0].UntilMs}
 	}
-	return nil
+	return v.backOff(n.class)
 }
 
 // sift lets the bars give way if all that they leave is sold out or too dear.

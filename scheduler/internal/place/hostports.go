@@ -60,13 +60,13 @@ func (hostPorts) pack(t *translation, it *item, out *pack.Item) {
 	}
 }
 
-func (p *Plan) portsTaken(s *slot, ports []*pb.HostPort) bool {
+func (v *View) portsTaken(s *slot, ports []*pb.HostPort) bool {
 	taken := slices.ContainsFunc(s.placements, func(t placement) bool { return anyPortsClash(ports, t.work.class.Template.HostPorts) })
 	if s.host == nil {
 		return taken
 	}
-	p.occupants(s.host, func(class *state.PodClass) { taken = taken || anyPortsClash(ports, class.Template.HostPorts) })
-	return taken || slices.ContainsFunc(p.daemons, func(d supply.Daemon) bool {
+	v.occupants(s.host, func(class *state.PodClass) { taken = taken || anyPortsClash(ports, class.Template.HostPorts) })
+	return taken || slices.ContainsFunc(v.daemons, func(d supply.Daemon) bool {
 		return anyPortsClash(ports, d.Set.Template.HostPorts) && Suits(s.host, d.Set.Template)
 	})
 }

@@ -65,7 +65,7 @@ func (hostTopology) barsNewNodes(p *Plan, l *level) *topologyRule {
 // budget would then hold up the drain for ever.
 func (hostTopology) measureFromHosts(p *Plan, w *work) {
 	for _, r := range w.tried[0].rules {
-		if r.of != spreadRule || !r.group.byHost() || (len(p.Blockers.Budgets(w.class)) > 0 && r.group.total-p.counters[r.group].total > 1) {
+		if r.of != spreadRule || !r.group.byHost() || r.group.countsBuffers || (len(p.Blockers.Budgets(w.class)) > 0 && r.group.total-p.counters[r.group].total > 1) {
 			continue
 		}
 		fewest, nodes := unlimited, 0

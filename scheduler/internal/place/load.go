@@ -59,7 +59,9 @@ func (l *load) fitting(variant *supply.Variant, set model.Bitset) model.Bitset {
 func (p *Plan) vacancies(s *slot, w *work, l *level) int {
 	var room model.Resources
 	if s.host != nil {
-		room = p.room(s.host)
+		if room = p.room(s.host); p.sparesBuffers && !s.rehearsed {
+			room = room.Plus(p.S.Buffered(s.host), -1)
+		}
 	} else {
 		room = s.variant.Rooms[s.offering]
 	}

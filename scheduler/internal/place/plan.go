@@ -87,6 +87,10 @@ func (v *View) Place(demands []Demand, hosts, without []*state.Host) *Plan {
 
 // FitsInStead reports whether the demands would all have a place once the hosts to go no longer counted against limits.
 func (v *View) FitsInStead(demands []Demand, hosts, without []*state.Host) bool {
+	return waiting(v.placeInStead(demands, hosts, without).works) == 0
+}
+
+func (v *View) placeInStead(demands []Demand, hosts, without []*state.Host) *Plan {
 	p := v.newPlan(0, demands, hosts, without)
 	for _, h := range without {
 		if pool := v.Pool(h.Pool); pool != nil {
@@ -94,7 +98,7 @@ func (v *View) FitsInStead(demands []Demand, hosts, without []*state.Host) bool 
 		}
 	}
 	p.run(p.works)
-	return waiting(p.works) == 0
+	return p
 }
 
 // Limited reports whether a limit has held back some pod.
@@ -149,6 +153,7 @@ func (v *View) newPlan(level int, demands []Demand, hosts, without []*state.Host
 		counters: map[*group]*counter{}, limits: map[*supply.Pool][]*limit{}, within: map[*supply.Pool]model.Bitset{}, pinned: map[coordinate]bool{},
 		clusterLimits: newLimits(pb.Reason_CODE_CLUSTER_LIMIT, v.S.Settings.ClusterLimits, v.S.ClusterUsage),
 	}
+	p.closeLeftLimits()
 	p.byClass = make(map[*state.PodClass]*work, len(demands))
 	for _, d := range demands {
 		w := &work{need: v.needOf(d.Class), left: d.Count}

@@ -18,7 +18,7 @@ func (p *Plan) Stranded(hosts []*state.Host) []Demand {
 	stage := make([]*slot, 0, len(hosts)+len(p.bins))
 	for _, h := range hosts {
 		if !slices.Contains(p.without, h) {
-			stage = append(stage, &slot{host: h})
+			stage = append(stage, &slot{host: h, rehearsed: true})
 		}
 	}
 	for _, bin := range p.bins {
@@ -33,7 +33,7 @@ func (p *Plan) Stranded(hosts []*state.Host) []Demand {
 		left := 0
 		for _, s := range planned {
 			for _, t := range s.placements {
-				if t.work == w && !w.careful && steps < maxRehearsalSteps {
+				if t.work == w && !w.careful && w.class.Buffer == "" && steps < maxRehearsalSteps {
 					left += p.rehearse(stage, t, s)
 					steps += t.count * len(stage)
 				}
@@ -44,7 +44,7 @@ func (p *Plan) Stranded(hosts []*state.Host) []Demand {
 		}
 	}
 	p.Effort += int64(steps)
-	return stranded
+	return append(stranded, p.strandedBuffers(stage)...)
 }
 
 // LargestFirst is the order in which a drain evicts pods, so that the small ones do not break up the room.
@@ -56,11 +56,7 @@ func LargestFirst(a, b *state.PodClass) int {
 func (p *Plan) rehearse(stage []*slot, t placement, planned *slot) int {
 	w, hard := t.work, t.work.hardest()
 	open := slices.DeleteFunc(slices.Clone(stage), func(s *slot) bool {
-		if s.host != nil {
-			return !s.host.Free.Holds(w.requests) || !welcomes(s.host, w, hard) || !sameDomains(hard, s, planned)
-		}
-		suits := func(o *domainOfferings) bool { return o.variant == s.variant && o.allowed.Has(s.offering) }
-		return findSource(p.routesOf(w.need, hard, w.axisSpecs()), suits) == nil || !sameDomains(hard, s, planned)
+		return s.host != nil && !s.host.Free.Holds(w.requests) || !p.opensTo(s, w, hard) || !sameDomains(hard, s, planned)
 	})
 	for left := t.count; left > 0; left-- {
 		var best *slot
@@ -76,6 +72,15 @@ func (p *Plan) rehearse(stage []*slot, t placement, planned *slot) int {
 		best.lodge(placement{w, hard, nil, 1})
 	}
 	return 0
+}
+
+// opensTo reports whether a slot's labels and taints suit a work.
+func (p *Plan) opensTo(s *slot, w *work, l *level) bool {
+	if s.host != nil {
+		return welcomes(s.host, w, l)
+	}
+	suits := func(o *domainOfferings) bool { return o.variant == s.variant && o.allowed.Has(s.offering) }
+	return findSource(p.routesOf(w.need, l, w.axisSpecs()), suits) != nil
 }
 
 func sameDomains(l *level, a, b *slot) bool {

@@ -59,7 +59,7 @@ func (v *View) hardRules(class *state.PodClass) []topologyRule {
 			rules = append(rules, v.termRule(class, antiAffinityRule, term.TopologyKey, term))
 		}
 	}
-	return v.appendShunned(rules, class)
+	return v.appendSparing(v.appendShunned(rules, class), class)
 }
 
 func (v *View) softRules(class *state.PodClass, kind ruleType, terms []*pb.PodAffinity) []topologyRule {
@@ -75,8 +75,8 @@ func (v *View) softRules(class *state.PodClass, kind ruleType, terms []*pb.PodAf
 // appendShunned keeps a class away from the pods whose anti-affinity selects it.
 func (v *View) appendShunned(rules []topologyRule, class *state.PodClass) []topologyRule {
 	own := rules
-	for _, other := range v.S.MayShun(class.Template) {
-		for i, term := range other.Template.AntiAffinities {
+	for _, other := range append(v.S.MayShun(class.Template), v.buffersSeenBy(class)...) {
+		for _, term := range other.Template.AntiAffinities {
 			if term.Weight != 0 || !v.termSelects(term, class) {
 				continue
 			}
@@ -84,7 +84,7 @@ func (v *View) appendShunned(rules []topologyRule, class *state.PodClass) []topo
 				return r.of == antiAffinityRule && r.group.key == term.TopologyKey && r.group.has(other)
 			})
 			if !mutual {
-				rules = append(rules, topologyRule{of: antiAffinityRule, group: v.classGroup(other, i)})
+				rules = append(rules, topologyRule{of: antiAffinityRule, group: v.classGroup(other, term.TopologyKey)})
 			}
 		}
 	}

@@ -9,6 +9,7 @@ package place
 import (
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/economy"
 	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
@@ -30,6 +31,9 @@ type View struct {
 	fleets   economy.Fleets
 	// mostSpotPods, unless zero, bounds the pods that the packer puts on one spot node.
 	mostSpotPods int64
+	// sparesBuffers and leftLimits are explained in buffers.go.
+	sparesBuffers bool
+	leftLimits    []*pb.Pool
 }
 
 // Fleet returns a pool's nodes and demand as the pass found them, or nil if there is no such pool.
@@ -58,5 +62,8 @@ func (v *View) occupants(h *state.Host, visit func(*state.PodClass)) {
 		if class := v.S.PodClasses.Get(r.Template); class != nil {
 			visit(class)
 		}
+	}
+	for _, d := range v.spared(h) {
+		visit(d.Class)
 	}
 }

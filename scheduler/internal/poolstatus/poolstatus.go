@@ -39,6 +39,7 @@ func Decide(ps *pass.Pass) {
 		}
 	}
 	updateOverlays(ps)
+	updateBuffers(ps)
 }
 
 func warnOfNews(ps *pass.Pass, update, written *pb.UpdatePool) {
