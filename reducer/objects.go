@@ -112,19 +112,11 @@ func (r reduction) discard(kind *kinds.Kind, name string) {
 	r.wake(kind.Wakes)
 }
 
-// reprice works on a copy: the old catalog may still be in an event or a snapshot.
 func (r reduction) reprice(prices *pb.Prices) {
 	if r.Catalog == nil {
 		return
 	}
-	r.Catalog = proto.CloneOf(r.Catalog)
-	for _, price := range prices.Offerings {
-		for _, o := range r.InstanceType(price.InstanceType).GetOfferings() {
-			if o.Zone == price.Zone && o.CapacityType == price.CapacityType {
-				o.PriceMicros = price.PriceMicros
-			}
-		}
-	}
+	r.Reprice(prices)
 	r.ease()
 	r.resweep()
 }

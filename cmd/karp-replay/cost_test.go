@@ -20,7 +20,7 @@ func TestNamesStayTextInASpreadsheet(t *testing.T) {
 	}
 	got, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
 	want := [][]string{
-		{"name", "cost", "cause", "subject"},
+		{"name", "cost", "cause", "subject", "reserved"},
 		{"'=1+1", "1", "", ""}, {"' @sum", "2", "", ""}, {`a,"b"`, "0.000001", "", ""}, {"team-a", "3", "", ""}, {"(idle)", "4", "leftover", "'-2"},
 	}
 	if err != nil || !slices.EqualFunc(got, want, slices.Equal) {

@@ -21,7 +21,7 @@ was launched, kept or removed, what it waits for, what held its drain, what used
 and whether a consolidation saved anything.
 
 KIND is pod, deployment, statefulset, job, cronjob, daemonset, replicaset, namespace, node, claim,
-pool or decision.
+pool, overlay, buffer, reservation or decision.
 
 A node also goes by its claim's name or its instance ID, and a decision by its sequence number.`,
 		Example: `  karp-replay explain karp-log node ip-10-0-1-23.ec2.internal

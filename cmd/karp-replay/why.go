@@ -11,7 +11,7 @@ func newWhyCommand() *cobra.Command {
 who evicted them; why a node was launched, is kept or was removed.
 
 KIND is pod, deployment, statefulset, job, cronjob, daemonset, replicaset, namespace, node, nodeclaim,
-nodepool or decision, in any of kubectl's spellings.
+nodepool, overlay, buffer, reservation or decision, in any of kubectl's spellings.
 
 It fetches only as much of the log as the story needs. With a LOG before KIND, it is explain.`
 	cmd.Example = `  karp-replay why pod web-0 -n shop

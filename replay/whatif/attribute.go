@@ -40,14 +40,13 @@ func newForecast(f *fork.Fork, compared *fork.Comparison, without, with *run) *F
 		a.Changes = append(a.Changes, Change{d.Subject, d.Added, append([]string{}, d.Fields...)})
 	}
 	a.findSwaps(f.State())
-	var priceMicros int64
 	for _, h := range f.State().Hosts.All() {
-		if h.Claim.GetProviderId() != "" && h.Memory.TerminatedMs == 0 {
-			a.NodesNow, priceMicros = a.NodesNow+1, priceMicros+f.State().Price(h)
+		if paidFor(h) {
+			a.NodesNow++
 			a.addNode(h)
 		}
 	}
-	a.MonthlyCostNow, a.MonthlyCostBefore, a.MonthlyCostAfter = monthly(priceMicros), a.Without.MonthlyCost, a.With.MonthlyCost
+	a.MonthlyCostNow, a.MonthlyCostBefore, a.MonthlyCostAfter = monthly(priceOf(f.State())), a.Without.MonthlyCost, a.With.MonthlyCost
 	a.MonthlyCostIncrease = cents(a.MonthlyCostAfter - a.MonthlyCostBefore)
 	a.NodesReplaced, a.NodesBlocked = len(a.Replaced), len(a.Blocked)
 	slices.SortStableFunc(a.Replaced, func(x, y Node) int { return cmp.Compare(x.Seconds, y.Seconds) })
@@ -65,6 +64,18 @@ func newForecast(f *fork.Fork, compared *fork.Comparison, without, with *run) *F
 	return a.Forecast
 }
 
+func paidFor(h *state.Host) bool { return h.Claim.GetProviderId() != "" && h.Memory.TerminatedMs == 0 }
+
+// priceOf goes by karp's prices and not the simulated cloud's, so that overlays count.
+func priceOf(s *state.State) (micros int64) {
+	for _, h := range s.Hosts.All() {
+		if paidFor(h) {
+			micros += s.Price(h)
+		}
+	}
+	return micros
+}
+
 func monthly(priceMicros int64) float64 { return cents(units.Dollars(priceMicros * hoursPerMonth)) }
 
 func cents(dollars float64) float64 { return math.Round(dollars*100) / 100 }
@@ -76,7 +87,7 @@ func (r *run) outcome() Outcome {
 	o := Outcome{
 		Launches: len(result.Launches), LaunchesByType: map[string]int{}, Removals: len(result.Terminations), Evictions: len(result.Evictions),
 		LongestWaitSeconds: int64(result.LongestWait().Seconds()), Seconds: r.seconds(r.activeMs), Settled: r.settled,
-		Nodes: result.Fleet[len(result.Fleet)-1].Instances, MonthlyCost: monthly(result.PriceMicros()),
+		Nodes: result.Fleet[len(result.Fleet)-1].Instances, MonthlyCost: monthly(priceOf(r.end)),
 	}
 	for _, instance := range result.Launches {
 		o.LaunchesByType[instance.Offering.InstanceType]++
@@ -194,6 +205,10 @@ func driftedField(reason *pb.Reason) string {
 		return "spec.subnetSelectorTerms"
 	case pb.Reason_CODE_SECURITY_GROUP_DRIFT:
 		return "spec.securityGroupSelectorTerms"
+	case pb.Reason_CODE_RESERVATION_DRIFT:
+		return "spec.capacityReservationSelectorTerms"
+	case pb.Reason_CODE_PLACEMENT_GROUP_DRIFT:
+		return "spec.placementGroupSelector"
 	case pb.Reason_CODE_POOL_DRIFT, pb.Reason_CODE_CLASS_DRIFT:
 		return reason.Subject
 	default:

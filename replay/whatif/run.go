@@ -149,7 +149,8 @@ func only(reasons []*pb.Reason, wanted func(*pb.Reason) bool) (kept []*pb.Reason
 // isCause is true of the reasons for which a node has to go, as against those for which it stays.
 func isCause(reason *pb.Reason) bool {
 	switch code := reason.Code; code {
-	case pb.Reason_CODE_INHERITED_DRIFT, pb.Reason_CODE_EXPIRED, pb.Reason_CODE_DAEMON_WAITS, pb.Reason_CODE_PARTNER_WAITS:
+	case pb.Reason_CODE_INHERITED_DRIFT, pb.Reason_CODE_EXPIRED, pb.Reason_CODE_DAEMON_WAITS, pb.Reason_CODE_PARTNER_WAITS,
+		pb.Reason_CODE_RESERVATION_DRIFT, pb.Reason_CODE_PLACEMENT_GROUP_DRIFT:
 		return true
 	default:
 		return code >= pb.Reason_CODE_POOL_DRIFT && code <= pb.Reason_CODE_TYPE_GONE

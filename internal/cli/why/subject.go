@@ -18,6 +18,9 @@ const (
 	Node        Kind = "node"
 	Claim       Kind = "claim"
 	Pool        Kind = "pool"
+	Overlay     Kind = "overlay"
+	Buffer      Kind = "buffer"
+	Reservation Kind = "reservation"
 	Decision    Kind = "decision"
 	Deployment  Kind = "deployment"
 	StatefulSet Kind = "statefulset"
@@ -28,21 +31,22 @@ const (
 	Namespace   Kind = "namespace"
 )
 
-const kindsInWords = "pod, deployment, statefulset, job, cronjob, daemonset, replicaset, namespace, node, claim, pool or decision"
+const kindsInWords = "pod, deployment, statefulset, job, cronjob, daemonset, replicaset, namespace, node, claim, pool, overlay, buffer, reservation or decision"
 
-var namespaced = []Kind{Pod, Deployment, StatefulSet, Job, CronJob, DaemonSet, ReplicaSet}
+var namespaced = []Kind{Pod, Deployment, StatefulSet, Job, CronJob, DaemonSet, ReplicaSet, Buffer}
 
 // spellings leaves out plurals.
 var spellings = map[string]Kind{
 	"pod": Pod, "po": Pod, "node": Node, "no": Node, "claim": Claim, "nodeclaim": Claim, "pool": Pool, "nodepool": Pool, "decision": Decision,
 	"deployment": Deployment, "deploy": Deployment, "statefulset": StatefulSet, "sts": StatefulSet, "job": Job, "cronjob": CronJob, "cj": CronJob,
 	"daemonset": DaemonSet, "ds": DaemonSet, "replicaset": ReplicaSet, "rs": ReplicaSet, "namespace": Namespace, "ns": Namespace,
+	"overlay": Overlay, "nodeoverlay": Overlay, "buffer": Buffer, "capacitybuffer": Buffer, "cb": Buffer, "reservation": Reservation,
 }
 
 // kindOf takes kubectl's spellings: Deployment, deployments, deploy, deployment.apps.
 func kindOf(word string) (Kind, bool) {
 	word, group, _ := strings.Cut(strings.ToLower(word), ".")
-	if group = strings.TrimPrefix(group, "v1."); group != "" && group != "apps" && group != "batch" && group != "karpenter.sh" {
+	if group = strings.TrimPrefix(group, "v1."); !slices.Contains([]string{"", "apps", "batch", "karpenter.sh", "autoscaling.x-k8s.io"}, group) {
 		return "", false
 	}
 	kind, known := spellings[word]

@@ -198,6 +198,11 @@ func (s *State) Declarations(pool, nodeClass string, size *pb.Size) []Declaratio
 	return all
 }
 
+// BearsOn reports whether an overlay covers anything that a pool's node class can launch.
+func (s *State) BearsOn(overlay *pb.Overlay, pool *pb.Pool) bool {
+	return slices.ContainsFunc(s.NodeClassSizes.Get(pool.NodeClass).GetSizes(), func(size *pb.Size) bool { return s.coversType(overlay, pool, pool.NodeClass, size) })
+}
+
 func (s *State) coversType(overlay *pb.Overlay, pool *pb.Pool, nodeClass string, size *pb.Size) bool {
 	for sale := range s.Sales(nodeClass, size) {
 		if covers(overlay, pool, &sale) {

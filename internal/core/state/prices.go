@@ -1,6 +1,8 @@
 package state
 
 import (
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -22,14 +24,26 @@ type Quote struct {
 	Overlay *pb.Overlay
 }
 
-// ListPrice returns the catalog's price of an offering, or 0 if it has none.
-func (s *State) ListPrice(offering *pb.Offering) int64 {
+// listPrice returns the catalog's price of an offering, or 0 if it has none.
+func (s *State) listPrice(offering *pb.Offering) int64 {
 	for _, o := range s.InstanceType(offering.GetInstanceType()).GetOfferings() {
 		if o.Zone == offering.Zone && o.CapacityType == offering.CapacityType {
 			return o.PriceMicros
 		}
 	}
 	return 0
+}
+
+// Reprice works on a copy: the old catalog may still be in an event or a snapshot.
+func (s *State) Reprice(prices *pb.Prices) {
+	s.Catalog = proto.CloneOf(s.Catalog)
+	for _, price := range prices.Offerings {
+		for _, o := range s.InstanceType(price.InstanceType).GetOfferings() {
+			if o.Zone == price.Zone && o.CapacityType == price.CapacityType {
+				o.PriceMicros = price.PriceMicros
+			}
+		}
+	}
 }
 
 func licensed(listMicros int64, size *pb.Size) int64 {
@@ -44,7 +58,7 @@ func (s *State) Quote(pool *pb.Pool, nodeClass string, offering *pb.Offering) Qu
 	if offering == nil {
 		return Quote{}
 	}
-	list := licensed(s.ListPrice(offering), s.Size(nodeClass, offering.InstanceType))
+	list := licensed(s.listPrice(offering), s.Size(nodeClass, offering.InstanceType))
 	if len(s.overlays.applied) == 0 {
 		return s.QuoteSale(pool, &Sale{CapacityType: offering.CapacityType}, list)
 	}

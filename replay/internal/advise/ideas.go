@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	"github.com/karp-sh/karp/internal/text/units"
@@ -106,9 +107,8 @@ func (s *scout) matters(dollars float64) bool {
 // usablePools lists the pools that had nodes, can still get them, and have a spec that the log holds in full.
 func (s *scout) usablePools() []*pb.Pool {
 	return slices.DeleteFunc(s.today.Pools.Values(), func(pool *pb.Pool) bool {
-		return pool.DeletedMs != 0 || s.of(pool.Name).bill == 0 || slices.ContainsFunc(pool.Flaws, func(f *pb.Flaw) bool {
-			return f.Kind == pb.Flaw_KIND_INVALID || f.Kind == pb.Flaw_KIND_UNSUPPORTED
-		})
+		// A static pool is as large as someone wants it, and ignores most of what could be advised.
+		return pool.DeletedMs != 0 || pool.Replicas != nil || s.of(pool.Name).bill == 0 || slices.ContainsFunc(pool.Flaws, model.StopsUse)
 	})
 }
 

@@ -150,7 +150,8 @@ func withSpot(pool *pb.Pool) []api.Requirement {
 		if r.Operator == pb.Operator_OPERATOR_IN {
 			requirements[i].Values = append(requirements[i].Values, spot)
 		} else {
-			requirements[i].Operator, requirements[i].Values = corev1.NodeSelectorOpIn, []string{"on-demand", spot}
+			allowed := slices.DeleteFunc([]string{"reserved", "on-demand"}, func(value string) bool { return !model.Admits(r, value, true) })
+			requirements[i].Operator, requirements[i].Values = corev1.NodeSelectorOpIn, append(allowed, spot)
 		}
 	}
 	if !changed {

@@ -56,7 +56,7 @@ func (l *life) charge(micros, nowMs int64) int64 {
 func (d *doctor) reprice() {
 	for _, l := range d.lives.All() {
 		if l.launchedMs != 0 {
-			l.reprice(d.now.TimeMs, d.s.ListPrice(l.offering))
+			l.reprice(d.now.TimeMs, d.s.Quote(d.s.Pools.Get(l.pool), l.nodeClass, l.offering).Micros)
 		}
 	}
 }

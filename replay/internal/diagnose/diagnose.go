@@ -5,11 +5,13 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/meter"
 	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
 	"github.com/karp-sh/karp/replay/internal/workloads"
@@ -32,19 +34,20 @@ type doctor struct {
 	ledger   *workloads.Ledger
 	replicas replicas
 
-	lives    model.Table[string, *life]
-	streaks  model.Table[streakKey, *streak]
-	measures map[guardKey]tell.Line
-	waves    model.Table[string, *wave]
-	queue    queue
-	silence  silence
-	moves    moves
-	attempts model.Table[string, *attempts]
-	blows    model.Table[string, *blow]
-	crashing model.Table[string, crashingPod]
-	rolls    model.Table[string, *roll]
-	flaws    model.Table[flawKey, *incident]
-	outages  model.Table[string, *incident]
+	lives      model.Table[string, *life]
+	streaks    model.Table[streakKey, *streak]
+	measures   map[guardKey]tell.Line
+	waves      model.Table[string, *wave]
+	queue      queue
+	silence    silence
+	moves      moves
+	attempts   model.Table[string, *attempts]
+	blows      model.Table[string, *blow]
+	crashing   model.Table[string, crashingPod]
+	rolls      model.Table[string, *roll]
+	flaws      model.Table[flawKey, *incident]
+	shortfalls model.Table[groupKey, *incident]
+	outages    model.Table[string, *incident]
 
 	// pendingDaemons is by DaemonSet.
 	pendingDaemons map[string]tell.Line
@@ -134,6 +137,9 @@ func (d *doctor) before(event *pb.Event) {
 }
 
 func (d *doctor) after(event *pb.Event) {
+	if meter.Reprices(d.s, event) {
+		d.reprice()
+	}
 	switch k := event.Kind.(type) {
 	case *pb.Event_Pod:
 		if p := d.s.Pods.Get(k.Pod.Id); p != nil {
@@ -144,8 +150,6 @@ func (d *doctor) after(event *pb.Event) {
 			d.checkSuccessor(p)
 			d.checkReturn(p)
 		}
-	case *pb.Event_Catalog, *pb.Event_Prices:
-		d.reprice()
 	case *pb.Event_SchedulerMessage:
 		d.schedulerSays(k.SchedulerMessage)
 	case *pb.Event_Claim:
@@ -156,10 +160,10 @@ func (d *doctor) after(event *pb.Event) {
 		if l := d.lives.Get(k.Removed.Name); l != nil && k.Removed.Kind == pb.ObjectKind_OBJECT_KIND_CLAIM {
 			d.end(l)
 		}
-		if kind := k.Removed.Kind; kind == pb.ObjectKind_OBJECT_KIND_POOL || kind == pb.ObjectKind_OBJECT_KIND_NODE_CLASS {
+		if slices.Contains(flawedKinds, k.Removed.Kind) {
 			d.findFlaws()
 		}
-	case *pb.Event_Pool, *pb.Event_NodeClass:
+	case *pb.Event_Pool, *pb.Event_NodeClass, *pb.Event_Overlay, *pb.Event_Buffer:
 		d.findFlaws()
 	case *pb.Event_Decision:
 		d.decided(k.Decision)
@@ -231,6 +235,7 @@ func (d *doctor) tick() {
 func (d *doctor) survey() {
 	d.surveyIdle(d.now.TimeMs - d.surveyedMs)
 	d.surveyDaemons()
+	d.surveyShortfalls(d.now.TimeMs - d.surveyedMs)
 	d.replicas.forget(d.now.TimeMs)
 	d.surveyedMs = d.now.TimeMs
 }

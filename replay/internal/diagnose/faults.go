@@ -153,11 +153,15 @@ func (d *doctor) quarantined(q *pb.Quarantine) {
 	}
 }
 
+var flawedKinds = []pb.ObjectKind{
+	pb.ObjectKind_OBJECT_KIND_POOL, pb.ObjectKind_OBJECT_KIND_NODE_CLASS, pb.ObjectKind_OBJECT_KIND_OVERLAY, pb.ObjectKind_OBJECT_KIND_BUFFER,
+}
+
 type flawKey struct {
 	kind, name, field string
 }
 
-// findFlaws opens an incident for each mistake that a pool or a class has, and closes those that are put right.
+// findFlaws opens an incident for each mistake that a pool, a class, an overlay or a buffer has, and closes those that are put right.
 func (d *doctor) findFlaws() {
 	present := map[flawKey]bool{}
 	note := func(kind, name string, flaws []*pb.Flaw) {
@@ -173,6 +177,12 @@ func (d *doctor) findFlaws() {
 	}
 	for name, class := range d.s.NodeClasses.All() {
 		note("EC2NodeClass", name, class.Flaws)
+	}
+	for name, overlay := range d.s.Overlays.All() {
+		note("NodeOverlay", name, overlay.Flaws)
+	}
+	for name, buffer := range d.s.Buffers.All() {
+		note(model.KindBuffer, name, buffer.Flaws)
 	}
 	for key, found := range d.flaws.All() {
 		if !present[key] {
@@ -209,7 +219,7 @@ func (d *doctor) flawFound(key flawKey, flaw *pb.Flaw) *incident {
 
 func (d *doctor) launchedUnderFlaws(l *life, claim *pb.Claim) {
 	for key, found := range d.flaws.All() {
-		if key.name == phrase.Either(key.kind == "NodePool", claim.Pool, claim.NodeClass) {
+		if key.kind == "NodePool" && key.name == claim.Pool || key.kind == "EC2NodeClass" && key.name == claim.NodeClass {
 			found.blame(l)
 			if found.nodes == 1 {
 				found.cite(l.birth())

@@ -40,6 +40,10 @@ const (
 	IdleNodes           Kind = "idle-nodes"
 	DaemonCannotRun     Kind = "daemon-cannot-run"
 	GuardCost           Kind = "guard-cost"
+	OverlayConflict     Kind = "overlay-conflict"
+	BufferShort         Kind = "buffer-short"
+	StaticPoolShort     Kind = "static-pool-short"
+	ReservationUnused   Kind = "reservation-unused"
 )
 
 // Finding is one incident, or several that are alike. It is public as replay.Finding.
@@ -56,7 +60,7 @@ type Finding struct {
 	// Ongoing is true if it had not ended when the log did.
 	Ongoing  bool   `json:"ongoing"`
 	NodePool string `json:"nodePool,omitempty"`
-	// Cost is in dollars, at the recorded catalog's prices. It is a part of what the cluster cost.
+	// Cost is in dollars, at the recorded prices. It is a part of what the cluster cost.
 	Cost float64 `json:"cost"`
 	// WaitSeconds adds up the time that pods were pending.
 	WaitSeconds int64 `json:"waitSeconds"`

@@ -105,6 +105,7 @@ var explanations = []explanation{
 	{MovesCalledOff, []Kind{ChurnConsolidated}, sameRemedy},
 	{IdleNodes, []Kind{StuckDrain}, func(effect, cause *incident) bool { return effect.subject == behindADrain && samePool(effect, cause) }},
 	{LongPending, []Kind{NeverJoined, ChurnPodsFailed, ChurnCordoned, ChurnUnused, ChurnInterrupted, ChurnDeleted, ChurnDrift, ChurnShortJobs, CapacityErrors, StuckDrain}, sameWorkloads},
+	{StaticPoolShort, []Kind{CapacityErrors, CloudErrors, NeverJoined, UnusableField}, samePool},
 	{LimitReached, []Kind{StuckDrain}, sameWorkloads},
 	// Nodes stand unused where a sold-out zone holds a spread back. A taint would be a cause of its own.
 	{ChurnUnused, []Kind{CapacityErrors}, func(effect, cause *incident) bool {

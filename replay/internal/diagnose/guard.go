@@ -90,7 +90,8 @@ func (d *doctor) detourOf(claim *pb.Claim, reasons []*pb.Reason) (cheapest detou
 			continue
 		}
 		room, need := model.ResourcesOf(d.s.Size(claim.NodeClass, m.InstanceType).GetAllocatable()), model.ResourcesOf(claim.Requests)
-		price := d.s.ListPrice(&pb.Offering{InstanceType: m.InstanceType, Zone: claim.Planned.GetZone(), CapacityType: claim.Planned.GetCapacityType()})
+		passedOver := &pb.Offering{InstanceType: m.InstanceType, Zone: claim.Planned.GetZone(), CapacityType: claim.Planned.GetCapacityType()}
+		price := d.s.Quote(d.s.Pools.Get(claim.Pool), claim.NodeClass, passedOver).Micros
 		for n := int64(1); price > 0 && n*price*dearerTimes < claim.Planned.GetPriceMicros(); n++ {
 			if (model.Resources{}).Plus(room, int(n)).Holds(need) && (cheapest.micros == 0 || n*price < cheapest.micros) {
 				cheapest = detour{m.InstanceType, n * price}

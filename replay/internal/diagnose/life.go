@@ -32,8 +32,10 @@ func workloadOf(c *state.PodClass) workload {
 
 // life is what has been seen of one claim and its node.
 type life struct {
-	claim, node, pool string
-	offering          *pb.Offering
+	claim, node, pool, nodeClass string
+	offering                     *pb.Offering
+	// standing is true if it may be there for a static pool or a buffer, and not for pods.
+	standing bool
 	bill
 	// chargedMicros is the part of its cost that incidents have claimed.
 	chargedMicros                     int64
@@ -127,10 +129,11 @@ func (d *doctor) findLives() {
 func (d *doctor) begin(h *state.Host, decision *pb.Decision) {
 	spec, move := h.Spec(), decision.GetCreateClaim().GetMove()
 	l := &life{
-		claim: spec.Name, pool: spec.Pool, born: d.now, whole: h.NonDaemonPods() == 0 && (!d.catchingUp || !h.Initialized()), bound: h.NonDaemonPods(),
+		claim: spec.Name, pool: spec.Pool, nodeClass: spec.NodeClass, born: d.now, whole: h.NonDaemonPods() == 0 && (!d.catchingUp || !h.Initialized()), bound: h.NonDaemonPods(),
 		foreign: decision == nil && d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW, replacement: move != 0,
 		consolidation: d.s.Moves.Get(move).GetPlan().GetReason() == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED,
 	}
+	l.standing = d.isStatic(l.pool) || slices.ContainsFunc(spec.Reserved, d.forBuffer) || l.foreign && d.s.Buffers.Len() > 0
 	d.lives.Put(l.claim, l)
 	if decision != nil {
 		l.detour = d.detourOf(spec, decision.Reasons)
@@ -139,11 +142,11 @@ func (d *doctor) begin(h *state.Host, decision *pb.Decision) {
 		started.bought, l.replaced = append(started.bought, l), started.instanceType
 	}
 	for _, reserved := range spec.Reserved {
-		if class := d.s.PodClasses.Get(reserved.Template); class != nil && len(l.demand) < workloadsKept {
+		if class := d.s.PodClasses.Get(reserved.Template); class != nil && !d.forBuffer(reserved) && len(l.demand) < workloadsKept {
 			l.demand = append(l.demand, workloadOf(class))
 		}
 	}
-	if l.whole && len(l.demand) == 0 {
+	if l.whole && len(l.demand) == 0 && (!l.standing || l.foreign && !d.isStatic(l.pool)) {
 		classes := slices.DeleteFunc(d.s.Demand.Values(), func(c *state.PodClass) bool { return !d.mayUse(c, h) })
 		slices.SortFunc(classes, state.ByOrder)
 		for _, class := range classes[:min(len(classes), workloadsKept)] {
@@ -155,6 +158,15 @@ func (d *doctor) begin(h *state.Host, decision *pb.Decision) {
 		d.joinWave(l, h)
 		d.launchedUnderFlaws(l, spec)
 	}
+}
+
+func (d *doctor) isStatic(pool string) bool {
+	return d.s.Pools.Has(pool) && d.s.Pools.Get(pool).Replicas != nil
+}
+
+func (d *doctor) forBuffer(room *pb.PodCount) bool {
+	class := d.s.PodClasses.Get(room.Template)
+	return class != nil && class.Template.Owner.GetKind() == model.KindBuffer
 }
 
 // mayUse is false for pods that a host is plainly not meant for.
@@ -187,7 +199,7 @@ func (d *doctor) observe(h *state.Host) {
 		l.launchedMs = d.now.TimeMs
 	}
 	if l.launchedMs != 0 && l.priceMicros == 0 {
-		l.reprice(d.now.TimeMs, d.s.ListPrice(l.offering))
+		l.reprice(d.now.TimeMs, d.s.Quote(d.s.Pools.Get(l.pool), l.nodeClass, l.offering).Micros)
 	}
 	if h.Node != nil && !l.joined.Set() {
 		l.node, l.joined = h.Node.Name, d.now
@@ -208,7 +220,8 @@ func (d *doctor) observe(h *state.Host) {
 }
 
 func (d *doctor) observeCordon(l *life, h *state.Host) {
-	if h.Node == nil || l.leaving.Set() {
+	// A zonal shift cordons the zone's nodes.
+	if h.Node == nil || l.leaving.Set() || d.s.Shift(h.Offering.GetZone(), d.now.TimeMs) != nil {
 		return
 	}
 	switch taint := state.ForeignTaint(h.Node, h.Spec(), nil); {

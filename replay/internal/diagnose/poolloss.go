@@ -130,6 +130,8 @@ func blowRemedy(by autoscaler, r workloads.Removal, pool string) string {
 	case r.Reason == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED || r.Loss == workloads.Interrupted:
 		return "Allow on-demand beside spot in NodePool " + pool + ", and give each workload that must stay up a topology spread over " + model.LabelCapacityType +
 			phrase.When(by == thisKarp, ". The pool's annotation karp.sh/min-on-demand-percent keeps a share of it on-demand")
+	case r.Reason == pb.RemovalReason_REMOVAL_REASON_RESERVATION_ENDING:
+		return "Move the work before its capacity block ends, or have the next block begin before this one does"
 	case r.Reason == pb.RemovalReason_REMOVAL_REASON_EXPIRED:
 		return phrase.Either(by == another, "Give", "Annotate NodePool "+pool+" with karp.sh/graceful-expiry=true, so that nodes expire within its budgets and after their replacements are ready. Or give") +
 			" the workloads PodDisruptionBudgets, which pace the drains of nodes that expire together"

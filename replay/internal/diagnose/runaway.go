@@ -29,7 +29,7 @@ func (l *life) unused() bool {
 }
 
 func (d *doctor) joinWave(l *life, h *state.Host) {
-	if l.replacement {
+	if l.replacement || l.standing {
 		return
 	}
 	w := d.waves.Get(l.pool)

@@ -1,4 +1,4 @@
-// Package explain tells the story of one pod, workload, node, pool or decision in plain sentences.
+// Package explain tells the story of one pod, workload, node, pool, decision or source of capacity in plain sentences.
 //
 // A story can span a whole log, so it is not told from the reducer's state: it is read from the
 // few events that bear on it (see reading). Only what holds at the story's end is taken from the state.
@@ -19,7 +19,7 @@ import (
 
 // Explanation is what a log says of one thing, up to its Time. It is public as replay.Explanation.
 type Explanation struct {
-	// Kind is pod, node, claim, pool, decision, namespace or a workload's kind in lower case. A claim that has had a node is a node.
+	// Kind is pod, node, claim, pool, overlay, buffer, reservation, decision, namespace or a workload's kind in lower case. A claim that has had a node is a node.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// Claim and Node are set for those two kinds, where they are known.
@@ -61,7 +61,7 @@ func About(ctx context.Context, log *walk.Log, kind, name string, atMs int64, pr
 	q := &inquiry{log: log, atMs: atMs, progress: progress}
 	ask := q.asker(kind)
 	if ask == nil {
-		return nil, fmt.Errorf("cannot explain a %q: use pod, deployment, statefulset, job, cronjob, daemonset, replicaset, namespace, node, claim, pool or decision", kind)
+		return nil, fmt.Errorf("cannot explain a %q: use pod, deployment, statefulset, job, cronjob, daemonset, replicaset, namespace, node, claim, pool, overlay, buffer, reservation or decision", kind)
 	}
 	if name == "" {
 		return nil, fmt.Errorf("the %s has no name", kind)
@@ -86,6 +86,10 @@ func (q *inquiry) asker(word string) func(context.Context, string) (*Explanation
 		return q.host
 	case "pool", "nodepool":
 		return q.pool
+	case "overlay", "nodeoverlay":
+		return q.overlay
+	case "reservation":
+		return q.reservation
 	case "decision":
 		return q.decision
 	}

@@ -221,10 +221,9 @@ func (h *hosts) adopt(s *story, instance string) {
 }
 
 func (h *hosts) price(s *story, labels model.Labels) {
-	if instanceType := labels.Value(model.LabelInstanceType); s.offering.GetPriceMicros() == 0 && instanceType != "" && s.instance != "" {
-		s.offering = h.priced(&pb.Offering{
-			InstanceType: instanceType, Zone: labels.Value(model.LabelZone), CapacityType: model.ParseCapacityType(labels.Value(model.LabelCapacityType)),
-		})
+	if offering := model.OfferingOf(labels); s.offering.GetPriceMicros() == 0 && offering.InstanceType != "" && s.instance != "" {
+		offering.PriceMicros = h.prices.of(s.claim, offering)
+		s.offering = offering
 	}
 }
 

@@ -83,6 +83,7 @@ func (q *inquiry) pool(ctx context.Context, name string) (*Explanation, error) {
 	e := &Explanation{Kind: "pool", Name: name, Summary: tell.Sentence("NodePool %s %s %s at %s%s", name, phrase.Either(s.Pools.Has(name), "has", "is gone, and has"),
 		describe.Count(len(hosts), "node"), describe.Price(priceMicros), phrase.With(". Of its limits it uses ", limitUse(s, p.spec)))}
 	e.answer("Which spec and settings are in force?", slices.Concat(specLines(p.spec, s.NodeClasses.Get(p.spec.NodeClass)), settingsLines(s.Settings))...)
+	e.answer("What else decides what it buys?", supplyLines(s, p.spec, q.atMs)...)
 	e.answer("What happened to it?", p.lines(q.atMs, p.poolChanges[name], p.settingChanges)...)
 	e.answer("Which pending pods can it not take?", refusedBy(s, name)...)
 	e.answer("What used up the budget?", budgetLines(s, name, q.atMs)...)

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
-	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/tell"
@@ -41,18 +40,11 @@ type reading struct {
 	settings    *pb.Settings
 	pools       map[string]*pb.Pool
 	nodeClasses map[string]*pb.NodeClass
-	// catalog is a state that holds nothing else. prices holds the changes since.
-	catalog state.State
-	prices  map[offeringKey]int64
+	prices      priceList
 
 	// These hold the latest changes.
 	settingChanges []tell.Line
 	poolChanges    map[string][]tell.Line
-}
-
-type offeringKey struct {
-	instanceType, zone string
-	capacityType       pb.CapacityType
 }
 
 type pod struct {
@@ -115,9 +107,9 @@ func (r *reading) read(ctx context.Context, from walk.From, l listener) error {
 				if r.ignorePods {
 					return nil
 				}
-			case "epoch", "settings", "pool", "node_class", "catalog", "prices":
+			case "epoch", "settings", "pool", "node_class":
 			default:
-				if !l.wants(raw) {
+				if !r.prices.wants(raw) && !l.wants(raw) {
 					return nil
 				}
 			}
@@ -146,7 +138,8 @@ func (r *reading) found(s *pb.Snapshot) {
 	for _, refusal := range s.GetMemory().GetRefusals() {
 		r.class(refusal.Template).refusal = refusal.Reasons
 	}
-	r.epoch, r.catalog.Catalog, r.prices = s.Epoch, s.Catalog, map[offeringKey]int64{}
+	r.epoch = s.Epoch
+	r.prices.found(s)
 	r.settle(s.Settings)
 	r.pools, r.nodeClasses = map[string]*pb.Pool{}, map[string]*pb.NodeClass{}
 	for _, pool := range s.Pools {
@@ -209,6 +202,7 @@ func (r *reading) move(p *pod, template uint64, status podStatus) {
 }
 
 func (r *reading) note(event *pb.Event) {
+	r.prices.note(event)
 	switch k := event.Kind.(type) {
 	case *pb.Event_Template:
 		if r.classes[k.Template.Id] == nil {
@@ -237,12 +231,6 @@ func (r *reading) note(event *pb.Event) {
 		r.pools[name] = k.Pool
 	case *pb.Event_NodeClass:
 		r.nodeClasses[k.NodeClass.Name] = k.NodeClass
-	case *pb.Event_Catalog:
-		r.catalog.Catalog, r.prices = k.Catalog, map[offeringKey]int64{}
-	case *pb.Event_Prices:
-		for _, o := range k.Prices.Offerings {
-			r.prices[offeringKey{o.InstanceType, o.Zone, o.CapacityType}] = o.PriceMicros
-		}
 	}
 }
 
@@ -259,15 +247,6 @@ func (r *reading) settle(settings *pb.Settings) {
 
 func latest(lines []tell.Line, line tell.Line) []tell.Line {
 	return append(slices.Delete(lines, 0, max(0, len(lines)+1-changesKept)), line)
-}
-
-// priced returns an offering with its price of the moment.
-func (r *reading) priced(o *pb.Offering) *pb.Offering {
-	price, changed := r.prices[offeringKey{o.InstanceType, o.Zone, o.CapacityType}]
-	if !changed {
-		price = r.catalog.ListPrice(o)
-	}
-	return &pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, PriceMicros: price}
 }
 
 func (r *reading) shadow() bool { return r.epoch.GetRole() == pb.Epoch_ROLE_SHADOW }

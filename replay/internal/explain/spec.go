@@ -35,6 +35,7 @@ func fieldsOf(p *pb.Pool) []field {
 		{"labels", list(phrase.Each(labels, func(l *pb.Label) string { return l.Key + "=" + l.Value }))},
 		{"nodeClassRef", p.NodeClass},
 		{"limits", list(phrase.Each(p.Limits, func(a *pb.Amount) string { return a.Name + " " + describe.Quantity(a.Name, a.Value) }))},
+		{"replicas", phrase.Either(p.Replicas == nil, notSet, fmt.Sprint(p.GetReplicas()))},
 		{"weight", fmt.Sprint(p.Weight)},
 		{"consolidationPolicy", policyName(p.ConsolidationPolicy)},
 		{"consolidateAfter", optional(p.ConsolidateAfterMs, "Never")},

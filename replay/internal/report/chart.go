@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/karp-sh/karp/eventlog"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -212,7 +214,9 @@ func (p *plotter) observe(s *state.State, h *state.Host) {
 	}
 	n.Type = cmp.Or(h.Offering.GetInstanceType(), h.Labels.Value(model.LabelInstanceType), "unknown type")
 	if o := h.Offering; o != nil && n.ReadyMs == 0 {
-		n.Offering = describe.Offering(&pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: o.CapacityType, PriceMicros: s.ListPrice(o)})
+		priced := proto.CloneOf(o)
+		priced.PriceMicros = s.Price(h)
+		n.Offering = describe.Offering(priced)
 	}
 	if n.ReadyMs == 0 && h.Node != nil && (h.Initialized() || h.NonDaemonPods() > 0) {
 		n.ReadyMs = p.nowMs

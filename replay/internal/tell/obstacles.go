@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/karp-sh/karp/internal/core/eviction"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
@@ -31,6 +32,17 @@ func DrainObstacle(s *state.State, h *state.Host) *pb.Reason {
 		return attached[0]
 	}
 	return nil
+}
+
+// RulesOut returns the label by which a pool's requirements exclude a reservation, or "".
+func RulesOut(s *state.State, pool *pb.Pool, r *pb.Reservation) string {
+	labels := s.OfferingLabels(pool.GetNodeClass(), &pb.Offering{InstanceType: r.InstanceType, Zone: r.Zone, CapacityType: pb.CapacityType_CAPACITY_TYPE_RESERVED, Reservation: r.Id})
+	for _, requirement := range pool.GetRequirements() {
+		if value, present := labels.Get(requirement.Key); present && !model.Admits(requirement, value, true) {
+			return requirement.Key
+		}
+	}
+	return ""
 }
 
 // Remedy says what would take an obstacle away, or returns "".
@@ -83,6 +95,16 @@ func Remedy(r *pb.Reason) string {
 		return "Find why the other pods of " + r.GetDetail() + " are not ready, or lower last-replica-timeout"
 	case pb.Reason_CODE_ROLL_HALTED:
 		return "Revert the change to " + pool + " or its node class, or mend the pods. To go on regardless, give the pool's annotation karp.sh/resume-roll a new value"
+	case pb.Reason_CODE_RESERVATION_FULL, pb.Reason_CODE_RESERVATION_ENDING:
+		return "Reserve more capacity, or let the pods and " + pool + " use on-demand or spot beside " + subject
+	case pb.Reason_CODE_RESOURCE_UNDECLARED:
+		return "If the nodes get " + subject + ", declare it in a NodeOverlay and turn on the feature gate NodeOverlay"
+	case pb.Reason_CODE_ZONE_SHIFTED:
+		return "End the zonal shift away from " + subject + " once the zone is sound, or untie the pods from that zone"
+	case pb.Reason_CODE_STATIC_POOL:
+		return "Raise the replicas of " + pool + ", or add a pool without replicas"
+	case pb.Reason_CODE_BUFFER, pb.Reason_CODE_BUFFER_WOULD_SHRINK:
+		return "Shrink or delete CapacityBuffer " + subject + " if its room is not wanted"
 	case pb.Reason_CODE_POD_STOPPING:
 		return "Look at the finalizers of pod " + subject + ", and at the node's kubelet"
 	case pb.Reason_CODE_VOLUME_ATTACHED:
