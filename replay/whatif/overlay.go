@@ -16,12 +16,13 @@ import (
 	"github.com/karp-sh/karp/replay/internal/change"
 )
 
-// overlay lays a change over a recorded state for the length of one pass. No index of the state
-// depends on pools, classes or settings, so they can be swapped and put back.
+// overlay lays a change over a recorded state for the length of one pass. Of the state's indexes only
+// that of NodeOverlays depends on what is swapped and put back.
 type overlay struct {
-	change  *change.Change
-	pools   []*substitute[*pb.Pool]
-	classes []*substitute[*pb.NodeClass]
+	change       *change.Change
+	pools        []*substitute[*pb.Pool]
+	classes      []*substitute[*pb.NodeClass]
+	nodeOverlays []*substitute[*pb.Overlay]
 	// The scheduler's caches go by pointer, so the same settings are handed to it each time.
 	recordedSettings, settings *pb.Settings
 	notes                      []string
@@ -42,15 +43,17 @@ func newOverlay(c *change.Change) (*overlay, error) {
 			o.pools = append(o.pools, &substitute[*pb.Pool]{name: object.Name, given: projection.Pool(object).Object.GetPool()})
 		case *api.EC2NodeClass:
 			o.classes = append(o.classes, &substitute[*pb.NodeClass]{name: object.Name, given: projection.NodeClass(object).Object.GetNodeClass()})
+		case *api.NodeOverlay:
+			o.nodeOverlays = append(o.nodeOverlays, &substitute[*pb.Overlay]{name: object.Name, given: projection.Overlay(object).Object.GetOverlay()})
 		default:
 			others++
 		}
 	}
 	if others > 0 && others == len(c.Objects) {
-		return nil, errors.New("the manifests have no NodePool or EC2NodeClass; to change other objects, use whatif")
+		return nil, errors.New("the manifests have no NodePool, EC2NodeClass or NodeOverlay; to change other objects, use whatif")
 	}
 	if others > 0 {
-		o.note("only NodePools and EC2NodeClasses are changed, and the other objects were passed over; whatif takes those too")
+		o.note("only NodePools, EC2NodeClasses and NodeOverlays are changed, and the other objects were passed over; whatif takes those too")
 	}
 	return o, nil
 }
@@ -71,8 +74,15 @@ func (o *overlay) during(s *state.State, decide func()) (err error) {
 	}
 	s.Settings = o.settings
 	defer func() { s.Settings = o.recordedSettings }()
+	defer s.ReviewOverlays()
 	defer swap(&s.Pools, o.pools, func(given, recorded *pb.Pool) *pb.Pool { return o.mergePool(s, given, recorded) })()
 	defer swap(&s.NodeClasses, o.classes, o.mergeClass)()
+	if o.settings.GetNodeOverlay() {
+		defer swap(&s.Overlays, o.nodeOverlays, mergeOverlay)()
+	} else if len(o.nodeOverlays) > 0 {
+		o.note("NodeOverlays have no effect while their feature gate is off: add --set NodeOverlay=true")
+	}
+	s.ReviewOverlays()
 	decide()
 	return nil
 }
@@ -120,4 +130,10 @@ func (o *overlay) mergeClass(given, recorded *pb.NodeClass) *pb.NodeClass {
 		o.note("EC2NodeClass %s differs from the recorded one: that drifts nodes, but their sizes and zones stay as recorded", given.Name)
 	}
 	return o.change.Class(recorded)
+}
+
+func mergeOverlay(given, recorded *pb.Overlay) *pb.Overlay {
+	merged := proto.CloneOf(given)
+	merged.Uid, merged.Generation, merged.Conditions = recorded.GetUid(), recorded.GetGeneration(), recorded.GetConditions()
+	return merged
 }

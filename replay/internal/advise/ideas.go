@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	"github.com/karp-sh/karp/internal/text/units"

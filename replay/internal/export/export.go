@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/text/describe"
@@ -26,13 +27,29 @@ const notRecorded = "not-recorded"
 type writer struct {
 	out *bufio.Writer
 	// encode is YAML for what people edit. The many pods and nodes take a line of JSON each, which is far quicker.
-	encode func(any) ([]byte, error)
-	err    error
+	encode    func(any) ([]byte, error)
+	err       error
+	templates map[types.NamespacedName]bool
 }
 
 func (w *writer) put(o projection.Object) {
 	kind := projection.KindOf(o)
 	o.GetObjectKind().SetGroupVersionKind(schema.FromAPIVersionAndKind(kind.APIVersion(), kind.Name))
+	w.write(o)
+}
+
+// putTemplate writes a PodTemplate once, however many buffers use it.
+func (w *writer) putTemplate(template *corev1.PodTemplate) {
+	if template == nil {
+		return
+	}
+	if key := (types.NamespacedName{Namespace: template.Namespace, Name: template.Name}); !w.templates[key] {
+		w.templates[key], template.APIVersion, template.Kind = true, "v1", model.KindPodTemplate
+		w.write(template)
+	}
+}
+
+func (w *writer) write(o projection.Object) {
 	text, err := w.encode(o)
 	if err == nil {
 		_, err = fmt.Fprintf(w.out, "---\n%s", text)
@@ -47,8 +64,11 @@ func (w *writer) putStored(s *state.State, origin projection.Origin) {
 		}
 		for recorded := range kind.Store.In(&s.Objects) {
 			object := kind.Rebuild(recorded.Message)
-			if class, is := object.(*api.EC2NodeClass); is {
-				class.Status.Subnets = projection.KubeSubnets(s.NodeClassSizes.Get(class.Name))
+			switch o := object.(type) {
+			case *api.EC2NodeClass:
+				object = projection.KubeResolvedClass(s.NodeClasses.Get(o.Name), s.NodeClassSizes.Get(o.Name))
+			case *api.CapacityBuffer:
+				w.putTemplate(projection.PinBuffer(o, s.BufferSources.Get(recorded.Name)))
 			}
 			w.put(object)
 		}
@@ -57,7 +77,7 @@ func (w *writer) putStored(s *state.State, origin projection.Origin) {
 
 // Write leaves out the pods that have finished.
 func Write(out io.Writer, s *state.State, atMs int64) error {
-	w := &writer{out: bufio.NewWriter(out), encode: yaml.Marshal}
+	w := &writer{out: bufio.NewWriter(out), encode: yaml.Marshal, templates: map[types.NamespacedName]bool{}}
 	_, w.err = fmt.Fprintf(w.out, `# The cluster as karp recorded it at %s, for karp plan. Do not apply it to a cluster.
 # A node class's spec is not recorded: to plan with its kubelet settings and disks, put the real one in its place.
 # Prices and karp's settings are no objects: karp plan takes them as flags.

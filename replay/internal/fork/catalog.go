@@ -65,20 +65,33 @@ func (b *builder) allPools() []*pb.Pool {
 
 // sizeOf returns nil for a type that is of no use to the fork.
 func (b *builder) sizeOf(t *pb.InstanceType, pools []*pb.Pool) (size *pb.Size) {
+	var windows *pb.Size
 	for _, pool := range pools {
+		labels := model.Labels(t.Labels).Merge(b.sizes[pool.NodeClass].GetLabels())
 		rulesOut := func(r *pb.Requirement) bool {
-			value, present := model.Labels(t.Labels).Get(r.Key)
+			value, present := labels.Get(r.Key)
 			return present && !model.Admits(r, value, true)
 		}
 		if slices.ContainsFunc(pool.Requirements, rulesOut) && !b.world.types[t.Name] {
 			continue
 		}
-		switch other := b.sizeIn(pool.NodeClass, t.Name); {
+		other := b.sizeIn(pool.NodeClass, t.Name)
+		if other.GetLicenceMicros() > 0 {
+			windows = other
+		}
+		switch {
 		case size == nil:
 			size = other
 		case other != nil && other != size && !proto.Equal(other.Allocatable, size.Allocatable):
 			b.note("node classes give one instance type different sizes, and the simulation uses the first pool's for all")
 		}
+	}
+	if windows != nil && windows != size {
+		// Only Windows nodes pay the licence, and only Windows pods ask for its resources.
+		extra := model.Resources{Extended: model.ResourcesOf(windows.Allocatable).Extended}
+		size = proto.CloneOf(size)
+		size.Capacity, size.Allocatable = model.ResourcesOf(size.Capacity).Max(extra).Proto(), model.ResourcesOf(size.Allocatable).Max(extra).Proto()
+		size.LicenceMicros = windows.LicenceMicros
 	}
 	return size
 }

@@ -2,6 +2,7 @@ package fork
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"reflect"
 	"slices"
@@ -61,6 +62,7 @@ func (b *builder) addSettings() error {
 	if b.scenario.Settings, err = changes(b.at.Settings); err != nil {
 		return err
 	}
+	b.settings = last
 	for _, event := range b.later {
 		if event.GetSettings() == nil {
 			continue
@@ -81,18 +83,32 @@ func (b *builder) addCluster() {
 	present := map[scenario.Target]metav1.Object{}
 	put := func(ms int64, object metav1.Object) {
 		target := targetOf(object)
+		replaced := b.given[target] && target.Kind != model.KindBuffer // The book sees to those.
 		// A node that is there already would only be given the labels of a later time.
-		if last := present[target]; !b.given[target] && !reflect.DeepEqual(last, object) && (last == nil || target.Kind != "Node") {
+		if last := present[target]; !replaced && !reflect.DeepEqual(last, object) && (last == nil || target.Kind != "Node") {
 			present[target] = object
 			b.add(ms, object)
 		}
 	}
 	b.addGiven()
+	buffers := b.newBufferBook()
+	for _, name := range slices.Sorted(maps.Keys(buffers.specs)) {
+		for _, object := range buffers.pinned(name) {
+			put(0, object)
+		}
+	}
 	for _, event := range slices.Concat(observationsOf(b.at), b.later) {
-		if object := b.objectOf(event); object != nil {
+		if event.GetBuffer() != nil || event.GetBufferSource() != nil {
+			for _, object := range buffers.objectsOf(event) {
+				put(event.TimeMs, object)
+			}
+		} else if object := b.objectOf(event); object != nil {
 			put(event.TimeMs, b.change.Revised(object))
-		} else if target := removedTarget(event.GetRemoved()); present[target] != nil {
+		} else if target := removedTarget(event.GetRemoved()); present[target] != nil && !b.given[target] {
 			delete(present, target)
+			if target.Kind == model.KindBuffer {
+				delete(buffers.specs, event.GetRemoved().Name)
+			}
 			b.step(event.TimeMs, scenario.Step{Delete: refOf(target)})
 		}
 	}
@@ -167,9 +183,9 @@ func removedTarget(ref *pb.ObjectRef) scenario.Target {
 // classOf makes up a class. The log has only hashes of the spec, so these become a tag: a recorded
 // change to the class then drifts nodes in the fork too.
 func (b *builder) classOf(recorded *pb.NodeClass) *api.EC2NodeClass {
-	class := projection.KubeNodeClass(recorded)
+	class := projection.KubeResolvedClass(recorded, b.sizes[recorded.Name])
 	class.Spec.Tags = map[string]string{"recorded-spec": fmt.Sprintf("h%x", canon.Sum64(&pb.NodeClass{Hashes: recorded.Hashes}))}
-	class.Status.Subnets = projection.KubeSubnets(b.sizes[recorded.Name])
+	class.Spec.CapacityReservationSelectorTerms = b.recordedTerms(recorded.Name)
 	return class
 }
 

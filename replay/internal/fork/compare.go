@@ -118,7 +118,13 @@ func (f *Fork) fieldsOf(c *change.Change, object metav1.Object) (fields []string
 	case *api.NodePool:
 		return poolFields(f.at.Pools.Get(name), projection.Pool(o).Object.GetPool()), true
 	case *api.EC2NodeClass:
-		return classFields(f.at.NodeClasses.Get(name), c.Class(f.at.NodeClasses.Get(name))), true
+		return append(classFields(f.at.NodeClasses.Get(name), c.Class(f.at.NodeClasses.Get(name))), f.selectorFields(o)...), true
+	case *api.NodeOverlay:
+		return specFields(projection.KubeOverlay(f.at.Overlays.Get(name)).Spec, projection.KubeOverlay(projection.Overlay(o).Object.GetOverlay()).Spec), true
+	case *api.CapacityBuffer:
+		return specFields(projection.KubeBuffer(f.at.Buffers.Get(name)).Spec, projection.KubeBuffer(projection.Buffer(o).Object.GetBuffer()).Spec), true
+	case *corev1.PodTemplate:
+		return f.templateFields(o)
 	case *policyv1.PodDisruptionBudget:
 		return f.budgetFields(f.at.PodBudgets.Get(name), o), true
 	}

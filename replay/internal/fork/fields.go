@@ -43,6 +43,7 @@ func poolFields(recorded, given *pb.Pool) []string {
 	compare(&d, "spec.disruption.consolidationPolicy", was.Spec.Disruption.ConsolidationPolicy, is.Spec.Disruption.ConsolidationPolicy)
 	compare(&d, "spec.disruption.consolidateAfter", was.Spec.Disruption.ConsolidateAfter, is.Spec.Disruption.ConsolidateAfter)
 	compare(&d, "spec.disruption.budgets", was.Spec.Disruption.Budgets, is.Spec.Disruption.Budgets)
+	compare(&d, "spec.replicas", was.Spec.Replicas, is.Spec.Replicas)
 	compare(&d, "spec.limits", was.Spec.Limits, is.Spec.Limits)
 	compare(&d, "spec.weight", was.Spec.Weight, is.Spec.Weight)
 	keys := slices.Concat(slices.Collect(maps.Keys(was.Annotations)), slices.Collect(maps.Keys(is.Annotations)))
@@ -57,6 +58,26 @@ func poolFields(recorded, given *pb.Pool) []string {
 		compare(&d, api.AnnotationClearGuard, recorded.ClearGuard, given.ClearGuard)
 	}
 	return append(d, newlyUnsupported(recorded.Flaws, given.Flaws)...)
+}
+
+func specFields[Spec api.NodeOverlaySpec | api.CapacityBufferSpec](recorded, given Spec) []string {
+	var d differing
+	compare(&d, "spec", recorded, given)
+	return d
+}
+
+// selectorFields names the selectors of reservations and of a placement group that plainly select otherwise than was recorded.
+func (f *Fork) selectorFields(given *api.EC2NodeClass) (fields []string) {
+	terms, recorded := given.Spec.CapacityReservationSelectorTerms, phrase.Each(f.sizes[given.Name].GetReservations(), (*pb.Reservation).GetId)
+	ids := slices.Compact(slices.Sorted(slices.Values(phrase.Each(terms, func(t api.CapacityReservationSelectorTerm) string { return t.ID }))))
+	if !slices.Contains(ids, "") && !slices.Equal(ids, recorded) {
+		fields = append(fields, "spec.capacityReservationSelectorTerms")
+	}
+	selector, group := given.Spec.PlacementGroupSelector, f.groupOf(given.Name)
+	if (selector == nil) != (group == "") || selector != nil && selector.ID != "" && selector.ID != group {
+		fields = append(fields, "spec.placementGroupSelector")
+	}
+	return fields
 }
 
 const imageField, subnetField, securityGroupField = "image", "spec.subnetSelectorTerms", "spec.securityGroupSelectorTerms"

@@ -40,6 +40,7 @@ type Fork struct {
 	demand   demand
 	world    world
 	mishaps  []mishap
+	stocks   model.Table[string, *stock]
 	// lastMs is the end of the log. Pods and machines are studied up to there, whatever the span.
 	lastMs int64
 	notes  []string
@@ -64,7 +65,7 @@ func Read(ctx context.Context, log *walk.Log, span walk.Span, progress func(done
 
 func newFork(log *walk.Log, span walk.Span) *Fork {
 	f := &Fork{Span: span, sizes: map[string]*pb.ClassSizes{}, podsAway: map[string]int32{}, lastMs: log.Span().EndMs}
-	f.world.types = map[string]bool{}
+	f.world.types, f.world.groupZones = map[string]bool{}, map[string][]string{}
 	return f
 }
 
@@ -101,6 +102,7 @@ func (f *Fork) branch(log *walk.Log, nextMs int64) error {
 func (f *Fork) begin(s *state.State) {
 	f.at, f.Span.StartMs = s, max(s.NowMs, f.Span.StartMs)
 	maps.Insert(f.sizes, s.NodeClassSizes.All())
+	f.noteStocks(s)
 	f.pods = make(map[string]*state.Pod, s.Pods.Len())
 	for _, p := range s.Pods.All() {
 		f.pods[p.UID] = p
@@ -134,7 +136,7 @@ func (f *Fork) before(log *walk.Log, event *pb.Event) error {
 // isGiven is true of what people, other controllers and the market did to the cluster.
 func isGiven(s *state.State, event *pb.Event) bool {
 	switch k := event.Kind.(type) {
-	case *pb.Event_Settings, *pb.Event_Prices, *pb.Event_Catalog, *pb.Event_ClassSizes:
+	case *pb.Event_Settings, *pb.Event_Prices, *pb.Event_Catalog, *pb.Event_ClassSizes, *pb.Event_ZoneShifts, *pb.Event_BufferSource:
 		return true
 	case *pb.Event_VolumeClaim:
 		return !s.VolumeClaims.Has(k.VolumeClaim.Name) && k.VolumeClaim.Volume == ""
@@ -170,6 +172,9 @@ func (f *Fork) after(s *state.State, event *pb.Event) {
 	case *pb.Event_PodBudget:
 		f.podsAway[k.PodBudget.Name] = max(f.podsAway[k.PodBudget.Name], k.PodBudget.Allowed)
 	}
+	if f.within(event.TimeMs) && (event.GetClassSizes() != nil || event.GetReservationCounts() != nil) {
+		f.noteStocks(s)
+	}
 }
 
 func (f *Fork) restored(s *state.State, r walk.Restore) {
@@ -191,6 +196,8 @@ type builder struct {
 	change   *change.Change
 	scenario *scenario.Scenario
 	notes    []string
+	// settings are those that the scenario begins with.
+	settings *pb.Settings
 	// offered and nodes have the instance types and the first nodes of the scenario.
 	offered, nodes map[string]bool
 	// given has the objects that the change replaces, whose recorded versions are left out.
@@ -216,6 +223,9 @@ func (f *Fork) Scenario(c *change.Change) (*scenario.Scenario, []string, error) 
 	if err := errors.Join(err, b.addCatalog(), b.addSettings()); err != nil {
 		return nil, nil, err
 	}
+	b.addReservations()
+	b.addPlacementGroups()
+	b.addShifts()
 	b.addCluster()
 	b.addDemand()
 	b.addRuns()

@@ -19,11 +19,14 @@ import (
 	"github.com/karp-sh/karp/replay/internal/change"
 )
 
-// addGiven adds the change's objects, but for the workloads that take over recorded pods.
+// addGiven adds the change's objects, but for buffers and the workloads that take over recorded pods.
 func (b *builder) addGiven() {
 	for _, object := range b.change.Objects {
+		if gate := b.closedGate(object); gate != "" {
+			b.note("%s has no effect, since the feature gate %s is off: add --set %[2]s=true", refOf(targetOf(object)), gate)
+		}
 		switch o := object.(type) {
-		case *appsv1.Deployment, *appsv1.StatefulSet, *batchv1.Job:
+		case *appsv1.Deployment, *appsv1.StatefulSet, *batchv1.Job, *api.CapacityBuffer:
 		case *api.EC2NodeClass:
 			b.addClass(o)
 		case *appsv1.DaemonSet:
@@ -35,6 +38,17 @@ func (b *builder) addGiven() {
 			b.add(0, object)
 		}
 	}
+}
+
+// closedGate returns the feature gate that an object needs and that the fork begins without, or "".
+func (b *builder) closedGate(object metav1.Object) string {
+	if pool, is := object.(*api.NodePool); is && pool.Spec.Replicas != nil && !b.settings.StaticCapacity {
+		return "StaticCapacity"
+	}
+	if kind := projection.KindOf(object); kind != nil && !kind.AskedFor(b.settings) {
+		return kind.Name
+	}
+	return ""
 }
 
 // addGivenWorkloads needs the nodes to be there.
@@ -57,6 +71,7 @@ func (b *builder) addGivenWorkloads() {
 func (b *builder) addClass(given *api.EC2NodeClass) {
 	class := given.DeepCopy()
 	class.Generation, class.Status = 0, api.EC2NodeClassStatus{Subnets: projection.KubeSubnets(b.sizes[class.Name])}
+	class.Spec.CapacityReservationSelectorTerms, class.Spec.PlacementGroupSelector = b.givenTerms(class), b.givenGroup(class)
 	b.add(0, class)
 	recorded := b.at.NodeClasses.Get(class.Name)
 	if recorded == nil || slices.ContainsFunc(classFields(recorded, b.change.Class(recorded)), func(field string) bool {

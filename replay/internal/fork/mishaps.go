@@ -30,6 +30,7 @@ const (
 	claimDeleted
 	nodeDeleted
 	nodeSilent
+	reclaimed
 )
 
 // A mishap is something that the cloud or a person did to a node or a launch, within the span.
@@ -37,9 +38,10 @@ type mishap struct {
 	kind   mishapKind
 	notice scenario.Notice
 	// where has the offering, and the pool if there is one.
-	where scenario.Offerings
-	pool  string
-	node  string
+	where       scenario.Offerings
+	pool        string
+	node        string
+	reservation string
 	// untilMs is zero while it goes on.
 	ms, untilMs int64
 }
@@ -65,6 +67,8 @@ func (f *Fork) noteMishap(s *state.State, event *pb.Event) {
 		i := slices.IndexFunc(notices, func(n scenario.Notice) bool { return n.Kind() == k.Interruption.Kind })
 		if h := s.ClaimOfInstance(k.Interruption.InstanceId); i >= 0 && h != nil && !h.Deleting() {
 			befall(interruption, h, notices[i])
+		} else if k.Interruption.Kind == pb.Interruption_KIND_RESERVATION_WARNING && h != nil && !h.Deleting() {
+			f.mishaps = append(f.mishaps, mishap{kind: reclaimed, reservation: h.Offering.GetReservation(), ms: event.TimeMs})
 		}
 	case *pb.Event_Claim:
 		if h := s.HostOfClaim(k.Claim.Name); k.Claim.DeletedMs != 0 && unasked(h) {
@@ -96,6 +100,9 @@ func (f *Fork) noteShortages(outcome *pb.Outcome, askedMs, nowMs int64) {
 		f.endMishaps(askedMs, func(m *mishap) bool { return m.kind == shortage && m.where.InCloud().Include(instance.Offering) })
 	}
 	for _, short := range outcome.Shortages {
+		if short.Reservation != "" || short.PlacementGroup != "" {
+			continue // The simulated cloud has these limits itself.
+		}
 		where := offeringsOf(short.InstanceType, short.Zone, short.CapacityType)
 		if i := slices.IndexFunc(f.mishaps, func(m mishap) bool { return m.kind == shortage && m.where == where && m.untilMs >= askedMs }); i >= 0 {
 			f.mishaps[i].untilMs = nowMs + shortageMs
@@ -121,6 +128,12 @@ func (b *builder) addMishaps() {
 	for _, m := range b.mishaps {
 		if m.kind == shortage {
 			b.addShortage(m)
+			continue
+		}
+		if m.kind == reclaimed {
+			if st := b.stocks.Get(m.reservation); st != nil && b.offered[st.InstanceType] {
+				b.step(m.ms, scenario.Step{ReclaimReservation: &scenario.Reclaim{ID: m.reservation, Count: 1}})
+			}
 			continue
 		}
 		nodes := b.victimOf(m)
