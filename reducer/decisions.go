@@ -120,6 +120,9 @@ func (r reduction) condemn(deletion *pb.DeleteClaim) {
 		return
 	}
 	r.editHost(h, func() { h.Memory.Removal, h.Memory.Kept = deletion.Reason, nil })
+	if r.MetShift(h, r.NowMs) {
+		return
+	}
 	switch deletion.Reason {
 	case pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED:
 		r.noteRegistration(h.Pool, false)

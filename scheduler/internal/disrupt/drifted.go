@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/karp-sh/karp/internal/core/eviction"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -22,7 +23,7 @@ func (r *review) outdated(h *state.Host) (pb.RemovalReason, []*pb.Reason) {
 	if at := r.gracefulExpiryMs(h); at != 0 && at <= r.NowMs {
 		return pb.RemovalReason_REMOVAL_REASON_EXPIRED, []*pb.Reason{{Code: pb.Reason_CODE_EXPIRED, Limit: h.Claim.ExpireAfterMs}}
 	}
-	if waiting := r.awaiting(h); waiting != nil {
+	if waiting := r.awaiting(h); waiting != nil && !r.static(h) {
 		return pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM, []*pb.Reason{proto.CloneOf(waiting.reason)}
 	}
 	return pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED, nil
@@ -56,9 +57,6 @@ func (r *review) replaceDrifted() bool {
 			}
 			return
 		}
-		if m.plan != nil {
-			m.nodes = m.plan.NewNodes(place.Latitude{Types: place.MaxTypes})
-		}
 		r.start(m, append(causes, reasons...))
 	})
 }
@@ -66,31 +64,72 @@ func (r *review) replaceDrifted() bool {
 // replace plans a move for an outdated host, or says why there is none.
 func (r *review) replace(why pb.RemovalReason, h *state.Host) (*move, []*pb.Reason) {
 	hosts := []*state.Host{h}
-	if why == pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM {
-		return r.makeRoom(h)
+	switch {
+	case r.static(h):
+		return r.replaceStatic(why, h)
+	case why == pb.RemovalReason_REMOVAL_REASON_MAKING_ROOM:
+		return r.withNodes(r.makeRoom(h))
 	}
 	m, reasons := r.try(why, hosts, r.running(false))
 	if m == nil {
 		// At a limit, pods must wait out the roll on nodes that will go later.
 		m, reasons = r.try(why, hosts, r.running(true))
 	}
-	if m == nil && model.AtLimit(reasons[1:]) {
+	if m == nil && freedByLeaving(reasons[1:]) {
 		if m = r.borrowRoom(why, h); m != nil {
-			return m, nil
+			return r.withNodes(m, nil)
 		}
-		return r.terminateFirst(why, h, reasons)
+		m, reasons = r.inStead(r.newMove(why, hosts), reasons)
+	}
+	return r.withNodes(m, reasons)
+}
+
+// freedByLeaving reports whether a refusal rests on something that a node gives back when it goes.
+func freedByLeaving(reasons []*pb.Reason) bool {
+	return model.AtLimit(reasons) || slices.ContainsFunc(reasons, func(reason *pb.Reason) bool { return reason.Code == pb.Reason_CODE_RESERVATION_FULL })
+}
+
+// withNodes gives a move, which may be nil, the claims of its plan.
+func (r *review) withNodes(m *move, reasons []*pb.Reason) (*move, []*pb.Reason) {
+	if m == nil || m.plan == nil {
+		return m, reasons
+	}
+	m.nodes = m.plan.NewNodes(place.Latitude{Types: place.MaxTypes})
+	return r.unlessGroupFull(m, reasons)
+}
+
+// unlessGroupFull returns a move whose replacements have room in their placement group. Otherwise its host may have to go first.
+func (r *review) unlessGroupFull(m *move, reasons []*pb.Reason) (*move, []*pb.Reason) {
+	for _, node := range m.nodes {
+		claim := node.Create.Claim
+		switch full, members := r.S.GroupFull(claim.NodeClass, state.ZonesOf(claim)); {
+		case full == nil:
+		case len(m.nodes) == 1 && slices.Contains(members, m.hosts[0]) && eviction.Eventual(m.why):
+			return r.terminateFirst(r.newMove(m.why, m.hosts), r.running(true), r.Fit, []*pb.Reason{full})
+		default:
+			return nil, []*pb.Reason{full}
+		}
 	}
 	return m, reasons
 }
 
-// terminateFirst plans a move whose pods have room only once the host is gone. They are down until then, so
-// it is for one host at a time, and only if the drain is sure to get to its end.
-func (r *review) terminateFirst(why pb.RemovalReason, h *state.Host, noPlace []*pb.Reason) (*move, []*pb.Reason) {
+// inStead plans a move whose pods would fit in what its host gives back.
+func (r *review) inStead(m *move, noPlace []*pb.Reason) (*move, []*pb.Reason) {
 	defer r.countEffort(r.Effort)
-	m, destinations := r.newMove(why, []*state.Host{h}), r.running(true)
+	destinations := r.running(true)
 	if !r.FitsInStead(m.pods, destinations, m.hosts) {
 		return nil, noPlace
 	}
+	return r.terminateFirst(m, destinations, r.Place, noPlace)
+}
+
+// planner is View.Place, or View.Fit where nothing can be bought.
+type planner func(demands []place.Demand, hosts, without []*state.Host) *place.Plan
+
+// terminateFirst plans a move whose pods have room only once the host is gone. They are down until then, so
+// it is for one host at a time, and only if the drain is sure to get to its end.
+func (r *review) terminateFirst(m *move, destinations []*state.Host, plan planner, noPlace []*pb.Reason) (*move, []*pb.Reason) {
+	h := m.hosts[0]
 	for _, other := range r.S.Hosts.All() {
 		if other.Pool == h.Pool && (other.MarkedForDeletion() || !other.Initialized() || len(other.Memory.Reserved) > 0) {
 			return nil, append(noPlace, &pb.Reason{Code: pb.Reason_CODE_ONE_AT_A_TIME})
@@ -99,7 +138,7 @@ func (r *review) terminateFirst(why pb.RemovalReason, h *state.Host, noPlace []*
 	if rival := r.rivalAtLimit(m); rival != nil {
 		return nil, append(noPlace, &pb.Reason{Code: pb.Reason_CODE_ROOM_WOULD_BE_TAKEN, Subject: rival.Owner()})
 	}
-	m.plan, m.terminatesFirst = r.Place(m.pods, destinations, m.hosts), true
+	m.plan, m.terminatesFirst = plan(m.pods, destinations, m.hosts), true
 	reasons := r.Blockers.Of(h, pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED)
 	if tooSmall := r.Blockers.AllAtOnce(place.PodsOf(m.plan.Unplaced(), h), nil); tooSmall != nil {
 		reasons = append(reasons, tooSmall)
@@ -110,7 +149,7 @@ func (r *review) terminateFirst(why pb.RemovalReason, h *state.Host, noPlace []*
 	return m, []*pb.Reason{{Code: pb.Reason_CODE_TERMINATES_FIRST}}
 }
 
-// rivalAtLimit returns pending pods that wait for the limit that a move would free, or nil. kube-scheduler would
+// rivalAtLimit returns pending pods that wait for the limit or the slot that a move would free, or nil. kube-scheduler would
 // bind them first. That does no harm only if the move's pods are all their like.
 func (r *review) rivalAtLimit(m *move) *state.PodClass {
 	for id, refusal := range r.S.Refusals.All() {
@@ -119,7 +158,8 @@ func (r *review) rivalAtLimit(m *move) *state.PodClass {
 			continue
 		}
 		if slices.ContainsFunc(model.Decisive(refusal.Reasons), func(reason *pb.Reason) bool {
-			return reason.Code == pb.Reason_CODE_CLUSTER_LIMIT || reason.Code == pb.Reason_CODE_POOL_LIMIT && reason.Pool == m.hosts[0].Pool
+			return reason.Code == pb.Reason_CODE_CLUSTER_LIMIT || reason.Code == pb.Reason_CODE_POOL_LIMIT && reason.Pool == m.hosts[0].Pool ||
+				reason.Code == pb.Reason_CODE_RESERVATION_FULL && slices.Contains(m.hosts[0].Slots().In, reason.Subject)
 		}) {
 			return class
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/karp-sh/karp/internal/core/eviction"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -26,7 +27,10 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	if pool == nil {
 		return []*pb.Reason{{Code: pb.Reason_CODE_POOL_GONE, Subject: h.Pool}}
 	}
-	reasons := append(r.Blockers.Of(h, why), r.Suspended(), r.ledger.Refusal(h, why))
+	if model.Static(pool) && !eviction.Eventual(why) {
+		return []*pb.Reason{state.StaticReason(pool, r.S.PoolUsage(h.Pool).Nodes)}
+	}
+	reasons := append(r.Blockers.Of(h, why), r.Suspended(), r.ledger.Refusal(h, why), r.S.ShiftReason(h.Offering, r.NowMs))
 	// Pods on their way to a spoiled host would fail there too, and may be held up by those that already do.
 	if len(h.Memory.Reserved) > 0 && (!h.Memory.Spoiled || !h.Drifted()) {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_RESERVED})
@@ -62,7 +66,7 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 }
 
 func (r *review) tooSoon(h *state.Host, pool *pb.Pool, leastMs int64) *pb.Reason {
-	if pool.ConsolidateAfterMs == nil {
+	if !model.Consolidates(pool) {
 		return &pb.Reason{Code: pb.Reason_CODE_CONSOLIDATION_OFF}
 	}
 	wait := max(pool.GetConsolidateAfterMs(), leastMs)
@@ -92,7 +96,8 @@ func (r *review) soonest(reasons []*pb.Reason) int64 {
 
 // keep records why a node stays, when that changes.
 func (r *review) keep(h *state.Host, reasons []*pb.Reason) {
-	if r.explained[h] {
+	// A shadow's proposal to scale a static pool down stands while that has too many nodes.
+	if r.explained[h] || r.scalesDown(h) {
 		return
 	}
 	r.explained[h] = true

@@ -41,6 +41,7 @@ func Reasons(s *state.State, h *state.Host, nowMs int64) []*pb.Reason {
 		reasons = append(reasons, changedFields(pb.Reason_CODE_CLASS_DRIFT, claim.ClassHashes, s.ClassHashes(class.Name))...)
 		if model.IsTrue(class.Conditions, model.ConditionReady) {
 			reasons = append(reasons, ofInstance(class, claim.Image, s.Instances.Get(claim.ProviderId), labels)...)
+			reasons = append(reasons, ofPlacement(s, h, labels)...)
 		}
 	}
 	return reasons
@@ -137,6 +138,10 @@ func ConditionReason(reason *pb.Reason) string {
 		return "SubnetDrift"
 	case pb.Reason_CODE_SECURITY_GROUP_DRIFT:
 		return "SecurityGroupDrift"
+	case pb.Reason_CODE_RESERVATION_DRIFT:
+		return reservationDrifted
+	case pb.Reason_CODE_PLACEMENT_GROUP_DRIFT:
+		return "PlacementGroupDrift"
 	default:
 		return classDrifted
 	}

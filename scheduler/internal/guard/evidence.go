@@ -31,9 +31,10 @@ func strike(ps *pass.Pass, h *state.Host, trial *pb.Trial, cause pb.Measure_Caus
 	}}})
 }
 
-// openTrials returns the workloads that a host has neither served nor been struck for. One of an old template says nothing of the next.
+// openTrials returns the workloads that a host has neither served nor been struck for. One of an old template says nothing of the next,
+// nor one in a shifted zone of its type.
 func openTrials(ps *pass.Pass, h *state.Host) []*pb.Trial {
-	if !ps.S.Settings.Guard || h.Spec() == nil || h.Memory.SeenMs < ps.S.PoolMemory(h.Pool).GetTemplateChangedMs() {
+	if !ps.S.Settings.Guard || h.Spec() == nil || h.Memory.SeenMs < ps.S.PoolMemory(h.Pool).GetTemplateChangedMs() || ps.S.MetShift(h, ps.NowMs) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(h.Memory.Trials), func(trial *pb.Trial) bool { return trial.Judged || trial.Succeeded > 0 })

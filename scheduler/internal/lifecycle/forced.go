@@ -21,6 +21,8 @@ func (v *visit) removeIfForced() bool {
 		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_IMPAIRED, v.failedCheckReason())
 	case h.Memory.Interruption != nil:
 		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_INTERRUPTED, &pb.Reason{Code: pb.Reason_CODE_INTERRUPTION, Subject: kindOf(h.Memory.Interruption)})
+	case v.blockEnding():
+		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_RESERVATION_ENDING, state.BlockEnding(v.reservation(), v.NowMs))
 	case h.Node.GetDeletedMs() != 0 || (h.Node == nil && (h.Memory.HadNode || h.Registered()) && v.S.SeesAllMachines() && v.reached(h.Memory.SeenMs+model.Minute)):
 		v.deleteClaim(h, pb.RemovalReason_REMOVAL_REASON_NODE_DELETED)
 	case v.instanceGone():

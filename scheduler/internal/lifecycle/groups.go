@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -14,6 +15,16 @@ func inGroup(labels model.Labels, group string) model.Labels {
 		return labels.With(model.LabelPlacementGroup, group)
 	}
 	return slices.DeleteFunc(slices.Clone(labels), func(label *pb.Label) bool { return label.Key == model.LabelPlacementGroup })
+}
+
+// groupAboutToFree returns a reason if a claim's placement group is full, and a node is leaving it. A launch that came
+// too soon would bar the zone for minutes.
+func (c *cycle) groupAboutToFree(claim *pb.Claim) *pb.Reason {
+	full, members := c.S.GroupFull(claim.NodeClass, state.ZonesOf(claim))
+	if !slices.ContainsFunc(members, (*state.Host).MarkedForDeletion) {
+		return nil
+	}
+	return full
 }
 
 // lacksPartition reports whether the claim is in a group with partitions, and does not say in which.

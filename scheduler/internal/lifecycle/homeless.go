@@ -20,7 +20,7 @@ func (c *cycle) unplanned(class *state.PodClass) bool {
 
 // withoutHomeless leaves out the pods that stay for now because they have nowhere to go, and says why.
 func (v *visit) withoutHomeless(pods []*state.Pod) (others []*state.Pod, reasons []*pb.Reason) {
-	if h := v.h; v.S.Settings.LastReplicaTimeoutMs == 0 || !h.Ready() || h.Memory.Interruption != nil {
+	if h := v.h; v.S.Settings.LastReplicaTimeoutMs == 0 || !h.Ready() || h.Memory.Interruption != nil || v.blockEnding() {
 		return pods, nil
 	}
 	var homeless []*state.Pod

@@ -137,6 +137,11 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 		fail(reasons...)
 		return
 	}
+	if full := c.groupAboutToFree(claim); full != nil && c.NowMs < deadline {
+		c.wait(h, full)
+		c.Again(deadline)
+		return
+	}
 	c.wait(h, callFailure(h)...)
 	b := batchFor(batches, h, options, labels.Merge(c.S.NodeClassSizes.Get(claim.NodeClass).GetLabels()))
 	b.hosts = append(b.hosts, h)

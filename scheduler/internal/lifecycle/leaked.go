@@ -14,7 +14,9 @@ func (c *cycle) collectLeaked() {
 		if !c.abandoned(stray) {
 			continue
 		}
-		if h := c.S.NodeOfInstance(id); h == nil {
+		if shift := c.S.ShiftReason(c.S.Instances.Get(id).Offering, c.NowMs); shift != nil {
+			c.Again(shift.UntilMs)
+		} else if h := c.S.NodeOfInstance(id); h == nil {
 			c.Add(&pb.Decision{Kind: &pb.Decision_Terminate{Terminate: &pb.Terminate{ProviderId: id}}})
 		} else if h.Spec() == nil && !h.Deleting() && c.idle(h) {
 			(&visit{cycle: c, h: h}).taintDisrupted(true)

@@ -100,7 +100,7 @@ func (v *visit) step() {
 	case v.removeIfForced():
 	case h.Memory.Move != 0:
 		v.stepMove()
-	case !h.Launched():
+	case !h.Launched(), v.relabel():
 	case !h.Initialized():
 		v.startUp()
 	default:

@@ -39,13 +39,13 @@ type health struct{ nodes, sick int64 }
 func (v *visit) repair() bool {
 	h := v.h
 	sick, repairMs := sickness(h.Node)
-	if !v.S.Settings.NodeRepair || sick == nil || !v.reached(repairMs) {
+	if !v.S.Settings.NodeRepair || sick == nil || !v.hadTimeAfterShift() || !v.reached(repairMs) {
 		return false
 	}
 	pool, known := v.repairs[h.Pool]
 	if !known {
 		for _, other := range v.S.Hosts.All() {
-			if other.Pool == h.Pool && other.Node != nil {
+			if other.Pool == h.Pool && other.Node != nil && v.S.ShiftReason(other.Offering, v.NowMs) == nil {
 				pool.nodes++
 				if c, _ := sickness(other.Node); c != nil {
 					pool.sick++

@@ -9,11 +9,7 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-const (
-	siblingPollMs = 3 * model.Second
-	// spotNoticeMs is how long after its warning a spot instance ends.
-	spotNoticeMs = 2 * model.Minute
-)
+const siblingPollMs = 3 * model.Second
 
 // patientUntilMs returns when a drain stops waiting for its pods' sake. Each eviction starts the time again.
 func (v *visit) patientUntilMs() int64 {
@@ -24,8 +20,8 @@ func (v *visit) patientUntilMs() int64 {
 // spareLastReplica returns why a workload's last ready pod stays for now, or nil. It detaches one that has no siblings.
 func (v *visit) spareLastReplica(p *state.Pod) *pb.Reason {
 	untilMs := v.patientUntilMs()
-	if notice := v.h.Memory.Interruption; notice.GetKind() == pb.Interruption_KIND_SPOT_WARNING {
-		untilMs = min(untilMs, notice.SentMs+spotNoticeMs-p.Class.Template.GracePeriodMs)
+	if takenMs := v.takenAtMs(); takenMs != 0 {
+		untilMs = min(untilMs, takenMs-p.Class.Template.GracePeriodMs)
 	} else if v.h.BeingLost() {
 		return nil
 	}

@@ -81,6 +81,11 @@ func (v *visit) volumesDetached() bool {
 
 func (v *visit) terminate() {
 	h := v.h
+	if shift := v.S.ShiftReason(h.Offering, v.NowMs); shift != nil {
+		v.wait(h, shift)
+		v.reached(shift.UntilMs)
+		return
+	}
 	if h.Memory.TerminatedMs != 0 && !v.reached(h.Memory.TerminatedMs+terminatePollMs) {
 		return
 	}

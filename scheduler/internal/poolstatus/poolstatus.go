@@ -10,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/scheduler/internal/pass"
+	"github.com/karp-sh/karp/scheduler/internal/place"
 	"github.com/karp-sh/karp/scheduler/internal/supply"
 )
 
@@ -27,13 +28,20 @@ func Decide(ps *pass.Pass) {
 	}
 	for name, pool := range ps.S.Pools.All() {
 		memory, update := ps.S.PoolMemory(name), statusOf(ps.S, pool)
+		if model.Static(pool) {
+			update.Conditions = append(update.Conditions, replicasCondition(place.NewView(ps), pool))
+		}
+		if ps.S.Settings.ZonalShift {
+			update.Conditions = append(update.Conditions, shiftCondition(ps, pool))
+		}
 		switch {
 		case proto.Equal(update, memory.GetWritten()):
 		case busy[name] || memory.GetRetryMs() > ps.NowMs:
 			ps.Again(max(memory.GetRetryMs(), ps.NowMs+busyRetryMs))
 		default:
 			if memory.GetWritten() != nil || memory.GetRetryMs() == 0 {
-				warnOfNews(ps, update, memory.GetWritten())
+				warn(ps, name, without(troubles(update), troubles(memory.GetWritten())))
+				warnOfShifts(ps, update, memory.GetWritten())
 			}
 			ps.Add(&pb.Decision{Kind: &pb.Decision_UpdatePool{UpdatePool: update}})
 		}
@@ -42,13 +50,16 @@ func Decide(ps *pass.Pass) {
 	updateBuffers(ps)
 }
 
-func warnOfNews(ps *pass.Pass, update, written *pb.UpdatePool) {
-	known := troubles(written)
-	news := slices.DeleteFunc(troubles(update), func(reason *pb.Reason) bool {
+// without returns the reasons whose causes are not known yet.
+func without(reasons, known []*pb.Reason) []*pb.Reason {
+	return slices.DeleteFunc(slices.Clone(reasons), func(reason *pb.Reason) bool {
 		return slices.ContainsFunc(known, func(r *pb.Reason) bool { return model.SameCause(r, reason) })
 	})
-	if len(news) > 0 {
-		ps.Add(&pb.Decision{Reasons: news, Kind: &pb.Decision_Warn{Warn: &pb.Warn{Pool: update.Pool}}})
+}
+
+func warn(ps *pass.Pass, pool string, reasons []*pb.Reason) {
+	if len(reasons) > 0 {
+		ps.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_Warn{Warn: &pb.Warn{Pool: pool}}})
 	}
 }
 
@@ -57,6 +68,9 @@ func troubles(update *pb.UpdatePool) []*pb.Reason {
 	for _, c := range update.GetConditions() {
 		if c.Type == model.ConditionValidation || c.Type == model.ConditionConfigurationSound || c.Type == model.ConditionCloudReachable {
 			reasons = append(reasons, c.Reasons...)
+		}
+		if c.Type == model.ConditionReplicasReady {
+			reasons = append(reasons, without(c.Reasons, reasons)...)
 		}
 	}
 	return reasons

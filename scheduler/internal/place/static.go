@@ -1,0 +1,94 @@
+package place
+
+import (
+	"github.com/karp-sh/karp/internal/core/model"
+	"github.com/karp-sh/karp/internal/core/state"
+	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/scheduler/internal/supply"
+)
+
+// staticPools keeps plans from buying in a pool that has replicas. Its nodes take pods like any others.
+type staticPools struct{ indifferent }
+
+func (staticPools) shuts(v *View, pool *supply.Pool, _ *need, _ *level) *pb.Reason {
+	if !model.Static(pool.Spec) || pool.Unready != nil {
+		return nil
+	}
+	return state.StaticReason(pool.Spec, v.S.PoolUsage(pool.Spec.Name).Nodes)
+}
+
+// Replicas is a plan of nodes for a static pool. They are for no pods.
+type Replicas struct {
+	*Plan
+	pool *supply.Pool
+	// taken is the slots that the plan uses in each reservation.
+	taken map[string]int
+}
+
+// NewReplicas begins a plan in which some hosts are to be replaced.
+func (v *View) NewReplicas(pool *supply.Pool, without ...*state.Host) *Replicas {
+	return &Replicas{v.newPlan(0, nil, nil, without), pool, map[string]int{}}
+}
+
+// Refund plans as if a host's instance were gone already.
+func (r *Replicas) Refund(h *state.Host) {
+	r.spend(r.pool, h.Capacity(), -1)
+	for _, id := range h.Slots().In {
+		if r.S.Reading(id).GetExhaustedMs() == 0 {
+			r.taken[id]--
+		}
+	}
+}
+
+// Choices returns the offerings that the next node could be, which hold their DaemonSets. With none, it says why.
+func (r *Replicas) Choices() (model.Bitset, []*pb.Reason) {
+	pool, variants := r.pool, r.pool.Variants(nil, nil)
+	if len(variants) == 0 {
+		return nil, []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: pool.Spec.Name, Subject: "spec.template.spec.requirements", Detail: "RequirementsContradict"}}
+	}
+	f := newFunnel(pool, 0)
+	f.apply(sieve{&pb.Reason{Code: pb.Reason_CODE_TOO_SMALL_FOR_DAEMONS}, variants[0].Roomy, sizeStage})
+	if f.left.Empty() && len(f.reasons) == 0 {
+		return nil, []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: pool.Spec.Name, Subject: pool.Spec.NodeClass, Detail: "NoInstanceTypes"}}
+	} else if f.left.Empty() {
+		return nil, f.reasons
+	}
+	// A shortage of ordinary types is no cause to buy GPUs.
+	if f.reasons = nil; f.left.Meets(pool.Plain) && len(pool.MinValues) == 0 {
+		f.left.Intersect(pool.Where(func(o *supply.Offering) bool { return o.Reservation != nil || pool.Plain.Has(o.Type.Offerings[0]) }))
+	}
+	f.apply(r.outagesOf(pool)...)
+	for _, reservation := range r.S.NodeClassSizes.Get(pool.Spec.NodeClass).GetReservations() {
+		if id := reservation.Id; r.S.FreeSlots(id) <= r.taken[id] {
+			f.apply(sieve{r.fullReason(id), pool.Where(func(o *supply.Offering) bool { return o.Reservation.GetId() != id }), outageStage})
+		}
+	}
+	for _, l := range r.limitsOf(pool) {
+		f.apply(sieve{&pb.Reason{Code: l.code, Subject: l.resource, Amount: l.used, Limit: l.max}, l.within(pool, 0), limitStage})
+	}
+	return f.left, f.reasons
+}
+
+// Add plans the cheapest of some choices. The claim may launch as any of them.
+func (r *Replicas) Add(choices model.Bitset, why *pb.Reason) {
+	for i := range choices.All() {
+		bin := &slot{variant: r.pool.Variants(nil, nil)[0], offering: i, wishes: []sieve{{why, choices, sizeStage}}}
+		bin.charged = bin.planned().Type.Capacity
+		r.spend(r.pool, bin.charged, 1)
+		r.taken[bin.planned().Reservation.GetId()]++
+		r.bins = append(r.bins, bin)
+		return
+	}
+}
+
+// Nodes returns the claims. As Karpenter's, they do not say that an overlay applies.
+func (r *Replicas) Nodes() []NewNode {
+	r.keepOnDemandShare(r.pool)
+	// Their zones are chosen.
+	r.hedged = true
+	nodes := r.NewNodes(Latitude{Types: MaxTypes})
+	for _, node := range nodes {
+		node.Create.Claim.PriceOverlaid, node.Create.Claim.CapacityOverlaid = false, false
+	}
+	return nodes
+}
