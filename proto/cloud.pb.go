@@ -397,8 +397,10 @@ type ClassSizes struct {
 	Counts *ReservationCounts `protobuf:"bytes,8,opt,name=counts,proto3" json:"counts,omitempty"`
 	// The class lists its network interfaces, so its nodes have their EFAs whether or not a pod asks for one.
 	FixedInterfaces bool `protobuf:"varint,9,opt,name=fixed_interfaces,json=fixedInterfaces,proto3" json:"fixed_interfaces,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The most instances that its placement group takes in a zone. Zero if there is no such limit.
+	MostPerZone   int32 `protobuf:"varint,10,opt,name=most_per_zone,json=mostPerZone,proto3" json:"most_per_zone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClassSizes) Reset() {
@@ -492,6 +494,13 @@ func (x *ClassSizes) GetFixedInterfaces() bool {
 		return x.FixedInterfaces
 	}
 	return false
+}
+
+func (x *ClassSizes) GetMostPerZone() int32 {
+	if x != nil {
+		return x.MostPerZone
+	}
+	return 0
 }
 
 // Capacity that is paid for whether or not it is used.
@@ -1241,7 +1250,7 @@ const file_karp_v1_cloud_proto_rawDesc = "" +
 	"\x06labels\x18\x02 \x03(\v2\x0e.karp.v1.LabelR\x06labels\x12/\n" +
 	"\tofferings\x18\x03 \x03(\v2\x11.karp.v1.OfferingR\tofferings\"9\n" +
 	"\x06Prices\x12/\n" +
-	"\tofferings\x18\x01 \x03(\v2\x11.karp.v1.OfferingR\tofferings\"\xf3\x02\n" +
+	"\tofferings\x18\x01 \x03(\v2\x11.karp.v1.OfferingR\tofferings\"\x97\x03\n" +
 	"\n" +
 	"ClassSizes\x12\x1d\n" +
 	"\n" +
@@ -1255,7 +1264,9 @@ const file_karp_v1_cloud_proto_rawDesc = "" +
 	"partitions\x128\n" +
 	"\freservations\x18\a \x03(\v2\x14.karp.v1.ReservationR\freservations\x122\n" +
 	"\x06counts\x18\b \x01(\v2\x1a.karp.v1.ReservationCountsR\x06counts\x12)\n" +
-	"\x10fixed_interfaces\x18\t \x01(\bR\x0ffixedInterfaces\"\x9a\x02\n" +
+	"\x10fixed_interfaces\x18\t \x01(\bR\x0ffixedInterfaces\x12\"\n" +
+	"\rmost_per_zone\x18\n" +
+	" \x01(\x05R\vmostPerZone\"\x9a\x02\n" +
 	"\vReservation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rinstance_type\x18\x02 \x01(\tR\finstanceType\x12\x12\n" +

@@ -285,12 +285,18 @@ const (
 	Reason_CODE_STATIC_POOL Reason_Code = 200
 	// Its claims have come to nothing. amount: how many times in a row. until_ms: the next try.
 	Reason_CODE_STATIC_BACK_OFF Reason_Code = 201
+	// The pool has replicas, and the StaticCapacity gate is off.
+	Reason_CODE_STATIC_GATE_OFF Reason_Code = 202
 	// subject: the zone. until_ms, if the shift has an end.
 	Reason_CODE_ZONE_SHIFTED Reason_Code = 210
 	// subject: the node's group. detail: the class's.
 	Reason_CODE_PLACEMENT_GROUP_DRIFT Reason_Code = 211
 	// The cloud has not said yet which partition the instance is in.
 	Reason_CODE_PARTITION_UNKNOWN Reason_Code = 212
+	// subject: the placement group. limit: the most instances that it takes in a zone.
+	Reason_CODE_PLACEMENT_GROUP_FULL Reason_Code = 213
+	// subject: the zone.
+	Reason_CODE_ZONE_SHIFT_ENDED Reason_Code = 214
 )
 
 // Enum value maps for Reason_Code.
@@ -434,9 +440,12 @@ var (
 		197: "CODE_BUFFER_FITS_ELSEWHERE",
 		200: "CODE_STATIC_POOL",
 		201: "CODE_STATIC_BACK_OFF",
+		202: "CODE_STATIC_GATE_OFF",
 		210: "CODE_ZONE_SHIFTED",
 		211: "CODE_PLACEMENT_GROUP_DRIFT",
 		212: "CODE_PARTITION_UNKNOWN",
+		213: "CODE_PLACEMENT_GROUP_FULL",
+		214: "CODE_ZONE_SHIFT_ENDED",
 	}
 	Reason_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":           0,
@@ -577,9 +586,12 @@ var (
 		"CODE_BUFFER_FITS_ELSEWHERE": 197,
 		"CODE_STATIC_POOL":           200,
 		"CODE_STATIC_BACK_OFF":       201,
+		"CODE_STATIC_GATE_OFF":       202,
 		"CODE_ZONE_SHIFTED":          210,
 		"CODE_PLACEMENT_GROUP_DRIFT": 211,
 		"CODE_PARTITION_UNKNOWN":     212,
+		"CODE_PLACEMENT_GROUP_FULL":  213,
+		"CODE_ZONE_SHIFT_ENDED":      214,
 	}
 )
 
@@ -733,7 +745,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xc6\x1d\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\x9d\x1e\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -745,7 +757,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\xb7\x1b\n" +
+	" \x01(\x05R\acheaper\"\x8e\x1c\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -886,10 +898,13 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x14CODE_BUFFER_BACK_OFF\x10\xc4\x01\x12\x1f\n" +
 	"\x1aCODE_BUFFER_FITS_ELSEWHERE\x10\xc5\x01\x12\x15\n" +
 	"\x10CODE_STATIC_POOL\x10\xc8\x01\x12\x19\n" +
-	"\x14CODE_STATIC_BACK_OFF\x10\xc9\x01\x12\x16\n" +
+	"\x14CODE_STATIC_BACK_OFF\x10\xc9\x01\x12\x19\n" +
+	"\x14CODE_STATIC_GATE_OFF\x10\xca\x01\x12\x16\n" +
 	"\x11CODE_ZONE_SHIFTED\x10\xd2\x01\x12\x1f\n" +
 	"\x1aCODE_PLACEMENT_GROUP_DRIFT\x10\xd3\x01\x12\x1b\n" +
-	"\x16CODE_PARTITION_UNKNOWN\x10\xd4\x01B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
+	"\x16CODE_PARTITION_UNKNOWN\x10\xd4\x01\x12\x1e\n" +
+	"\x19CODE_PLACEMENT_GROUP_FULL\x10\xd5\x01\x12\x1a\n" +
+	"\x15CODE_ZONE_SHIFT_ENDED\x10\xd6\x01B\"Z github.com/karp-sh/karp/proto;pbb\x06proto3"
 
 var (
 	file_karp_v1_reason_proto_rawDescOnce sync.Once

@@ -419,7 +419,11 @@ type HostMemory struct {
 	// In shadow mode: the latest sweep would remove it.
 	Removable bool `protobuf:"varint,46,opt,name=removable,proto3" json:"removable,omitempty"`
 	// The room that it holds for buffers. It names no template.
-	Buffered      []*PodCount `protobuf:"bytes,50,rep,name=buffered,proto3" json:"buffered,omitempty"`
+	Buffered []*PodCount `protobuf:"bytes,50,rep,name=buffered,proto3" json:"buffered,omitempty"`
+	// Listings in a row that have shown its instance in a reservation which its class does not select, up to as many as are needed.
+	UnselectedListings int32 `protobuf:"varint,60,opt,name=unselected_listings,json=unselectedListings,proto3" json:"unselected_listings,omitempty"`
+	// Set once its zone has been shifted: when the latest shift ended or, while that lasts, when it was last seen.
+	ShiftedMs     int64 `protobuf:"varint,61,opt,name=shifted_ms,json=shiftedMs,proto3" json:"shifted_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -781,6 +785,20 @@ func (x *HostMemory) GetBuffered() []*PodCount {
 		return x.Buffered
 	}
 	return nil
+}
+
+func (x *HostMemory) GetUnselectedListings() int32 {
+	if x != nil {
+		return x.UnselectedListings
+	}
+	return 0
+}
+
+func (x *HostMemory) GetShiftedMs() int64 {
+	if x != nil {
+		return x.ShiftedMs
+	}
+	return 0
 }
 
 // How a node has served one of the workloads that it was launched for.
@@ -1786,8 +1804,12 @@ type PoolMemory struct {
 	// Absent until a drifted node's pods are moved. A change of template begins it afresh.
 	Roll *Roll `protobuf:"bytes,12,opt,name=roll,proto3" json:"roll,omitempty"`
 	// For a static pool: how many times in a row its claims have come to nothing, and when it last happened.
-	FailedRounds  int32 `protobuf:"varint,13,opt,name=failed_rounds,json=failedRounds,proto3" json:"failed_rounds,omitempty"`
-	FailedMs      int64 `protobuf:"varint,14,opt,name=failed_ms,json=failedMs,proto3" json:"failed_ms,omitempty"`
+	FailedRounds int32 `protobuf:"varint,13,opt,name=failed_rounds,json=failedRounds,proto3" json:"failed_rounds,omitempty"`
+	FailedMs     int64 `protobuf:"varint,14,opt,name=failed_ms,json=failedMs,proto3" json:"failed_ms,omitempty"`
+	// In shadow mode: the claims that have been proposed for its replicas, and that nobody has made since.
+	ProposedClaims int64 `protobuf:"varint,15,opt,name=proposed_claims,json=proposedClaims,proto3" json:"proposed_claims,omitempty"`
+	// When its replicas were last lowered.
+	ScaledDownMs  int64 `protobuf:"varint,16,opt,name=scaled_down_ms,json=scaledDownMs,proto3" json:"scaled_down_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1916,6 +1938,20 @@ func (x *PoolMemory) GetFailedRounds() int32 {
 func (x *PoolMemory) GetFailedMs() int64 {
 	if x != nil {
 		return x.FailedMs
+	}
+	return 0
+}
+
+func (x *PoolMemory) GetProposedClaims() int64 {
+	if x != nil {
+		return x.ProposedClaims
+	}
+	return 0
+}
+
+func (x *PoolMemory) GetScaledDownMs() int64 {
+	if x != nil {
+		return x.ScaledDownMs
 	}
 	return 0
 }
@@ -2463,7 +2499,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\x99\r\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xe9\r\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -2523,7 +2559,10 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\vproposed_ms\x18- \x01(\x03R\n" +
 	"proposedMs\x12\x1c\n" +
 	"\tremovable\x18. \x01(\bR\tremovable\x12-\n" +
-	"\bbuffered\x182 \x03(\v2\x11.karp.v1.PodCountR\bbuffered\"\xc9\x01\n" +
+	"\bbuffered\x182 \x03(\v2\x11.karp.v1.PodCountR\bbuffered\x12/\n" +
+	"\x13unselected_listings\x18< \x01(\x05R\x12unselectedListings\x12\x1d\n" +
+	"\n" +
+	"shifted_ms\x18= \x01(\x03R\tshiftedMs\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +
@@ -2615,7 +2654,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\fStrikeRecord\x12'\n" +
 	"\x06strike\x18\x01 \x01(\v2\x0f.karp.v1.StrikeR\x06strike\x12)\n" +
 	"\areasons\x18\x02 \x03(\v2\x0f.karp.v1.ReasonR\areasons\x12\x17\n" +
-	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\x85\x04\n" +
+	"\atime_ms\x18\x03 \x01(\x03R\x06timeMs\"\xd4\x04\n" +
 	"\n" +
 	"PoolMemory\x12\x12\n" +
 	"\x04pool\x18\x01 \x01(\tR\x04pool\x12-\n" +
@@ -2632,7 +2671,9 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\bsold_out\x18\v \x03(\v2\x14.karp.v1.SoldOutZoneR\asoldOut\x12!\n" +
 	"\x04roll\x18\f \x01(\v2\r.karp.v1.RollR\x04roll\x12#\n" +
 	"\rfailed_rounds\x18\r \x01(\x05R\ffailedRounds\x12\x1b\n" +
-	"\tfailed_ms\x18\x0e \x01(\x03R\bfailedMs\"<\n" +
+	"\tfailed_ms\x18\x0e \x01(\x03R\bfailedMs\x12'\n" +
+	"\x0fproposed_claims\x18\x0f \x01(\x03R\x0eproposedClaims\x12$\n" +
+	"\x0escaled_down_ms\x18\x10 \x01(\x03R\fscaledDownMs\"<\n" +
 	"\vSoldOutZone\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12\x19\n" +
 	"\buntil_ms\x18\x02 \x01(\x03R\auntilMs\"\x88\x01\n" +

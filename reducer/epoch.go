@@ -110,6 +110,7 @@ func (r reduction) instancesListed() {
 	for _, h := range r.Hosts.All() {
 		if h.Claim != nil {
 			h.Memory.Listings = min(h.Memory.Listings+1, state.EnoughListings)
+			r.countUnselected(h)
 		}
 	}
 	if r.Strays.Len() > 0 {

@@ -128,9 +128,10 @@ func (r reduction) removeClaim(name string) {
 // editHost changes a host and wakes the stages that the change can concern.
 func (r reduction) editHost(h *state.Host, change func()) {
 	managed, deleting, nominating := h.Spec() != nil, h.Deleting(), len(h.Memory.Reserved) > 0
-	slots := h.Slots()
+	slots, phase := h.Slots(), r.staticPhaseOf(h)
 	r.EditHost(h, change)
 	r.releaseSlots(h, slots)
+	r.followStatic(h, phase)
 	if h.MarkedForDeletion() {
 		r.ReleaseAll(h)
 	}

@@ -34,8 +34,7 @@ func (r reduction) observe(event *pb.Event) error {
 	case *pb.Event_ReservationCounts:
 		r.observeCounts(kind.ReservationCounts)
 	case *pb.Event_ZoneShifts:
-		r.Memory.ZoneShifts = kind.ZoneShifts.Shifts
-		r.reconsiderAll()
+		r.observeShifts(kind.ZoneShifts.Shifts)
 	case *pb.Event_CloudHealth:
 		r.observeCloudHealth(kind.CloudHealth)
 	default:
@@ -57,6 +56,7 @@ func (r reduction) store(event *pb.Event) error {
 		r.observeNodeClass(object)
 	case *pb.ClassSizes:
 		r.forgetSizes(object.NodeClass)
+		r.noteReselection(object)
 		before := r.NodeClassSizes.Get(object.NodeClass).GetHashes()
 		if len(before) > 0 && len(object.Hashes) > 0 && !slices.EqualFunc(before, object.Hashes, func(a, b *pb.FieldHash) bool { return proto.Equal(a, b) }) {
 			r.classEdited(object.NodeClass)
@@ -158,7 +158,7 @@ func (r reduction) classEdited(class string) {
 func (r reduction) templateChanged(pool string) {
 	m := r.rememberPool(pool)
 	r.markSpoiled(m.Roll)
-	m.TemplateChangedMs, m.Roll = r.NowMs, nil
+	m.TemplateChangedMs, m.Roll, m.FailedRounds, m.FailedMs = r.NowMs, nil, 0, 0
 	r.forgetEvidence(pool)
 }
 
@@ -176,6 +176,9 @@ func (r reduction) observePool(pool *pb.Pool) {
 	}
 	if m := r.rememberPool(pool.Name); before != nil && before.Generation != pool.Generation {
 		m.Registrations = nil
+	}
+	if pool.GetReplicas() < before.GetReplicas() {
+		r.rememberPool(pool.Name).ScaledDownMs = r.NowMs
 	}
 	if behind {
 		r.dropMeasures(pool.Name)

@@ -16,6 +16,7 @@ func (r reduction) noteProposal(d *pb.Decision) {
 	if create := d.GetCreateClaim(); create != nil && create.Move == 0 {
 		m.ProposedClaim = withAll(m.ProposedClaim, create.Pods)
 	}
+	r.noteStaticProposal(d.GetCreateClaim())
 	if reserve := d.GetReserve(); reserve != nil {
 		m.ProposedRoom = withAll(m.ProposedRoom, reserve.Pods)
 	}
@@ -64,6 +65,9 @@ func (r reduction) noteRemovable(pass *pb.Pass) {
 // forgetProposals has each epoch make its own, and a shadow that comes to lead start clean.
 func (r reduction) forgetProposals() {
 	r.Memory.ProposedRoom, r.Memory.ProposedClaim = nil, nil
+	for _, m := range r.Memory.Pools {
+		m.ProposedClaims = 0
+	}
 	for _, h := range r.Hosts.All() {
 		m := h.Memory
 		m.ProposedRemoval, m.ProposedMs, m.Removable = pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED, 0, false

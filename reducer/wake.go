@@ -76,6 +76,7 @@ func (r reduction) reconsiderAll() {
 	r.ease()
 	r.replanSoon()
 	r.replanBuffers()
+	r.recountStatic()
 	r.resweepSoon()
 	r.visitWhere(func(h *state.Host) bool { return h.Spec() != nil || h.Node.Finalizer || len(h.Memory.Reserved) > 0 })
 	if r.Moves.Len() > 0 || r.Strays.Len() > 0 {

@@ -42,7 +42,7 @@ func (c *provider) ResolveClass(ctx context.Context, class *api.EC2NodeClass, _ 
 	// Nothing writes to the sizes of an event, so every answer shares them.
 	resolved := &pb.ClassSizes{
 		NodeClass: class.Name, Zones: zones, Sizes: slices.Clone(sizes.Sizes),
-		Labels: sizes.Labels, Partitions: sizes.Partitions, FixedInterfaces: sizes.FixedInterfaces,
+		Labels: sizes.Labels, Partitions: sizes.Partitions, FixedInterfaces: sizes.FixedInterfaces, MostPerZone: sizes.MostPerZone,
 		Hashes: []*pb.FieldHash{{Field: model.FieldClusterCA, Hash: c.world.CARotations}},
 	}
 	c.readReservations(class, resolved)

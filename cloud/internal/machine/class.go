@@ -52,6 +52,9 @@ func (s *Sizer) Common() *pb.ClassSizes {
 	if s.group.Strategy == StrategyPartition {
 		common.Partitions = s.group.Partitions
 	}
+	if s.group.Strategy == StrategySpread {
+		common.MostPerZone = spreadMostPerZone
+	}
 	return common
 }
 

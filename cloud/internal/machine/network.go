@@ -17,6 +17,9 @@ const (
 	StrategySpread    Strategy = "spread"
 )
 
+// spreadMostPerZone is EC2's limit on a spread group's running instances in one zone.
+const spreadMostPerZone = 7
+
 // Strategies lists every strategy.
 func Strategies() []Strategy { return []Strategy{StrategyCluster, StrategyPartition, StrategySpread} }
 

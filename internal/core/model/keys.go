@@ -87,6 +87,8 @@ const (
 	ConditionCloudReachable      = "CloudReachable"
 	ConditionChurnGuardActive    = "ChurnGuardActive"
 	ConditionRollHalted          = "RollHalted"
+	ConditionReplicasReady       = "ReplicasReady"
+	ConditionZonalShiftActive    = "ZonalShiftActive"
 )
 
 // Condition types of buffers.

@@ -36,6 +36,10 @@ func supplyReason(r *pb.Reason) string {
 		return "no instance type is known to have " + subject + ": if the nodes get it, declare it in a NodeOverlay's capacity"
 	case pb.Reason_CODE_ZONE_SHIFTED:
 		return "the cluster is shifted away from zone " + subject + until(r.GetUntilMs())
+	case pb.Reason_CODE_ZONE_SHIFT_ENDED:
+		return "the cluster is no longer shifted away from zone " + subject
+	case pb.Reason_CODE_PLACEMENT_GROUP_FULL:
+		return "placement group " + subject + " is full, at " + Count(r.GetLimit(), "instance") + " in a zone"
 	case pb.Reason_CODE_PLACEMENT_GROUP_DRIFT:
 		return "it is in " + cmp.Or(phrase.With("placement group ", subject), "no placement group") + ", and the node class now gives " + cmp.Or(detail, "none")
 	case pb.Reason_CODE_PARTITION_UNKNOWN:
@@ -66,6 +70,8 @@ func standingReason(r *pb.Reason) string {
 		return "nodes that stay anyway have room for " + buffer
 	case pb.Reason_CODE_STATIC_POOL:
 		return fmt.Sprintf("the pool is static: it keeps %s whatever pods there are, and has %d", Count(r.GetLimit(), "node"), r.GetAmount())
+	case pb.Reason_CODE_STATIC_GATE_OFF:
+		return "the pool has spec.replicas, and launches nothing until the feature gate StaticCapacity is on"
 	case pb.Reason_CODE_STATIC_BACK_OFF:
 		return "the static pool's claims have come to nothing " + Count(r.GetAmount(), "time") + " in a row, so it makes no more" + cmp.Or(until(r.GetUntilMs()), " for now")
 	default:

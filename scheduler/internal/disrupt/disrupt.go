@@ -101,7 +101,7 @@ func Decide(ps *pass.Pass) {
 // patient reports whether every pool waits for its moves to pay, so that little is lost by finding one late.
 func (r *review) patient() bool {
 	return !slices.ContainsFunc(r.S.Pools.Values(), func(pool *pb.Pool) bool {
-		return pool.ConsolidateAfterMs != nil && economy.EvictionMicros(r.S.Settings, pool) == 0
+		return model.Consolidates(pool) && economy.EvictionMicros(r.S.Settings, pool) == 0
 	})
 }
 
@@ -216,7 +216,7 @@ func (r *review) receptive(h *state.Host) bool {
 	if h.Drifted() {
 		return false
 	}
-	return pool.ConsolidateAfterMs == nil || !empty(h) || r.floorUnder(h) != nil
+	return !model.Consolidates(pool) || !empty(h) || r.floorUnder(h) != nil
 }
 
 // fullness is the share, in thousandths, of a host's worth that pods use.

@@ -20,14 +20,16 @@ const (
 
 func (r *review) weight(h *state.Host) int32 { return r.S.Pools.Get(h.Pool).GetWeight() }
 
-// destinationsFor leaves out the nodes of lighter pools. Those of no pool have no weight.
+// destinationsFor leaves out the nodes of lighter pools. Those of no pool, or of a static one, have no weight.
 func (r *review) destinationsFor(h *state.Host) []*state.Host {
 	weight := r.weight(h)
 	if weight == 0 {
 		return r.fullestFirst()
 	}
 	if r.asHeavy[weight] == nil {
-		r.asHeavy[weight] = slices.DeleteFunc(slices.Clone(r.fullestFirst()), func(other *state.Host) bool { return other.Pool != "" && r.weight(other) < weight })
+		r.asHeavy[weight] = slices.DeleteFunc(slices.Clone(r.fullestFirst()), func(other *state.Host) bool {
+			return other.Pool != "" && r.weight(other) < weight && !r.static(other)
+		})
 	}
 	return r.asHeavy[weight]
 }
@@ -92,7 +94,7 @@ func (m *move) returnsTo() string {
 // topUp buys nodes for the first pool that is under its least size, and reports whether it did.
 func (r *review) topUp() bool {
 	for name, spec := range r.S.Pools.All() {
-		if len(spec.MinSize) == 0 || r.Fleet(name).Without().ShortOfSize(spec) == nil || r.Pool(name).Unready != nil {
+		if len(spec.MinSize) == 0 || model.Static(spec) || r.Fleet(name).Without().ShortOfSize(spec) == nil || r.Pool(name).Unready != nil {
 			continue
 		}
 		most := maxTopUp

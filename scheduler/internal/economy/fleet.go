@@ -73,7 +73,7 @@ func stays(h *state.Host) bool {
 // EvictionMicros returns the price of an eviction in a pool. The setting leaves the other policies as they are defined.
 func EvictionMicros(settings *pb.Settings, pool *pb.Pool) int64 {
 	switch {
-	case pool == nil || pool.ConsolidateAfterMs == nil:
+	case !model.Consolidates(pool):
 		return 0
 	case pool.EvictionMicros != nil:
 		return pool.GetEvictionMicros()

@@ -48,6 +48,10 @@ func (c *cycle) followMove(move *pb.Move) {
 	if slices.ContainsFunc(hosts, func(h *state.Host) bool { return c.acted[h] || h.Busy() }) {
 		return
 	}
+	if shift := c.shiftAgainst(move); shift != nil {
+		c.callOff(move, hosts, firstChangedRetryMs, longestChangedRetryMs, shift)
+		return
+	}
 	ready, failure := c.replacementsReady(move)
 	if failure != nil {
 		c.callOff(move, hosts, firstFailedRetryMs, longestFailedRetryMs, failure)

@@ -29,7 +29,7 @@ type rule interface {
 
 // rules is in the order in which refusals name them. Size (load.go), outages.go, limits.go and
 // minvalues.go depend on what else the plan buys, and are applied to the offerings that these leave.
-var rules = []rule{taints{}, daemonRoom{}, nodeAffinity{}, volumeTopology{}, hostTopology{}, hostPorts{}, domainTopology{}, guardActions{}}
+var rules = []rule{taints{}, daemonRoom{}, nodeAffinity{}, volumeTopology{}, hostTopology{}, hostPorts{}, domainTopology{}, guardActions{}, staticPools{}}
 
 const unlimited = math.MaxInt32
 

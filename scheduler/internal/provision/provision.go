@@ -12,10 +12,16 @@ import (
 	"github.com/karp-sh/karp/scheduler/internal/guard"
 	"github.com/karp-sh/karp/scheduler/internal/pass"
 	"github.com/karp-sh/karp/scheduler/internal/place"
+	"github.com/karp-sh/karp/scheduler/internal/static"
 )
 
 // Decide plans the pods that have no room nominated, and after them those of buffers.
 func Decide(ps *pass.Pass) {
+	// Static pools go first, so that pods count on their nodes.
+	if static.Scale(ps) {
+		ps.Again(ps.NowMs)
+		return
+	}
 	if placePods(ps); ps.S.Buffers.Len() > 0 {
 		keepBuffers(ps)
 	}

@@ -138,6 +138,9 @@ func Unready(s *state.State, pool *pb.Pool) []*pb.Reason {
 	if pool.DeletedMs != 0 {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_POOL_GONE, Pool: pool.Name, Subject: pool.Name})
 	}
+	if model.Static(pool) && !s.Settings.GetStaticCapacity() {
+		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_STATIC_GATE_OFF, Pool: pool.Name})
+	}
 	return append(reasons, NodeClassUnready(s, pool)...)
 }
 
