@@ -48,7 +48,8 @@ func settingAdvice(key string) string {
 
 func poolAdvice(key, apiVersion string) string {
 	switch key {
-	case "role", "amiSelectorTerms", "subnetSelectorTerms", "securityGroupSelectorTerms":
+	case "role", "amiSelectorTerms", "subnetSelectorTerms", "securityGroupSelectorTerms",
+		"capacityReservationSelectorTerms", "placementGroupSelector", "networkInterfaces":
 		return "it belongs in the EC2NodeClass, at spec." + key
 	case "instanceTypes", "instanceType":
 		return "instance types are chosen by a requirement on node.kubernetes.io/instance-type"
@@ -56,6 +57,8 @@ func poolAdvice(key, apiVersion string) string {
 		return "the capacity type is chosen by a requirement on karpenter.sh/capacity-type"
 	case "zones", "availabilityZones":
 		return "zones are chosen by a requirement on topology.kubernetes.io/zone"
+	case "price", "priceAdjustment":
+		return "prices are set by a NodeOverlay"
 	case "priority":
 		return "pools are ordered by spec.weight"
 	}

@@ -45,6 +45,8 @@ func applyDefaults(object metav1.Object, namespaced bool) {
 		}
 	case *api.NodePool:
 		defaultPool(&o.Spec)
+	case *api.CapacityBuffer:
+		o.Spec.ProvisioningStrategy = cmp.Or(o.Spec.ProvisioningStrategy, new(api.ActiveCapacity))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -44,6 +45,7 @@ var kinds = append(watchedKinds(), []kind{
 	{"StatefulSet", []string{"apps/v1"}, true, empty[appsv1.StatefulSet]},
 	{"Job", []string{"batch/v1"}, true, empty[batchv1.Job]},
 	{"CronJob", []string{"batch/v1", "batch/v1beta1"}, true, empty[batchv1.CronJob]},
+	{"PodTemplate", []string{"v1"}, true, empty[corev1.PodTemplate]},
 	{"PriorityClass", []string{"scheduling.k8s.io/v1"}, false, empty[schedulingv1.PriorityClass]},
 	{"RuntimeClass", []string{"node.k8s.io/v1"}, false, empty[nodev1.RuntimeClass]},
 	{legacy.KindProvisioner, []string{legacy.ProvisionerVersion}, false, nil},
@@ -130,11 +132,9 @@ func foreign(group, own string) bool {
 
 func doubtAbout(field tree.Field, name, apiVersion string) []tree.Problem {
 	switch name {
-	case "NodeOverlay", "CapacityBuffer":
-		return []tree.Problem{field.Warning(model.WarningUnsupportedKind, "karp does not support "+name+" yet, and takes no notice of it")}
 	case "ReplicationController":
 		return []tree.Problem{field.Warning(model.WarningUnsupportedKind, "karp makes no pods from a ReplicationController; use a Deployment")}
-	case "CSIDriver", "PodTemplate", "Machine":
+	case "CSIDriver", "Machine":
 		return nil
 	}
 	if tree.Placeholder(name) != "" {

@@ -74,7 +74,7 @@ type Object struct {
 	// For pools and classes, the v1 document.
 	root    tree.Field
 	upgrade *legacy.Upgrade
-	// For what makes pods, the lines of a few fields, outermost first: a dump's documents are not kept.
+	// For other kinds, the lines of a few fields, outermost first: a dump's documents are not kept.
 	landmarks []landmark
 	// The fields with errors, and those where misplaced keys belong.
 	doubtful []string
@@ -85,7 +85,14 @@ type landmark struct {
 	line int
 }
 
-func (o *Object) markTemplate(root tree.Field) {
+func (o *Object) mark(root tree.Field) {
+	if o.Kind == api.KindNodeOverlay || o.Kind == api.KindCapacityBuffer {
+		o.markAll(root.Get("kind"), root.Get("spec"))
+		for _, f := range root.Get("spec").Entries() {
+			o.markAll(f)
+			o.markAll(f.Items()...)
+		}
+	}
 	template, path := o.PodTemplate()
 	if template == nil {
 		return
@@ -94,14 +101,20 @@ func (o *Object) markTemplate(root tree.Field) {
 		root = root.Get(strings.Split(path, ".")...)
 	}
 	spec := root.Get("spec")
-	o.landmarks = append(o.landmarks, landmark{spec.Path, spec.Line})
+	o.markAll(spec)
 	for _, parent := range []tree.Field{root.Get("metadata"), spec} {
 		for key, f := range parent.Entries() {
 			switch key {
 			case "annotations", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints":
-				o.landmarks = append(o.landmarks, landmark{f.Path, f.Line})
+				o.markAll(f)
 			}
 		}
+	}
+}
+
+func (o *Object) markAll(fields ...tree.Field) {
+	for _, f := range fields {
+		o.landmarks = append(o.landmarks, landmark{f.Path, f.Line})
 	}
 }
 
@@ -173,13 +186,15 @@ func (o *Object) WasProvisioner() bool {
 	return o.Kind == api.KindNodePool && o.OldAPI == legacy.ProvisionerVersion
 }
 
-// PodTemplate gives the template of a workload or a Pod, and the path of what holds its metadata and
+// PodTemplate gives the template of a workload, a PodTemplate or a Pod, and the path of what holds its metadata and
 // spec. It is nil for other kinds.
 func (o *Object) PodTemplate() (*corev1.PodTemplateSpec, string) {
 	const usual = "spec.template"
 	switch value := o.Value.(type) {
 	case *corev1.Pod:
 		return &corev1.PodTemplateSpec{ObjectMeta: value.ObjectMeta, Spec: value.Spec}, ""
+	case *corev1.PodTemplate:
+		return &value.Template, "template"
 	case *appsv1.Deployment:
 		return &value.Spec.Template, usual
 	case *appsv1.ReplicaSet:

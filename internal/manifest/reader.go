@@ -238,8 +238,8 @@ func (s source) object(root tree.Field, k *kind, name, apiVersion string) {
 	var broken []tree.Problem
 	// Pods are most of a dump, and nobody edits them there.
 	if !stored || name != "Pod" {
-		broken = rules.Builtin(object.Value, root)
-		object.markTemplate(root)
+		broken = rules.Other(object.Value, root)
+		object.mark(root)
 		object.OmitsReplicas = !root.Get("spec").Has("replicas")
 	}
 	s.reportOn(object, decoded, broken)

@@ -58,14 +58,22 @@ func (c *checker) limits(spec tree.Field) {
 		switch {
 		case static && name != model.ResourceNodes:
 			c.failf(limit, "a pool with replicas may limit only nodes")
-		case limit.Present() && limit.Node.Tag == tree.TagFloat && !wholeNumber(limit.Text()):
-			c.failf(limit, "a number here must be whole; quote it: %q", limit.Text())
+		case !c.wholeOrQuoted(limit):
 		case strings.HasPrefix(limit.Text(), "-"):
 			c.failf(limit, "%s is negative", tree.Shorten(limit.Text()))
 		case name != model.ResourceNodes:
 			c.resourceName(limit, name, model.ResourceNodes, model.ResourcePods)
 		}
 	}
+}
+
+// wholeOrQuoted checks a quantity in a custom resource, whose schema takes an integer or a string.
+func (c *checker) wholeOrQuoted(f tree.Field) bool {
+	fraction := f.Present() && f.Node.Tag == tree.TagFloat && !wholeNumber(f.Text())
+	if fraction {
+		c.failf(f, "a number here must be whole; quote it: %q", f.Text())
+	}
+	return !fraction
 }
 
 func wholeNumber(text string) bool {
@@ -87,7 +95,7 @@ func (c *checker) nodeSpec(spec tree.Field) {
 	requirements := spec.Get("requirements")
 	c.atMost(requirements, maxRequirements)
 	for _, requirement := range requirements.Items() {
-		c.requirement(requirement)
+		c.requirement(requirement, c.nodeLabelKey)
 	}
 
 	seen := map[[2]string]int{}
@@ -112,10 +120,10 @@ func (c *checker) taint(taint tree.Field) {
 	c.labelValue(value, value.Text())
 }
 
-func (c *checker) requirement(requirement tree.Field) {
+func (c *checker) requirement(requirement tree.Field, checkKey func(tree.Field, string)) {
 	c.required(requirement, "key", "operator")
 	if key := requirement.Get("key"); key.Text() != "" {
-		c.nodeLabelKey(key, key.Text())
+		checkKey(key, key.Text())
 	}
 	operator, values, minValues := requirement.Get("operator"), requirement.Get("values"), requirement.Get("minValues")
 	c.oneOf(operator, "In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte")

@@ -11,6 +11,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/manifest/internal/tree"
 )
@@ -21,14 +22,20 @@ const MaxPods = 1_000_000
 // at names a field whose line is looked up only if something is wrong with it.
 func at(path string) tree.Field { return tree.Field{Path: path} }
 
-// Builtin checks an object of one of Kubernetes' own kinds, decoded from root.
-func Builtin(object metav1.Object, root tree.Field) []tree.Problem {
+// Other checks an object that is neither a pool nor a class, decoded from root.
+func Other(object metav1.Object, root tree.Field) []tree.Problem {
 	var c checker
 	c.objectName(root)
 	switch o := object.(type) {
 	case *corev1.Pod:
 		c.labels("metadata.labels", o.Labels)
 		c.podSpec("spec", &o.Spec)
+	case *api.NodeOverlay:
+		c.overlay(root)
+	case *api.CapacityBuffer:
+		c.buffer(root)
+	case *corev1.PodTemplate:
+		c.template("template", &o.Template)
 	case *appsv1.Deployment:
 		c.count("spec.replicas", o.Spec.Replicas)
 		c.controller(o.Spec.Selector, &o.Spec.Template)
