@@ -97,13 +97,16 @@ func (s *State) Reading(id string) *pb.ReservationMemory {
 }
 
 // VacantSlots returns how many more instances the cloud would start in a reservation. Claims may be planned for them.
-func (s *State) VacantSlots(id string) int {
-	m := s.Reading(id)
+func (s *State) VacantSlots(id string) int { return s.FreeSlotsAfter(id, s.slotUses[id].planned) }
+
+// FreeSlots returns how many more claims can be planned into a reservation, by all pools together.
+func (s *State) FreeSlots(id string) int { return s.FreeSlotsAfter(id, 0) }
+
+// FreeSlotsAfter is FreeSlots once some hosts have given theirs back.
+func (s *State) FreeSlotsAfter(id string, returned int) int {
+	m, use := s.Reading(id), s.slotUses[id]
 	if m == nil || m.ExhaustedMs != 0 {
 		return 0
 	}
-	return max(0, int(m.Count.GetTotal()-m.Others)-s.slotUses[id].launched)
+	return max(0, int(m.Count.GetTotal()-m.Others)-use.launched-use.planned+returned)
 }
-
-// FreeSlots returns how many more claims can be planned into a reservation, by all pools together.
-func (s *State) FreeSlots(id string) int { return max(0, s.VacantSlots(id)-s.slotUses[id].planned) }

@@ -88,6 +88,11 @@ func (f *filler) value(i int) int64 { return dot(f.size[i], f.rates[f.places[i].
 // fill returns the pods for a node of option k.
 func (f *filler) fill(k int) []Load {
 	f.open(k)
+	return f.complete()
+}
+
+// complete returns the pods for the open node. Those that it has already stay.
+func (f *filler) complete() []Load {
 	f.putCrowds()
 	forced := len(f.loads)
 	f.aim()

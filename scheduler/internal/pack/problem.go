@@ -16,6 +16,8 @@ type Problem struct {
 	Groups int
 	// Budgets bound the sums of the chosen bin types' charges.
 	Budgets []int64
+	// Scarce is nil, or holds bin types that a budget lets only a few be bought of, at a price that may be far below the others'.
+	Scarce model.Bitset
 }
 
 // BinType is a node that can be bought any number of times. Often several differ only in their zone,

@@ -61,7 +61,9 @@ func reduce(p *Problem) *task {
 		items[i].set = renumbered[set] - 1
 	}
 	least, most := t.demandRange()
-	t.options = frontier(p.BinTypes, used, least, most)
+	if t.options = frontier(p, used, least, most); p.Scarce != nil {
+		t.options = withScarce(p, t.options, most)
+	}
 	for _, set := range used {
 		members := model.NewBitset(len(t.options))
 		for k := range t.options {
@@ -95,11 +97,14 @@ func (t *task) demandRange() (least, most []int64) {
 }
 
 // frontier returns the bin types for which no earlier one has as much usable room and is in all the
-// same sets. For a few pods it ends after the cheapest bin types.
-func frontier(binTypes []BinType, sets []model.Bitset, least, most []int64) []option {
+// same sets, scarce ones aside. For a few pods it ends after the cheapest bin types.
+func frontier(p *Problem, sets []model.Bitset, least, most []int64) []option {
 	open := sets[0].Clone()
 	for _, set := range sets[1:] {
 		open.Unite(set)
+	}
+	if p.Scarce != nil {
+		open.Subtract(p.Scarce)
 	}
 	var options []option
 	var memberships []uint64
@@ -108,7 +113,7 @@ func frontier(binTypes []BinType, sets []model.Bitset, least, most []int64) []op
 		for open[w] != 0 {
 			k := w<<6 + bits.TrailingZeros64(open[w])
 			open.Remove(k)
-			price, full := binTypes[k].PriceMicros, binTypes[k].Room
+			price, full := p.BinTypes[k].PriceMicros, p.BinTypes[k].Room
 			if !covers(full, least) {
 				continue
 			}

@@ -6,10 +6,14 @@ const minPodsForSecondPlan = 400
 // Solve places every pod that fits some allowed bin type, as far as the budgets allow. The result
 // depends on the problem alone. docs/packing.md describes the method.
 func Solve(p *Problem) []Bin {
-	if len(p.Budgets) == 0 {
+	switch {
+	case len(p.Budgets) == 0:
 		return cheapest(p)
+	case p.Scarce != nil:
+		return scarceFirst(p)
+	default:
+		return withinBudgets(p)
 	}
-	return withinBudgets(p)
 }
 
 // cheapest solves p as if it had no budgets.

@@ -82,7 +82,9 @@ func (p *Plan) addHosts(b *board) bool {
 		if max(0, h.Free.CPU) < cpu || max(0, h.Free.Memory) < memory || !h.Free.Holds(w.requests) {
 			continue
 		}
-		p.Effort += closeLookEffort
+		if p.Effort += closeLookEffort; p.InShiftedZone(h) {
+			continue
+		}
 		for axis, c := range w.axes {
 			at[axis].value, at[axis].present = h.Labels.Get(c.key)
 			at[axis].counted = at[axis].present && c.filter.passes(nodeOf(h), h.Taints)
@@ -109,7 +111,7 @@ func (p *Plan) addHosts(b *board) bool {
 func (p *Plan) addBins(b *board, routes []*route) {
 	for _, bin := range p.bins {
 		// Another pod could cost a claim the diversity that its pool demands; only grow checks that.
-		if p.strictMinValues(bin.variant.Pool) || !bin.variant.Rooms[bin.offering].Plus(bin.load.requests, -1).Holds(b.work.requests) {
+		if p.needsDiversity(bin) || !bin.variant.Rooms[bin.offering].Plus(bin.load.requests, -1).Holds(b.work.requests) {
 			continue
 		}
 		o := findSource(routes, func(o *domainOfferings) bool { return o.variant == bin.variant && o.offerings.Has(bin.offering) })

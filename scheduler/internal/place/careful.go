@@ -112,13 +112,27 @@ func (p *Plan) size(bin *slot, l load, choices model.Bitset) (offering int, char
 		}
 		choices.Intersect(limit.within(pool, refund))
 	}
+	held := ""
+	if len(bin.placements) > 0 {
+		held = bin.reservation()
+	}
+	choices = p.inStock(pool, choices, held)
 	plain := choices.Clone()
 	plain.Intersect(pool.Plain)
 	if offering = l.cheapest(bin.variant, plain); offering < 0 {
 		offering = l.cheapest(bin.variant, choices)
 	}
-	if offering < 0 || !p.diverseEnough(bin.variant, l, choices) {
+	if offering >= 0 && pool.Offerings[offering].Reservation == nil {
+		others := p.unreserved(pool, choices)
+		if p.diverseEnough(bin.variant, l, others) {
+			return offering, p.chargeForDiversity(bin.variant, l, others, pool.Offerings[offering].Type.Capacity), true
+		}
+		// Only a reservation needs no diversity.
+		choices.Subtract(others)
+		offering = l.cheapest(bin.variant, choices)
+	}
+	if offering < 0 {
 		return 0, charged, false
 	}
-	return offering, p.chargeForDiversity(bin.variant, l, choices, pool.Offerings[offering].Type.Capacity), true
+	return offering, pool.Offerings[offering].Type.Capacity, true
 }

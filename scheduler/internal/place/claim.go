@@ -33,7 +33,8 @@ func (p *Plan) NewNodes(latitude Latitude) []NewNode {
 	nodes := make([]NewNode, len(p.bins))
 	for i, bin := range p.bins {
 		options := p.options(bin, latitude)
-		nodes[i] = NewNode{&pb.CreateClaim{Claim: p.claimOf(bin, options), RunnerUp: runnerUp(bin, options)}, bin.demands(), p.whyThisType(bin)}
+		reasons := append(p.whyThisType(bin), p.overlayReasons(bin)...)
+		nodes[i] = NewNode{&pb.CreateClaim{Claim: p.claimOf(bin, options), RunnerUp: runnerUp(bin, options)}, bin.demands(), reasons}
 	}
 	return nodes
 }
@@ -48,6 +49,9 @@ func (p *Plan) options(bin *slot, latitude Latitude) model.Bitset {
 	available.Intersect(suitable)
 
 	frame := frameOf(pool, available)
+	for _, r := range bin.ties() {
+		frame.Intersect(pool.Meeting(r))
+	}
 	for _, r := range []*pb.Requirement{model.In(model.LabelZone, planned.Zone.Name), model.In(model.LabelCapacityType, model.CapacityTypeLabel(planned.CapacityType))} {
 		if !closed(planned.Type, frame, suitable) {
 			frame.Intersect(bin.variant.Meeting(r))
@@ -89,6 +93,9 @@ func (p *Plan) suitable(bin *slot, latitude Latitude) model.Bitset {
 	set := bin.wished(pool.All())
 	for _, o := range bin.sources() {
 		set.Intersect(o.allowed)
+	}
+	if len(p.reservationsOf(pool)) > 0 {
+		set.Intersect(inReservation(pool, bin.reservation()))
 	}
 	if pool.Plain.Has(bin.offering) && len(pool.MinValues) == 0 {
 		set.Intersect(pool.Plain)
@@ -147,7 +154,7 @@ func runnerUp(bin *slot, options model.Bitset) *pb.Offering {
 	offerings := bin.variant.Offerings
 	for i := range options.All() {
 		if offerings[i].Type != offerings[bin.offering].Type {
-			return offerings[i].Proto()
+			return bin.stated(i)
 		}
 	}
 	return nil
@@ -161,13 +168,15 @@ func (p *Plan) claimOf(bin *slot, options model.Bitset) *pb.Claim {
 		Pool: spec.Name, NodeClass: spec.NodeClass, Labels: model.Labels(spec.Labels).Merge(bin.variant.Labels),
 		Taints: spec.Taints, StartupTaints: spec.StartupTaints, Requests: bin.load.requests.Plus(daemons, 1).Proto(),
 		ExpireAfterMs: spec.ExpireAfterMs, GracePeriodMs: spec.GracePeriodMs,
-		PoolHashes: spec.Hashes, ClassHashes: pool.ClassHashes, Planned: planned.Proto(),
+		PoolHashes: spec.Hashes, ClassHashes: pool.ClassHashes, Planned: bin.stated(bin.offering),
 	}
+	p.markOverlaid(claim, pool, options)
 	claim.Requirements = []*pb.Requirement{
 		model.In(model.LabelInstanceType, typesOf(pool, options)...),
 		model.In(model.LabelZone, valuesOf(pool, options, model.LabelZone)...),
 		model.In(model.LabelCapacityType, valuesOf(pool, options, model.LabelCapacityType)...),
 	}
+	claim.Requirements = append(claim.Requirements, bin.ties()...)
 	narrowed := claim.Requirements
 	for _, r := range spec.Requirements {
 		own := &pb.Requirement{Key: r.Key, Operator: r.Operator, Values: r.Values}

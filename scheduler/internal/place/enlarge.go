@@ -18,7 +18,7 @@ func (p *Plan) Enlarge(pool *supply.Pool, stock economy.Stock) {
 	spare := stock.NodeMicros
 	for i := 0; i < len(p.bins) && spare > 0; i++ {
 		bin := p.bins[i]
-		if bin.variant.Pool != pool || !pool.Plain.Has(bin.offering) || bin.price() >= stock.NodeMicros || p.solitary(bin) {
+		if bin.variant.Pool != pool || !pool.Plain.Has(bin.offering) || bin.reservation() != "" || bin.price() >= stock.NodeMicros || p.solitary(bin) {
 			continue
 		}
 		tight := bin.price()
@@ -62,7 +62,7 @@ func (s *slot) price() int64 { return s.variant.Offerings[s.offering].PriceMicro
 
 // absorb moves all of another bin's pods into a bin, if the rules allow and a node within a price holds them.
 func (p *Plan) absorb(bin, other *slot, mostMicros int64) bool {
-	if other.variant != bin.variant || len(other.wishes) > 0 || other.price()+bin.price() > 2*mostMicros {
+	if other.variant != bin.variant || len(other.wishes) > 0 || other.reservation() != "" || other.price()+bin.price() > 2*mostMicros {
 		return false
 	}
 	merged := *bin
@@ -91,10 +91,11 @@ func (p *Plan) absorb(bin, other *slot, mostMicros int64) bool {
 	return true
 }
 
-// roomyChoices returns the plain offerings that suit a bin's pods and leave at least half of what each limit
+// roomyChoices returns the plain, unreserved offerings that suit a bin's pods and leave at least half of what each limit
 // has left. Room bought ahead must not keep the next pods from the nodes that they need.
 func (p *Plan) roomyChoices(bin *slot) model.Bitset {
-	pool, choices := bin.variant.Pool, bin.choices()
+	pool := bin.variant.Pool
+	choices := p.unreserved(pool, bin.choices())
 	choices.Intersect(pool.Plain)
 	for _, l := range p.limitsOf(pool) {
 		choices.Intersect(l.within(pool, l.charge(bin.charged)-l.left()/2))

@@ -74,7 +74,11 @@ func isBar(s sieve) bool { return s.reason.Code == pb.Reason_CODE_GUARD_BARRED_T
 func (v *View) spares(r *route, n *need, offerings model.Bitset, types []string, betterElsewhere bool) bool {
 	offerings = offerings.Clone()
 	v.DropUnavailable(r.pool, offerings)
-	cheapest := n.cheapest(r.variant, offerings)
+	// A reservation's price is no measure of what another type may cost.
+	cheapest := n.cheapest(r.variant, v.unreserved(r.pool, offerings))
+	if cheapest < 0 {
+		cheapest = n.cheapest(r.variant, offerings)
+	}
 	offerings.Subtract(r.pool.Meeting(model.In(model.LabelInstanceType, types...)))
 	other, percent := n.cheapest(r.variant, offerings), int64(untriedPercent)
 	if betterElsewhere {

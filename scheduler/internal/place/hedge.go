@@ -34,6 +34,7 @@ func (p *Plan) hedge(latitude Latitude) {
 			}
 		}
 		p.spreadZones(pool, bins)
+		p.tiePartitions(pool, bins)
 	}
 }
 

@@ -50,8 +50,9 @@ func (l *limit) within(pool *supply.Pool, refund int64) model.Bitset {
 	})
 }
 
-// affordable narrows a set to the offerings that the limits leave room for. It may return the set itself.
+// affordable narrows a set to the offerings that the limits and the reservations leave room for. It may return the set itself.
 func (p *Plan) affordable(pool *supply.Pool, set model.Bitset) model.Bitset {
+	set = p.inStock(pool, set, "")
 	limits := p.limitsOf(pool)
 	if len(limits) == 0 {
 		return set

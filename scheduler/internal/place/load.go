@@ -100,7 +100,7 @@ func (v *View) room(h *state.Host) model.Resources {
 }
 
 // applySize removes the offerings that are too small, one resource at a time.
-func (f *funnel) applySize(variant *supply.Variant, l load) {
+func (v *View) applySize(f *funnel, variant *supply.Variant, l load) {
 	shrink := func(name string, amount int64, room func(offering int) int64) {
 		reason, keeps := &pb.Reason{Code: pb.Reason_CODE_TOO_SMALL, Subject: name, Amount: amount}, f.left.Clone()
 		for i := range keeps.All() {
@@ -111,6 +111,9 @@ func (f *funnel) applySize(variant *supply.Variant, l load) {
 		f.apply(sieve{reason, keeps, sizeStage})
 	}
 	for _, a := range l.requests.Amounts() {
+		if !f.left.Empty() && v.undeclared(variant.Pool, a.Name) {
+			f.apply(sieve{&pb.Reason{Code: pb.Reason_CODE_RESOURCE_UNDECLARED, Subject: a.Name, Amount: a.Value}, variant.None, sizeStage})
+		}
 		shrink(a.Name, a.Value, func(i int) int64 { return variant.Rooms[i].Get(a.Name) })
 	}
 	for _, a := range l.volumes.Extended {

@@ -12,9 +12,18 @@ func (p *Plan) strictMinValues(pool *supply.Pool) bool {
 	return len(pool.MinValues) > 0 && !p.S.Settings.BestEffortMinValues
 }
 
+// needsDiversity exempts a bin in a reservation, which is of one type and has its capacity for sure.
+func (p *Plan) needsDiversity(bin *slot) bool {
+	return p.strictMinValues(bin.variant.Pool) && bin.reservation() == ""
+}
+
 // diverseEnough reports whether the offerings that hold a load meet the pool's minValues, or need not.
 func (p *Plan) diverseEnough(variant *supply.Variant, l load, offerings model.Bitset) bool {
-	return !p.strictMinValues(variant.Pool) || variant.ShortOfValues(l.fitting(variant, offerings)) == nil
+	if !p.strictMinValues(variant.Pool) {
+		return true
+	}
+	fitting := l.fitting(variant, offerings)
+	return !p.unreserved(variant.Pool, fitting).Covers(fitting) || variant.ShortOfValues(fitting) == nil
 }
 
 // chargeForDiversity raises a bin's charge against limits to the largest of the fewest offerings that meet strict minValues.
@@ -29,7 +38,7 @@ func (p *Plan) chargeForDiversity(variant *supply.Variant, l load, offerings mod
 
 // stateMinValues puts on a claim's requirement as much of the pool's minValues as its options meet.
 func stateMinValues(claim *pb.Claim, own, ofPool *pb.Requirement, pool *supply.Pool, options model.Bitset) {
-	if slices.Contains(pool.MinValues, ofPool) {
+	if slices.Contains(pool.MinValues, ofPool) && claim.Planned.Reservation == "" {
 		own.MinValues = max(own.MinValues, int32(pool.Values(options, ofPool.Key, int(ofPool.MinValues))))
 		claim.MinValuesRelaxed = claim.MinValuesRelaxed || own.MinValues < ofPool.MinValues
 	}
@@ -56,5 +65,9 @@ func (t *translation) diverse() model.Bitset {
 	if len(t.variant.MinValues) == 0 {
 		return t.variant.All()
 	}
-	return t.variant.Diverse()
+	diverse := t.variant.Diverse().Clone()
+	for _, r := range t.reservationsOf(t.variant.Pool) {
+		diverse.Unite(r.Offerings)
+	}
+	return diverse
 }

@@ -46,16 +46,20 @@ func (v *View) closuresOf(pool *supply.Pool) (sieves []sieve) {
 	bar := func(reason *pb.Reason, key string) {
 		sieves = append(sieves, sieve{reason, pool.Meeting(&pb.Requirement{Key: key, Operator: pb.Operator_OPERATOR_NOT_IN, Values: []string{reason.Subject}}), outageStage})
 	}
-	for _, zone := range v.S.Catalog.GetZones() {
-		if shift := v.S.Shift(zone.Name, v.NowMs); shift != nil {
-			bar(&pb.Reason{Code: pb.Reason_CODE_ZONE_SHIFTED, Subject: zone.Name, UntilMs: shift.UntilMs}, model.LabelZone)
-		}
+	for _, shift := range v.shifts() {
+		bar(shift, model.LabelZone)
 	}
 	for _, r := range v.S.NodeClassSizes.Get(pool.Spec.NodeClass).GetReservations() {
-		if ending := state.BlockEnding(r, v.NowMs); ending != nil {
-			bar(ending, model.LabelReservation)
-		} else if r.EndsMs != 0 && r.EndsMs <= v.NowMs {
-			bar(&pb.Reason{Code: pb.Reason_CODE_RESERVATION_ENDED, Subject: r.Id}, model.LabelReservation)
+		ending := state.BlockEnding(r, v.NowMs)
+		if ending == nil && r.EndsMs != 0 && r.EndsMs <= v.NowMs {
+			ending = &pb.Reason{Code: pb.Reason_CODE_RESERVATION_ENDING, Subject: r.Id}
+		}
+		if ending == nil {
+			continue
+		}
+		// A time that has passed would have the next pass due at once.
+		if bar(ending, model.LabelReservation); ending.UntilMs <= v.NowMs {
+			ending.UntilMs = 0
 		}
 	}
 	return sieves
@@ -99,14 +103,6 @@ func (v *View) scopeOf(shortage *pb.Shortage) []*pb.Requirement {
 func (v *View) DropUnavailable(pool *supply.Pool, offerings model.Bitset) []*pb.Reason {
 	f := &funnel{pool: pool, left: offerings}
 	f.apply(v.outagesOf(pool)...)
-	for _, r := range v.S.NodeClassSizes.Get(pool.Spec.NodeClass).GetReservations() {
-		if v.S.VacantSlots(r.Id) == 0 {
-			f.apply(sieve{v.fullReason(r.Id), pool.Where(func(o *supply.Offering) bool { return o.Reservation.GetId() != r.Id }), outageStage})
-		}
-	}
+	f.apply(v.fullReservations(pool, v.S.VacantSlots)...)
 	return f.reasons
-}
-
-func (v *View) fullReason(reservation string) *pb.Reason {
-	return &pb.Reason{Code: pb.Reason_CODE_RESERVATION_FULL, Subject: reservation, Limit: int64(v.S.Reading(reservation).GetCount().GetTotal())}
 }

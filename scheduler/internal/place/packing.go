@@ -42,7 +42,7 @@ func (p *Plan) packVariant(variant *supply.Variant, items []*item) {
 		}
 	}
 	for _, it := range items {
-		p.limited = p.limited || (it.packed < it.count && len(p.limitsOf(variant.Pool)) > 0)
+		p.limited = p.limited || (it.packed < it.count && len(p.limitsOf(variant.Pool))+len(p.reservationsOf(variant.Pool)) > 0)
 	}
 }
 
@@ -50,9 +50,10 @@ func (p *Plan) packVariant(variant *supply.Variant, items []*item) {
 func (p *Plan) buy(bin *slot) bool {
 	pool := bin.variant.Pool
 	bin.charged = pool.Offerings[bin.offering].Type.Capacity
-	if p.strictMinValues(pool) {
+	if p.needsDiversity(bin) {
+		// The free slots are those of the packer's other bins.
 		var ok bool
-		if bin.offering, bin.charged, ok = p.size(&slot{variant: bin.variant}, bin.load, bin.choices()); !ok {
+		if bin.offering, bin.charged, ok = p.size(&slot{variant: bin.variant}, bin.load, p.unreserved(pool, bin.choices())); !ok {
 			return false
 		}
 	}
@@ -81,32 +82,50 @@ type groupKey struct {
 
 func (t *translation) problem() *pack.Problem {
 	problem := &pack.Problem{Items: make([]pack.Item, len(t.items))}
-	var openings model.Table[*domainOfferings, int]
+	wanted := model.NewBitset(len(t.variant.Offerings))
+	var sources model.Table[*domainOfferings, bool]
 	var extra load
-	for i, it := range t.items {
-		if o := it.cell.source; !openings.Has(o) {
-			openings.Put(o, openings.Len())
+	for _, it := range t.items {
+		if o := it.cell.source; !sources.Has(o) {
+			sources.Put(o, true)
+			wanted.Unite(o.offerings)
 		}
-		problem.Items[i] = pack.Item{Count: it.count, Set: openings.Get(it.cell.source)}
 		extra.requests, extra.volumes = extra.requests.Max(it.board.work.requests), extra.volumes.Max(it.board.work.volumes)
 	}
 	t.dimensions = dimensionsOf(extra)
-	wanted := model.NewBitset(len(t.variant.Offerings))
-	for o := range openings.All() {
-		wanted.Unite(o.offerings)
-	}
-	t.addBinTypes(problem, t.usable(wanted))
-	for o := range openings.All() {
-		set := model.NewBitset(len(t.offerings))
-		for binType, offering := range t.offerings {
-			if o.offerings.Has(offering) {
-				set.Add(binType)
-			}
-		}
-		problem.Sets = append(problem.Sets, set)
-	}
+	usable := t.usable(wanted)
+	t.addBinTypes(problem, usable)
+	t.addSets(problem, usable)
 	t.addItems(problem)
 	return problem
+}
+
+// addSets gives the items of one source one set, unless only some of them need an accelerated type in a reservation.
+func (t *translation) addSets(problem *pack.Problem, usable model.Bitset) {
+	type opening struct {
+		source *domainOfferings
+		modest bool
+	}
+	modest := t.withoutIdleAccelerators(t.variant.Pool, usable)
+	var plain model.Bitset
+	if !modest.Covers(usable) {
+		plain = usable.Clone()
+		plain.Intersect(t.variant.Plain)
+	}
+	sets := map[opening]int{}
+	for i, it := range t.items {
+		key := opening{it.cell.source, plain != nil && it.servedBy(plain)}
+		if _, known := sets[key]; !known {
+			set := model.NewBitset(len(t.offerings))
+			for binType, offering := range t.offerings {
+				if key.source.offerings.Has(offering) && (!key.modest || modest.Has(offering)) {
+					set.Add(binType)
+				}
+			}
+			sets[key], problem.Sets = len(problem.Sets), append(problem.Sets, set)
+		}
+		problem.Items[i] = pack.Item{Count: it.count, Set: sets[key]}
+	}
 }
 
 // usable narrows the offerings to those worth packing onto.
@@ -138,7 +157,11 @@ func (t *translation) addBinTypes(problem *pack.Problem, offerings model.Bitset)
 		problem.Budgets = append(problem.Budgets, max(0, l.left()))
 	}
 	n := offerings.Count()
-	numbers := make([]int64, 0, n*(t.dimensions.count()+len(limits)))
+	reservations := slices.DeleteFunc(t.reservationsOf(t.variant.Pool), func(r supply.Domain) bool { return !r.Offerings.Meets(offerings) })
+	for _, r := range reservations {
+		problem.Budgets, problem.Scarce = append(problem.Budgets, int64(t.slotsLeft(r.Value))), model.NewBitset(n)
+	}
+	numbers := make([]int64, 0, n*(t.dimensions.count()+len(problem.Budgets)))
 	problem.BinTypes, t.offerings = make([]pack.BinType, 0, n), make([]int, 0, n)
 	for i := range offerings.All() {
 		offering, start := &t.variant.Offerings[i], len(numbers)
@@ -149,6 +172,12 @@ func (t *translation) addBinTypes(problem *pack.Problem, offerings model.Bitset)
 		middle := len(numbers)
 		for _, l := range limits {
 			numbers = append(numbers, l.charge(offering.Type.Capacity))
+		}
+		for _, r := range reservations {
+			if numbers = append(numbers, 0); r.Offerings.Has(i) {
+				numbers[len(numbers)-1] = 1
+				problem.Scarce.Add(len(t.offerings))
+			}
 		}
 		problem.BinTypes = append(problem.BinTypes, pack.BinType{PriceMicros: offering.PriceMicros, Room: numbers[start:middle:middle], Charges: slices.Clip(numbers[middle:])})
 		t.offerings = append(t.offerings, i)

@@ -25,6 +25,8 @@ type Plan struct {
 	hosts []*state.Host
 	// without holds hosts whose pods are among the demands.
 	without []*state.Host
+	// refunded holds hosts whose slots in reservations are taken to be free.
+	refunded []*state.Host
 
 	works         []*work
 	byClass       map[*state.PodClass]*work
@@ -36,7 +38,7 @@ type Plan struct {
 	within        map[*supply.Pool]model.Bitset
 	// pinned holds the domains that the plan is buying nodes in anyway.
 	pinned map[coordinate]bool
-	// limited means that a limit has held back some pod.
+	// limited means that a limit, or a full reservation, has held back some pod.
 	limited     bool
 	buysNothing bool
 	// hedged means that the spot nodes have been spread out already.
@@ -85,13 +87,15 @@ func (v *View) Place(demands []Demand, hosts, without []*state.Host) *Plan {
 	return best
 }
 
-// FitsInStead reports whether the demands would all have a place once the hosts to go no longer counted against limits.
+// FitsInStead reports whether the demands would all have a place once the hosts to go no longer counted against limits,
+// or held slots.
 func (v *View) FitsInStead(demands []Demand, hosts, without []*state.Host) bool {
 	return waiting(v.placeInStead(demands, hosts, without).works) == 0
 }
 
 func (v *View) placeInStead(demands []Demand, hosts, without []*state.Host) *Plan {
 	p := v.newPlan(0, demands, hosts, without)
+	p.refunded = without
 	for _, h := range without {
 		if pool := v.Pool(h.Pool); pool != nil {
 			p.spend(pool, h.Capacity(), -1)
@@ -101,7 +105,7 @@ func (v *View) placeInStead(demands []Demand, hosts, without []*state.Host) *Pla
 	return p
 }
 
-// Limited reports whether a limit has held back some pod.
+// Limited reports whether a limit, or a full reservation, has held back some pod.
 func (p *Plan) Limited() bool { return p.limited }
 
 // PurchasePools returns the pool of each new node.
@@ -129,7 +133,7 @@ func (v *View) Fit(demands []Demand, hosts, without []*state.Host) *Plan {
 func (v *View) placeFrom(level int, demands []Demand, hosts, without []*state.Host) *Plan {
 	p := v.newPlan(level, demands, hosts, without)
 	p.run(p.works)
-	if n := len(p.works); !p.limited || p.works[0].priority() == p.works[n-1].priority() {
+	if n := len(p.works); !p.rationed() || p.works[0].priority() == p.works[n-1].priority() {
 		return p
 	}
 	// Packing all priorities together is cheapest, but where a limit binds the higher must go first.
@@ -272,7 +276,7 @@ func (p *Plan) PurchasedRoom() (room model.Resources) {
 
 // Compromised reports whether a limit made some pod give up a preference.
 func (p *Plan) Compromised() bool {
-	return p.limited && slices.ContainsFunc(slices.Concat(p.bins, p.slots.Values()), func(s *slot) bool {
+	return p.heldUpByLeavers() && slices.ContainsFunc(slices.Concat(p.bins, p.slots.Values()), func(s *slot) bool {
 		return slices.ContainsFunc(s.placements, func(t placement) bool { return len(t.level.dropped) > 0 })
 	})
 }

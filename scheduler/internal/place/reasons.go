@@ -83,6 +83,9 @@ func (p *Plan) whyThisType(bin *slot) []*pb.Reason {
 		f.apply(sieve{bin.stock, pool.Where(func(o *supply.Offering) bool { return bin.asRoomy(o.Type.Offerings[0]) }), sizeStage})
 	}
 	f.apply(p.outagesOf(pool)...)
+	if bin.reservation() == "" {
+		f.apply(p.fullReservations(pool, p.slotsLeft)...)
+	}
 	for _, wish := range bin.wishes {
 		f.apply(wish)
 		f.reasons = appendNew(f.reasons, wish.reason)
@@ -146,7 +149,10 @@ func (p *Plan) whyNot(w *work, r *route) (_ []*pb.Reason, reached int) {
 	f := newFunnel(r.pool, 0)
 	ofPool := len(f.reasons)
 	f.apply(r.sieves...)
-	f.applySize(r.variant, w.load)
+	p.applySize(f, r.variant, w.load)
+	// A shortage of other capacity passes, so it goes last and is what the pods are said to wait for.
+	f.apply(p.closuresOf(r.pool)...)
+	f.apply(p.fullReservations(r.pool, p.slotsLeft)...)
 	f.apply(p.outagesOf(r.pool)...)
 	for _, l := range p.limitsOf(r.pool) {
 		f.apply(sieve{&pb.Reason{Code: l.code, Subject: l.resource, Amount: l.used, Limit: l.max}, l.within(r.pool, 0), limitStage})
@@ -160,7 +166,10 @@ func (p *Plan) whyNot(w *work, r *route) (_ []*pb.Reason, reached int) {
 	case f.left.Empty():
 		return f.reasons, f.reached
 	default:
-		return append(f.reasons[ofPool:], p.whyNotThere(w, r, f.left)), topologyStage
+		last := p.whyNotThere(w, r, f.left)
+		return append(slices.DeleteFunc(f.reasons[ofPool:], func(earlier *pb.Reason) bool {
+			return last.Code == pb.Reason_CODE_ZONE_SHIFTED && model.SameCause(earlier, last)
+		}), last), topologyStage
 	}
 }
 
@@ -193,10 +202,10 @@ func (p *Plan) whyNotThere(w *work, r *route, offerings model.Bitset) *pb.Reason
 	return reason
 }
 
-// Passing returns the outages and the guard's bars that ruled out offerings cheaper than the plan's
+// Passing returns the outages, shifts and the guard's bars that ruled out offerings cheaper than the plan's
 // new nodes. They end by themselves, and the plan may then cost less.
 func (p *Plan) Passing() []*pb.Reason {
-	if len(p.S.Memory.Outages)+len(p.S.Memory.Measures) == 0 {
+	if len(p.S.Memory.Outages)+len(p.S.Memory.Measures)+len(p.S.Memory.ZoneShifts) == 0 {
 		return nil
 	}
 	var reasons []*pb.Reason

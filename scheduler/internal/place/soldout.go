@@ -48,8 +48,11 @@ func (v *View) soldOutZone(pool, key, value string) string {
 	return ""
 }
 
-// reasonFor names the sold-out zone behind a check's objection, if there is one, and otherwise the rule.
+// reasonFor names the shifted or sold-out zone behind a check's objection, if there is one, and otherwise the rule.
 func (v *View) reasonFor(c *check, pool string) *pb.Reason {
+	if shift := v.shiftBehind(c, pool); shift != nil {
+		return shift
+	}
 	var zones []string
 	for _, i := range c.eligible {
 		if zone := v.soldOutZone(pool, c.group.key, c.counter.domains[i].value); zone != "" {

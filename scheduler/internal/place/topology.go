@@ -141,7 +141,7 @@ func (p *Plan) eligible(b *board, c check) []int {
 			if !at.counted {
 				continue
 			}
-			if i := domainIndex(&c.counter.domains, at.value); !slices.Contains(eligible, i) && o.largest.Holds(w.requests) && w.cheapest(o.variant, o.offerings) >= 0 {
+			if i := domainIndex(&c.counter.domains, at.value); !slices.Contains(eligible, i) && o.largest.Holds(w.requests) && w.cheapest(o.variant, p.inStock(o.pool, o.offerings, "")) >= 0 {
 				eligible = append(eligible, i)
 			}
 		}

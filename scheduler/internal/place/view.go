@@ -29,6 +29,8 @@ type View struct {
 	outages  map[*supply.Pool][]sieve
 	variants map[string]*supply.Variant
 	fleets   economy.Fleets
+	overlaid map[*supply.Type]overlaid
+	lacked   map[poolResource]bool
 	// mostSpotPods, unless zero, bounds the pods that the packer puts on one spot node.
 	mostSpotPods int64
 	// sparesBuffers and leftLimits are explained in buffers.go.
