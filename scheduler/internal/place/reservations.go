@@ -23,6 +23,9 @@ func (s *slot) reservation() string { return s.planned().Reservation.GetId() }
 
 // slotsLeft returns how many more bins a reservation takes, whatever their pools.
 func (p *Plan) slotsLeft(reservation string) int {
+	if slices.ContainsFunc(p.leftLimits, func(pool *pb.Pool) bool { return p.S.Reservation(pool.NodeClass, reservation) != nil }) {
+		return 0
+	}
 	var refund int
 	for _, h := range p.refunded {
 		if slices.Contains(h.Slots().In, reservation) {
@@ -112,7 +115,7 @@ func (p *Plan) FreedSlotsMicros() (micros int64) {
 		if o.GetReservation() == "" {
 			return 0
 		}
-		return p.S.ListPrice(&pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: onDemand})
+		return p.S.Quote(nil, "", &pb.Offering{InstanceType: o.InstanceType, Zone: o.Zone, CapacityType: onDemand}).ListMicros
 	}
 	for _, h := range p.without {
 		micros += worth(h.Offering)
