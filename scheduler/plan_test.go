@@ -30,6 +30,8 @@ type plan struct {
 	// used counts the new nodes against limits, by pool, at their largest. "" is the cluster.
 	used    map[string]map[string]int64
 	refused map[uint64]int
+	// taken counts the new nodes by reservation.
+	taken map[string]int32
 }
 
 func TestRandomPlansAreValidAndRefuseNoPodThatALoneNodeWouldTake(t *testing.T) {
@@ -101,7 +103,7 @@ func TestWarmColdAndRestoredSchedulersDecideAlike(t *testing.T) {
 }
 
 func (c *cluster) check(decisions []*pb.Decision) (*plan, error) {
-	p := &plan{cluster: c, used: map[string]map[string]int64{"": {}}, refused: map[uint64]int{}}
+	p := &plan{cluster: c, used: map[string]map[string]int64{"": {}}, refused: map[uint64]int{}, taken: map[string]int32{}}
 	for _, pool := range c.pools {
 		p.used[pool.Name] = map[string]int64{}
 	}
@@ -139,6 +141,9 @@ func (p *plan) read(d *pb.Decision) error {
 	switch kind := d.Kind.(type) {
 	case *pb.Decision_Reserve:
 		i := slices.IndexFunc(p.old, func(m *machine) bool { return m.labels[hostKey] == kind.Reserve.Host.Node })
+		if p.old[i].labels[zoneKey] == p.shifted {
+			return fmt.Errorf("room is nominated on %s, in a shifted zone", kind.Reserve.Host.Node)
+		}
 		p.bind(p.old[i], kind.Reserve.Counts)
 	case *pb.Decision_Refuse:
 		if p.refused[kind.Refuse.Template] = int(kind.Refuse.Count); len(d.Reasons) == 0 ||
@@ -169,11 +174,11 @@ func (p *plan) bind(m *machine, counts []*pb.PodCount) {
 func (c *cluster) launchable(pool *pb.Pool, own map[string]string) []*machine {
 	var machines []*machine
 	for i, listed := range c.catalog.Types {
-		for _, o := range listed.Offerings {
+		for _, sold := range c.sold(listed) {
 			m := &machine{labels: labelMap(listed.Labels), taints: pool.Taints, size: c.sizes.Sizes[i].Allocatable, volumeLimit: c.sizes.Sizes[i].VolumeLimits[0].Value}
 			maps.Copy(m.labels, own)
-			m.labels[typeKey], m.labels[zoneKey], m.labels[poolKey], m.labels[hostKey] = listed.Name, o.Zone, pool.Name, "new"
-			m.labels[capacityKey] = map[bool]string{true: "spot", false: "on-demand"}[o.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT]
+			maps.Copy(m.labels, sold)
+			m.labels[typeKey], m.labels[poolKey], m.labels[hostKey] = listed.Name, pool.Name, "new"
 			if meets(m.labels, pool.Requirements...) && (len(c.settings.MaxNodeSize) == 0 || m.size.CpuMillis <= c.settings.MaxNodeSize[0].Value) {
 				machines = append(machines, m)
 			}
@@ -196,13 +201,15 @@ func (p *plan) readClaim(claim *pb.Claim) error {
 			m.pods = append(m.pods, pod)
 		}
 		m.pods, m.labels[hostKey], largest = nil, claim.Name, max(largest, m.size.CpuMillis)
-		spot := claim.Planned.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT
-		if m.labels[typeKey] == claim.Planned.InstanceType && m.labels[zoneKey] == claim.Planned.Zone && spot == (m.labels[capacityKey] == "spot") {
+		if m.labels[typeKey] == claim.Planned.InstanceType && m.labels[zoneKey] == claim.Planned.Zone && m.labels[capacityKey] == capacityNames[claim.Planned.CapacityType] {
 			planned = m
 		}
 	}
 	if planned == nil || !p.within(pool, largest) || !p.diverse(pool, options) {
 		return fmt.Errorf("a claim is outside its pool's requirements, limits or minValues: %v", claim)
+	}
+	if err := p.takeSlot(planned, options); err != nil {
+		return err
 	}
 	for _, scope := range []string{"", pool.Name} {
 		p.used[scope]["cpu"] += largest
@@ -224,7 +231,8 @@ func (p *plan) within(pool *pb.Pool, cpu int64) bool {
 }
 
 func (p *plan) diverse(pool *pb.Pool, options []*machine) bool {
-	return p.settings.BestEffortMinValues || !slices.ContainsFunc(pool.Requirements, func(r *pb.Requirement) bool {
+	reserved := slices.ContainsFunc(options, func(m *machine) bool { return m.labels[reservationKey] != "" })
+	return p.settings.BestEffortMinValues || reserved || !slices.ContainsFunc(pool.Requirements, func(r *pb.Requirement) bool {
 		values := map[string]bool{}
 		for _, m := range options {
 			values[m.labels[r.Key]] = true
@@ -249,7 +257,7 @@ func (p *plan) loneNode(class *pb.PodTemplate) *machine {
 		}
 		for _, own := range choices {
 			options := slices.DeleteFunc(p.launchable(pool, own), func(m *machine) bool {
-				return !p.within(pool, m.size.CpuMillis) || !p.admits(append(slices.Clone(p.all), m), m, class)
+				return !p.onSale(m) || !p.within(pool, m.size.CpuMillis) || !p.admits(append(slices.Clone(p.all), m), m, class)
 			})
 			for _, m := range options {
 				// A claim keeps its choice of type only among nodes that stand in the same place.

@@ -30,6 +30,9 @@ type cluster struct {
 	running  map[string][]*pb.PodTemplate
 	// volumes gives the zone of each volume claim.
 	volumes map[string]string
+	// slots gives how much of each reservation is free.
+	slots   map[string]int32
+	shifted string
 }
 
 type dice struct{ *rand.Rand }
@@ -245,6 +248,7 @@ func (c *cluster) load(t failer) *rig {
 			r.addPods(class, n, "")
 		}
 	}
+	r.apply(c.capacityEvents()...)
 	r.sync()
 	return r
 }

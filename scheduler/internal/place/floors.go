@@ -68,7 +68,7 @@ func (v *View) TopUp(pool *supply.Pool, mostNodes int) *Plan {
 		}
 		offerings := variants[0].Roomy.Clone()
 		v.DropUnavailable(pool, offerings)
-		bin := &slot{variant: variants[0], offering: topUpOffering(pool, p.affordable(pool, offerings), holding.Usage)}
+		bin := &slot{variant: variants[0], offering: topUpOffering(pool, p.withoutIdleAccelerators(pool, p.affordable(pool, offerings)), holding.Usage)}
 		if bin.offering < 0 {
 			break
 		}

@@ -27,6 +27,8 @@ type slot struct {
 	wishes []sieve
 	// newer is set if the bin's type was preferred to a cheaper one of an older generation.
 	newer *pb.Reason
+	// tied means that the bin's claim names its partition.
+	tied bool
 }
 
 // placement is some pods of one work in a slot. source is nil on a host.

@@ -108,7 +108,8 @@ func compileMarket(s *state.State, spec *pb.Pool, requirements []*pb.Requirement
 	for i := range m.Offerings {
 		t := m.Offerings[i].Type
 		t.Offerings = append(t.Offerings, i)
-		if !Special(t.Labels) {
+		// Bare metal is neither scarce nor dear in a reservation.
+		if !Special(t.Labels) || m.Offerings[i].Reservation != nil && !accelerated(t.Labels) {
 			m.Plain.Add(i)
 		}
 	}
@@ -148,9 +149,11 @@ func (m *Market) exclude(rule Exclusion, excluded func(*Offering) bool) {
 
 // Special reports whether a type or node has accelerators or is bare metal: scarce, and slow to start.
 func Special(labels model.Labels) bool {
-	return labels.Value("karpenter.k8s.aws/instance-gpu-count") != "" ||
-		labels.Value("karpenter.k8s.aws/instance-accelerator-count") != "" ||
-		strings.HasPrefix(labels.Value("karpenter.k8s.aws/instance-size"), "metal")
+	return accelerated(labels) || strings.HasPrefix(labels.Value("karpenter.k8s.aws/instance-size"), "metal")
+}
+
+func accelerated(labels model.Labels) bool {
+	return labels.Value("karpenter.k8s.aws/instance-gpu-count") != "" || labels.Value("karpenter.k8s.aws/instance-accelerator-count") != ""
 }
 
 // All returns a new set of every offering.
