@@ -49,8 +49,8 @@ func New(ctx context.Context, run *settings.Run, kube *rest.Config, fence func()
 		IsolatedVPC: run.IsolatedVPC,
 		NoDryRuns:   run.DisableDryRun,
 
-		OpenReservations: !run.ReservedCapacity,
-		ImageLife:        run.AMIRefreshInterval, SubnetLife: run.SubnetRefreshInterval,
+		NoReservations: !run.Settings.ReservedCapacity,
+		ImageLife:      run.AMIRefreshInterval, SubnetLife: run.SubnetRefreshInterval,
 	}), nil
 }
 

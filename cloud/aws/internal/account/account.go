@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/service/arczonalshift"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -40,12 +41,13 @@ type Account struct {
 	Clock
 	Cluster, Region string
 
-	EC2     *ec2.Client
-	EKS     *eks.Client
-	IAM     *iam.Client
-	Pricing *pricing.Client
-	SQS     *sqs.Client
-	SSM     *ssm.Client
+	EC2        *ec2.Client
+	EKS        *eks.Client
+	IAM        *iam.Client
+	Pricing    *pricing.Client
+	SQS        *sqs.Client
+	SSM        *ssm.Client
+	ZonalShift *arczonalshift.Client
 	// Retryer is the policy of all clients, for the one call that retries by itself.
 	Retryer aws.Retryer
 }
@@ -69,7 +71,7 @@ func New(config aws.Config, cluster string, clock Clock, fence func() error) *Ac
 	return &Account{
 		Clock: clock, Cluster: cluster, Region: config.Region, Retryer: retryer,
 		EC2: ec2.NewFromConfig(config), EKS: eks.NewFromConfig(config), IAM: iam.NewFromConfig(config),
-		SQS: sqs.NewFromConfig(config), SSM: ssm.NewFromConfig(config),
+		SQS: sqs.NewFromConfig(config), SSM: ssm.NewFromConfig(config), ZonalShift: arczonalshift.NewFromConfig(config),
 		Pricing: pricing.NewFromConfig(config, func(o *pricing.Options) { o.Region = pricingRegion(config.Region) }),
 	}
 }

@@ -2,6 +2,7 @@ package account
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/internal/text/phrase"
 )
 
@@ -31,6 +33,14 @@ func HasCode(err error, codes ...string) bool { return slices.Contains(codes, Co
 // IsDenied reports whether the role lacks a permission.
 func IsDenied(err error) bool {
 	return HasCode(err, "UnauthorizedOperation", "AccessDenied", "AccessDeniedException")
+}
+
+// OrDenied is for a call that karp can do without: it wraps cloud.ErrDenied around a denial.
+func OrDenied(err error) error {
+	if IsDenied(err) {
+		return fmt.Errorf("%w: %w", cloud.ErrDenied, err)
+	}
+	return err
 }
 
 func isThrottled(err error) bool {

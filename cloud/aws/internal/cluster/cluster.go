@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"regexp"
 	"sync"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
@@ -51,6 +52,8 @@ type Finder struct {
 	described *types.Cluster
 	dns       *netip.Addr
 	authority []byte
+	// arn is apart from the mutex, so that no launch waits behind a poll for shifts.
+	arn atomic.Pointer[string]
 }
 
 // NewFinder makes a finder that has asked nothing yet.
@@ -75,6 +78,19 @@ func (f *Finder) Version(ctx context.Context) (string, error) {
 		return minor, nil
 	}
 	return "", fmt.Errorf("%.40q is not a Kubernetes version", full)
+}
+
+// ARN returns the cluster's name in AWS.
+func (f *Finder) ARN(ctx context.Context) (string, error) {
+	if arn := f.arn.Load(); arn != nil {
+		return *arn, nil
+	}
+	described, err := f.describe(ctx)
+	if err != nil {
+		return "", err
+	}
+	f.arn.Store(described.Arn)
+	return aws.ToString(described.Arn), nil
 }
 
 // For returns what a family's user data needs. A cluster that is not on EKS works if its endpoint

@@ -19,21 +19,7 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-const (
-	codeMismatch    = "IdempotentParameterMismatch"
-	codeNoAddresses = "InsufficientFreeAddressesInSubnet"
-	codeNoSpotRole  = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
-)
-
-func isShortage(code string) bool {
-	switch code {
-	case "InsufficientInstanceCapacity", "UnfulfillableCapacity", "MaxSpotInstanceCountExceeded", "VcpuLimitExceeded",
-		"Unsupported", "MaxFleetCountExceeded", "ReservationCapacityExceeded", "SpotMaxPriceTooLow", codeNoAddresses, codeNoSpotRole:
-		return true
-	default:
-		return false
-	}
-}
+const codeMismatch = "IdempotentParameterMismatch"
 
 // Launch sends a prepared request. Its error wraps cloud.ErrUnknown unless it is certain that no
 // instance was launched under the request's token, by this call or by any before it.
@@ -46,12 +32,26 @@ func (l *Launcher) Launch(ctx context.Context, text string) (cloud.LaunchResult,
 	defer l.Addresses.release(r.token())
 	reply, err := l.send(ctx, r, !l.Addresses.markSent(r.token()))
 	if err != nil {
-		if code := account.Code(err); isShortage(code) && !errors.Is(err, cloud.ErrUnknown) {
-			return l.read(r, &ec2.CreateFleetOutput{Errors: []types.CreateFleetError{{ErrorCode: &code}}})
-		}
-		return cloud.LaunchResult{}, err
+		return l.refused(r, err)
 	}
-	return l.read(r, reply)
+	result, err := l.read(r, reply)
+	l.instances.Launched(result.Instances)
+	if r.Partitioned {
+		l.instances.FillPartitions(ctx, result.Instances)
+	}
+	return result, err
+}
+
+// refused reads the error of a whole call.
+func (l *Launcher) refused(r *request, err error) (cloud.LaunchResult, error) {
+	switch code := account.Code(err); {
+	case errors.Is(err, cloud.ErrUnknown):
+	case isShortage(code):
+		return l.read(r, &ec2.CreateFleetOutput{Errors: []types.CreateFleetError{{ErrorCode: &code, ErrorMessage: new(err.Error())}}})
+	case account.IsMistake(err) && r.barsReservation(code):
+		return cloud.LaunchResult{Shortages: r.shortages(code, "", "", "")}, err
+	}
+	return cloud.LaunchResult{}, err
 }
 
 // send retries by itself, because the SDK reports only its last try: a refusal after a lost reply
@@ -87,7 +87,7 @@ func (l *Launcher) read(r *request, reply *ec2.CreateFleetOutput) (cloud.LaunchR
 	result := cloud.LaunchResult{Instances: l.instancesOf(r, reply)}
 	var faults []string
 	for _, failure := range reply.Errors {
-		code := aws.ToString(failure.ErrorCode)
+		code, message := aws.ToString(failure.ErrorCode), aws.ToString(failure.ErrorMessage)
 		instanceType, where := r.locate(failure.LaunchTemplateAndOverrides)
 		switch code {
 		case codeNoAddresses:
@@ -98,11 +98,13 @@ func (l *Launcher) read(r *request, reply *ec2.CreateFleetOutput) (cloud.LaunchR
 		// A full subnet is no reason to give up a zone that has another.
 		if !isShortage(code) || code == codeNoAddresses && where.Spare {
 			if !slices.ContainsFunc(faults, func(fault string) bool { return strings.HasPrefix(fault, code+":") }) {
-				faults = append(faults, account.BriefText(code, aws.ToString(failure.ErrorMessage)))
+				faults = append(faults, account.BriefText(code, message))
 			}
-			continue
+			if !r.barsReservation(code) {
+				continue
+			}
 		}
-		for _, shortage := range r.shortages(code, instanceType, where.Zone) {
+		for _, shortage := range r.shortages(code, message, instanceType, where.Zone) {
 			if !slices.ContainsFunc(result.Shortages, func(other *pb.Shortage) bool { return proto.Equal(shortage, other) }) {
 				result.Shortages = append(result.Shortages, shortage)
 			}
@@ -128,24 +130,6 @@ func (r *request) locate(source *types.LaunchTemplateAndOverridesResponse) (inst
 	return string(o.InstanceType), r.subnetOf(aws.ToString(o.SubnetId), aws.ToString(o.AvailabilityZone))
 }
 
-// shortages says what an error bars. One that names no type bars what was asked for, and no more.
-func (r *request) shortages(code, instanceType, zone string) []*pb.Shortage {
-	if code == codeNoSpotRole {
-		return []*pb.Shortage{{CapacityType: pb.CapacityType_CAPACITY_TYPE_SPOT, Code: code}}
-	}
-	var shortages []*pb.Shortage
-	for _, c := range r.Templates {
-		for _, o := range c.Types {
-			for _, i := range o.Subnets {
-				if in := r.Subnets[i].Zone; (instanceType == "" || instanceType == o.Type) && (zone == "" || zone == in) {
-					shortages = append(shortages, &pb.Shortage{InstanceType: o.Type, Zone: in, CapacityType: r.capacityType(), Code: code})
-				}
-			}
-		}
-	}
-	return shortages
-}
-
 func (l *Launcher) instancesOf(r *request, reply *ec2.CreateFleetOutput) []*pb.Instance {
 	launchID, attempt := account.ParseLaunchTag(r.Tags[account.TagLaunch])
 	var launched []*pb.Instance
@@ -154,14 +138,16 @@ func (l *Launcher) instancesOf(r *request, reply *ec2.CreateFleetOutput) []*pb.I
 		if group.InstanceType != "" {
 			instanceType = string(group.InstanceType)
 		}
-		from := r.choiceOf(instanceType)
+		from := r.choiceOf(instanceType, where.Zone)
 		l.Addresses.take(where.ID, from.Addresses*int64(len(group.InstanceIds)))
 		for _, id := range group.InstanceIds {
 			launched = append(launched, &pb.Instance{
 				ProviderId: instances.ProviderID(where.Zone, id),
-				Offering:   &pb.Offering{InstanceType: instanceType, Zone: where.Zone, CapacityType: r.capacityType()},
-				Pool:       r.Tags[account.TagPool],
-				Image:      from.Image, Subnet: where.ID, SecurityGroups: r.Groups,
+				Offering: &pb.Offering{
+					InstanceType: instanceType, Zone: where.Zone, CapacityType: r.capacityType(), Reservation: from.Reservation, Partition: from.Partition,
+				},
+				Pool: r.Tags[account.TagPool], PlacementGroup: r.PlacementGroup,
+				Image: from.Image, Subnet: where.ID, SecurityGroups: r.Groups,
 				LaunchedMs: l.account.Now().UnixMilli(), LaunchId: launchID, LaunchAttempt: attempt,
 			})
 		}

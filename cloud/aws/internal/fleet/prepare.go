@@ -12,8 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
+	"github.com/karp-sh/karp/cloud/aws/internal/instances"
 	"github.com/karp-sh/karp/cloud/aws/internal/userdata"
-	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -25,30 +26,18 @@ type Launcher struct {
 	OpenReservations bool
 
 	account   *account.Account
+	instances *instances.Service
 	templates templates
 }
 
 // NewLauncher makes a launcher that remembers nothing.
-func NewLauncher(a *account.Account) *Launcher {
+func NewLauncher(a *account.Account, service *instances.Service) *Launcher {
 	return &Launcher{
 		Addresses: Addresses{free: map[string]int64{}, holds: map[string]hold{}},
 		account:   a,
+		instances: service,
 		templates: templates{account: a, known: map[string]*template{}},
 	}
-}
-
-// Fit is how a class runs one instance type.
-type Fit struct {
-	Image, ImageName string
-	MaxPods          int32
-}
-
-// Class is a node class whose status is resolved.
-type Class struct {
-	*api.EC2NodeClass
-	Cluster userdata.Cluster
-	// Fits holds the types that it can launch.
-	Fits map[string]Fit
 }
 
 // DeleteIdleTemplates deletes the launch templates of a class that no launch has needed for a while.
@@ -80,42 +69,62 @@ func (l *Launcher) draft(launch *pb.Launch, class *Class) (r *request, inputs []
 	if err := check(launch, class); err != nil {
 		return nil, nil, nil, err
 	}
+	options := class.usable(launch.Options)
+	if len(options) == 0 {
+		return nil, nil, nil, fmt.Errorf("node class %s can launch none of the launch's %d offerings: each lacks its image, subnet, reservation or partition",
+			class.Name, len(launch.Options))
+	}
 	base := l.blueprintOf(launch, class)
 	r = &request{
-		Version: requestVersion, Count: launch.Stamp.Size, Spot: base.spot, Context: class.Spec.Context,
-		Groups: base.groups, Tags: maps.Clone(base.tags),
+		Count: launch.Stamp.Size, Spot: base.spot, Context: class.Spec.Context, Groups: base.groups, Tags: maps.Clone(base.tags),
+		Reserved: class.reservationOf(options[0]).GetKind(), Prioritized: launch.Prioritized,
+		PlacementGroup: class.Group.ID, Partitioned: class.Group.Strategy == machine.StrategyPartition,
 	}
 	r.Tags[account.TagLaunch] = account.LaunchTag(launch.Stamp)
 
-	var fits []Fit // one for each template
-	for _, offering := range launch.Options {
-		fit, runs := class.Fits[offering.InstanceType]
-		if !runs || !slices.ContainsFunc(class.Status.Subnets, func(s api.Subnet) bool { return s.Zone == offering.Zone }) {
-			continue // The class has changed since the decision.
+	var variants []variant // one for each template
+	for rank, offering := range options {
+		v := variant{class.Fits[offering.InstanceType], class.reservationOf(offering), offering.Partition}
+		if !launch.Efa {
+			v.EFAs = EFAs{}
 		}
-		at := slices.Index(fits, fit)
+		at := slices.Index(variants, v)
 		if at < 0 {
-			if at = len(fits); at == maxTemplates {
+			if at = len(variants); at == maxTemplates {
 				continue
 			}
-			base.image, base.node.ImageName, base.node.MaxPods = fit.Image, fit.ImageName, fit.MaxPods
-			input, err := new(base).input()
+			input, err := v.applyTo(base).input()
 			if err != nil {
 				return nil, nil, nil, err
 			}
-			fits, inputs = append(fits, fit), append(inputs, input)
-			r.Templates = append(r.Templates, choice{Name: *input.LaunchTemplateName, Image: fit.Image, Addresses: int64(fit.MaxPods)})
+			variants, inputs = append(variants, v), append(inputs, input)
+			r.Templates = append(r.Templates, choice{
+				Name: *input.LaunchTemplateName, Image: v.Image, Addresses: v.Addresses, Reservation: v.reservation.GetId(), Partition: v.partition,
+			})
 		}
 		if !slices.Contains(zones, offering.Zone) {
 			zones = append(zones, offering.Zone)
 		}
-		r.Templates[at].add(offering.InstanceType, slices.Index(zones, offering.Zone))
-	}
-	if len(r.Templates) == 0 {
-		return nil, nil, nil, fmt.Errorf("node class %s has no image and subnet for any of the launch's %d offerings", class.Name, len(launch.Options))
+		o := r.Templates[at].optionOf(offering.InstanceType)
+		if o.Subnets = append(o.Subnets, slices.Index(zones, offering.Zone)); r.Prioritized {
+			o.Ranks = append(o.Ranks, rank)
+		}
 	}
 	r.Templates, inputs = mergeAlike(r.Templates, inputs)
 	return r, inputs, zones, nil
+}
+
+// variant is what differs between the templates of one launch.
+type variant struct {
+	Fit
+	reservation *pb.Reservation
+	partition   int32
+}
+
+func (v variant) applyTo(b blueprint) *blueprint {
+	b.image, b.node.ImageName, b.node.MaxPods = v.Image, v.ImageName, v.MaxPods
+	b.efas, b.reservation, b.partition = v.EFAs, v.reservation, v.partition
+	return &b
 }
 
 // mergeAlike joins choices that came to the same template, as they do where the class writes the user data or sets maxPods.
@@ -130,13 +139,13 @@ func mergeAlike(choices []choice, inputs []*ec2.CreateLaunchTemplateInput) (merg
 	return merged, kept
 }
 
-func (c *choice) add(instanceType string, subnet int) {
+// optionOf adds the type if need be.
+func (c *choice) optionOf(instanceType string) *option {
 	at := slices.IndexFunc(c.Types, func(o option) bool { return o.Type == instanceType })
 	if at < 0 {
-		c.Types = append(c.Types, option{instanceType, []int{subnet}})
-	} else if !slices.Contains(c.Types[at].Subnets, subnet) {
-		c.Types[at].Subnets = append(c.Types[at].Subnets, subnet)
+		at, c.Types = len(c.Types), append(c.Types, option{Type: instanceType})
 	}
+	return &c.Types[at]
 }
 
 func check(launch *pb.Launch, class *Class) error {
@@ -166,7 +175,7 @@ func (l *Launcher) blueprintOf(launch *pb.Launch, class *Class) blueprint {
 		spot:    capacityType == pb.CapacityType_CAPACITY_TYPE_SPOT,
 		tags:    l.account.ClassTags(class.Name, class.Spec.Tags),
 
-		enclaves: launch.Enclaves, openReservations: l.OpenReservations,
+		placementGroup: class.Group.ID, enclaves: launch.Enclaves, openReservations: l.OpenReservations,
 	}
 	b.tags[account.TagPool] = launch.Pool
 	delete(b.tags, account.TagLaunch)

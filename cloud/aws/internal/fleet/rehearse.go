@@ -29,6 +29,8 @@ const (
 type Trial struct {
 	InstanceType, Tenancy string
 	CapacityType          pb.CapacityType
+	// Reservation is the ID of one of the class's, for that capacity type.
+	Reservation string
 	// Zones each have a subnet of the class.
 	Zones []string
 }
@@ -44,7 +46,7 @@ type Rehearsal struct {
 func (l *Launcher) Rehearse(class *Class, trial Trial) (*Rehearsal, error) {
 	r, inputs, _, err := l.draft(&pb.Launch{
 		Stamp: &pb.LaunchStamp{Id: rehearsalPool, Size: 1}, Pool: rehearsalPool, Labels: model.Labels{}.With(model.LabelTenancy, trial.Tenancy),
-		Options: []*pb.Offering{{InstanceType: trial.InstanceType, Zone: trial.Zones[0], CapacityType: trial.CapacityType}},
+		Options: []*pb.Offering{{InstanceType: trial.InstanceType, Zone: trial.Zones[0], CapacityType: trial.CapacityType, Reservation: trial.Reservation}},
 	}, class)
 	if err != nil {
 		return nil, err
@@ -113,14 +115,19 @@ func (h *Rehearsal) runIn(ctx context.Context, client *ec2.Client, where api.Sub
 	if _, err := client.CreateFleet(ctx, fleet); !account.HasCode(err, codeAllowed) {
 		return "CreateFleet", account.Brief(err)
 	}
-	primary := h.template.LaunchTemplateData.NetworkInterfaces[0]
+	// Only an interface can name the subnet, and these replace the template's.
+	var interfaces []types.InstanceNetworkInterfaceSpecification
+	for _, n := range h.template.LaunchTemplateData.NetworkInterfaces {
+		interfaces = append(interfaces, types.InstanceNetworkInterfaceSpecification{
+			NetworkCardIndex: n.NetworkCardIndex, DeviceIndex: n.DeviceIndex, InterfaceType: n.InterfaceType,
+			Groups: n.Groups, AssociatePublicIpAddress: n.AssociatePublicIpAddress, SubnetId: &where.ID,
+		})
+	}
 	_, err = client.RunInstances(ctx, &ec2.RunInstancesInput{
 		DryRun: new(true), MinCount: new(int32(1)), MaxCount: new(int32(1)),
-		LaunchTemplate: &types.LaunchTemplateSpecification{LaunchTemplateName: h.template.LaunchTemplateName, Version: new("1")},
-		InstanceType:   types.InstanceType(h.instanceType()),
-		NetworkInterfaces: []types.InstanceNetworkInterfaceSpecification{{
-			DeviceIndex: primary.DeviceIndex, Groups: primary.Groups, AssociatePublicIpAddress: primary.AssociatePublicIpAddress, SubnetId: &where.ID,
-		}},
+		LaunchTemplate:    &types.LaunchTemplateSpecification{LaunchTemplateName: h.template.LaunchTemplateName, Version: new("1")},
+		InstanceType:      types.InstanceType(h.instanceType()),
+		NetworkInterfaces: interfaces,
 		TagSpecifications: h.request.Tags.For(types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface),
 	})
 	if account.HasCode(err, codeAllowed) {

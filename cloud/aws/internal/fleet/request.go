@@ -15,9 +15,12 @@ import (
 )
 
 const (
-	// requestVersion names the mapping from a request to a CreateFleet call. A build that maps
+	// A version names the mapping from a request to a CreateFleet call. A build that maps
 	// differently must not repeat an older request, or EC2 would see other parameters under one token.
-	requestVersion  = 1
+	plainVersion = 1
+	// fullVersion adds reservations, priorities and placement groups. Other requests stay plain, for the first release to repeat.
+	fullVersion = 2
+
 	maxRequestBytes = 64 << 10
 	maxInstances    = 1000
 	maxTemplates    = 50
@@ -34,6 +37,13 @@ type request struct {
 	Groups    []string     `json:"groups"`
 	Subnets   []subnet     `json:"subnets"`
 	Templates []choice     `json:"templates"`
+
+	// Reserved is the kind of all its reservations, if it is for any.
+	Reserved       pb.Reservation_Kind `json:"reserved,omitempty"`
+	Prioritized    bool                `json:"prioritized,omitempty"`
+	PlacementGroup string              `json:"placementGroup,omitempty"`
+	// Partitioned says that the group has partitions.
+	Partitioned bool `json:"partitioned,omitempty"`
 }
 
 type subnet struct {
@@ -48,17 +58,24 @@ type choice struct {
 	Name  string `json:"name"`
 	Image string `json:"image"`
 	// Addresses is how many of a subnet's addresses one node is expected to take.
-	Addresses int64    `json:"addresses"`
-	Types     []option `json:"types"`
+	Addresses   int64    `json:"addresses"`
+	Types       []option `json:"types"`
+	Reservation string   `json:"reservation,omitempty"`
+	Partition   int32    `json:"partition,omitempty"`
 }
 
 type option struct {
 	Type string `json:"type"`
 	// Subnets are indexes into the request's.
 	Subnets []int `json:"in"`
+	// Ranks has the priority in each of them, lowest first, if the request is prioritized.
+	Ranks []int `json:"ranks,omitempty"`
 }
 
 func (r *request) encode() (string, error) {
+	if r.Version = plainVersion; r.Reserved != pb.Reservation_KIND_UNSPECIFIED || r.Prioritized || r.PlacementGroup != "" {
+		r.Version = fullVersion
+	}
 	text, err := json.Marshal(r)
 	if len(text) > maxRequestBytes {
 		return "", fmt.Errorf("the launch request comes to %d bytes, and a claim can keep %d", len(text), maxRequestBytes)
@@ -72,8 +89,8 @@ func decode(text string, a *account.Account) (*request, error) {
 	if len(text) > maxRequestBytes || json.Unmarshal([]byte(text), r) != nil {
 		return nil, errors.New("the stored launch request is not readable")
 	}
-	if r.Version != requestVersion {
-		return nil, fmt.Errorf("the stored launch request has version %d, and this build sends version %d", r.Version, requestVersion)
+	if r.Version != plainVersion && r.Version != fullVersion {
+		return nil, fmt.Errorf("the stored launch request has version %d, and this build sends versions %d and %d", r.Version, plainVersion, fullVersion)
 	}
 	_, pooled := r.Tags[account.TagPool]
 	if id, _ := account.ParseLaunchTag(r.Tags[account.TagLaunch]); id == "" || !a.Owns(r.Tags) || !pooled {
@@ -81,7 +98,9 @@ func decode(text string, a *account.Account) (*request, error) {
 	}
 	outside := func(i int) bool { return i < 0 || i >= len(r.Subnets) }
 	damaged := slices.ContainsFunc(r.Templates, func(c choice) bool {
-		return slices.ContainsFunc(c.Types, func(o option) bool { return slices.ContainsFunc(o.Subnets, outside) })
+		return slices.ContainsFunc(c.Types, func(o option) bool {
+			return slices.ContainsFunc(o.Subnets, outside) || r.Prioritized && len(o.Ranks) != len(o.Subnets)
+		})
 	})
 	if damaged || r.Count < 1 || r.Count > maxInstances || len(r.Templates) == 0 {
 		return nil, errors.New("the stored launch request is damaged")
@@ -95,10 +114,14 @@ func (r *request) token() string {
 }
 
 func (r *request) capacityType() pb.CapacityType {
-	if r.Spot {
+	switch {
+	case r.Spot:
 		return pb.CapacityType_CAPACITY_TYPE_SPOT
+	case r.Reserved != pb.Reservation_KIND_UNSPECIFIED:
+		return pb.CapacityType_CAPACITY_TYPE_RESERVED
+	default:
+		return pb.CapacityType_CAPACITY_TYPE_ON_DEMAND
 	}
-	return pb.CapacityType_CAPACITY_TYPE_ON_DEMAND
 }
 
 // input depends on nothing but the request.
@@ -110,23 +133,21 @@ func (r *request) input() *ec2.CreateFleetInput {
 		TagSpecifications:           r.Tags.For(types.ResourceTypeFleet, types.ResourceTypeInstance, types.ResourceTypeVolume),
 		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{TotalTargetCapacity: &r.Count},
 	}
-	if r.Spot {
-		input.TargetCapacitySpecification.DefaultTargetCapacityType = types.DefaultTargetCapacityTypeSpot
-		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
-	} else {
-		input.TargetCapacitySpecification.DefaultTargetCapacityType = types.DefaultTargetCapacityTypeOnDemand
-		input.OnDemandOptions = &types.OnDemandOptionsRequest{AllocationStrategy: types.FleetOnDemandAllocationStrategyLowestPrice}
-	}
+	r.setMarket(input)
 	for _, c := range r.Templates {
 		config := types.FleetLaunchTemplateConfigRequest{
 			// Version 1 is the one that the name is a hash of, whatever someone has added since.
 			LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateName: &c.Name, Version: new("1")},
 		}
 		for _, o := range c.Types {
-			for _, i := range o.Subnets {
-				config.Overrides = append(config.Overrides, types.FleetLaunchTemplateOverridesRequest{
+			for at, i := range o.Subnets {
+				override := types.FleetLaunchTemplateOverridesRequest{
 					InstanceType: types.InstanceType(o.Type), SubnetId: &r.Subnets[i].ID, AvailabilityZone: &r.Subnets[i].Zone,
-				})
+				}
+				if r.Prioritized {
+					override.Priority = new(float64(o.Ranks[at]))
+				}
+				config.Overrides = append(config.Overrides, override)
 			}
 		}
 		input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, config)
@@ -134,10 +155,33 @@ func (r *request) input() *ec2.CreateFleetInput {
 	return input
 }
 
-// choiceOf returns the template of a type, or an empty one.
-func (r *request) choiceOf(instanceType string) choice {
+// setMarket says what kind of capacity the fleet buys, and how it chooses among its overrides.
+func (r *request) setMarket(input *ec2.CreateFleetInput) {
+	target := &input.TargetCapacitySpecification.DefaultTargetCapacityType
+	spot, onDemand := types.SpotAllocationStrategyPriceCapacityOptimized, types.FleetOnDemandAllocationStrategyLowestPrice
+	if r.Prioritized {
+		spot, onDemand = types.SpotAllocationStrategyCapacityOptimizedPrioritized, types.FleetOnDemandAllocationStrategyPrioritized
+	}
+	switch {
+	case r.Spot:
+		*target, input.SpotOptions = types.DefaultTargetCapacityTypeSpot, &types.SpotOptionsRequest{AllocationStrategy: spot}
+	case r.Reserved == pb.Reservation_KIND_BLOCK:
+		*target = types.DefaultTargetCapacityTypeCapacityBlock
+	case r.Reserved == pb.Reservation_KIND_INTERRUPTIBLE:
+		*target = types.DefaultTargetCapacityTypeReservedCapacity
+		input.ReservedCapacityOptions = &types.ReservedCapacityOptionsRequest{
+			ReservationTypes: []types.FleetReservationType{types.FleetReservationTypeInterruptibleCapacityReservation},
+		}
+	default: // A fleet takes an ordinary reservation for on-demand capacity: only the template names it.
+		*target, input.OnDemandOptions = types.DefaultTargetCapacityTypeOnDemand, &types.OnDemandOptionsRequest{AllocationStrategy: onDemand}
+	}
+}
+
+// choiceOf returns the one template of a type in a zone, or an empty one. An empty zone stands for any.
+func (r *request) choiceOf(instanceType, zone string) choice {
+	inZone := func(i int) bool { return zone == "" || r.Subnets[i].Zone == zone }
 	for _, c := range r.Templates {
-		if slices.ContainsFunc(c.Types, func(o option) bool { return o.Type == instanceType }) {
+		if slices.ContainsFunc(c.Types, func(o option) bool { return o.Type == instanceType && slices.ContainsFunc(o.Subnets, inZone) }) {
 			return c
 		}
 	}

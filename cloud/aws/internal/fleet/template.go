@@ -17,6 +17,7 @@ import (
 	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
+	pb "github.com/karp-sh/karp/proto"
 )
 
 const templatePrefix = "karp.sh/"
@@ -28,6 +29,12 @@ type blueprint struct {
 	profile string
 	groups  []string
 	spot    bool
+	efas    EFAs
+	// reservation is nil but for reserved capacity.
+	reservation    *pb.Reservation
+	placementGroup string
+	// partition is zero if EC2 is to choose.
+	partition int32
 	// enclaves turns on Nitro Enclaves.
 	enclaves bool
 	// openReservations lets an instance use up a capacity reservation that happens to match it.
@@ -50,8 +57,8 @@ func (b *blueprint) input() (*ec2.CreateLaunchTemplateInput, error) {
 		Monitoring:          &types.LaunchTemplatesMonitoringRequest{Enabled: new(aws.ToBool(spec.DetailedMonitoring))},
 		MetadataOptions:     metadataOptions(spec.MetadataOptions),
 		BlockDeviceMappings: blockDevices(machine.Disks(spec)),
-		NetworkInterfaces:   []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{b.primaryInterface()},
-		Placement:           &types.LaunchTemplatePlacementRequest{Tenancy: types.TenancyDefault},
+		NetworkInterfaces:   b.interfaces(),
+		Placement:           b.placement(),
 		EnclaveOptions:      &types.LaunchTemplateEnclaveOptionsRequest{Enabled: &b.enclaves},
 		TagSpecifications:   []types.LaunchTemplateTagSpecificationRequest{{ResourceType: types.ResourceTypeNetworkInterface, Tags: b.tags.List()}},
 	}
@@ -59,14 +66,7 @@ func (b *blueprint) input() (*ec2.CreateLaunchTemplateInput, error) {
 		data.TagSpecifications = append(data.TagSpecifications,
 			types.LaunchTemplateTagSpecificationRequest{ResourceType: types.ResourceTypeSpotInstancesRequest, Tags: b.tags.List()})
 	}
-	if model.Labels(b.node.Labels).Value(model.LabelTenancy) == model.TenancyDedicated {
-		data.Placement.Tenancy = types.TenancyDedicated
-	}
-	if !b.openReservations {
-		data.CapacityReservationSpecification = &types.LaunchTemplateCapacityReservationSpecificationRequest{
-			CapacityReservationPreference: types.CapacityReservationPreferenceNone,
-		}
-	}
+	b.setReservation(data)
 	if spec.CPUOptions != nil && spec.CPUOptions.NestedVirtualization != "" {
 		data.CpuOptions = &types.LaunchTemplateCpuOptionsRequest{NestedVirtualization: types.NestedVirtualizationSpecification(spec.CPUOptions.NestedVirtualization)}
 	}
@@ -76,22 +76,37 @@ func (b *blueprint) input() (*ec2.CreateLaunchTemplateInput, error) {
 	return input, err
 }
 
-func (b *blueprint) primaryInterface() types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest {
-	spec := b.node.Class
-	primary := types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{
-		DeviceIndex: new(int32(0)), Groups: b.groups, AssociatePublicIpAddress: spec.AssociatePublicIPAddress, DeleteOnTermination: new(true),
+func (b *blueprint) placement() *types.LaunchTemplatePlacementRequest {
+	placement := &types.LaunchTemplatePlacementRequest{Tenancy: types.TenancyDefault, GroupId: nonEmpty(b.placementGroup)}
+	if model.Labels(b.node.Labels).Value(model.LabelTenancy) == model.TenancyDedicated {
+		placement.Tenancy = types.TenancyDedicated
 	}
-	if b.node.Cluster.IPv6() {
-		primary.PrimaryIpv6, primary.Ipv6AddressCount, primary.Ipv6PrefixCount = new(true), new(int32(1)), spec.IPPrefixCount
-	} else {
-		primary.Ipv4PrefixCount = spec.IPPrefixCount
+	if b.partition != 0 {
+		placement.PartitionNumber = &b.partition
 	}
-	if tracking := spec.ConnectionTracking; tracking != nil {
-		primary.ConnectionTrackingSpecification = &types.ConnectionTrackingSpecificationRequest{
-			TcpEstablishedTimeout: tracking.TCPEstablishedTimeout, UdpStreamTimeout: tracking.UDPStreamTimeout, UdpTimeout: tracking.UDPTimeout,
+	return placement
+}
+
+// setReservation has the instances launch into their reservation or not at all, and others keep out of every one.
+func (b *blueprint) setReservation(data *types.RequestLaunchTemplateData) {
+	switch {
+	case b.reservation != nil:
+		data.CapacityReservationSpecification = &types.LaunchTemplateCapacityReservationSpecificationRequest{
+			CapacityReservationPreference: types.CapacityReservationPreferenceCapacityReservationsOnly,
+			CapacityReservationTarget:     &types.CapacityReservationTarget{CapacityReservationId: &b.reservation.Id},
+		}
+	case !b.openReservations:
+		data.CapacityReservationSpecification = &types.LaunchTemplateCapacityReservationSpecificationRequest{
+			CapacityReservationPreference: types.CapacityReservationPreferenceNone,
 		}
 	}
-	return primary
+	switch b.reservation.GetKind() {
+	case pb.Reservation_KIND_BLOCK:
+		data.InstanceMarketOptions = &types.LaunchTemplateInstanceMarketOptionsRequest{MarketType: types.MarketTypeCapacityBlock}
+	case pb.Reservation_KIND_INTERRUPTIBLE:
+		data.InstanceMarketOptions = &types.LaunchTemplateInstanceMarketOptionsRequest{MarketType: types.MarketTypeInterruptibleCapacityReservation}
+	case pb.Reservation_KIND_ORDINARY, pb.Reservation_KIND_UNSPECIFIED:
+	}
 }
 
 func metadataOptions(given *api.MetadataOptions) *types.LaunchTemplateInstanceMetadataOptionsRequest {

@@ -2,6 +2,7 @@
 package instances
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -26,6 +27,9 @@ const (
 
 // Service is safe for concurrent use.
 type Service struct {
+	// NoReservations lists instances in reservations as on-demand. It is set before the first use.
+	NoReservations bool
+
 	account *account.Account
 	// Tagging has lookups of its own, so that a termination never waits behind one.
 	lookups, tagLookups *batcher[*types.Instance]
@@ -103,7 +107,7 @@ func (s *Service) list(ctx context.Context, filter types.Filter) ([]*pb.Instance
 	for _, instance := range described {
 		// What is listed here may be terminated, so the filters are not taken on trust.
 		if tags := account.TagsOf(instance.Tags); s.owns(tags) && stateOf(instance.State) != types.InstanceStateNameTerminated {
-			instances = append(instances, project(instance, tags))
+			instances = append(instances, s.project(instance, tags))
 		}
 	}
 	slices.SortFunc(instances, func(a, b *pb.Instance) int { return strings.Compare(a.ProviderId, b.ProviderId) })
@@ -135,21 +139,34 @@ func stateOf(state *types.InstanceState) types.InstanceStateName {
 	return state.Name
 }
 
-func project(instance *types.Instance, tags account.Tags) *pb.Instance {
-	offering := &pb.Offering{InstanceType: string(instance.InstanceType), CapacityType: pb.CapacityType_CAPACITY_TYPE_ON_DEMAND}
-	if instance.Placement != nil {
-		offering.Zone = aws.ToString(instance.Placement.AvailabilityZone)
+// isReserved is false for an instance that has merely matched an open reservation, and once its own has ended.
+func isReserved(instance *types.Instance) bool {
+	wish := instance.CapacityReservationSpecification
+	return aws.ToString(instance.CapacityReservationId) != "" && wish != nil &&
+		wish.CapacityReservationPreference == types.CapacityReservationPreferenceCapacityReservationsOnly
+}
+
+func (s *Service) project(instance *types.Instance, tags account.Tags) *pb.Instance {
+	placement := cmp.Or(instance.Placement, &types.Placement{})
+	offering := &pb.Offering{
+		InstanceType: string(instance.InstanceType), Zone: aws.ToString(placement.AvailabilityZone), Partition: aws.ToInt32(placement.PartitionNumber),
 	}
-	if instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
+	switch {
+	case instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot:
 		offering.CapacityType = pb.CapacityType_CAPACITY_TYPE_SPOT
+	case !s.NoReservations && isReserved(instance):
+		offering.CapacityType, offering.Reservation = pb.CapacityType_CAPACITY_TYPE_RESERVED, *instance.CapacityReservationId
+	default:
+		offering.CapacityType = pb.CapacityType_CAPACITY_TYPE_ON_DEMAND
 	}
 	out := &pb.Instance{
-		ProviderId: ProviderID(offering.Zone, aws.ToString(instance.InstanceId)),
-		Offering:   offering,
-		Pool:       tags[account.TagPool],
-		Image:      aws.ToString(instance.ImageId),
-		Subnet:     aws.ToString(instance.SubnetId),
-		Ending:     stateOf(instance.State) == types.InstanceStateNameShuttingDown,
+		ProviderId:     ProviderID(offering.Zone, aws.ToString(instance.InstanceId)),
+		Offering:       offering,
+		Pool:           tags[account.TagPool],
+		Image:          aws.ToString(instance.ImageId),
+		Subnet:         aws.ToString(instance.SubnetId),
+		PlacementGroup: aws.ToString(placement.GroupId),
+		Ending:         stateOf(instance.State) == types.InstanceStateNameShuttingDown,
 	}
 	if instance.LaunchTime != nil {
 		out.LaunchedMs = instance.LaunchTime.UnixMilli()

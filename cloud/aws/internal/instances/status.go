@@ -2,7 +2,6 @@ package instances
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -37,10 +35,8 @@ func (s *Service) Status(ctx context.Context) ([]*pb.Interruption, error) {
 	} {
 		pager := ec2.NewDescribeInstanceStatusPaginator(s.account.EC2, &ec2.DescribeInstanceStatusInput{Filters: []types.Filter{kind.filter}, MaxResults: new(int32(1000))})
 		statuses, err := account.All(ctx, pager, func(page *ec2.DescribeInstanceStatusOutput) []types.InstanceStatus { return page.InstanceStatuses })
-		if account.IsDenied(err) {
-			return nil, fmt.Errorf("%w: %w", cloud.ErrDenied, err)
-		} else if err != nil {
-			return nil, err
+		if err != nil {
+			return nil, account.OrDenied(err)
 		}
 		seen := map[string]bool{}
 		for i := range statuses {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
@@ -100,10 +101,16 @@ func (v *verdict) standsFromBefore(conditionType string) bool {
 	return previous.ObservedGeneration == v.class.Generation && (previous.Status == metav1.ConditionTrue || previous.Status == metav1.ConditionFalse)
 }
 
-// worst returns the first false condition, or else the first unknown one.
+// holds reports whether a condition has been recorded as true.
+func (v *verdict) holds(conditionType string) bool {
+	return meta.IsStatusConditionTrue(v.conditions, conditionType)
+}
+
+// worst returns the first false condition, or else the first unknown one. That of reservations does not count: without
+// them, a class still launches on demand and on spot.
 func (v *verdict) worst() (metav1.Condition, bool) {
 	for _, status := range []metav1.ConditionStatus{metav1.ConditionFalse, metav1.ConditionUnknown} {
-		if at := slices.IndexFunc(v.conditions, func(c metav1.Condition) bool { return c.Status == status }); at >= 0 {
+		if at := slices.IndexFunc(v.conditions, func(c metav1.Condition) bool { return c.Status == status && c.Type != api.ConditionReservationsReady }); at >= 0 {
 			return v.conditions[at], true
 		}
 	}

@@ -129,7 +129,10 @@ func (r *Resolver) rehearse(ctx context.Context, class *fleet.Class, v *verdict)
 		v.failures = append(v.failures, fmt.Errorf("dry run: %w", err))
 		return nil
 	}
-	d, err := r.newDryRun(ctx, class, memory.answers)
+	// Reservations are tried apart, since the class does without them.
+	unreserved := *class
+	unreserved.Reservations = nil
+	d, err := r.newDryRun(ctx, &unreserved, memory.answers)
 	if err != nil {
 		return err
 	}

@@ -37,13 +37,12 @@ func trialsOf(class *fleet.Class, pool *pb.Pool, catalog *pb.Catalog) []trial {
 			zones[zone.Name] = zone.Labels
 		}
 	}
-	system := machine.WindowsLabels(class.Spec.Family())
 	var trials []trial
 	for _, t := range catalog.Types {
 		if _, fits := class.Fits[t.Name]; !fits {
 			continue
 		}
-		if found := trialOf(t, system, zones, requirements); len(found.Zones) > 0 {
+		if found := trialOf(class, t, zones, requirements); len(found.Zones) > 0 {
 			found.Tenancy = tenancies[0]
 			trials = append(trials, found)
 		}
@@ -51,6 +50,8 @@ func trialsOf(class *fleet.Class, pool *pb.Pool, catalog *pb.Catalog) []trial {
 	// An accelerator's image may not fit the class's disk. Few policies forbid the two plain types.
 	rank := func(t trial) int {
 		switch {
+		case t.Reservation != "":
+			return 3
 		case t.InstanceType == "m5.large" || t.InstanceType == "m6g.large":
 			return 0
 		case t.accelerated:
@@ -70,12 +71,16 @@ func isOffered(catalog *pb.Catalog, key string) bool {
 		_, present := model.Labels(t.Labels).Get(key)
 		return present
 	}
-	return key == model.LabelCapacityType || key == model.LabelZone || key == model.LabelZoneID || slices.ContainsFunc(catalog.Types, has)
+	return slices.Contains([]string{
+		model.LabelCapacityType, model.LabelZone, model.LabelZoneID, model.LabelWindowsBuild, model.LabelPlacementGroup,
+		model.LabelReservation, model.LabelReservationType, model.LabelReservationInterruptible,
+	}, key) || slices.ContainsFunc(catalog.Types, has)
 }
 
-// trialOf is on demand if the requirements allow that. It has no zone if they allow no offering of the type.
-func trialOf(t *pb.InstanceType, system model.Labels, zones map[string]model.Labels, requirements []*pb.Requirement) trial {
-	labels := model.Labels(t.Labels).Merge(system)
+// trialOf is on demand if the requirements allow that, or else on spot, or else in a reservation. It has no zone if they
+// allow no offering of the type.
+func trialOf(class *fleet.Class, t *pb.InstanceType, zones map[string]model.Labels, requirements []*pb.Requirement) trial {
+	labels := class.LabelsOf(t)
 	found := trial{
 		Trial:  fleet.Trial{InstanceType: t.Name},
 		family: labels.Value(model.LabelFamily), accelerated: labels.Value(machine.LabelGPUCount)+labels.Value(machine.LabelAcceleratorCount) != "",
@@ -88,6 +93,16 @@ func trialOf(t *pb.InstanceType, system model.Labels, zones map[string]model.Lab
 			}
 		}
 		if len(found.Zones) > 0 {
+			return found
+		}
+	}
+	found.CapacityType = pb.CapacityType_CAPACITY_TYPE_RESERVED
+	for _, r := range class.Reservations {
+		if r.InstanceType != t.Name || zones[r.Zone] == nil {
+			continue
+		}
+		if sold := labels.With(model.LabelCapacityType, model.CapacityTypeLabel(found.CapacityType)); meets(sold.Merge(zones[r.Zone]).Merge(model.ReservationLabels(r)), requirements) {
+			found.Zones, found.Reservation = []string{r.Zone}, r.Id
 			break
 		}
 	}

@@ -133,7 +133,7 @@ blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 100G, volumeType
 func TestTemplatesKeepOutOfReservationsAndTurnOnEnclaves(t *testing.T) {
 	for want, asked := range map[string]bool{"none false default": false, " true default": true} {
 		f := newFixture(t)
-		f.config.OpenReservations = asked
+		f.config.NoReservations = asked
 		f.restart()
 		launch := launchOf("a", 1, "m5.xlarge")
 		launch.Enclaves = asked

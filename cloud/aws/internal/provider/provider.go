@@ -3,7 +3,6 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/karp-sh/karp/cloud"
@@ -14,6 +13,7 @@ import (
 	"github.com/karp-sh/karp/cloud/aws/internal/inventory"
 	"github.com/karp-sh/karp/cloud/aws/internal/nodeclass"
 	"github.com/karp-sh/karp/cloud/aws/internal/queue"
+	"github.com/karp-sh/karp/cloud/aws/internal/shifts"
 	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/api"
 	pb "github.com/karp-sh/karp/proto"
@@ -26,13 +26,14 @@ type Config struct {
 	// Queue is empty if there is no interruption queue.
 	Queue                  string
 	IsolatedVPC, NoDryRuns bool
-	// OpenReservations lets instances use up any open capacity reservation that matches them.
-	OpenReservations bool
+	// NoReservations has karp read and target none. Instances then use up any open one that matches them.
+	NoReservations bool
 	// ImageLife and SubnetLife are how long what a class selected is used before AWS is asked again.
 	ImageLife, SubnetLife time.Duration
 }
 
 type provider struct {
+	account   *account.Account
 	inventory *inventory.Inventory
 	instances *instances.Service
 	launcher  *fleet.Launcher
@@ -42,10 +43,11 @@ type provider struct {
 
 // New makes the provider. It sends nothing.
 func New(a *account.Account, config Config) cloud.Provider {
-	p := &provider{inventory: inventory.New(a, config.Overheads, config.IsolatedVPC), instances: instances.New(a), launcher: fleet.NewLauncher(a)}
-	p.launcher.OpenReservations = config.OpenReservations
+	p := &provider{account: a, inventory: inventory.New(a, config.Overheads, config.IsolatedVPC), instances: instances.New(a)}
+	p.launcher = fleet.NewLauncher(a, p.instances)
+	p.launcher.OpenReservations, p.instances.NoReservations = config.NoReservations, config.NoReservations
 	p.classes = &nodeclass.Resolver{
-		Account: a, Cluster: cluster.NewFinder(a, config.Cluster), NoDryRuns: config.NoDryRuns,
+		Account: a, Cluster: cluster.NewFinder(a, config.Cluster), NoDryRuns: config.NoDryRuns, NoReservations: config.NoReservations,
 		Inventory: p.inventory, Instances: p.instances, Launcher: p.launcher,
 		ImageLife: config.ImageLife, SubnetLife: config.SubnetLife,
 	}
@@ -80,9 +82,7 @@ func (p *provider) Prepare(ctx context.Context, launch *pb.Launch, class *api.EC
 }
 
 func (p *provider) Launch(ctx context.Context, request string) (cloud.LaunchResult, error) {
-	result, err := p.launcher.Launch(ctx, request)
-	p.instances.Launched(result.Instances)
-	return result, err
+	return p.launcher.Launch(ctx, request)
 }
 
 func (p *provider) FindLaunch(ctx context.Context, stamp *pb.LaunchStamp) ([]*pb.Instance, error) {
@@ -105,6 +105,10 @@ func (p *provider) InstanceStatus(ctx context.Context) ([]*pb.Interruption, erro
 	return p.instances.Status(ctx)
 }
 
+func (p *provider) ZoneShifts(ctx context.Context) ([]*pb.ZoneShift, error) {
+	return shifts.Read(ctx, p.account, p.classes.Cluster)
+}
+
 func (p *provider) Notices(ctx context.Context) ([]cloud.Notice, error) {
 	if p.queue != nil {
 		return p.queue.Receive(ctx)
@@ -123,8 +127,4 @@ func (p *provider) Acknowledge(ctx context.Context, notice cloud.Notice) error {
 		return nil
 	}
 	return p.queue.Delete(ctx, notice)
-}
-
-func (*provider) ZoneShifts(context.Context) ([]*pb.ZoneShift, error) {
-	return nil, errors.ErrUnsupported
 }

@@ -129,8 +129,7 @@ func (e *event) kind() pb.Interruption_Kind {
 	case "aws.ec2: EC2 Instance Rebalance Recommendation":
 		return pb.Interruption_KIND_REBALANCE_ADVICE
 	case "aws.ec2: EC2 Capacity Reservation Instance Interruption Warning":
-		// karp launches none of these, but may have adopted one. It has two minutes left.
-		return pb.Interruption_KIND_SCHEDULED_CHANGE
+		return pb.Interruption_KIND_RESERVATION_WARNING
 	case "aws.ec2: EC2 Instance State-change Notification":
 		switch e.Detail.State {
 		case "stopping", "stopped":
