@@ -49,7 +49,7 @@ func New(ctx context.Context, run *settings.Run, kube *rest.Config, fence func()
 		IsolatedVPC: run.IsolatedVPC,
 		NoDryRuns:   run.DisableDryRun,
 
-		NoReservations: !run.Settings.ReservedCapacity,
+		NoReservations: !run.Settings.GetReservedCapacity(),
 		ImageLife:      run.AMIRefreshInterval, SubnetLife: run.SubnetRefreshInterval,
 	}), nil
 }

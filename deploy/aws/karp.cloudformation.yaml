@@ -87,9 +87,9 @@ Resources:
             {
               "Effect": "Allow",
               "Action": [
-                "ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceStatus",
-                "ec2:DescribeInstanceTypeOfferings", "ec2:DescribeInstanceTypes",
-                "ec2:DescribeLaunchTemplates", "ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets"
+                "ec2:DescribeCapacityReservations", "ec2:DescribeImages", "ec2:DescribeInstances", "ec2:DescribeInstanceStatus",
+                "ec2:DescribeInstanceTypeOfferings", "ec2:DescribeInstanceTypes", "ec2:DescribeLaunchTemplates",
+                "ec2:DescribePlacementGroups", "ec2:DescribeSecurityGroups", "ec2:DescribeSpotPriceHistory", "ec2:DescribeSubnets"
               ],
               "Resource": "*",
               "Condition": {"StringEquals": {"aws:RequestedRegion": "${AWS::Region}"}}
@@ -97,7 +97,15 @@ Resources:
             {"Effect": "Allow", "Action": ["pricing:GetProducts", "iam:ListInstanceProfiles"], "Resource": "*"},
             {"Effect": "Allow", "Action": "iam:GetInstanceProfile", "Resource": "arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/*"},
             {"Effect": "Allow", "Action": "ssm:GetParameter", "Resource": "arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*"},
-            {"Effect": "Allow", "Action": "eks:DescribeCluster", "Resource": "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}"}
+            {"Effect": "Allow", "Action": "eks:DescribeCluster", "Resource": "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}"},
+            {
+              "Effect": "Allow",
+              "Action": "arc-zonal-shift:GetManagedResource",
+              "Resource": "*",
+              "Condition": {"StringEquals": {
+                "arc-zonal-shift:ResourceIdentifier": "arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}"
+              }}
+            }
           ]
         }
 
@@ -115,7 +123,10 @@ Resources:
                 "Sid": "LaunchFrom",
                 "Effect": "Allow",
                 "Action": ["ec2:CreateFleet", "ec2:RunInstances"],
-                "Resource": ["${EC2}::image/*", "${EC2}::snapshot/*", "${EC2}:*:subnet/*", "${EC2}:*:security-group/*"]
+                "Resource": [
+                  "${EC2}::image/*", "${EC2}::snapshot/*", "${EC2}:*:subnet/*", "${EC2}:*:security-group/*",
+                  "${EC2}:*:capacity-reservation/*", "${EC2}:*:placement-group/*"
+                ]
               },
               {
                 "Sid": "MakeOnlyWhatIsTaggedAsOurs",

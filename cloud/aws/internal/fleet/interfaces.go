@@ -15,9 +15,6 @@ type EFAs struct{ FirstCard, Count int32 }
 
 // RequestedEFAs gives a type's, for a class that lists no interface.
 func RequestedEFAs(class *api.EC2NodeClassSpec, spec *machine.Spec) EFAs {
-	if spec == nil {
-		return EFAs{}
-	}
 	efas := EFAs{Count: int32(spec.EFAs)} //nolint:gosec // EC2 gives it as an int32.
 	// Where there is one card more than there are EFAs, as on p6-b300, the first carries only IP.
 	if spec.EFAs > 1 && int64(len(spec.FurtherCards)) == spec.EFAs {

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/cloud/aws/internal/fleet"
-	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
@@ -39,11 +38,12 @@ func (r *Resolver) fit(ctx context.Context, class *api.EC2NodeClass, reservation
 			return true
 		}
 		fit := fleet.Fit{Image: class.Status.AMIs[at].ID, ImageName: class.Status.AMIs[at].Name, MaxPods: int32(min(size.Capacity.Pods, math.MaxInt32))} //nolint:gosec // Bounded.
+		spec := latest.Spec(size.InstanceType)
 		if fit.Addresses = int64(fit.MaxPods); class.Spec.Family().IsWindows() {
-			fit.Addresses = 1 + model.ResourcesOf(size.Capacity).Get(machine.ResourcePrivateAddress)
+			fit.Addresses = spec.AddressesPerENI // It has one interface.
 		}
 		if !sizes.FixedInterfaces {
-			fit.EFAs = fleet.RequestedEFAs(&class.Spec, latest.Spec(size.InstanceType))
+			fit.EFAs = fleet.RequestedEFAs(&class.Spec, spec)
 			size.Capacity = model.ResourcesOf(size.Capacity).With(model.ResourceEFA, int64(fit.EFAs.Count)).Proto()
 			size.Allocatable = model.ResourcesOf(size.Allocatable).With(model.ResourceEFA, int64(fit.EFAs.Count)).Proto()
 		}

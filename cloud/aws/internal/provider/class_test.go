@@ -49,7 +49,7 @@ func TestMistakesAreConditions(t *testing.T) {
 		"subnetSelectorTerms: [{tags: {karpenter.sh/discovery: typo}}]": "SubnetsNotFound: subnetSelectorTerms selects no subnet",
 		"securityGroupSelectorTerms: [{id: sg-0404, tags: null}]":       "SecurityGroupsNotFound",
 		"amiSelectorTerms: [{alias: al2023@v1}]":                        `AMINotFound: AWS publishes no AL2023 image of release "v1" for Kubernetes 1.34`,
-		"capacityReservationSelectorTerms: [{id: cr-1}]":                "does not support capacity reservations",
+		"placementGroupSelector: {name: typo}":                          `PlacementGroupNotFound: no placement group "typo" is available`,
 		"kubelet: {clusterDNS: [dns]}":                                  "InvalidConfiguration: kubelet.clusterDNS",
 		"kubelet: {kubeReserved: {cpu: some}}":                          "InvalidConfiguration: spec.kubelet.kubeReserved.cpu",
 		"userData: " + strings.Repeat("x", 16<<10):                      "EC2 takes 16384",

@@ -187,7 +187,7 @@ func TestTemplatesAreSharedRemadeAndSwept(t *testing.T) {
 func TestDamagedRequestsAreNotSent(t *testing.T) {
 	f := newFixture(t)
 	request := f.prepare(launchOf("a", 1, "m5.large"))
-	for _, change := range [][2]string{{`"version":1`, `"version":2`}, {`"in":[0]`, `"in":[7]`}, {`"count":1`, `"count":5000`}, {"owned", "shared"}, {"{", ""}} {
+	for _, change := range [][2]string{{`"version":1`, `"version":3`}, {`"in":[0]`, `"in":[7]`}, {`"count":1`, `"count":5000`}, {"owned", "shared"}, {"{", ""}} {
 		if _, err := f.Launch(t.Context(), strings.Replace(request, change[0], change[1], 1)); err == nil || f.Calls(createFleet) > 0 {
 			t.Errorf("a request with %s was sent", change[1])
 		}
@@ -283,5 +283,27 @@ func TestManyInstancesArePagedAndEndedInBatches(t *testing.T) {
 	calls.Wait()
 	if calls := f.Calls("ec2:TerminateInstances"); len(f.running()) != 1 || calls > count/2 {
 		t.Errorf("%d run after %d calls", len(f.running()), calls)
+	}
+}
+
+func TestAPrioritizedLaunchGoesByTheOrderOfItsOptions(t *testing.T) {
+	for _, capacityType := range []pb.CapacityType{pb.CapacityType_CAPACITY_TYPE_ON_DEMAND, pb.CapacityType_CAPACITY_TYPE_SPOT} {
+		for prioritized, want := range map[bool]string{false: "m5.large", true: "m5.2xlarge"} {
+			f := newFixture(t)
+			// The first and the third share a template, and the first is sold out.
+			launch := launchOf("a", 1, "m5.large", "m5.2xlarge", "m5.large")
+			launch.Prioritized, launch.Options[2].Zone = prioritized, "us-east-1b"
+			for _, o := range launch.Options {
+				o.CapacityType = capacityType
+			}
+			f.Change(func(w *awstest.World) {
+				w.Refusal = func(instanceType, zone string, _ bool) string {
+					return map[bool]string{true: "InsufficientInstanceCapacity"}[instanceType == "m5.large" && zone == zoneA]
+				}
+			})
+			if got := f.launch(launch)[0].Offering; got.InstanceType != want || got.CapacityType != capacityType {
+				t.Errorf("%s, prioritized %t: got %v, want %s", capacityType, prioritized, got, want)
+			}
+		}
 	}
 }

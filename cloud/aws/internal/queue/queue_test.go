@@ -13,6 +13,7 @@ func TestParse(t *testing.T) {
 	for _, test := range []struct{ version, source, detailType, detail, want string }{
 		{"0", "aws.ec2", "EC2 Spot Instance Interruption Warning", `{"instance-id":"i-0a"}`, "KIND_SPOT_WARNING i-0a;"},
 		{"0", "aws.ec2", "EC2 Instance Rebalance Recommendation", `{"instance-id":"i-0a"}`, "KIND_REBALANCE_ADVICE i-0a;"},
+		{"0", "aws.ec2", "EC2 Capacity Reservation Instance Interruption Warning", `{"instance-id":"i-0a"}`, "KIND_RESERVATION_WARNING i-0a;"},
 		{"0", "aws.ec2", state, `{"instance-id":"i-0a","state":"stopped"}`, "KIND_STOPPING i-0a;"},
 		{"0", "aws.ec2", state, `{"instance-id":"i-0a","state":"shutting-down"}`, "KIND_TERMINATING i-0a;"},
 		{"0", "aws.ec2", state, `{"instance-id":"i-0a","state":"running"}`, ""},
