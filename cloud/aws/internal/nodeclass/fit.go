@@ -19,7 +19,11 @@ func (r *Resolver) fit(ctx context.Context, class *api.EC2NodeClass, reservation
 	if err != nil {
 		return nil, nil, err
 	}
-	group, _ := r.knownPlacement(class) // If it is not, the class is not Ready.
+	group, known := r.knownPlacement(class)
+	if !known {
+		// PlacementGroupReady says why.
+		return &pb.ClassSizes{NodeClass: class.Name}, &fleet.Class{EC2NodeClass: class}, nil
+	}
 	sizes, err := latest.SizesIn(class, group.PlacementGroup)
 	if err != nil {
 		return &pb.ClassSizes{NodeClass: class.Name}, nil, mistake("InvalidConfiguration", err.Error())
