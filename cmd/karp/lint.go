@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/karp-sh/karp/internal/cli/lint"
 	"github.com/karp-sh/karp/internal/cli/plan"
 	"github.com/karp-sh/karp/internal/manifest"
+	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/text/describe"
 )
 
@@ -18,10 +20,11 @@ func newLintCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lint -f PATH",
 		Short: "Find mistakes in manifests before they are applied",
-		Long: `Find mistakes in pools, node classes and workloads before they are applied. It needs no cluster.
+		Long: `Find mistakes in pools, node classes, overlays, buffers and workloads. It needs no cluster.
 
 Each finding has a file, a line, a field, its cause and a likely fix. The exit status is 1 if
-there is an error or, with --strict, a warning. A pool or a class that karp will not use is an error.
+there is an error or, with --strict, a warning. An object that karp will not use is an error.
+Give it the controller's feature gates with --feature-gates or FEATURE_GATES.
 
 A warning ends with its name. An object silences it with the annotation karp.sh/ignore-warnings.`,
 		Example: `  karp lint -f manifests/
@@ -30,7 +33,12 @@ A warning ends with its name. An object silences it with the annotation karp.sh/
 	paths, format := manifestFlag(cmd), cli.OutputFlag(cmd)
 	catalogPath := cmd.Flags().String("catalog", "", "a catalog file in place of the built-in us-east-1 one")
 	strict := cmd.Flags().Bool("strict", false, "exit with 1 for warnings too")
+	gates := settings.BindGates(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		chosen, err := gates.Settings(settings.Default(), os.LookupEnv)
+		if err != nil {
+			return err
+		}
 		types, err := catalog.Load(*catalogPath)
 		if err != nil {
 			return err
@@ -41,7 +49,7 @@ A warning ends with its name. An object silences it with the annotation karp.sh/
 		if err != nil {
 			return err
 		}
-		findings, err := lint.Check(cluster, types)
+		findings, err := lint.Check(cluster, types, chosen)
 		if err != nil {
 			return err
 		}

@@ -37,6 +37,13 @@ func Bind(set *pflag.FlagSet) *Flags {
 	return flags
 }
 
+// BindGates adds only the flag feature-gates. Settings then reads no other variable.
+func BindGates(set *pflag.FlagSet) *Flags {
+	flags := &Flags{byName: map[string]*flagText{}}
+	flags.add(set, []option{gatesOption(Default())}, false)
+	return flags
+}
+
 func (f *Flags) add(set *pflag.FlagSet, options []option, hidden bool) {
 	for _, o := range options {
 		f.byName[o.name] = &flagText{typeName: o.value.typeName, initial: o.value.get()}
@@ -60,7 +67,11 @@ func (f *Flags) Settings(base *pb.Settings, env Env) (*pb.Settings, error) {
 // apply sets each option from its flag or, without one, from its variable. An empty variable counts as unset.
 func (f *Flags) apply(options []option, env Env) error {
 	for _, o := range options {
-		source, texts := "--"+o.name, f.byName[o.name].given
+		flag, bound := f.byName[o.name]
+		if !bound {
+			continue
+		}
+		source, texts := "--"+o.name, flag.given
 		if len(texts) == 0 && env != nil {
 			if text, _ := env(o.variable()); text != "" {
 				source, texts = o.variable(), []string{text}

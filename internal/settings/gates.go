@@ -21,8 +21,8 @@ func gateOptions(s *pb.Settings) []option {
 	}
 }
 
-// gateList reads FEATURE_GATES. Gates that it does not name stay as they are.
-func gateList(s *pb.Settings) value {
+// gatesOption reads FEATURE_GATES. Gates that it does not name stay as they are.
+func gatesOption(s *pb.Settings) option {
 	get := func() string {
 		var pairs []string
 		for _, gate := range gateOptions(s) {
@@ -43,7 +43,7 @@ func gateList(s *pb.Settings) value {
 			return nil
 		})
 	}
-	return value{typeName: "gates", get: get, set: set}
+	return option{"feature-gates", value{typeName: "gates", get: get, set: set}, "Name=true or Name=false, separated by commas"}
 }
 
 // hintOrList ends an error with the nearest valid name or, if none is near, with all of them.

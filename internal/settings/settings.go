@@ -55,7 +55,7 @@ func decisionOptions(s *pb.Settings) []option {
 		{"batch-max-duration", millis(&s.BatchMaxMs, 0), "plan for pending pods after this long even if more keep coming"},
 		{"preference-policy", either(&s.IgnorePreferences, "Respect", "Ignore"), "Respect or Ignore preferred affinities and ScheduleAnyway spreads"},
 		{"min-values-policy", either(&s.BestEffortMinValues, "Strict", "BestEffort"), "Strict refuses a pod when minValues cannot be met; BestEffort lowers it"},
-		{"feature-gates", gateList(s), "Name=true or Name=false, separated by commas"},
+		gatesOption(s),
 		{"enable-zonal-shift", boolean(&s.ZonalShift), "follow the cluster's zonal shifts: launch nothing in a shifted zone, and drain no node there by choice"},
 		{"guard", boolean(&s.Guard), "end loops of launches that bring no lasting progress"},
 		{"reservation-taint", boolean(&s.ReservationTaint), "taint new nodes so that the pods planned for them bind first"},

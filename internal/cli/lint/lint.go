@@ -14,20 +14,14 @@ import (
 	"github.com/karp-sh/karp/internal/engine/poolcheck"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest"
-	"github.com/karp-sh/karp/internal/settings"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Check returns the findings by file and line. It is never nil.
-func Check(cluster *plan.Cluster, types *catalog.Catalog) (manifest.Findings, error) {
-	l := linter{supply: cluster.Supply(types), found: append(manifest.Findings{}, cluster.Findings...)}
-	l.found = append(l.found, l.supply.Findings...)
-	l.vocabulary = poolcheck.VocabularyOf(l.supply.Catalog)
-	l.hasProvisioner = slices.ContainsFunc(cluster.Objects, (*manifest.Object).WasProvisioner)
-	l.given = givenLabels(cluster.Set)
-	l.addressed = addressedSizes(cluster, types)
-	pools := slices.DeleteFunc(slices.Clone(cluster.Objects), func(object *manifest.Object) bool { return object.Kind != api.KindNodePool })
+// Check returns the findings by file and line, for a controller with some settings. It is never nil.
+func Check(cluster *plan.Cluster, types *catalog.Catalog, settings *pb.Settings) (manifest.Findings, error) {
+	l := newLinter(cluster, types, settings)
+	pools := ofKind(cluster, api.KindNodePool)
 	whole := true
 	for _, object := range cluster.Objects {
 		switch value := object.Value.(type) {
@@ -37,6 +31,9 @@ func Check(cluster *plan.Cluster, types *catalog.Catalog) (manifest.Findings, er
 		case *api.EC2NodeClass:
 			whole = whole && !object.Faulty
 			l.class(object, value, pools)
+		case *api.NodeOverlay:
+			whole = whole && !object.Faulty
+		case *api.CapacityBuffer:
 		default:
 			_, unknown := projection.IgnoredWarnings(value.GetAnnotations()[api.AnnotationIgnoreWarnings])
 			l.flaws(object, unknown)
@@ -44,18 +41,39 @@ func Check(cluster *plan.Cluster, types *catalog.Catalog) (manifest.Findings, er
 			l.workload(object)
 		}
 	}
+	l.buffers(ofKind(cluster, api.KindCapacityBuffer), cluster.Objects)
+	if err := l.overlays(ofKind(cluster, api.KindNodeOverlay), types); err != nil {
+		return nil, err
+	}
 	// With a pool in doubt, so is where a pod can go.
 	if len(pools) > 0 && whole {
-		homeless, err := cluster.FindHomeless(l.supply, settings.Default())
-		if err != nil {
+		if err := l.homeless(cluster); err != nil {
 			return nil, err
-		}
-		for _, h := range homeless {
-			l.warn(model.WarningNoPool, h.Source, specPath(h.Source), "no pool in the input can host this pod. "+h.Reason)
 		}
 	}
 	l.found.Sort()
 	return l.found, nil
+}
+
+func ofKind(cluster *plan.Cluster, kind string) []*manifest.Object {
+	return slices.DeleteFunc(slices.Clone(cluster.Objects), func(object *manifest.Object) bool { return object.Kind != kind })
+}
+
+func newLinter(cluster *plan.Cluster, types *catalog.Catalog, settings *pb.Settings) *linter {
+	supply := cluster.Supply(types)
+	l := &linter{
+		settings: settings, supply: supply, vocabulary: poolcheck.VocabularyOf(supply.Catalog),
+		hasProvisioner: slices.ContainsFunc(cluster.Objects, (*manifest.Object).WasProvisioner),
+		classes:        map[string]*api.EC2NodeClassSpec{}, addressed: addressedSizes(cluster, types), given: givenLabels(cluster.Set),
+		found: append(append(manifest.Findings{}, cluster.Findings...), supply.Findings...),
+	}
+	for _, pool := range manifest.All[*api.NodePool](cluster.Set) {
+		l.pools = append(l.pools, projection.Pool(pool).Object.GetPool())
+	}
+	for _, class := range manifest.All[*api.EC2NodeClass](cluster.Set) {
+		l.classes[class.Name] = &class.Spec
+	}
+	return l
 }
 
 // addressedSizes gives the classes that set maxPods the sizes that they would have without it.
@@ -73,6 +91,9 @@ func addressedSizes(cluster *plan.Cluster, types *catalog.Catalog) map[string]*p
 }
 
 type linter struct {
+	settings       *pb.Settings
+	pools          []*pb.Pool
+	classes        map[string]*api.EC2NodeClassSpec
 	supply         *plan.Supply
 	vocabulary     poolcheck.Vocabulary
 	hasProvisioner bool
@@ -84,6 +105,13 @@ type linter struct {
 
 func (l *linter) warn(name model.Warning, object *manifest.Object, field, message string) {
 	l.found = append(l.found, object.Warning(name, field, message)...)
+}
+
+// gate says what karp does without a feature gate that an object needs.
+func (l *linter) gate(object *manifest.Object, field, name string, on bool, effect string) {
+	if !on {
+		l.warn(model.WarningGateOff, object, field, "karp "+effect+" without the feature gate "+name+"; if it has that, tell lint with --feature-gates "+name+"=true")
+	}
 }
 
 func (l *linter) oldAPI(object *manifest.Object) {
@@ -99,8 +127,11 @@ func (l *linter) pool(object *manifest.Object, value *api.NodePool) {
 	l.annotations(object, api.AnnotationBudgetTimeZone, api.AnnotationGracefulExpiry, api.AnnotationEvictionPrice, api.AnnotationClearGuard,
 		api.AnnotationResumeRoll, api.AnnotationMinOnDemand, api.AnnotationMinSize, api.AnnotationNodeCost, api.AnnotationIgnoreWarnings,
 		api.AnnotationGuardMeasures, api.AnnotationGuardCleared, api.AnnotationRollHalt, api.AnnotationPoolHashes)
-	sizes := l.supply.Sizes[pool.NodeClass]
-	for _, problem := range append(poolcheck.Check(pool, l.supply.Catalog, sizes), poolcheck.Advise(pool, l.supply.Catalog, sizes, l.addressed[pool.NodeClass])...) {
+	if pool.Replicas != nil {
+		l.gate(object, "spec.replicas", "StaticCapacity", l.settings.StaticCapacity, "launches nothing for a pool with replicas")
+	}
+	class := poolcheck.FromFile(l.classes[pool.NodeClass], l.supply.Sizes[pool.NodeClass])
+	for _, problem := range append(class.Check(pool, l.supply.Catalog), class.Advise(pool, l.supply.Catalog, l.addressed[pool.NodeClass])...) {
 		finding := object.Finding(manifest.Error, problem.Field, problem.Message)
 		if !problem.Fatal {
 			finding.Severity, finding.Name = manifest.Warning, problem.Name
@@ -114,6 +145,8 @@ func (l *linter) class(object *manifest.Object, value *api.EC2NodeClass, pools [
 	l.flaws(object, projection.NodeClass(value).Object.GetNodeClass().Flaws)
 	l.annotations(object, api.AnnotationIgnoreWarnings)
 	if !object.Faulty {
+		l.reservations(object, value)
+		l.windows(object, &value.Spec)
 		l.userData(object, value, pools)
 	}
 }

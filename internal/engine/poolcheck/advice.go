@@ -10,17 +10,18 @@ import (
 
 // Advise finds what may well be meant, and so is for lint alone and for no condition. addressed has the sizes
 // that the pool's class would give without its maxPods, or is nil if it sets none.
-func Advise(pool *pb.Pool, catalog *pb.Catalog, sizes, addressed *pb.ClassSizes) []Problem {
+func (c Class) Advise(pool *pb.Pool, catalog *pb.Catalog, addressed *pb.ClassSizes) []Problem {
 	if len(catalog.GetTypes()) == 0 || tooLarge(pool) {
 		return nil
 	}
 	var found problems
-	market, demands := newMarket(catalog), demandsOf(pool)
+	market, demands := newMarket(catalog, c), demandsOf(pool)
 	allowed, met := new(problems).requirements(demands, market)
 	if met {
 		found.burstable(demands, market, allowed)
-		found.addresses(market.typesOf(allowed, anyCapacity), sizes, addressed)
+		found.addresses(market.typesOf(allowed, anyCapacity), c.Sizes, addressed)
 	}
+	found.staticConsolidation(pool)
 	return found.heededBy(pool)
 }
 

@@ -17,10 +17,12 @@ const (
 	minutesPerDay = 24 * 60
 )
 
-var reasonNames = []struct {
+type namedReason struct {
 	reason pb.RemovalReason
 	name   string
-}{
+}
+
+var reasonNames = []namedReason{
 	{pb.RemovalReason_REMOVAL_REASON_EMPTY, "Empty"},
 	{pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED, "Underutilized"},
 	{pb.RemovalReason_REMOVAL_REASON_DRIFTED, "Drifted"},
@@ -90,6 +92,11 @@ func (p *problems) budgets(pool *pb.Pool) {
 	if slices.ContainsFunc(pool.Budgets, func(b *pb.Budget) bool { return b.Schedule != "" && b.Cron == nil }) {
 		return
 	}
+	reasons := reasonNames
+	if pool.Replicas != nil {
+		// A static pool's nodes go by choice only when they drift.
+		reasons = reasonNames[len(reasonNames)-1:]
+	}
 	days := calendarFor(pool.Budgets)
 	active := make([]model.Bitset, len(pool.Budgets))
 	for i, b := range pool.Budgets {
@@ -98,7 +105,7 @@ func (p *problems) budgets(pool *pb.Pool) {
 	forbidden := map[pb.RemovalReason]model.Bitset{}
 	var gaps []string
 	unbounded, neverAllowed := map[string][]string{}, 0
-	for _, r := range reasonNames {
+	for _, r := range reasons {
 		open, shut := model.FullBitset(days.minutes()), model.NewBitset(days.minutes())
 		for i, b := range pool.Budgets {
 			if applies(b, r.reason) {
@@ -122,11 +129,11 @@ func (p *problems) budgets(pool *pb.Pool) {
 		p.warnf(model.WarningBudgetGap, budgetsField, "there is a gap: %s no budget applies to %s nodes, and disruption is then unlimited; add a budget with no schedule and no reasons",
 			when, strings.Join(unbounded[when], ", "))
 	}
-	if neverAllowed == len(reasonNames) {
+	if neverAllowed == len(reasons) {
 		p.warnf(model.WarningFrozenBudget, budgetsField, "a budget of zero is always in force, so the budgets never allow anything: no node is consolidated, and none replaced when it drifts")
 		return
 	}
-	p.overruled(pool.Budgets, active, forbidden)
+	p.overruled(pool.Budgets, reasons, active, forbidden)
 }
 
 func (c calendar) gap(open model.Bitset, pool *pb.Pool) string {
@@ -141,10 +148,10 @@ func (c calendar) gap(open model.Bitset, pool *pb.Pool) string {
 }
 
 // overruled finds a window that was meant to open what another budget keeps shut.
-func (p *problems) overruled(budgets []*pb.Budget, active []model.Bitset, forbidden map[pb.RemovalReason]model.Bitset) {
+func (p *problems) overruled(budgets []*pb.Budget, reasons []namedReason, active []model.Bitset, forbidden map[pb.RemovalReason]model.Bitset) {
 	for i, b := range budgets {
-		useful := false
-		for _, r := range reasonNames {
+		useful := !slices.ContainsFunc(reasons, func(r namedReason) bool { return applies(b, r.reason) })
+		for _, r := range reasons {
 			left := active[i].Clone()
 			left.Subtract(forbidden[r.reason])
 			useful = useful || applies(b, r.reason) && !left.Empty()

@@ -1,4 +1,4 @@
-// Package poolcheck finds pools that are valid and still cannot do what was meant. It needs only a
+// Package poolcheck finds pools and overlays that are valid and still cannot do what was meant. It needs only a
 // projected pool and the catalog, so karp lint and the running controller give the same answers.
 package poolcheck
 
@@ -44,31 +44,42 @@ func (p problems) heededBy(pool *pb.Pool) []Problem {
 const mostDemands, mostValues, mostBudgets = 201, 5000, 50
 
 func tooLarge(pool *pb.Pool) bool {
-	values := 0
-	for _, r := range pool.Requirements {
-		values += len(r.Values)
-	}
-	return len(pool.Requirements)+len(pool.Labels) > mostDemands || values > mostValues || len(pool.Budgets) > mostBudgets
+	return len(pool.Requirements)+len(pool.Labels) > mostDemands || countValues(pool.Requirements) > mostValues || len(pool.Budgets) > mostBudgets
 }
 
-// Check judges a pool. Without the sizes of its class, it does not judge limits; without a catalog,
-// it judges only budgets.
+func countValues(requirements []*pb.Requirement) (values int) {
+	for _, r := range requirements {
+		values += len(r.Values)
+	}
+	return values
+}
+
+// Check judges a pool. Without the sizes of its class, it does not judge limits, nor labels that the class
+// decides; without a catalog, it judges only budgets and replicas.
 func Check(pool *pb.Pool, catalog *pb.Catalog, sizes *pb.ClassSizes) []Problem {
+	return resolved(sizes).Check(pool, catalog)
+}
+
+// Check judges a pool of the class.
+func (c Class) Check(pool *pb.Pool, catalog *pb.Catalog) []Problem {
 	var found problems
 	if tooLarge(pool) {
 		found.warnf(model.WarningTooLarge, "spec", "the pool is too large for karp to judge its meaning: at most %d values in requirements, and %d budgets", mostValues, mostBudgets)
 		return found.heededBy(pool)
 	}
 	if len(catalog.GetTypes()) > 0 {
-		market := newMarket(catalog)
+		market := newMarket(catalog, c)
 		demands := demandsOf(pool)
-		found.nearMisses(demands, market.Vocabulary)
+		for _, d := range demands {
+			found.nearMiss(d, market.Vocabulary, "so it selects no instance types and is only put on the nodes")
+		}
 		if allowed, met := found.requirements(demands, market); met {
 			found.minValues(demands, market, allowed)
 			found.spot(pool, market, allowed)
-			found.limits(pool, market.typesOf(allowed, anyCapacity), sizes)
+			found.limits(pool, market.typesOf(allowed, anyCapacity), c.Sizes)
 		}
 	}
+	found.staticLimit(pool)
 	found.budgets(pool)
 	if pool.GetEvictionMicros() > 0 && pool.ConsolidateAfterMs == nil {
 		found.warnf(model.WarningBadAnnotation, "metadata.annotations["+api.AnnotationEvictionPrice+"]", "it has no effect, because the pool's consolidateAfter is Never")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -41,74 +42,11 @@ func demandsOf(pool *pb.Pool) []demand {
 	return demands
 }
 
-type offering struct {
-	instanceType *pb.InstanceType
-	zone         model.Labels
-	capacity     pb.CapacityType
-}
-
-func (o offering) label(key string) (string, bool) {
-	if key == model.LabelCapacityType {
-		return model.CapacityTypeLabel(o.capacity), true
-	}
-	if value, ok := o.zone.Get(key); ok {
-		return value, true
-	}
-	return model.Labels(o.instanceType.Labels).Get(key)
-}
-
-// market is all that a catalog offers.
-type market struct {
-	Vocabulary
-	offerings []offering
-}
-
-func newMarket(catalog *pb.Catalog) *market {
-	m := &market{Vocabulary: VocabularyOf(catalog)}
-	zones := map[string]model.Labels{}
-	for _, zone := range catalog.Zones {
-		zones[zone.Name] = zone.Labels
-	}
-	for _, t := range catalog.Types {
-		for _, o := range t.Offerings {
-			m.offerings = append(m.offerings, offering{t, zones[o.Zone], o.CapacityType})
-		}
-	}
-	return m
-}
-
-func (m *market) admitted(d demand) model.Bitset {
-	set := model.NewBitset(len(m.offerings))
-	for i, o := range m.offerings {
-		if value, present := o.label(d.Key); model.Admits(d.Requirement, value, present) {
-			set.Add(i)
-		}
-	}
-	return set
-}
-
-const anyCapacity = pb.CapacityType_CAPACITY_TYPE_UNSPECIFIED
-
-func (m *market) typesOf(set model.Bitset, capacity pb.CapacityType) map[string]bool {
-	types := map[string]bool{}
-	for i := range set.All() {
-		if o := m.offerings[i]; capacity == anyCapacity || o.capacity == capacity {
-			types[o.instanceType.Name] = true
-		}
-	}
-	return types
-}
-
-// requirements returns the offerings that a pool allows, or names the demands that leave none.
-func (p *problems) requirements(demands []demand, m *market) (allowed model.Bitset, met bool) {
-	var ofCloud []demand
-	sets, custom := map[*pb.Requirement]model.Bitset{}, map[string][]demand{}
+// meet returns the offerings that meet all the demands or, if there are none, the fewest demands that clash.
+func (m *market) meet(demands []demand) (allowed model.Bitset, clash []demand) {
+	sets := map[*pb.Requirement]model.Bitset{}
 	for _, d := range demands {
-		if m.Vocabulary[d.Key] != nil {
-			ofCloud, sets[d.Requirement] = append(ofCloud, d), m.admitted(d)
-		} else {
-			custom[d.Key] = append(custom[d.Key], d)
-		}
+		sets[d.Requirement] = m.admitted(d)
 	}
 	left := func(some []demand) model.Bitset {
 		set := model.FullBitset(len(m.offerings))
@@ -117,10 +55,26 @@ func (p *problems) requirements(demands []demand, m *market) (allowed model.Bits
 		}
 		return set
 	}
-	allowed, met = left(ofCloud), true
-	if allowed.Empty() && len(ofCloud) > 0 {
-		p.clash("instance type", fewest(ofCloud, func(some []demand) bool { return left(some).Empty() }))
-		met = false
+	if allowed = left(demands); allowed.Empty() && len(m.offerings) > 0 {
+		clash = fewest(demands, func(some []demand) bool { return left(some).Empty() })
+	}
+	return allowed, clash
+}
+
+// requirements returns the offerings that a pool allows, or names the demands that leave none.
+func (p *problems) requirements(demands []demand, m *market) (allowed model.Bitset, met bool) {
+	var ofCloud []demand
+	custom := map[string][]demand{}
+	for _, d := range demands {
+		if m.decides(d.Key) {
+			ofCloud = append(ofCloud, d)
+		} else {
+			custom[d.Key] = append(custom[d.Key], d)
+		}
+	}
+	allowed, clash := m.meet(ofCloud)
+	if met = clash == nil; !met {
+		p.clash("instance type", clash, m.class.blame(requirementsOf(clash)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(custom)) {
 		unmet := contradictory
@@ -128,7 +82,7 @@ func (p *problems) requirements(demands []demand, m *market) (allowed model.Bits
 			unmet = leaveNoTenancy
 		}
 		if unmet(custom[key]) {
-			p.clash("node", fewest(custom[key], unmet))
+			p.clash("node", fewest(custom[key], unmet), "")
 			met = false
 		}
 	}
@@ -145,34 +99,32 @@ func fewest(demands []demand, clash func([]demand) bool) []demand {
 	return demands
 }
 
-func (p *problems) clash(what string, demands []demand) {
-	if len(demands) == 0 {
-		return
+// clash takes the node class's part in it, if it has one.
+func (p *problems) clash(what string, demands []demand, blame string) {
+	switch {
+	case blame != "":
+		p.failf(lastField(demands), "no %s meets %s, so the pool launches nothing: %s", what, together(demands), blame)
+	case len(demands) == 1:
+		p.failf(lastField(demands), "no %s meets %s, so the pool launches nothing", what, demands[0])
+	case len(demands) > 1:
+		p.failf(lastField(demands), "no %s meets these together, so the pool launches nothing: %s; widen or remove one", what, together(demands))
 	}
-	texts := make([]string, len(demands))
-	for i, d := range demands {
-		texts[i] = d.String()
-	}
-	last := demands[len(demands)-1].field
-	if d := demands[0]; len(demands) == 1 && (slices.Equal(d.Values, []string{"windows"}) || slices.Equal(d.Values, []string{reserved})) {
-		// The pool is right, and karp is what falls short.
-		p.failf(last, "karp does not support %s nodes yet, so the pool launches nothing", d.Values[0])
-		return
-	}
-	if len(demands) == 1 {
-		p.failf(last, "no %s meets %s, so the pool launches nothing", what, texts[0])
-		return
-	}
-	p.failf(last, "no %s meets these together, so the pool launches nothing: %s; widen or remove one", what, strings.Join(texts, " and "))
 }
 
-func leaveNoTenancy(demands []demand) bool {
-	var requirements []*pb.Requirement
+func lastField(demands []demand) string { return demands[len(demands)-1].field }
+
+func together(demands []demand) string {
+	return strings.Join(phrase.Each(demands, demand.String), " and ")
+}
+
+func requirementsOf(demands []demand) (requirements []*pb.Requirement) {
 	for _, d := range demands {
 		requirements = append(requirements, d.Requirement)
 	}
-	return len(model.Tenancies(requirements)) == 0
+	return requirements
 }
+
+func leaveNoTenancy(demands []demand) bool { return len(model.Tenancies(requirementsOf(demands))) == 0 }
 
 // contradictory reports whether no value of a custom label, nor its absence, meets all the demands.
 func contradictory(demands []demand) bool {
@@ -194,12 +146,12 @@ func contradictory(demands []demand) bool {
 
 func (p *problems) minValues(demands []demand, m *market, allowed model.Bitset) {
 	for _, d := range demands {
-		if d.MinValues == 0 || m.Vocabulary[d.Key] == nil {
+		if d.MinValues == 0 || !m.decides(d.Key) {
 			continue
 		}
 		values := map[string]bool{}
 		for i := range allowed.All() {
-			if value, present := m.offerings[i].label(d.Key); present {
+			if value, present := m.label(m.offerings[i], d.Key); present {
 				values[value] = true
 			}
 		}
@@ -212,7 +164,7 @@ func (p *problems) minValues(demands []demand, m *market, allowed model.Bitset) 
 
 func (p *problems) spot(pool *pb.Pool, m *market, allowed model.Bitset) {
 	const cheaperTypesNeeded = 15
-	if pool.ConsolidateAfterMs == nil || pool.ConsolidationPolicy == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
+	if pool.Replicas != nil || pool.ConsolidateAfterMs == nil || pool.ConsolidationPolicy == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
 		return
 	}
 	n := len(m.typesOf(allowed, pb.CapacityType_CAPACITY_TYPE_SPOT))
@@ -224,6 +176,9 @@ func (p *problems) spot(pool *pb.Pool, m *market, allowed model.Bitset) {
 }
 
 func (p *problems) limits(pool *pb.Pool, types map[string]bool, sizes *pb.ClassSizes) {
+	if pool.Replicas != nil {
+		return
+	}
 	for _, limit := range pool.Limits {
 		field, smallest, least := "spec.limits["+limit.Name+"]", "", int64(0)
 		if !strings.ContainsAny(limit.Name, "./") {

@@ -12,14 +12,16 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-const reserved = "reserved"
-
 // Vocabulary holds the labels that the cloud gives a node, with the values that each can have.
 type Vocabulary map[string]map[string]bool
 
-// VocabularyOf collects the labels of a catalog's types and zones.
+// VocabularyOf collects the labels of a catalog's types and zones, and those that a class can add.
 func VocabularyOf(from *pb.Catalog) Vocabulary {
-	v := Vocabulary{model.LabelCapacityType: {"spot": true, "on-demand": true}}
+	v := Vocabulary{
+		model.LabelCapacityType:             {"spot": true, "on-demand": true, "reserved": true},
+		model.LabelReservationType:          {model.ReservationDefault: true, model.ReservationBlock: true},
+		model.LabelReservationInterruptible: {"true": true, "false": true},
+	}
 	add := func(labels []*pb.Label) {
 		for _, label := range labels {
 			if v[label.Key] == nil {
@@ -34,15 +36,18 @@ func VocabularyOf(from *pb.Catalog) Vocabulary {
 	for _, zone := range from.Zones {
 		add(zone.Labels)
 	}
+	if systems := v[model.LabelOS]; systems != nil {
+		systems["windows"] = true
+	}
 	return v
 }
 
 // KeyMeant gives the well-known label that a key is a near miss of, or "".
 func KeyMeant(key string) string {
-	known := append([]string{
-		model.LabelArch, model.LabelOS, model.LabelHostname, model.LabelInstanceType, model.LabelZone, model.LabelRegion,
+	known := slices.Concat([]string{
+		model.LabelArch, model.LabelHostname, model.LabelInstanceType, model.LabelZone, model.LabelRegion,
 		model.LabelCapacityType, model.LabelPool, model.LabelNodeClass, model.LabelZoneID, model.LabelTenancy,
-	}, catalog.LabelKeys()...)
+	}, classKeys, catalog.LabelKeys())
 	domain, name, qualified := strings.Cut(model.StableKey(key), "/")
 	if !qualified || slices.Contains(known, model.StableKey(key)) {
 		return ""
@@ -86,7 +91,7 @@ func slip(text, known string) bool {
 // miss of, or "".
 func (v Vocabulary) ValueMeant(key, value string) string {
 	values := v[model.StableKey(key)]
-	if _, err := strconv.Atoi(value); err == nil || values == nil || values[value] || value == reserved {
+	if _, err := strconv.Atoi(value); err == nil || values == nil || values[value] {
 		return ""
 	}
 	synonym := map[string]string{"x86_64": "amd64", "x86-64": "amd64", "x86": "amd64", "x64": "amd64", "aarch64": "arm64", "arm": "arm64"}[value]
@@ -100,20 +105,17 @@ func (v Vocabulary) ValueMeant(key, value string) string {
 	return meant
 }
 
-func (p *problems) nearMisses(demands []demand, vocabulary Vocabulary) {
-	for _, d := range demands {
-		if meant := KeyMeant(d.Key); meant != "" {
-			p.warnf(model.WarningUnknownLabel, d.field, "%s is not a well-known label, so it selects no instance types and is only put on the nodes; did you mean %q?", d.Key, meant)
-		}
-		if d.Operator != pb.Operator_OPERATOR_IN && d.Operator != pb.Operator_OPERATOR_NOT_IN {
-			continue
-		}
-		for _, value := range d.Values {
-			if meant := vocabulary.ValueMeant(d.Key, value); meant != "" {
-				p.warnf(model.WarningUnknownValue, d.field, "nothing in the catalog has %s=%s; did you mean %q?", d.Key, value, meant)
-			} else if d.Key == model.LabelCapacityType && value == reserved && d.Operator == pb.Operator_OPERATOR_IN && len(d.Values) > 1 {
-				p.warnf(model.WarningReservedCapacity, d.field, "karp does not support capacity reservations yet, so it launches no reserved node")
-			}
+// nearMiss takes what follows from a key that is not well known.
+func (p *problems) nearMiss(d demand, vocabulary Vocabulary, effect string) {
+	if meant := KeyMeant(d.Key); meant != "" {
+		p.warnf(model.WarningUnknownLabel, d.field, "%s is not a well-known label, %s; did you mean %q?", d.Key, effect, meant)
+	}
+	if d.Operator != pb.Operator_OPERATOR_IN && d.Operator != pb.Operator_OPERATOR_NOT_IN {
+		return
+	}
+	for _, value := range d.Values {
+		if meant := vocabulary.ValueMeant(d.Key, value); meant != "" {
+			p.warnf(model.WarningUnknownValue, d.field, "nothing in the catalog has %s=%s; did you mean %q?", d.Key, value, meant)
 		}
 	}
 }
