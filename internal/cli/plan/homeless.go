@@ -38,14 +38,14 @@ func (c *Cluster) FindHomeless(supply *Supply, settings *pb.Settings) ([]Homeles
 	return homeless, nil
 }
 
-// withoutHosts keeps the objects that shape a new node, with no limits on the pools.
+// withoutHosts keeps the objects that shape a new node, with no limits on the pools, and none static.
 func (c *Cluster) withoutHosts() *manifest.Set {
 	set := &manifest.Set{}
 	for _, object := range c.Objects {
 		switch value := object.Value.(type) {
 		case *api.NodePool:
 			unlimited := *value
-			unlimited.Spec.Limits = nil
+			unlimited.Spec.Limits, unlimited.Spec.Replicas = nil, nil
 			set.Objects = append(set.Objects, &manifest.Object{Value: &unlimited})
 		default:
 			if kind := projection.KindOf(value); kind != nil && kind.Origin == projection.Declared && !object.Faulty {

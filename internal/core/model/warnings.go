@@ -12,18 +12,23 @@ const (
 	WarningBudgetGap         Warning = "budget-gap"
 	WarningBurstable         Warning = "burstable"
 	WarningDroppedKey        Warning = "dropped-key"
+	WarningEmptyBuffer       Warning = "empty-buffer"
 	WarningFewSpotTypes      Warning = "few-spot-types"
 	WarningForeignZone       Warning = "foreign-zone"
 	WarningFrozenBudget      Warning = "frozen-budget"
+	WarningGateOff           Warning = "gate-off"
+	WarningIgnoredField      Warning = "ignored-field"
 	WarningIgnoredValues     Warning = "ignored-values"
 	WarningMaxPods           Warning = "max-pods"
 	WarningMinValues         Warning = "min-values"
 	WarningMissingClass      Warning = "missing-class"
+	WarningMissingReference  Warning = "missing-reference"
 	WarningNoPool            Warning = "no-pool"
 	WarningOldAPI            Warning = "old-api"
 	WarningPlaceholder       Warning = "placeholder"
 	WarningReservedCapacity  Warning = "reserved-capacity"
 	WarningSelector          Warning = "selector"
+	WarningStaticLimit       Warning = "static-limit"
 	WarningTinyAmount        Warning = "tiny-amount"
 	WarningTooLarge          Warning = "too-large"
 	WarningUnknownKey        Warning = "unknown-key"
@@ -31,7 +36,9 @@ const (
 	WarningUnknownValue      Warning = "unknown-value"
 	WarningUnsupportedKind   Warning = "unsupported-kind"
 	WarningUnusedBudget      Warning = "unused-budget"
+	WarningUnusedOverlay     Warning = "unused-overlay"
 	WarningUserData          Warning = "user-data"
+	WarningWindowsIPv6       Warning = "windows-ipv6"
 	WarningZeroLimit         Warning = "zero-limit"
 	WarningZoneWithoutSubnet Warning = "zone-without-subnet"
 )
@@ -39,10 +46,11 @@ const (
 // Warnings lists them all.
 func Warnings() []Warning {
 	return []Warning{
-		WarningBadAnnotation, WarningBudgetGap, WarningBurstable, WarningDroppedKey, WarningFewSpotTypes, WarningForeignZone, WarningFrozenBudget,
-		WarningIgnoredValues, WarningMaxPods, WarningMinValues, WarningMissingClass, WarningNoPool, WarningOldAPI, WarningPlaceholder,
-		WarningReservedCapacity, WarningSelector, WarningTinyAmount, WarningTooLarge, WarningUnknownKey, WarningUnknownLabel, WarningUnknownValue,
-		WarningUnsupportedKind, WarningUnusedBudget, WarningUserData, WarningZeroLimit, WarningZoneWithoutSubnet,
+		WarningBadAnnotation, WarningBudgetGap, WarningBurstable, WarningDroppedKey, WarningEmptyBuffer, WarningFewSpotTypes, WarningForeignZone,
+		WarningFrozenBudget, WarningGateOff, WarningIgnoredField, WarningIgnoredValues, WarningMaxPods, WarningMinValues, WarningMissingClass,
+		WarningMissingReference, WarningNoPool, WarningOldAPI, WarningPlaceholder, WarningReservedCapacity, WarningSelector, WarningStaticLimit,
+		WarningTinyAmount, WarningTooLarge, WarningUnknownKey, WarningUnknownLabel, WarningUnknownValue, WarningUnsupportedKind,
+		WarningUnusedBudget, WarningUnusedOverlay, WarningUserData, WarningWindowsIPv6, WarningZeroLimit, WarningZoneWithoutSubnet,
 	}
 }
 

@@ -55,7 +55,8 @@ func (in input) planAll(t *testing.T) *plan.Result {
 
 func (in input) lint(t *testing.T) string {
 	t.Helper()
-	return fmt.Sprint(must(lint.Check(in.load(t)))(t))
+	cluster, types := in.load(t)
+	return fmt.Sprint(must(lint.Check(cluster, types, settings.Default()))(t))
 }
 
 func claimsOf(result *plan.Result) []*pb.Claim {

@@ -178,7 +178,9 @@ func TestALargerSizeHoldsForItsOwnPoolOnly(t *testing.T) {
 }
 
 func TestLintWarnsOfBurstableTypesAndOfPodsWithoutAddresses(t *testing.T) {
-	said := func(cluster *plan.Cluster) string { return fmt.Sprint(must(lint.Check(cluster, catalog.Builtin()))(t)) }
+	said := func(cluster *plan.Cluster) string {
+		return fmt.Sprint(must(lint.Check(cluster, catalog.Builtin(), settings.Default()))(t))
+	}
 	mentions(t, "lint", said(builtinCluster(t, "", "harm/burstable")), "burstable", "credits")
 	chosen := poolText{name: "default", capacityTypes: "on-demand", requirements: ofTypes("t3.medium")}.String()
 	for maxPods, warned := range map[int]string{110: "true", 17: "false"} {
