@@ -87,11 +87,14 @@ func (v *View) fullReservations(pool *supply.Pool, slots func(reservation string
 		if slots(r.Value) == 0 {
 			keeps := pool.All()
 			keeps.Subtract(r.Offerings)
-			reason := &pb.Reason{Code: pb.Reason_CODE_RESERVATION_FULL, Subject: r.Value, Limit: int64(v.S.Reading(r.Value).GetCount().GetTotal())}
-			sieves = append(sieves, sieve{reason, keeps, outageStage})
+			sieves = append(sieves, sieve{v.fullReason(r.Value), keeps, outageStage})
 		}
 	}
 	return sieves
+}
+
+func (v *View) fullReason(reservation string) *pb.Reason {
+	return &pb.Reason{Code: pb.Reason_CODE_RESERVATION_FULL, Subject: reservation, Limit: int64(v.S.Reading(reservation).GetCount().GetTotal())}
 }
 
 // rationed reports whether what held back some pod may have gone to another of the plan's.
