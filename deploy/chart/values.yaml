@@ -34,8 +34,11 @@ settings:
   interruptionQueue: ""
   # Karpenter's namespace, if that is not this release's: only a shared lease keeps the two apart.
   leaderElectionNamespace: ""
-  # As in {spotToSpotConsolidation: true}.
+  # As in {spotToSpotConsolidation: true}. reservedCapacity is on unless it is set to false; nodeRepair, staticCapacity,
+  # nodeOverlay and capacityBuffer are off. The last two need their CRDs, and add the rights that they use.
   featureGates: {}
+  # Keep away from zones that ARC has shifted the cluster from. The role needs arc-zonal-shift:GetManagedResource.
+  # enableZonalShift: true
   # What the eviction of one pod is worth, in dollars. More gives a calmer cluster, and 0 takes every saving at once.
   # evictionPrice: 0.01
 

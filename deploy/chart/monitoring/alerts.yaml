@@ -51,6 +51,35 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Pods fail on the new nodes of pool {{ $labels.nodepool }}, so karp replaces no more of its drifted nodes.
+      - alert: KarpStaticPoolShort
+        expr: karp_static_pool_ready_nodes < karp_static_pool_replicas
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Static pool {{ $labels.nodepool }} has only {{ $value }} ready nodes, fewer than its replicas.
+      - alert: KarpBufferShort
+        expr: karp_buffer_held_pods < karp_buffer_wanted_pods or karp_buffer_resolved == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Buffer {{ $labels.buffer }} lacks room that it asks for.
+      - alert: KarpOverlayNotApplied
+        expr: operator_nodeoverlay_status_condition_count{type="Ready",status="False"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Overlay {{ $labels.name }} is not applied, so its prices and resources do not count.
+      - alert: KarpZoneShifted
+        expr: max by (zone) (karp_zone_shifted) > 0
+        labels: {severity: info}
+        annotations:
+          summary: The cluster is shifted away from {{ $labels.zone }}, so karp launches and terminates nothing there.
+      - alert: KarpKindUnwatched
+        expr: max by (kind) (karp_kind_unwatched) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The gate {{ $labels.kind }} is on, and its CRD or the right to watch it is missing.
       - alert: KarpCloudFailing
         expr: max by (operation) (karp_cloud_failing) > 0
         for: 15m

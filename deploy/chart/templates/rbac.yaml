@@ -18,6 +18,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
 metadata: {{- toYaml $metadata | nindent 2 }}
 {{- end -}}
+{{- $gates := .Values.settings.featureGates | default dict -}}
 
 apiVersion: v1
 kind: ServiceAccount
@@ -40,6 +41,15 @@ rules:
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes, volumeattachments], verbs: [list, watch]}
   - {apiGroups: [karpenter.sh], resources: [nodepools, nodeclaims], verbs: [get, list, watch]}
   - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [get, list, watch]}
+  {{- if $gates.nodeOverlay }}
+  - {apiGroups: [karpenter.sh], resources: [nodeoverlays], verbs: [get, list, watch]}
+  {{- end }}
+  {{- if $gates.capacityBuffer }}
+  - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [get, list, watch]}
+  # What a buffer refers to.
+  - {apiGroups: [""], resources: [podtemplates], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
+  {{- end }}
   {{- if .Values.shadow }}
   # Karpenter's Events say why it did what it did. A shadow runs without them too.
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}
@@ -57,7 +67,7 @@ rules:
 
 {{ include "karp.role" (list . "preflight" "") }}
 rules:
-  # karp takes no notice of these, so preflight names them.
+  # With their gates off karp takes no notice of these, so preflight names them.
   - {apiGroups: [karpenter.sh], resources: [nodeoverlays], verbs: [list]}
   - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list]}
 {{- end }}
@@ -80,6 +90,12 @@ rules:
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [list]}
   # At start, karp checks that Karpenter holds no lease of this name in another namespace.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "karp.leaseName" . | quote }}], verbs: [list]}
+  {{- if $gates.nodeOverlay }}
+  - {apiGroups: [karpenter.sh], resources: [nodeoverlays/status], verbs: [patch]}
+  {{- end }}
+  {{- if $gates.capacityBuffer }}
+  - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers/status], verbs: [patch]}
+  {{- end }}
   {{- if .Values.settings.reservationTaint }}
   # The pods planned for a node are given a toleration for it.
   - {apiGroups: [""], resources: [pods], verbs: [patch]}

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/karp-sh/karp/internal/settings"
 )
@@ -26,7 +25,7 @@ func (in *inspection) checkKarpenter(ctx context.Context) {
 	holder := in.checkLease(ctx)
 	pod, err := in.findKarpenter(ctx, holder)
 	handedOver := in.isKarp(ctx, holder)
-	in.checkUnreadKinds(ctx, pod != nil || handedOver)
+	in.checkGatedKinds(ctx, pod != nil || handedOver)
 	switch {
 	case err != nil:
 		in.add(Warning, Karpenter, "", "its gates and settings were not compared with karp's: "+err.Error())
@@ -165,44 +164,22 @@ func (in *inspection) compareSettings(pod *corev1.Pod) {
 	}
 }
 
+// lossWithout says what comes of handing a cluster that uses a gate to a karp that has it off.
+var lossWithout = map[string]string{
+	"NodeOverlay":    "karp would plan without the overlays' prices and resources",
+	"CapacityBuffer": "karp would remove the nodes that buffers keep",
+	"StaticCapacity": "karp would launch nothing for static pools",
+}
+
 func effectOf(d settings.Difference) (Result, string) {
 	switch d.Name {
 	case "CLUSTER_NAME":
 		return Error, ", so karp would not own the instances"
 	case "LEADER_ELECTION_NAME", "DISABLE_LEADER_ELECTION":
 		return Error, ", so the two could act together"
-	default:
-		return Warning, ""
 	}
-}
-
-// checkUnreadKinds looks for the objects of gates that karp lacks. Where the leader's gates are known, those decide.
-func (in *inspection) checkUnreadKinds(ctx context.Context, gatesKnown bool) {
-	severity := Error
-	if gatesKnown {
-		severity = Warning
+	if loss := lossWithout[d.Name]; loss != "" && d.Theirs == "true" {
+		return Error, ", so " + loss
 	}
-	for _, kind := range []struct {
-		name     string
-		resource schema.GroupVersionResource
-	}{
-		{"NodeOverlay", schema.GroupVersionResource{Group: "karpenter.sh", Version: "v1alpha1", Resource: "nodeoverlays"}},
-		{"CapacityBuffer", schema.GroupVersionResource{Group: "autoscaling.x-k8s.io", Version: "v1beta1", Resource: "capacitybuffers"}},
-	} {
-		list, err := in.reader.Dynamic.Resource(kind.resource).List(ctx, metav1.ListOptions{})
-		switch {
-		case err == nil:
-			for _, object := range list.Items {
-				in.add(severity, Karpenter, kind.name+" "+strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/"), "karp lacks the gate "+kind.name+", and takes no notice of these")
-			}
-		case !apierrors.IsNotFound(err) && !gatesKnown && in.serves(kind.resource):
-			in.add(Warning, Karpenter, kind.name, "karp takes no notice of these, and could not look for any: "+err.Error())
-		}
-	}
-}
-
-// serves tells a kind that does not exist from one that is forbidden, for which a listing gets the same answer.
-func (in *inspection) serves(resource schema.GroupVersionResource) bool {
-	served, err := in.reader.Typed.Discovery().ServerResourcesForGroupVersion(resource.GroupVersion().String())
-	return err == nil && slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource })
+	return Warning, ""
 }

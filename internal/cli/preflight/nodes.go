@@ -64,9 +64,6 @@ func (in *inspection) checkClaim(h *state.Host) {
 	if !h.Initialized() {
 		in.add(Warning, Nodes, object, "it is still starting; hand over when no claim is")
 	}
-	if h.Labels.Merge(h.Claim.Labels).Value(model.LabelCapacityType) == "reserved" {
-		in.add(Warning, Nodes, object, "it runs in a capacity reservation, and karp would price it as on-demand and launch no other there")
-	}
 }
 
 func (in *inspection) checkInstanceStatus(ctx context.Context) {

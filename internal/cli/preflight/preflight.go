@@ -37,6 +37,8 @@ type inspection struct {
 	reader   *kube.Client
 	provider cloud.Provider
 	examiner aws.Examiner
+	// absent holds the optional kinds that the cluster does not serve.
+	absent []pb.ObjectKind
 	// engine has no log, and nothing carries its intents out.
 	engine *engine.Engine
 	nowMs  int64
@@ -57,8 +59,7 @@ func connect(ctx context.Context, config Config) (in *inspection, err error) {
 	if in.reader, err = in.client(func() error { return errors.New("preflight changes nothing") }); err != nil {
 		return nil, err
 	}
-	absent, err := in.reader.Check(ctx, projection.Kinds)
-	if err != nil {
+	if in.absent, err = in.reader.Check(ctx, projection.Kinds); err != nil {
 		return nil, err
 	}
 	// The fence lets dry runs through, and their launch templates. No other call that writes is made.
@@ -68,7 +69,7 @@ func connect(ctx context.Context, config Config) (in *inspection, err error) {
 	if in.examiner, err = aws.NewExaminer(in.provider); err != nil {
 		return nil, err
 	}
-	in.engine, err = engine.Open(engine.Config{Role: pb.Epoch_ROLE_LEADER, Settings: config.Settings, Absent: absent}, in.nowMs)
+	in.engine, err = engine.Open(engine.Config{Role: pb.Epoch_ROLE_LEADER, Settings: config.Settings, Absent: in.absent}, in.nowMs)
 	return in, err
 }
 
@@ -100,6 +101,8 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 		in.checkNodes()
 		in.checkInstanceStatus(ctx)
 		in.checkPods()
+		in.checkOverlays()
+		in.checkBuffers()
 	}
 	in.sort()
 	return in.Report, ctx.Err()

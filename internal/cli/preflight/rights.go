@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/karp-sh/karp/cloud"
-	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/text/describe"
@@ -56,8 +55,7 @@ func (in *inspection) grants() []grant {
 	}
 	for _, id := range in.engine.Kinds() {
 		if kind := projection.KindWithID(id); kind != nil {
-			without := phrase.When(kind.Listing == kinds.Optional, "karp takes it that there are none")
-			grants = append(grants, grant{verbs: "list watch", resource: kind.Resource.GroupResource().String(), without: without})
+			grants = append(grants, grant{verbs: "list watch", resource: kind.Resource.GroupResource().String()})
 		}
 	}
 	if !in.DisableLeaderElection {
@@ -69,10 +67,10 @@ func (in *inspection) grants() []grant {
 	if in.Settings.ReservationTaint || in.Settings.StartBeforeEvict {
 		grants = append(grants, grant{verbs: "patch", resource: "pods"})
 	}
-	if in.Settings.StartBeforeEvict {
+	if in.Settings.StartBeforeEvict && !in.Settings.CapacityBuffer {
 		grants = append(grants, grant{verbs: "get", resource: "deployments.apps"})
 	}
-	return grants
+	return append(grants, in.grantsOfGates()...)
 }
 
 // checkKubernetesRights sends access reviews, which the API server answers and does not store.

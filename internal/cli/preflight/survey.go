@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/controller/buffers"
 	"github.com/karp-sh/karp/internal/controller/observer"
 	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
@@ -61,6 +62,9 @@ func (in *inspection) survey(ctx context.Context) (whole bool, err error) {
 	}
 	if !whole {
 		return false, nil
+	}
+	if err := errors.Join(in.take(buffers.ReadAll(ctx, in.reader.Workloads(), in.state())...), in.readShifts(ctx)); err != nil {
+		return false, err
 	}
 	// These come last, and the classes before them, so that nothing is decided on half a picture.
 	var fromCloud []intake.Input

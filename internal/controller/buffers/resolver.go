@@ -75,6 +75,15 @@ func (r *Resolver) Poll(ctx context.Context) (inputs []intake.Input, again time.
 	return inputs, again
 }
 
+// ReadAll is for a command that looks once. It reads the reference of each buffer in a state.
+func ReadAll(ctx context.Context, cluster Cluster, s *state.State) (inputs []intake.Input) {
+	for _, buffer := range pictureOf(s).buffers {
+		source, _ := read(ctx, cluster, buffer)
+		inputs = append(inputs, source)
+	}
+	return inputs
+}
+
 // picture holds observed objects, which never change.
 type picture struct {
 	// buffers are those that refer to something.

@@ -119,6 +119,10 @@ func reference(object kubeevents.Object) *corev1.ObjectReference {
 		ref.APIVersion, ref.Kind = Pools.GroupVersion().String(), "NodePool"
 	case pb.ObjectKind_OBJECT_KIND_NODE_CLASS:
 		ref.APIVersion, ref.Kind = NodeClasses.GroupVersion().String(), "EC2NodeClass"
+	case pb.ObjectKind_OBJECT_KIND_OVERLAY:
+		ref.APIVersion, ref.Kind = Overlays.GroupVersion().String(), "NodeOverlay"
+	case pb.ObjectKind_OBJECT_KIND_BUFFER:
+		ref.APIVersion, ref.Kind = Buffers.GroupVersion().String(), "CapacityBuffer"
 	default:
 		if ref.APIVersion, ref.Kind = appsv1.SchemeGroupVersion.String(), object.OwnerKind; ref.Kind == model.KindJob {
 			ref.APIVersion = batchv1.SchemeGroupVersion.String()

@@ -1,6 +1,9 @@
 package metrics
 
 import (
+	"path"
+	"strings"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/karp-sh/karp/internal/core/model"
@@ -17,16 +20,22 @@ type statusMetrics struct {
 	termination             prometheus.Observer
 }
 
-func newStatusMetrics(define definer, kind string) *statusMetrics {
+// newConditionMetrics is for a kind without finalizers, whose objects go at once.
+func newConditionMetrics(define definer, kind string) *statusMetrics {
 	prefix := "operator_" + kind + "_"
 	return &statusMetrics{
 		count:       gauge{prefix + "status_condition_count", "1 for each condition of each object."},
 		age:         gauge{prefix + "status_condition_current_status_seconds", "How long a condition has had its status."},
-		deletingFor: gauge{prefix + "termination_current_time_seconds", "How long ago an object that is still there was deleted."},
 		transitions: define.counter(prefix+"status_condition_transitions_total", "Conditions that appeared, or changed their status.", "type", "status", "reason"),
 		lasted:      define.histogram(prefix+"status_condition_transition_seconds", "How long a condition had the status that it left.", "type", "status"),
-		termination: define.NewHistogram(histogramOptions(prefix+"termination_duration_seconds", "From an object's deletion until it is gone.")),
 	}
+}
+
+func newStatusMetrics(define definer, kind string) *statusMetrics {
+	prefix, k := "operator_"+kind+"_", newConditionMetrics(define, kind)
+	k.deletingFor = gauge{prefix + "termination_current_time_seconds", "How long ago an object that is still there was deleted."}
+	k.termination = define.NewHistogram(histogramOptions(prefix+"termination_duration_seconds", "From an object's deletion until it is gone."))
+	return k
 }
 
 func (k *statusMetrics) change(before, after []*pb.Condition) {
@@ -44,9 +53,9 @@ func (k *statusMetrics) change(before, after []*pb.Condition) {
 
 func statusName(status pb.Truth) string { return string(projection.KubeStatus(status)) }
 
-// statusWatch follows the conditions of the four kinds. It belongs to the engine's goroutine.
+// statusWatch follows the conditions of objects. It belongs to the engine's goroutine.
 type statusWatch struct {
-	claims, nodes, pools, classes *statusMetrics
+	claims, nodes, pools, classes, overlays, buffers *statusMetrics
 	// ofPools holds the conditions that this leader has written: the state has no times for them.
 	ofPools map[string][]*pb.Condition
 }
@@ -55,6 +64,7 @@ func newStatusWatch(define definer) *statusWatch {
 	return &statusWatch{
 		claims: newStatusMetrics(define, "nodeclaim"), nodes: newStatusMetrics(define, "node"),
 		pools: newStatusMetrics(define, "nodepool"), classes: newStatusMetrics(define, "ec2nodeclass"),
+		overlays: newConditionMetrics(define, "nodeoverlay"), buffers: newConditionMetrics(define, "capacitybuffer"),
 		ofPools: map[string][]*pb.Condition{},
 	}
 }
@@ -67,6 +77,10 @@ func (w *statusWatch) event(s *state.State, event *pb.Event) {
 		w.nodes.change(nodeNamed(s, kind.Node.Name).GetConditions(), kind.Node.Conditions)
 	case *pb.Event_NodeClass:
 		w.classes.change(s.NodeClasses.Get(kind.NodeClass.Name).GetConditions(), kind.NodeClass.Conditions)
+	case *pb.Event_Overlay:
+		w.overlays.change(s.Overlays.Get(kind.Overlay.Name).GetConditions(), kind.Overlay.Conditions)
+	case *pb.Event_Buffer:
+		w.buffers.change(s.Buffers.Get(kind.Buffer.Name).GetStatus().GetConditions(), kind.Buffer.Status.GetConditions())
 	case *pb.Event_Decision:
 		if update := kind.Decision.GetUpdatePool(); update != nil {
 			w.poolWritten(update, event.TimeMs)
@@ -126,19 +140,26 @@ type statusSample struct {
 }
 
 type objectStatus struct {
+	// name is namespace/name for a namespaced kind.
 	name       string
 	conditions []*pb.Condition
 	deletedMs  int64
 }
 
-// sample always gives pools and classes, which are few.
+// sample always gives all but claims and nodes: the others are few.
 func (w *statusWatch) sample(s *state.State, withHosts bool) []statusSample {
-	var claims, nodes, pools, classes []objectStatus
+	var claims, nodes, pools, classes, overlays, buffers []objectStatus
 	for name, pool := range s.Pools.All() {
 		pools = append(pools, objectStatus{name, w.ofPools[name], pool.DeletedMs})
 	}
 	for name, class := range s.NodeClasses.All() {
 		classes = append(classes, objectStatus{name, class.Conditions, class.DeletedMs})
+	}
+	for name, overlay := range s.Overlays.All() {
+		overlays = append(overlays, objectStatus{name: name, conditions: overlay.Conditions})
+	}
+	for name, buffer := range s.Buffers.All() {
+		buffers = append(buffers, objectStatus{name: name, conditions: buffer.Status.GetConditions()})
 	}
 	for _, h := range s.Hosts.All() {
 		if withHosts && h.Claim != nil {
@@ -148,15 +169,16 @@ func (w *statusWatch) sample(s *state.State, withHosts bool) []statusSample {
 			nodes = append(nodes, objectStatus{h.Node.Name, h.Node.Conditions, h.Node.DeletedMs})
 		}
 	}
-	return []statusSample{{w.pools, pools}, {w.classes, classes}, {w.claims, claims}, {w.nodes, nodes}}
+	return []statusSample{{w.pools, pools}, {w.classes, classes}, {w.overlays, overlays}, {w.buffers, buffers}, {w.claims, claims}, {w.nodes, nodes}}
 }
 
 func (k statusSample) stream(to *stream, nowMs int64) {
 	conditions := func(g gauge, value func(*pb.Condition) float64) {
 		to.begin(g)
 		for _, object := range k.objects {
+			namespace, name := path.Split(object.name)
 			for _, c := range object.conditions {
-				to.add(value(c), "name", object.name, "type", c.Type, "status", statusName(c.Status), "reason", c.Reason)
+				to.add(value(c), "namespace", strings.TrimSuffix(namespace, "/"), "name", name, "type", c.Type, "status", statusName(c.Status), "reason", c.Reason)
 			}
 		}
 	}

@@ -14,14 +14,14 @@ var (
 
 // addCost returns the sum for each pool.
 func (f *families) addCost(s *state.State) (byPool map[string]int64) {
-	type market struct{ pool, capacityType string }
-	byMarket, byNamespace, idle, byPool := map[market]int64{}, map[string]int64{}, map[string]int64{}, map[string]int64{}
+	type source struct{ pool, capacityType string }
+	byMarket, byNamespace, idle, byPool := map[source]int64{}, map[string]int64{}, map[string]int64{}, map[string]int64{}
 	for _, h := range s.Hosts.All() {
 		if h.Spec() == nil || !h.Launched() || h.Memory.InstanceGone || h.Offering == nil {
 			continue
 		}
 		price := s.Price(h)
-		byMarket[market{h.Pool, capacityType(h)}] += price
+		byMarket[source{h.Pool, capacityType(h)}] += price
 		byPool[h.Pool] += price
 		if h.NonDaemonPods() > 0 {
 			price = share.Split(h, price, func(p *state.Pod, micros int64) { byNamespace[p.Class.Template.Namespace] += micros })

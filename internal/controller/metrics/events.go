@@ -198,6 +198,8 @@ func messageType(kind pb.Interruption_Kind) string {
 		return "spot_interrupted"
 	case pb.Interruption_KIND_REBALANCE_ADVICE:
 		return "rebalance_recommendation"
+	case pb.Interruption_KIND_RESERVATION_WARNING:
+		return "capacity_reservation_interrupted"
 	case pb.Interruption_KIND_STOPPING:
 		return "instance_stopped"
 	case pb.Interruption_KIND_TERMINATING:

@@ -258,7 +258,7 @@ func TestAFailedCheckIsCountedByCategoryAndNotAsAMessage(t *testing.T) {
 
 func TestTheManualListsExactlyWhatIsExported(t *testing.T) {
 	exported := map[string]*dto.MetricFamily{}
-	for _, story := range []func(*world){(*world).story, (*world).startPods, (*world).removeNodes, (*world).failInstances, (*world).changeConditions, (*world).failCheck} {
+	for _, story := range []func(*world){(*world).story, (*world).startPods, (*world).removeNodes, (*world).failInstances, (*world).changeConditions, (*world).failCheck, (*world).holdCapacity} {
 		w := newWorld(t, pb.Epoch_ROLE_LEADER, Config{PerObject: true})
 		story(w)
 		parser := expfmt.NewTextParser(prommodel.LegacyValidation)
@@ -274,7 +274,11 @@ func TestTheManualListsExactlyWhatIsExported(t *testing.T) {
 	}
 	listed := map[string]bool{}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (gauge|counter|histogram|summary) ").FindAllStringSubmatch(string(page), -1) {
-		for _, kind := range []string{"nodeclaim", "node", "nodepool", "ec2nodeclass"} {
+		kinds := []string{"nodeclaim", "node", "nodepool", "ec2nodeclass"}
+		if !strings.Contains(row[1], "termination") {
+			kinds = append(kinds, "nodeoverlay", "capacitybuffer")
+		}
+		for _, kind := range kinds {
 			name := strings.Replace(row[1], "KIND", kind, 1)
 			if family := exported[name]; family == nil || !strings.EqualFold(family.GetType().String(), row[2]) {
 				t.Errorf("no %s called %s is exported", row[2], name)

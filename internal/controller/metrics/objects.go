@@ -75,7 +75,7 @@ func (out *sample) streamObjects(to *stream) {
 	}
 	out.streamPods(to)
 	out.streamStartingPods(to)
-	out.streamMarket(to)
+	out.market.stream(to)
 	for _, kind := range out.statuses {
 		kind.stream(to, out.nowMs)
 	}

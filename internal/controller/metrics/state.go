@@ -2,8 +2,10 @@ package metrics
 
 import (
 	"github.com/karp-sh/karp/internal/core/budget"
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -16,6 +18,7 @@ var (
 	quarantined    = gauge{"karp_quarantined_objects", "Objects that are ignored because they made karp fail, or cannot be read."}
 	openIntents    = gauge{"karp_open_intents", "Actions that have been decided and have not ended."}
 	cloudFailing   = gauge{"karp_cloud_failing", "1 for each background call to the cloud that is failing."}
+	kindUnwatched  = gauge{"karp_kind_unwatched", "1 while a kind's gate is on, and its CRD or the right to watch it is missing."}
 	pendingPods    = gauge{"karp_pending_pods", "Pods that wait for a node, by what they wait for."}
 	activeMeasures = gauge{"karp_guard_active_measures", "Actions of the churn guard that are in force."}
 	steeredNodes   = gauge{"karp_steered_nodes", "Nodes that new pods are steered away from."}
@@ -38,13 +41,12 @@ var (
 // there, and turned into series afterwards.
 type sample struct {
 	*families
-	nowMs     int64
-	nodes     []nodeSample
-	pods      []podSample
-	starting  []startingPod
-	statuses  []statusSample
-	catalog   *pb.Catalog
-	shortages []*pb.Shortage
+	nowMs    int64
+	nodes    []nodeSample
+	pods     []podSample
+	starting []startingPod
+	statuses []statusSample
+	market   market
 }
 
 func (m *Metrics) sample(s *state.State) *sample {
@@ -55,9 +57,7 @@ func (m *Metrics) sample(s *state.State) *sample {
 	out.add(logDown, oneIf(s.Memory.LogDown))
 	out.add(quarantined, float64(len(s.Quarantined)))
 	out.add(openIntents, float64(s.Intents.Len()))
-	for _, failure := range s.Memory.CloudFailures {
-		out.add(cloudFailing, 1, "operation", failure.Operation)
-	}
+	out.addFailures(s)
 	// Sums over replicas must count the cluster once: a standby is silent, and a shadow leaves
 	// Karpenter's names to Karpenter.
 	if s.Epoch.GetRole() == pb.Epoch_ROLE_STANDBY {
@@ -66,6 +66,10 @@ func (m *Metrics) sample(s *state.State) *sample {
 	unplanned, refused := out.addPending(s)
 	costs := out.addCost(s)
 	out.addMeasures(s, out.nowMs)
+	out.addReservations(s)
+	out.addBuffers(s)
+	out.addStaticPools(s)
+	out.addShifts(s, out.nowMs)
 	if s.Epoch.GetRole() != pb.Epoch_ROLE_LEADER {
 		return out
 	}
@@ -83,9 +87,23 @@ func (m *Metrics) sample(s *state.State) *sample {
 	out.statuses = m.statuses.sample(s, m.config.PerObject)
 	if m.config.PerObject {
 		out.copyObjects(s, m.pods)
-		out.copyMarket(s)
+		out.market = marketOf(s, out.nowMs)
 	}
 	return out
+}
+
+func (f *families) addFailures(s *state.State) {
+	unwatched := map[string]bool{}
+	for _, failure := range s.Memory.CloudFailures {
+		if unwatched[failure.Operation] = failure.Watch; !failure.Watch {
+			f.add(cloudFailing, 1, "operation", failure.Operation)
+		}
+	}
+	for _, kind := range projection.Kinds {
+		if kind.Listing == kinds.Optional && kind.AskedFor(s.Settings) {
+			f.add(kindUnwatched, oneIf(unwatched[kind.Name]), "kind", kind.Name)
+		}
+	}
 }
 
 func (f *families) addPending(s *state.State) (unplanned, refused int) {

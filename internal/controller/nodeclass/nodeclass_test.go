@@ -97,6 +97,20 @@ func TestAReadyClassIsResolvedAtItsPeriod(t *testing.T) {
 	}
 }
 
+func TestReservationsAndPlacementGroupsAreReadEachMinuteByAStandbyToo(t *testing.T) {
+	for _, spec := range []api.EC2NodeClassSpec{
+		{CapacityReservationSelectorTerms: []api.CapacityReservationSelectorTerm{{ID: "cr-1"}}}, {PlacementGroupSelector: &api.PlacementGroupSelector{}},
+	} {
+		world := &oneClass{resolved: readyStatus(), class: api.EC2NodeClass{Spec: spec}}
+		reconciler := NewReconciler(Config{Provider: world, Cluster: world, Period: time.Hour})
+		for range 2 {
+			if inputs, again := reconciler.Reconcile(t.Context(), "class"); again != time.Minute || len(inputs) != 1 {
+				t.Errorf("%+v gave %v, and is read again after %v", spec, inputs, again)
+			}
+		}
+	}
+}
+
 func TestAShadowPrintsAClassesWarningsOnce(t *testing.T) {
 	world, output := &oneClass{resolved: readyStatus()}, &strings.Builder{}
 	world.resolved.Conditions = append(world.resolved.Conditions, metav1.Condition{Type: "ConfigurationSound", Status: metav1.ConditionFalse, Message: "a-typo"})

@@ -161,16 +161,3 @@ func TestAClaimThatCannotBeReadIsQuarantinedAndKept(t *testing.T) {
 		}
 	}
 }
-
-func TestAnOptionalKindThatIsGoneOrForbiddenIsListedAsEmpty(t *testing.T) {
-	resource := corev1.Resource("things")
-	for _, refusal := range []error{apierrors.NewNotFound(resource, ""), apierrors.NewForbidden(resource, "", errors.New("no rule allows it"))} {
-		synctest.Test(t, func(t *testing.T) {
-			s := script{trace: make(chan string, 100)}
-			refuse := func(context.Context, metav1.ListOptions) (runtime.Object, error) { return nil, refusal }
-			things := source{optional: true, client: &cache.ListWatch{ListWithContextFunc: refuse}}
-			go (&follower{source: things, submit: s.submit, logger: slog.New(slog.DiscardHandler)}).run(t.Context())
-			s.expect(t, "intake.ListBegin", "intake.ListBegin", "end@0")
-		})
-	}
-}

@@ -88,3 +88,18 @@ func TestTriesBackOffUntilTheInstanceIsTaggedOrItsClaimIsGone(t *testing.T) {
 		})
 	}
 }
+
+func TestAnInstanceInAShiftedZoneIsTaggedOnceTheShiftEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{began: time.Now(), claim: &api.NodeClaim{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"topology.kubernetes.io/zone": "a"}}, Status: api.NodeClaimStatus{ProviderID: "i-1", NodeName: "node"},
+		}}
+		q := NewQueue(Tagger{Cluster: w, Cloud: w, Shifted: func(_ context.Context, zone string) bool { return zone == "a" && time.Since(w.began) < time.Hour }})
+		go q.Run(t.Context())
+		q.Seen(w.claim)
+		time.Sleep(2 * time.Hour)
+		if synctest.Wait(); fmt.Sprint(w.tries) != "[1h0m3s]" {
+			t.Errorf("tries at %v", w.tries)
+		}
+	})
+}

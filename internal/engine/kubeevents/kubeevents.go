@@ -31,7 +31,7 @@ type Event struct {
 	Reason, Message string
 }
 
-// Object is a pod, a node, a claim, a pool, a node class or a pod's owner.
+// Object is a pod, a node, a claim, a pool, a node class, an overlay, a buffer or a pod's owner.
 type Object struct {
 	Kind                 pb.ObjectKind
 	Namespace, Name, UID string
@@ -101,7 +101,8 @@ func (b *Board) Observe(before reducer.State, event *pb.Event) {
 	case *pb.Event_Interruption:
 		a.interruption(kind.Interruption)
 	case *pb.Event_CloudHealth:
-		if kind.CloudHealth.Error != "" {
+		// The pools' condition tells of a kind that is not watched.
+		if kind.CloudHealth.Error != "" && !kind.CloudHealth.Watch {
 			a.post(warning("CloudFailing"), kind.CloudHealth.Operation, a.describeEvent, a.nodeClasses()...)
 		}
 	case *pb.Event_LogHealth:

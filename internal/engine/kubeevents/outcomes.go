@@ -2,7 +2,9 @@ package kubeevents
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -23,6 +25,25 @@ func (a author) outcome(outcome *pb.Outcome) {
 		if outcome.Error != "" {
 			a.post(warning("FailedTermination"), "", a.describeEvent, a.hosts(kind.Terminate.Claim)...)
 		}
+	case *pb.Decision_UpdateOverlay:
+		a.statusWritten(outcome, Object{Kind: pb.ObjectKind_OBJECT_KIND_OVERLAY, Name: kind.UpdateOverlay.Overlay, UID: kind.UpdateOverlay.Uid})
+	case *pb.Decision_UpdateBuffer:
+		namespace, name, _ := strings.Cut(kind.UpdateBuffer.Buffer, "/")
+		a.statusWritten(outcome, Object{Kind: pb.ObjectKind_OBJECT_KIND_BUFFER, Namespace: namespace, Name: name, UID: kind.UpdateBuffer.Uid})
+	case *pb.Decision_UpdateNode:
+		if update := kind.UpdateNode; update.Purpose == pb.UpdateNode_PURPOSE_RELABEL && outcome.Error == "" {
+			word := func() string {
+				return "the instance is no longer in a capacity reservation, so it is now labelled and priced as on-demand"
+			}
+			a.post(normal("ReservationEnded"), "", word, a.hosts(update.Claim)...)
+		}
+	}
+}
+
+// statusWritten tells of a failure, which no condition of the object can.
+func (a author) statusWritten(outcome *pb.Outcome, object Object) {
+	if outcome.Error != "" {
+		a.post(warning("FailedStatusUpdate").every(15*model.Minute), "", a.describeEvent, object)
 	}
 }
 
@@ -56,6 +77,8 @@ func (a author) interruption(notice *pb.Interruption) {
 		t = warning("SpotInterrupted")
 	case pb.Interruption_KIND_REBALANCE_ADVICE:
 		t = normal("SpotRebalanceRecommendation")
+	case pb.Interruption_KIND_RESERVATION_WARNING:
+		t = warning("CapacityReservationInstanceInterrupted")
 	case pb.Interruption_KIND_STOPPING:
 		t = warning("InstanceStopping")
 	case pb.Interruption_KIND_TERMINATING:
