@@ -50,6 +50,8 @@ func TestTheChartInstallsUpgradesAndUninstalls(t *testing.T) {
 				"watch pods", "create nodeclaims.karpenter.sh", "patch nodes", "create pods/eviction", "create events", "create leases.coordination.k8s.io",
 				"patch pods", "update leases.coordination.k8s.io", "list leases.coordination.k8s.io",
 				"create nodes", "create pods", "get secrets", "list configmaps", "delete nodepools.karpenter.sh",
+				"watch nodeoverlays.karpenter.sh", "watch capacitybuffers.autoscaling.x-k8s.io", "get podtemplates", "get statefulsets.apps",
+				"patch nodeoverlays.karpenter.sh/status", "patch capacitybuffers.autoscaling.x-k8s.io/status", "patch capacitybuffers.autoscaling.x-k8s.io",
 			}, func(right string) bool { return !may(c, namespace, "karp", right) })
 			if !slices.Equal(got, want) {
 				return fmt.Errorf("it may %q", got)
@@ -78,6 +80,10 @@ func TestTheChartInstallsUpgradesAndUninstalls(t *testing.T) {
 	}
 	c.Install(namespace, "karp", "settings.reservationTaint=true")
 	rights("one that reserves nodes", append(acting, "patch pods")...)
+	c.Install(namespace, "karp", "settings.featureGates.nodeOverlay=true", "settings.featureGates.staticCapacity=true", "settings.enableZonalShift=true")
+	rights("one with overlays", append(acting, "watch nodeoverlays.karpenter.sh", "patch nodeoverlays.karpenter.sh/status")...)
+	c.Install(namespace, "karp", "shadow=true", "settings.featureGates.capacityBuffer=true")
+	rights("a shadow with buffers", "watch pods", "watch capacitybuffers.autoscaling.x-k8s.io", "get podtemplates", "get statefulsets.apps")
 	if result := c.Helm("uninstall", "karp", "--namespace", namespace); result.Code != 0 {
 		t.Fatalf("helm uninstall: %+v", result)
 	}

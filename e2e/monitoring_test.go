@@ -70,7 +70,7 @@ func queries(t *testing.T) []string {
 // lacking names the metrics and labels that a query uses and a scrape does not have.
 func lacking(query, scrape string) []string {
 	var missing, series []string
-	for _, name := range regexp.MustCompile(`\b(karp|karpenter|process|go)_\w+`).FindAllString(query, -1) {
+	for _, name := range regexp.MustCompile(`\b(karp|karpenter|operator|process|go)_\w+`).FindAllString(query, -1) {
 		line := regexp.MustCompile(`(?m)^` + name + `[{ ].*`).FindString(scrape)
 		if series = append(series, line); line == "" {
 			missing = append(missing, name)
@@ -92,12 +92,14 @@ func lacking(query, scrape string) []string {
 
 // Many metrics have no series until something happens, so a little of everything does.
 func TestDashboardAndAlertsUseOnlyWhatIsExported(t *testing.T) {
-	a := newOnAWS(t, harness.Shared(t))
+	a := newOnAWS(t, harness.Shared(t), "--feature-gates", allGates, "--enable-zonal-shift")
 	a.karp.Args = append(a.karp.Args, "--interruption-queue", a.account.Cluster)
 	a.bootInstances(t)
 	a.account.Inject("pricing:GetProducts", awstest.Always, awstest.Fail(http.StatusBadRequest, "AccessDeniedException"))
 	a.account.Inject(createFleet, 1, awstest.Fail(http.StatusBadRequest, "InvalidParameterValue"))
 	a.Apply(a.nodeClass() + "---" + strings.Replace(oneTypePool, "  template:", "  limits: {cpu: 100}\n  template:", 1) + "---" + webDeployment(podsPerNode+1))
+	a.Apply(strings.Replace(staticPool, "replicas: 1", "replicas: 0", 1) + "---" + buffer("spare", "scalableRef: {kind: Deployment, name: web}, replicas: 0") + `---
+{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {name: discount}, spec: {requirements: [], priceAdjustment: "-10%"}}`)
 	var guarded api.NodePool
 	projection.SetGuard(&guarded, []*pb.Measure{{
 		Kind: pb.Measure_KIND_BAR_TYPE, Pool: "default", Workload: 1, InstanceType: "m5.large", UntilMs: time.Now().Add(time.Hour).UnixMilli(),

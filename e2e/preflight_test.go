@@ -170,7 +170,7 @@ func TestPreflight(t *testing.T) {
 	}
 
 	t.Log("gates, the lease, and pools and classes that launch nothing")
-	b.runKarpenter(t, "NodeOverlay=true,NodeRepair=true")
+	b.runKarpenter(t, "NodeOverlay=true,NodeRepair=true,Teleport=true")
 	b.Apply(`{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {name: discount}, spec: {requirements: [], priceAdjustment: "-10%"}}`)
 	for name, field := range map[string]string{"grouped": "placementGroupSelector: {name: rack}", "bulky": "userData: '#" + strings.Repeat("x", 12_000) + "'"} {
 		b.Apply(strings.NewReplacer("name: default", "name: "+name, "role: "+b.account.NodeRole(), "instanceProfile: own\n  "+field).Replace(b.nodeClass()))
@@ -188,15 +188,32 @@ func TestPreflight(t *testing.T) {
 	})
 	b.expect(t, []string{"--leader-election-namespace", harness.KarpNamespace},
 		finding("error kubernetes-rights", "update leases.coordination.k8s.io in "+harness.KarpNamespace),
-		finding("error karpenter", "its lease is in kube-system"), finding("error karpenter", `"NodeOverlay"`, "karp lacks it"),
+		finding("error karpenter", "its lease is in kube-system"), finding("error karpenter", `"Teleport"`, "karp lacks it"),
+		finding("error karpenter", `"NodeOverlay"`, "without the overlays' prices"),
 		finding("warning karpenter", "NodeRepair", `Karpenter has "true" and karp "false"`), finding("warning karpenter", "NodeOverlay discount"),
-		finding("error classes", "EC2NodeClass grouped", "placement groups"), finding("error pools", "NodePool grouped", "placement groups"),
+		finding("error classes", "EC2NodeClass grouped", "PlacementGroupNotFound"), finding("error pools", "NodePool grouped", "would not use it"),
 		finding("error pools", "NodePool typeless", "launches nothing"), finding("error user-data", "NodePool bulky", "EC2 takes 16384"),
 		finding("error dry-run", `["NodePool arm"]`, "m6g.large"))
-	b.runKarpenter(t, "")
 	b.remove(t, harness.Pools, "grouped", "bulky", "typeless", "arm")
 	b.remove(t, harness.Classes, "grouped", "bulky")
-	b.remove(t, schema.GroupVersionResource{Group: api.Group, Version: "v1alpha1", Resource: "nodeoverlays"}, "discount")
+
+	t.Log("gates that both have on")
+	b.runKarpenter(t, allGates)
+	b.Apply(`{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {name: another}, spec: {requirements: [], priceAdjustment: "-5%"}}` +
+		"\n---" + strings.Replace(staticPool, "replicas: 1", "replicas: 0", 1) + "---" + buffer("astray", "podTemplateRef: {name: later}, replicas: 1"))
+	conflict := finding("warning pools", "NodeOverlay another", "discount")
+	b.expect(t, []string{"--feature-gates", allGates}, finding("error kubernetes-rights", "watch nodeoverlays", "watch capacitybuffers", "get podtemplates"),
+		finding("warning kubernetes-rights", "patch nodeoverlays.karpenter.sh/status"), finding("warning kubernetes-rights", "patch capacitybuffers"),
+		conflict, finding("error pods", "CapacityBuffer default/astray", "cannot read PodTemplate later"))
+	b.install("preflight=true", "settings.enableZonalShift=true", "settings.featureGates.nodeOverlay=true,settings.featureGates.capacityBuffer=true,settings.featureGates.staticCapacity=true")
+	b.account.Change(func(w *awstest.World) { w.NoZonalShift = true })
+	b.expect(t, nil, conflict, finding("warning pods", "CapacityBuffer default/astray", "there is no PodTemplate later"),
+		finding("warning karpenter", "ENABLE_ZONAL_SHIFT"), finding("warning aws-rights", "would not learn of zonal shifts"))
+	b.install("preflight=true")
+	b.runKarpenter(t, "")
+	b.remove(t, harness.Pools, "fixed")
+	b.remove(t, harness.Overlays, "discount", "another")
+	b.Must(b.Dynamic.Resource(harness.Buffers).Namespace(harness.Namespace).Delete(t.Context(), "astray", metav1.DeleteOptions{}))
 
 	t.Log("rights in AWS")
 	b.account.Inject("ec2:TerminateInstances dry", 1, awstest.Fail(http.StatusForbidden, "UnauthorizedOperation"))

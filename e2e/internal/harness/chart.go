@@ -64,6 +64,8 @@ func (c *Cluster) chartPod(flags []string) corev1.PodSpec {
 		{strings.Contains(line, "--shadow "), "-shadow", "shadow=true"},
 		{strings.Contains(line, "--reservation-taint "), "-reserving", "settings.reservationTaint=true"},
 		{strings.Contains(line, "--start-before-evict "), "-detaching", "settings.startBeforeEvict=true"},
+		{strings.Contains(line, "NodeOverlay=true"), "-overlays", "settings.featureGates.nodeOverlay=true"},
+		{strings.Contains(line, "CapacityBuffer=true"), "-buffers", "settings.featureGates.capacityBuffer=true"},
 		{strings.Contains(line, "--leader-election-namespace kube-system "), "-beside", "settings.leaderElectionNamespace=kube-system"},
 	} {
 		if choice.chosen {

@@ -24,10 +24,10 @@ func disposable() []schema.GroupVersionResource {
 	add("apps", "deployments", "replicasets", "statefulsets", "daemonsets")
 	add("batch", "jobs")
 	add("policy", "poddisruptionbudgets")
-	add("", "pods", "persistentvolumeclaims", "persistentvolumes", "limitranges", "nodes", "configmaps", "events")
+	add("", "pods", "persistentvolumeclaims", "persistentvolumes", "limitranges", "podtemplates", "nodes", "configmaps", "events")
 	add("storage.k8s.io", "volumeattachments", "csinodes", "storageclasses")
 	add("coordination.k8s.io", "leases")
-	return append(resources, Claims, Pools, Classes)
+	return append(resources, Buffers, Overlays, Claims, Pools, Classes)
 }
 
 // empty removes everything disposable outside kube-system, finalizers or not.
