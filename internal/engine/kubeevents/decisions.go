@@ -2,7 +2,6 @@ package kubeevents
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
