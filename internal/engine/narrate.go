@@ -46,7 +46,7 @@ func levelOf(event *pb.Event) (slog.Level, bool) {
 		return slog.LevelError, true
 	case *pb.Event_LogHealth:
 		return slog.LevelError, true
-	case *pb.Event_Epoch, *pb.Event_Settings, *pb.Event_Interruption:
+	case *pb.Event_Epoch, *pb.Event_Settings, *pb.Event_Interruption, *pb.Event_ZoneShifts:
 		return slog.LevelInfo, true
 	case *pb.Event_Proposal, *pb.Event_Sync:
 		return slog.LevelDebug, true
@@ -63,7 +63,7 @@ func decisionLevel(d *pb.Decision) slog.Level {
 	case *pb.Decision_TakeMeasure, *pb.Decision_Warn:
 		return slog.LevelWarn
 	case *pb.Decision_UpdateClaim, *pb.Decision_UpdatePool, *pb.Decision_Reserve, *pb.Decision_Release, *pb.Decision_Admit,
-		*pb.Decision_Keep, *pb.Decision_Wait:
+		*pb.Decision_Keep, *pb.Decision_Wait, *pb.Decision_UpdateOverlay, *pb.Decision_UpdateBuffer:
 		return slog.LevelDebug
 	default:
 		return slog.LevelInfo
