@@ -20,10 +20,14 @@ func newPlanCommand() *cobra.Command {
 Workloads become pods, less those that the input already has. Nodes and bound pods count as the
 existing cluster. The exit status is 0 also when some pods get no node.`,
 		Example: `  karp plan -f pools.yaml -f app/
-  helm template shop ./chart | karp plan -f pools.yaml -f - -o json`,
+  helm template shop ./chart | karp plan -f pools.yaml -f - -o json
+  karp plan -f cluster.yaml --feature-gates CapacityBuffer=true --reservation cr-0a1b=4`,
 	}
 	paths, format, flags := manifestFlag(cmd), cli.OutputFlag(cmd), settings.Bind(cmd.Flags())
 	catalogPath := cmd.Flags().String("catalog", "", "a catalog file in place of the built-in us-east-1 one")
+	reservations := cmd.Flags().StringArray("reservation", nil,
+		"a capacity reservation's free slots: `ID=FREE` for one in a node class's status, or else ID=FREE:TYPE:ZONE; repeatable")
+	groups := cmd.Flags().StringArray("placement-group", nil, "a placement group's strategy: `NAME=cluster`, NAME=spread or NAME=partition:N; repeatable")
 	timing := cmd.Flags().Bool("timing", false, "also report the wall and CPU time of the scheduler's pass")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		postponeCollection()
@@ -32,6 +36,10 @@ existing cluster. The exit status is 0 also when some pods get no node.`,
 			return err
 		}
 		types, err := catalog.Load(*catalogPath)
+		if err != nil {
+			return err
+		}
+		account, err := plan.ParseAccount(*reservations, *groups)
 		if err != nil {
 			return err
 		}
@@ -44,6 +52,7 @@ existing cluster. The exit status is 0 also when some pods get no node.`,
 		if err := refuseErrors(cmd, cluster.Findings); err != nil {
 			return err
 		}
+		cluster.Account = account
 		result, err := cluster.Plan(types, chosen)
 		if err != nil {
 			return err

@@ -20,6 +20,7 @@ import (
 type Cluster struct {
 	// Set holds all objects but the pods, which are kept only as the scheduler needs them.
 	*manifest.Set
+	Account Account
 
 	pods []pod
 	// Volume claims that StatefulSets and ephemeral volumes would make.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/core/kinds"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/core/step"
 	"github.com/karp-sh/karp/internal/engine/intake"
@@ -32,7 +33,14 @@ func (c *Cluster) Plan(from *catalog.Catalog, settings *pb.Settings) (*Result, e
 	if err := supply.Findings.Err(); err != nil {
 		return nil, err
 	}
-	return c.plan(supply, settings)
+	if err := c.Account.check(c.Set, supply); err != nil {
+		return nil, err
+	}
+	result, err := c.plan(supply, settings)
+	if err == nil {
+		result.Assumptions = slices.Concat(result.Assumptions, c.closedGates(settings), c.Account.gaps(c.Set, supply, settings))
+	}
+	return result, err
 }
 
 func (c *Cluster) plan(supply *Supply, settings *pb.Settings) (*Result, error) {
@@ -59,6 +67,7 @@ func (c *Cluster) plan(supply *Supply, settings *pb.Settings) (*Result, error) {
 	after := state.Open(s.State())
 	result.fill(c.pods, after)
 	result.noteMissingNodes(c.pods, after)
+	result.noteConflicts(after)
 	return result, nil
 }
 
@@ -79,6 +88,12 @@ func (c *Cluster) observe(s *step.Step, supply *Supply, settings *pb.Settings, r
 	}
 	supply.observe(take)
 	c.observeObjects(take)
+	if settings.CapacityBuffer {
+		c.observeBufferSources(take)
+	}
+	if counts := c.Account.counts(supply, state.Open(s.State())); counts != nil && err == nil {
+		err = s.Apply(startMs, &pb.Event{Kind: &pb.Event_ReservationCounts{ReservationCounts: counts}})
+	}
 	if c.observeVolumeClaims(take) {
 		result.Assumptions = append(result.Assumptions,
 			"warning: the input has no StorageClass, so new volumes are taken to be EBS volumes that are made in their pod's zone")
@@ -93,13 +108,23 @@ func (c *Cluster) observe(s *step.Step, supply *Supply, settings *pb.Settings, r
 	return err
 }
 
-// provision runs the passes that are due when the batch closes, up to the one that provisions.
+// provision runs the passes that are due when the batch closes, up to the one that provisions. Static pools
+// and buffers get passes of their own, so with them it goes on until one decides nothing.
 func provision(s *step.Step) error {
-	dueMs := state.Open(s.State()).DueMs(pb.Pass_STAGE_PROVISION)
-	for dueMs != 0 {
+	now := state.Open(s.State())
+	for dueMs := now.DueMs(pb.Pass_STAGE_PROVISION); dueMs != 0; {
+		before := now.Seq
 		pass, err := s.Pass(dueMs)
-		if err != nil || pass == nil || pass.Stage == pb.Pass_STAGE_PROVISION {
+		if err != nil || pass == nil {
 			return err
+		}
+		if pass.Stage == pb.Pass_STAGE_PROVISION {
+			if decided := now.Seq > before+1; !decided || !hasStandingDemand(now) {
+				break
+			}
+			if dueMs = now.DueMs(pb.Pass_STAGE_PROVISION); dueMs > now.NowMs+model.Second {
+				break
+			}
 		}
 	}
 	return nil

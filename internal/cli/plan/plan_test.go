@@ -128,15 +128,15 @@ func TestTheBuiltinCatalogStandsInForAnotherRegion(t *testing.T) {
 	}
 }
 
-func TestClassesThatAreMissingOrUnsupported(t *testing.T) {
+func TestClassesThatAreMissingOrInAnUnknownGroup(t *testing.T) {
 	pending := podText("name: p", "", "Pending")
 	result := planOf(t, strings.Replace(supply, "name: default}", "name: default2}", 1)+pending)
 	if len(result.Nodes) != 1 || len(result.Assumptions) != 1 || !strings.Contains(result.Assumptions[0], `did you mean "default2"`) {
 		t.Errorf("nodes %v, assumptions %v", result.Nodes, result.Assumptions)
 	}
 	result = planOf(t, strings.Replace(supply, "role: r", "role: r, placementGroupSelector: {name: g}", 1)+pending)
-	if len(result.Unschedulable) != 1 || !strings.Contains(result.Unschedulable[0].Reason, "placement groups") {
-		t.Errorf("unschedulable %v", result.Unschedulable)
+	if len(result.Nodes) != 1 || len(result.Assumptions) != 1 || !strings.Contains(result.Assumptions[0], "pass --placement-group g=") {
+		t.Errorf("nodes %v, assumptions %v", result.Nodes, result.Assumptions)
 	}
 }
 

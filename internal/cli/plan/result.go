@@ -21,6 +21,9 @@ type Result struct {
 	Nodes         []Node     `json:"nodes"`
 	Existing      []Existing `json:"existingNodes"`
 	Unschedulable []Unplaced `json:"unschedulable"`
+	// Buffers and StaticPools are there only under their feature gates.
+	Buffers     []Buffer     `json:"buffers,omitzero"`
+	StaticPools []StaticPool `json:"staticPools,omitzero"`
 	// PricePerHour is in US dollars, for the new nodes.
 	PricePerHour float64 `json:"pricePerHour"`
 	// ModelledSpot is set if the plan has a spot node whose price is a model, and no quote.
@@ -42,8 +45,17 @@ type Node struct {
 	CapacityType string   `json:"capacityType"`
 	PricePerHour float64  `json:"pricePerHour"`
 	Pods         []string `json:"pods"`
+	Reservation  string   `json:"reservation,omitzero"`
+	// Partition is zero unless its pods need a certain one.
+	Partition int32 `json:"partition,omitzero"`
+	// Overlay is the NodeOverlay that sets the price.
+	Overlay string `json:"overlay,omitzero"`
+	// Buffers counts, by namespace/name, the pods of buffers that it has room for.
+	Buffers map[string]int `json:"buffers,omitzero"`
 
-	decision *pb.Decision
+	decision    *pb.Decision
+	priceMicros int64
+	static      bool
 	// The template of each pod.
 	templates []*pb.PodTemplate
 }
@@ -80,7 +92,7 @@ func (r *Result) WriteJSON(w io.Writer, withTiming bool) error {
 		output.Timing = &r.Solve
 	}
 	buffered := bufio.NewWriterSize(w, 64<<10)
-	if err := json.MarshalEncode(jsontext.NewEncoder(buffered, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)), output); err != nil {
+	if err := json.MarshalEncode(jsontext.NewEncoder(buffered, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)), output, json.Deterministic(true)); err != nil {
 		return err
 	}
 	return buffered.Flush()
@@ -95,17 +107,28 @@ func (r *Result) fill(pods []pod, after *state.State) {
 		}
 		return names
 	}
-	refusals, hosts, spot := map[uint64]string{}, map[string]int{}, false
+	refusals, hosts, planned, spot := map[uint64]string{}, map[string]int{}, map[string]int{}, false
+	standing := hasStandingDemand(after)
 	for _, decision := range r.Decisions {
 		switch kind := decision.Kind.(type) {
 		case *pb.Decision_CreateClaim:
-			node := nodeOf(decision, pods)
+			claim, node := kind.CreateClaim.Claim, nodeOf(decision, pods, after)
 			node.Pods = place(make([]string, 0, len(kind.CreateClaim.Pods)), kind.CreateClaim.Pods)
-			planned := kind.CreateClaim.Claim.Planned
-			r.Nodes, r.priceMicros = append(r.Nodes, node), r.priceMicros+planned.PriceMicros
-			spot = spot || planned.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT
+			if standing {
+				planned[claim.Name] = len(r.Nodes)
+			}
+			r.Nodes, r.priceMicros = append(r.Nodes, node), r.priceMicros+node.priceMicros
+			spot = spot || claim.Planned.CapacityType == pb.CapacityType_CAPACITY_TYPE_SPOT
 		case *pb.Decision_Reserve:
 			name := cmp.Or(kind.Reserve.Host.Node, kind.Reserve.Host.Claim)
+			if len(kind.Reserve.Pods) == 0 {
+				continue // It is a buffer's room.
+			}
+			if i, isNew := planned[name]; isNew {
+				node := &r.Nodes[i]
+				node.Pods, node.templates = place(node.Pods, kind.Reserve.Pods), append(node.templates, templatesOf(kind.Reserve.Pods, pods)...)
+				continue
+			}
 			if _, known := hosts[name]; !known {
 				hosts[name], r.Existing = len(r.Existing), append(r.Existing, Existing{Name: name})
 			}
@@ -115,6 +138,8 @@ func (r *Result) fill(pods []pod, after *state.State) {
 			refusals[kind.Refuse.Template] = describe.Refusal(decision.Reasons)
 		}
 	}
+	r.fillBuffers(after, planned)
+	r.fillStaticPools(after)
 	r.PricePerHour, r.ModelledSpot = units.Dollars(r.priceMicros), r.ModelledSpot && spot
 	for i := range pods {
 		if p := &pods[i]; !placed[i] {
@@ -125,18 +150,24 @@ func (r *Result) fill(pods []pod, after *state.State) {
 	}
 }
 
-func nodeOf(decision *pb.Decision, pods []pod) Node {
+func nodeOf(decision *pb.Decision, pods []pod, after *state.State) Node {
 	create := decision.GetCreateClaim()
-	planned := create.Claim.Planned
-	node := Node{
+	planned, pool := create.Claim.Planned, after.Pools.Get(create.Claim.Pool)
+	quote := after.Quote(pool, create.Claim.NodeClass, planned)
+	return Node{
 		NodePool: create.Claim.Pool, InstanceType: planned.InstanceType, Zone: planned.Zone,
-		CapacityType: model.CapacityTypeLabel(planned.CapacityType), PricePerHour: units.Dollars(planned.PriceMicros),
-		decision: decision, templates: make([]*pb.PodTemplate, len(create.Pods)),
+		CapacityType: model.CapacityTypeLabel(planned.CapacityType), PricePerHour: units.Dollars(quote.Micros),
+		Reservation: planned.Reservation, Partition: planned.Partition, Overlay: quote.Overlay.GetName(),
+		decision: decision, priceMicros: quote.Micros, static: pool.Replicas != nil, templates: templatesOf(create.Pods, pods),
 	}
-	for i, id := range create.Pods {
-		node.templates[i] = pods[id-1].template
+}
+
+func templatesOf(ids []uint64, pods []pod) []*pb.PodTemplate {
+	templates := make([]*pb.PodTemplate, len(ids))
+	for i, id := range ids {
+		templates[i] = pods[id-1].template
 	}
-	return node
+	return templates
 }
 
 // whyUnplaced is "" for a pod that needs no place.

@@ -50,26 +50,26 @@ func (c *Cluster) Supply(from *catalog.Catalog) *Supply {
 				name, phrase.DidYouMean(name, slices.Sorted(maps.Keys(classes)))))...)
 		}
 		if s.Sizes[name] == nil && (class == nil || !class.Faulty) {
-			s.addClass(from, name, class)
+			s.addClass(from, c.Account, name, class)
 		}
 	}
 	return s
 }
 
 // addClass takes a class to be Ready unless it has a flaw that karp would refuse it for.
-func (s *Supply) addClass(from *catalog.Catalog, name string, object *manifest.Object) {
+func (s *Supply) addClass(from *catalog.Catalog, account Account, name string, object *manifest.Object) {
 	var class *api.EC2NodeClass
 	projected := &pb.NodeClass{Name: name}
 	if object != nil {
 		class = object.Value.(*api.EC2NodeClass)
 		projected = projection.NodeClass(class).Object.GetNodeClass()
 	}
-	sizes, err := from.Sizes(class)
+	sizes, err := account.sizes(from, class)
 	if err != nil {
 		s.Findings = append(s.Findings, object.Finding(manifest.Error, "spec", err.Error()))
 		return
 	}
-	sizes.NodeClass, sizes.Zones = name, nil
+	sizes.NodeClass, sizes.Zones, sizes.Reservations = name, nil, account.reservationsOf(class)
 	for _, zone := range s.Catalog.Zones {
 		if class == nil || len(class.Status.Subnets) == 0 ||
 			slices.ContainsFunc(class.Status.Subnets, func(subnet api.Subnet) bool { return subnet.Zone == zone.Name }) {
@@ -78,7 +78,7 @@ func (s *Supply) addClass(from *catalog.Catalog, name string, object *manifest.O
 	}
 	ready := &pb.Condition{Type: model.ConditionReady, Status: pb.Truth_TRUTH_TRUE}
 	for _, flaw := range projected.Flaws {
-		if flaw.Kind == pb.Flaw_KIND_UNSUPPORTED || flaw.Kind == pb.Flaw_KIND_INVALID {
+		if model.StopsUse(flaw) {
 			ready.Status, ready.Reason = pb.Truth_TRUTH_FALSE, flaw.Message
 		}
 	}

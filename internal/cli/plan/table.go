@@ -12,6 +12,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/cli"
 	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -28,7 +29,18 @@ type launchGroup struct {
 	workloads   map[string]int
 }
 
-func (g *launchGroup) planned() *pb.Offering { return g.first.decision.GetCreateClaim().Claim.Planned }
+func (n *Node) zone() string {
+	return n.Zone + phrase.When(n.Partition > 0, fmt.Sprint(", partition ", n.Partition))
+}
+
+func (n *Node) capacity() string { return n.CapacityType + phrase.With(" ", n.Reservation) }
+
+func (g *launchGroup) purpose() string {
+	if !g.first.static {
+		return largest(g.workloads)
+	}
+	return "the pool's replicas" + phrase.With(", and ", largest(g.workloads))
+}
 
 // launchGroups puts the groups that cost most first.
 func (r *Result) launchGroups() []*launchGroup {
@@ -37,7 +49,7 @@ func (r *Result) launchGroups() []*launchGroup {
 	owners := map[*pb.PodTemplate]string{}
 	for i := range r.Nodes {
 		node := &r.Nodes[i]
-		key := [4]string{node.NodePool, node.InstanceType, node.Zone, node.CapacityType}
+		key := [4]string{node.NodePool, node.InstanceType, node.zone(), node.capacity()}
 		if byOffering[key] == nil {
 			byOffering[key] = &launchGroup{first: node, workloads: map[string]int{}}
 			groups = append(groups, byOffering[key])
@@ -50,9 +62,12 @@ func (r *Result) launchGroups() []*launchGroup {
 			}
 			group.workloads[owners[template]]++
 		}
+		for name, pods := range node.Buffers {
+			group.workloads["CapacityBuffer "+name] += pods
+		}
 	}
 	slices.SortStableFunc(groups, func(a, b *launchGroup) int {
-		return cmp.Compare(b.planned().PriceMicros*int64(b.nodes), a.planned().PriceMicros*int64(a.nodes))
+		return cmp.Compare(b.first.priceMicros*int64(b.nodes), a.first.priceMicros*int64(a.nodes))
 	})
 	return groups
 }
@@ -79,8 +94,8 @@ func (r *Result) WriteTable(w io.Writer) error {
 	if groups := r.launchGroups(); len(groups) > 0 {
 		table := cli.NewTable(&out, "NODES", "POOL", "TYPE", "ZONE", "CAPACITY", "PRICE EACH", "PODS", "FOR")
 		for _, g := range groups {
-			table.Row(strconv.Itoa(g.nodes), g.first.NodePool, g.first.InstanceType, g.first.Zone, g.first.CapacityType,
-				describe.Price(g.planned().PriceMicros), strconv.Itoa(g.pods), largest(g.workloads))
+			table.Row(strconv.Itoa(g.nodes), g.first.NodePool, g.first.InstanceType, g.first.zone(), g.first.capacity(),
+				describe.Price(g.first.priceMicros), strconv.Itoa(g.pods), g.purpose())
 		}
 		if err := table.Flush(); err != nil {
 			return err
@@ -88,9 +103,22 @@ func (r *Result) WriteTable(w io.Writer) error {
 		explain(&out, groups)
 	}
 	r.writeUnplaced(&out)
+	r.writeStanding(&out)
 	r.writeTotals(&out)
 	_, err := out.WriteTo(w)
 	return err
+}
+
+// demand is what a node was chosen for.
+func (n *Node) demand() string {
+	switch pods := len(n.decision.GetCreateClaim().Pods); {
+	case n.static:
+		return "one of its replicas"
+	case pods == 0 && len(n.Buffers) > 0:
+		return "a buffer's room"
+	default:
+		return describe.Count(pods, "pod")
+	}
 }
 
 // explain gives the recorded reasons for one node of each of the costliest types.
@@ -104,7 +132,7 @@ func explain(out *bytes.Buffer, groups []*launchGroup) {
 		seen[key] = true
 		create := g.first.decision.GetCreateClaim()
 		fmt.Fprintf(out, "\nWhy %s: the cheapest choice in pool %s for %s; the node needs %s\n", describe.Clean(key[1]), describe.Clean(key[0]),
-			describe.Count(len(g.first.Pods), "pod"), describe.Resources(create.Claim.Requests))
+			g.first.demand(), describe.Resources(create.Claim.Requests))
 		for _, reason := range g.first.decision.Reasons {
 			fmt.Fprintf(out, "  - %s\n", describe.Reasons([]*pb.Reason{reason}))
 		}
@@ -138,6 +166,8 @@ func (r *Result) writeTotals(out *bytes.Buffer) {
 		onExisting += len(node.Pods)
 	}
 	switch {
+	case len(r.Nodes) > 0 && onNew == 0:
+		fmt.Fprintf(out, "%s at %s.", describe.Count(len(r.Nodes), "new node"), describe.Price(r.priceMicros))
 	case len(r.Nodes) > 0:
 		fmt.Fprintf(out, "%s for %s at %s.", describe.Count(len(r.Nodes), "new node"), describe.Count(onNew, "pod"), describe.Price(r.priceMicros))
 	case onExisting == 0 && len(r.Unschedulable) == 0:

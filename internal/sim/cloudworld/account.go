@@ -1,6 +1,8 @@
 package cloudworld
 
 import (
+	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -44,6 +46,12 @@ const (
 	Partition Strategy = "partition"
 	Spread    Strategy = "spread"
 )
+
+// MaxPartitions is EC2's limit.
+const MaxPartitions = 7
+
+// GroupID makes up the ID of a placement group that only has a name.
+func GroupID(name string) string { return fmt.Sprintf("pg-%017x", crc32.ChecksumIEEE([]byte(name))) }
 
 // PlacementGroup is a placement group of the account.
 type PlacementGroup struct {

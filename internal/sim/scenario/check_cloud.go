@@ -9,9 +9,6 @@ import (
 	"github.com/karp-sh/karp/internal/sim/cloudworld"
 )
 
-// maxPartitions is EC2's limit.
-const maxPartitions = 7
-
 var (
 	reservationID = regexp.MustCompile(`^cr-[0-9a-z]{1,60}$`)
 	groupID       = regexp.MustCompile(`^pg-[0-9a-z]{1,60}$`)
@@ -61,7 +58,7 @@ func (c *checker) account() {
 			"", "another group has this name or ID")
 		c.given("strategy", "strategy", string(group.Strategy), []string{string(cloudworld.Cluster), string(cloudworld.Partition), string(cloudworld.Spread)})
 		if group.Strategy == cloudworld.Partition {
-			c.require(group.Partitions >= 1 && group.Partitions <= maxPartitions, "partitions", "must be given, from 1 to %d", maxPartitions)
+			c.require(group.Partitions >= 1 && group.Partitions <= cloudworld.MaxPartitions, "partitions", "must be given, from 1 to %d", cloudworld.MaxPartitions)
 		} else {
 			c.require(group.Partitions == 0, "partitions", "needs strategy: partition")
 		}

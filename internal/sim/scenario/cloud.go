@@ -2,8 +2,6 @@ package scenario
 
 import (
 	"cmp"
-	"fmt"
-	"hash/crc32"
 	"time"
 
 	"github.com/karp-sh/karp/internal/sim/cloudworld"
@@ -94,8 +92,7 @@ type PlacementGroup struct {
 
 // InCloud gives the group as the simulated cloud takes it.
 func (g *PlacementGroup) InCloud() cloudworld.PlacementGroup {
-	id := cmp.Or(g.ID, fmt.Sprintf("pg-%017x", crc32.ChecksumIEEE([]byte(g.Name))))
-	return cloudworld.PlacementGroup{ID: id, Name: g.Name, Strategy: g.Strategy, Partitions: g.Partitions}
+	return cloudworld.PlacementGroup{ID: cmp.Or(g.ID, cloudworld.GroupID(g.Name)), Name: g.Name, Strategy: g.Strategy, Partitions: g.Partitions}
 }
 
 // ZonalShift moves the cluster away from a zone.
