@@ -59,7 +59,7 @@ func (c *provider) fill(r request, requestDigest uint64) *launchRecord {
 				refusal = quotaCode(r.CapacityType)
 			case next.CapacityType == reserved && taken[next.Reservation] >= free:
 				if refusal = "ReservationCapacityExceeded"; c.world.Refused != nil {
-					c.world.Refused(next.Reservation)
+					c.world.Refused(next.Reservation, r.ID)
 				}
 			case !group.hasRoomIn(next.Zone) || !c.takeCapacity(next.proto()):
 				refusal = "InsufficientInstanceCapacity"

@@ -32,7 +32,7 @@ func (r *recorder) occupy(id string, change int) {
 	}
 }
 
-func (r *recorder) refused(id string) {
+func (r *recorder) refused(id, _ string) {
 	if use, known := r.Reservations[id]; known {
 		use.Refused++
 		r.Reservations[id] = use

@@ -47,7 +47,7 @@ type World struct {
 	Launched func(instance *pb.Instance)
 	Ending   func(providerID string, at time.Time)
 	// Refused, if set, is told likewise of each launch that finds a reservation full.
-	Refused func(reservation string)
+	Refused func(reservation, launch string)
 }
 
 // Offerings selects offerings. An empty field stands for all values.
