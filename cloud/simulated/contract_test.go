@@ -8,6 +8,7 @@ import (
 
 	"github.com/karp-sh/karp/cloud"
 	"github.com/karp-sh/karp/cloud/internal/contract"
+	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/cloud/simulated"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/sim/cloudworld"
@@ -39,6 +40,7 @@ func TestContract(t *testing.T) {
 			Limit: func(instanceType string, spare int) {
 				world.Shortages = append(world.Shortages, cloudworld.Shortage{Offerings: cloudworld.Offerings{InstanceType: instanceType}, Spare: spare})
 			},
+			Account:   accountOf(world),
 			LoseReply: func() { world.LostReplies++ },
 			Warn: func(providerID string) {
 				if err := current.Interrupt(t.Context(), providerID, pb.Interruption_KIND_SPOT_WARNING); err != nil {
@@ -47,4 +49,25 @@ func TestContract(t *testing.T) {
 			},
 		}
 	})
+}
+
+func accountOf(world *cloudworld.World) contract.Account {
+	return contract.Account{
+		Reserve: func(r *pb.Reservation, count int32, tags map[string]string) {
+			made := &cloudworld.Reservation{ID: r.Id, InstanceType: r.InstanceType, Zone: r.Zone, Kind: r.Kind, Count: count, Tags: tags}
+			if r.EndsMs != 0 {
+				made.Ends, made.Reclaimed = time.UnixMilli(r.EndsMs), time.UnixMilli(r.ReclaimedMs)
+			}
+			world.Reservations = append(world.Reservations, made)
+		},
+		Cancel: func(id string) { world.Reservation(id).Ends = time.Now() },
+		AddGroup: func(group machine.PlacementGroup) {
+			world.PlacementGroups = append(world.PlacementGroups, cloudworld.PlacementGroup{
+				ID: group.ID, Name: group.ID, Strategy: cloudworld.Strategy(group.Strategy), Partitions: group.Partitions,
+			})
+		},
+		Shift: func(_ string, until time.Time) {
+			world.ZoneShifts = map[string]cloudworld.ZoneShift{"us-east-1a": {Until: until}}
+		},
+	}
 }

@@ -38,6 +38,7 @@ type Subject struct {
 	LoseReply func()
 	// Warn sends a spot interruption warning.
 	Warn func(providerID string)
+	Account
 }
 
 type suite struct {
@@ -54,7 +55,7 @@ func Run(t *testing.T, newSubject func(*testing.T) Subject) {
 	}{
 		{"catalog", suite.catalog},
 		{"class", suite.class},
-		{"unsupported class", suite.unsupportedClass},
+		{"missing placement group", suite.missingGroup},
 		{"launch", suite.launch},
 		{"repeat after a restart", suite.repeat},
 		{"lost reply", suite.lostReply},
@@ -62,6 +63,12 @@ func Run(t *testing.T, newSubject func(*testing.T) Subject) {
 		{"shortage", suite.shortage},
 		{"terminate", suite.terminate},
 		{"notices", suite.notices},
+		{"reservations are selected", suite.reservationsAreSelected},
+		{"a reservation is finite", suite.reservationIsFinite},
+		{"cluster group", suite.clusterGroup},
+		{"spread group", suite.spreadGroup},
+		{"partition group", suite.partitionGroup},
+		{"zone shifts", suite.zoneShifts},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
@@ -88,11 +95,17 @@ func (s suite) resolve() *pb.ClassSizes {
 // prepare asks for instances in zone a, of any of the types.
 func (s suite) prepare(stamp *pb.LaunchStamp, capacityType pb.CapacityType, types ...string) string {
 	s.Helper()
-	s.resolve()
-	launch := &pb.Launch{Stamp: stamp, Pool: "pool", NodeClass: s.Class.Name, Labels: model.Labels{}.With(model.LabelPool, "pool")}
+	var options []*pb.Offering
 	for _, name := range types {
-		launch.Options = append(launch.Options, &pb.Offering{InstanceType: name, Zone: zoneA, CapacityType: capacityType})
+		options = append(options, &pb.Offering{InstanceType: name, Zone: zoneA, CapacityType: capacityType})
 	}
+	return s.prepareOptions(stamp, options...)
+}
+
+func (s suite) prepareOptions(stamp *pb.LaunchStamp, options ...*pb.Offering) string {
+	s.Helper()
+	s.resolve()
+	launch := &pb.Launch{Stamp: stamp, Pool: "pool", NodeClass: s.Class.Name, Labels: model.Labels{}.With(model.LabelPool, "pool"), Options: options}
 	request, err := s.Provider.Prepare(s.Context(), launch, s.Class)
 	s.must(err)
 	return request
@@ -165,7 +178,7 @@ func (s suite) class() {
 	s.must(s.Provider.ReleaseClass(s.Context(), s.Class))
 }
 
-func (s suite) unsupportedClass() {
+func (s suite) missingGroup() {
 	s.Class.Spec.PlacementGroupSelector = &api.PlacementGroupSelector{Name: "tight"}
 	sizes := s.resolve()
 	ready := meta.FindStatusCondition(s.Class.Status.Conditions, model.ConditionReady)
@@ -257,14 +270,20 @@ func (s suite) shortage() {
 	}
 }
 
-func (s suite) terminate() {
-	launched := s.send(s.prepare(&pb.LaunchStamp{Id: "pool-a", Attempt: 1, Size: 2}, onDemand, "m5.large")).Instances
+// end terminates an instance until it is gone.
+func (s suite) end(providerID string) {
+	s.Helper()
 	for try, gone := 0, false; !gone; try++ {
 		var err error
-		if gone, err = s.Provider.Terminate(s.Context(), launched[0].ProviderId); err != nil || try == 5 {
+		if gone, err = s.Provider.Terminate(s.Context(), providerID); err != nil || try == 5 {
 			s.Fatalf("try %d: %v", try, err)
 		}
 	}
+}
+
+func (s suite) terminate() {
+	launched := s.send(s.prepare(&pb.LaunchStamp{Id: "pool-a", Attempt: 1, Size: 2}, onDemand, "m5.large")).Instances
+	s.end(launched[0].ProviderId)
 	s.same("listed", launched[1:], s.listed())
 	for _, id := range []string{launched[0].ProviderId, "aws:///" + zoneA + "/i-0123456789abcdef0"} {
 		if gone, err := s.Provider.Terminate(s.Context(), id); !gone || err != nil {
