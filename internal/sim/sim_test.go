@@ -79,8 +79,8 @@ func TestQuickstartScalesUpAndDown(t *testing.T) {
 }
 
 func TestEveryExampleRunsAndReplays(t *testing.T) {
-	paths := append(must(filepath.Glob("../../examples/incidents/*.yaml"))(t), "../../examples/quickstart.yaml")
-	equal(t, "examples", len(paths), "8")
+	paths := append(must(filepath.Glob("../../examples/incidents/*.yaml"))(t), "../../examples/quickstart.yaml", "../../examples/reserved-capacity.yaml")
+	equal(t, "examples", len(paths), "9")
 	for _, path := range paths {
 		s := must(scenario.Load(path))(t)
 		got := must(simulate.Simulate(t.Context(), s, sim.Options{}))(t)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"time"
 
@@ -123,7 +124,7 @@ func (s *Simulation) scale(how *scenario.Scale) bool {
 	resize := func(replicas **int32) {
 		wanted := min(max(*cmp.Or(how.Replicas, *replicas, new(int32(1)))+how.By, 0), manifest.MaxPods)
 		*replicas = &wanted
-		s.narrate("> scale %s %s to %d", kind, key, wanted)
+		s.narrate("> scale %s %s to %d", kind, path.Join(key.Namespace, key.Name), wanted)
 	}
 	switch kind {
 	case api.KindNodePool:

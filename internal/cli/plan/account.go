@@ -101,7 +101,7 @@ func (a Account) sizes(from *catalog.Catalog, class *api.EC2NodeClass) (*pb.Clas
 	}
 	_, grouped, err := provider.ResolveClass(context.Background(), class, true)
 	if err == nil {
-		sizes.Sizes, sizes.Labels, sizes.Partitions = grouped.Sizes, grouped.Labels, grouped.Partitions
+		sizes.Sizes, sizes.Labels, sizes.Partitions, sizes.MostPerZone = grouped.Sizes, grouped.Labels, grouped.Partitions, grouped.MostPerZone
 	}
 	return sizes, err
 }
