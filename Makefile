@@ -279,7 +279,7 @@ release: image $(RELEASE_PLATFORMS:%=$(DIST)/%/) ## Build the programs' archives
 .PHONY: verify-arm64
 verify-arm64: build $(DIST)/linux_arm64/ ## Verify this machine's logs of the examples on arm64, under qemu-aarch64
 	rm -rf bin/arm64-logs
-	for scenario in examples/quickstart.yaml examples/incidents/*.yaml; do \
+	for scenario in examples/*.yaml examples/incidents/*.yaml; do \
 		log=bin/arm64-logs/$$(basename $$scenario .yaml); \
 		bin/karp simulate $$scenario --log $$log > /dev/null && qemu-aarch64 '$(DIST)/linux_arm64/karp-replay' verify $$log || exit; \
 	done

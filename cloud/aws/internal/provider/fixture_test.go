@@ -164,10 +164,33 @@ func TestContract(t *testing.T) {
 					}
 				})
 			},
+			Account:   f.levers(),
 			LoseReply: func() { f.Inject(createFleet, account.Attempts, awstest.LoseReply) },
 			Warn: func(providerID string) {
 				f.Notify(t, "EC2 Spot Instance Interruption Warning", fmt.Sprintf(`{"instance-id":%q,"instance-action":"terminate"}`, path.Base(providerID)))
 			},
 		}
 	})
+}
+
+func (f *fixture) levers() contract.Account {
+	return contract.Account{
+		Reserve: func(r *pb.Reservation, count int32, tags map[string]string) {
+			made := awstest.Reservation{ID: r.Id, Type: r.InstanceType, Zone: r.Zone, Count: int(count), Tags: tags}
+			if r.Kind == pb.Reservation_KIND_BLOCK {
+				made.Market, made.Ends = awstest.Block, time.UnixMilli(r.EndsMs)
+			} else if r.Kind == pb.Reservation_KIND_INTERRUPTIBLE {
+				made.Market = awstest.Interruptible
+			}
+			f.Reserve(made)
+		},
+		Cancel: f.CancelReservation,
+		AddGroup: func(group machine.PlacementGroup) {
+			f.Change(func(w *awstest.World) { w.Types = append(w.Types, "t3.large") })
+			f.AddPlacementGroup(awstest.PlacementGroup{ID: group.ID, Name: group.ID, Strategy: awstest.Strategy(group.Strategy), Partitions: int(group.Partitions)})
+		},
+		Shift: func(zoneID string, until time.Time) {
+			f.Change(func(w *awstest.World) { w.Shifts = []awstest.Shift{{ZoneID: zoneID, Expires: until}} })
+		},
+	}
 }
