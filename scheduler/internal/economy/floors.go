@@ -9,13 +9,14 @@ import (
 // Holding is the capacity of a pool's nodes that are not leaving, as its least size and least share of on-demand count it.
 type Holding struct {
 	state.Usage
+	// onDemandCPU includes reserved nodes, which are on-demand ones that have been paid for.
 	onDemandCPU int64
 }
 
 // Plus adds a node or, with sign -1, takes it off.
 func (h Holding) Plus(capacity model.Resources, capacityType pb.CapacityType, sign int) Holding {
 	h.Capacity, h.Nodes = h.Capacity.Plus(capacity, sign), h.Nodes+int64(sign)
-	if capacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND {
+	if capacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND || capacityType == pb.CapacityType_CAPACITY_TYPE_RESERVED {
 		h.onDemandCPU += int64(sign) * capacity.CPU
 	}
 	return h

@@ -67,6 +67,14 @@ func (f *Fleet) WhySurplus() *pb.Reason {
 // ridMs estimates how long it takes to be rid of a host: until evicting its pods pays, and until those that
 // cannot be evicted have ended. A job is taken to have as long to run as it has run.
 func (f *Fleet) ridMs(h *state.Host) int64 {
+	// One that adds nothing to the bill is the last to be worth it.
+	if quote := f.s.QuoteHost(h); quote.Known && quote.Micros == 0 {
+		return 2*longestWaitMs + f.paidOffMs(h)
+	}
+	return f.paidOffMs(h)
+}
+
+func (f *Fleet) paidOffMs(h *state.Host) int64 {
 	ms := payBackMs(f.evictionCost(h), max(1, f.s.Cost(h)))
 	for _, p := range h.Pods() {
 		if p.Class.Template.DoNotDisrupt && p.Movable() {
