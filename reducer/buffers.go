@@ -171,10 +171,12 @@ func (r reduction) releaseBufferRoom(release *pb.Release, reasons []*pb.Reason) 
 		return
 	}
 	unused := !h.HoldsBuffer() && h.NonDaemonPods() == 0 && len(h.Memory.Reserved) == 0
+	// Neither says anything of the next node.
+	chosen := r.ShiftReason(h.Offering, r.NowMs) != nil || h.Node.GetCordoned() && model.IsOperatorTool(h.Node.CordonedBy)
 	switch code := reasons[0].Code; {
 	case code == pb.Reason_CODE_RESERVATION_SURPLUS:
 		r.bufferLeft(h)
-	case code == pb.Reason_CODE_ROOM_GONE && unused:
+	case code == pb.Reason_CODE_ROOM_GONE && unused && !chosen:
 		for _, c := range release.Counts {
 			if b := r.BufferOf(c); b != nil {
 				r.noteLoss(b.Memory, h)

@@ -57,10 +57,10 @@ func (b *Buffer) Owner() RoomOwner { return RoomOwner{Buffer: b.Spec.Name} }
 // Lacking returns how many of the buffer's pods have no room. It is negative if there is room to spare.
 func (b *Buffer) Lacking() int { return b.Wanted - b.Held }
 
-// Ready counts the pods that have room on nodes that have finished starting.
+// Ready counts the pods that have room on nodes that they could bind to now.
 func (b *Buffer) Ready() (n int) {
 	for _, h := range b.Hosts {
-		if h.Initialized() {
+		if h.TakesPods() && model.Repels(h.Taints, b.Class.Template.Tolerations, false) == nil {
 			n += b.On(h)
 		}
 	}

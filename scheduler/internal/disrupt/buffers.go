@@ -12,13 +12,20 @@ import (
 // A move plans the buffers' pods of its nodes with the real ones, and leaves buffers their room elsewhere.
 // This file is the rest of what buffers mean to removals.
 
-// refillDueMs returns when provisioning will look for room that buffers have just lost, or 0. Until then,
-// room that seems spare may not be.
+// refillDueMs returns when provisioning will give buffers room that they lack, or 0. Until then, room that
+// seems spare may not be.
 func refillDueMs(s *state.State) int64 {
-	if s.Buffers.Len() > 0 && slices.ContainsFunc(s.AllBuffers(), func(b *state.Buffer) bool {
-		return b.Lacking() > int(b.Memory.Proposed) && len(b.Memory.Shortfall) == 0 || slices.ContainsFunc(b.Hosts, s.Overrun)
-	}) {
-		return s.DueMs(pb.Pass_STAGE_PROVISION)
+	dueMs := s.DueMs(pb.Pass_STAGE_PROVISION)
+	if dueMs == 0 || s.Buffers.Len() == 0 {
+		return 0
+	}
+	for _, b := range s.AllBuffers() {
+		offersRoom := func(h *state.Host) bool {
+			return h.TakesPods() && h.Free.Plus(s.Buffered(h), -1).Holds(b.Class.Requests) && place.Suits(h, b.Class.Template)
+		}
+		if slices.ContainsFunc(b.Hosts, s.Overrun) || b.Lacking() > 0 && slices.ContainsFunc(s.Hosts.Values(), offersRoom) {
+			return dueMs
+		}
 	}
 	return 0
 }
@@ -132,7 +139,7 @@ func (r *review) yieldToPods() {
 		return
 	}
 	for _, h := range squeeze.Yielders(func(h *state.Host) bool {
-		return candidate(h) && len(r.Blockers.Of(h, why)) == 0 && r.floorUnder(h) == nil
+		return candidate(h) && len(r.Blockers.Of(h, why)) == 0 && r.floorUnder(h) == nil && !r.InShiftedZone(h)
 	}) {
 		reasons := aboutBuffers(h, pb.Reason_CODE_BUFFER_YIELDS)
 		held := model.AddCauses(nil, 1, r.Suspended(), r.ledger.Refusal(h, why))

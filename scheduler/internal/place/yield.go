@@ -26,7 +26,7 @@ type Squeeze struct {
 func (v *View) Squeeze() *Squeeze {
 	q := &Squeeze{v: v}
 	for id, refusal := range v.S.Refusals.All() {
-		if n := v.S.Refused(id); n > 0 && rationed(refusal.Reasons) {
+		if n := v.S.Refused(id); n > 0 && model.Rationed(refusal.Reasons) {
 			q.demands = append(q.demands, Demand{v.S.PodClasses.Get(id), n})
 		}
 	}
@@ -35,7 +35,7 @@ func (v *View) Squeeze() *Squeeze {
 	}
 	for _, h := range v.S.Hosts.All() {
 		switch pool := v.S.Pools.Get(h.Pool); {
-		case pool == nil || pool.Replicas != nil || h.Memory.InstanceGone || slices.ContainsFunc(h.Pods(), (*state.Pod).Movable):
+		case pool == nil || model.Static(pool) || h.Memory.InstanceGone || slices.ContainsFunc(h.Pods(), (*state.Pod).Movable):
 		case h.MarkedForDeletion():
 			q.going = append(q.going, h)
 		case h.HoldsBuffer() && len(h.Memory.Reserved) == 0:
@@ -53,11 +53,6 @@ func (v *View) Squeeze() *Squeeze {
 	return q
 }
 
-// rationed reports whether pods wait for something that a node gives back when it goes.
-func rationed(reasons []*pb.Reason) bool {
-	return model.AtLimit(reasons) || slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return r.Code == pb.Reason_CODE_RESERVATION_FULL })
-}
-
 // without plans the pods as if some hosts were gone, beside those that are going.
 func (q *Squeeze) without(hosts []*state.Host) *Plan {
 	return q.v.placeInStead(q.demands, nil, slices.Concat(q.going, hosts))
@@ -66,7 +61,7 @@ func (q *Squeeze) without(hosts []*state.Host) *Plan {
 // Yielders returns the nodes that buffers must give up, of those that can go.
 func (q *Squeeze) Yielders(canGo func(*state.Host) bool) []*state.Host {
 	hosts := slices.DeleteFunc(slices.Clone(q.idle), func(h *state.Host) bool {
-		return !canGo(h) || len(q.v.S.Settings.ClusterLimits) == 0 && !slices.Contains(q.Pools, q.v.S.Pools.Get(h.Pool))
+		return !canGo(h) || len(q.v.S.Settings.ClusterLimits) == 0 && len(h.Slots().In) == 0 && !slices.Contains(q.Pools, q.v.S.Pools.Get(h.Pool))
 	})
 	slices.Reverse(hosts)
 	fewest := waiting(q.without(hosts).works)

@@ -57,7 +57,7 @@ func stillSuits(ps *pass.Pass, audit place.Audit, h *state.Host, class *state.Po
 		}
 		return atMs > ps.NowMs
 	}
-	if stallMs := ps.StallMs(h); !h.Open || h.Initialized() && !h.Ready() || !h.Initialized() && stallMs != 0 && !until(stallMs) {
+	if stallMs := ps.StallMs(h); !h.Open || ps.S.ShiftReason(h.Offering, ps.NowMs) != nil || h.Initialized() && !h.Ready() || !h.Initialized() && stallMs != 0 && !until(stallMs) {
 		return false
 	}
 	if h.Spec() != nil && !h.Node.GetCordoned() && state.ForeignTaint(h.Node, h.Spec(), class.Template.Tolerations) != nil {
@@ -90,7 +90,7 @@ func releaseUnwanted(ps *pass.Pass) (released bool) {
 // standing ranks a host for buffers' room: lowest where it is there now, and keeps no node from going.
 func standing(s *state.State, h *state.Host) int {
 	pool := s.Pools.Get(h.Pool)
-	stays := h.NonDaemonPods() > 0 || pool == nil || pool.Replicas != nil
+	stays := h.NonDaemonPods() > 0 || pool == nil || model.Static(pool)
 	switch {
 	case !h.Initialized():
 		return 4
@@ -125,15 +125,11 @@ func refill(ps *pass.Pass, lacking []place.Demand) map[*state.PodClass]shortfall
 			plan.Enlarge(pool, plan.Fleet(pool.Spec.Name).Stock(newestPodMs(ps.S)))
 		}
 	}
-	if nodes := plan.NewNodes(place.Latitude{Types: place.MaxTypes}); proposedAlready(ps.S, nodes) {
-		plan.Record(state.Pending, nil, nil)
-	} else {
-		plan.Record(state.Pending, nodes, nil)
-	}
+	plan.Record(state.Pending, unproposed(ps.S, plan.NewNodes(place.Latitude{Types: place.MaxTypes})), nil)
 	short := map[*state.PodClass]shortfall{}
 	for _, d := range plan.Unplaced() {
 		reasons := plan.WhyUnplaced(d.Class)
-		if squeeze != nil && model.AtLimit(reasons) {
+		if squeeze != nil && model.Rationed(reasons) {
 			reasons = []*pb.Reason{{Code: pb.Reason_CODE_BUFFER_YIELDS, Subject: d.Class.Buffer}}
 		}
 		short[d.Class] = shortfall{d.Count, reasons}
@@ -153,17 +149,17 @@ func newestPodMs(s *state.State) (newestMs int64) {
 	return newestMs
 }
 
-// proposedAlready reports whether a shadow has proposed nodes for as many pods of each buffer.
-func proposedAlready(s *state.State, nodes []place.NewNode) bool {
-	pods := map[string]int{}
-	for _, node := range nodes {
+// unproposed leaves out the nodes for as many pods as a shadow has proposed nodes for already.
+func unproposed(s *state.State, nodes []place.NewNode) []place.NewNode {
+	pods := map[*state.PodClass]int{}
+	return slices.DeleteFunc(nodes, func(node place.NewNode) bool {
+		known := s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW
 		for _, d := range node.Pods {
-			if pods[d.Class.Buffer] += d.Count; pods[d.Class.Buffer] > int(s.Buffer(d.Class.Buffer).Memory.Proposed) {
-				return false
-			}
+			pods[d.Class] += d.Count
+			known = known && pods[d.Class] <= int(s.Buffer(d.Class.Buffer).Memory.Proposed)
 		}
-	}
-	return s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW
+		return known
+	})
 }
 
 // shortfall is the pods of a buffer that get no room.
