@@ -29,6 +29,11 @@ func AtLimit(reasons []*pb.Reason) bool {
 	})
 }
 
+// Rationed reports whether a refusal rests on something that a node gives back when it goes.
+func Rationed(reasons []*pb.Reason) bool {
+	return AtLimit(reasons) || slices.ContainsFunc(reasons, func(r *pb.Reason) bool { return r.Code == pb.Reason_CODE_RESERVATION_FULL })
+}
+
 // AddCauses appends those of more that are not nil and name a new cause, until there are most reasons.
 func AddCauses(reasons []*pb.Reason, most int, more ...*pb.Reason) []*pb.Reason {
 	for _, reason := range more {

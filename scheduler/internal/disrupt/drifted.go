@@ -75,18 +75,13 @@ func (r *review) replace(why pb.RemovalReason, h *state.Host) (*move, []*pb.Reas
 		// At a limit, pods must wait out the roll on nodes that will go later.
 		m, reasons = r.try(why, hosts, r.running(true))
 	}
-	if m == nil && freedByLeaving(reasons[1:]) {
+	if m == nil && model.Rationed(reasons[1:]) {
 		if m = r.borrowRoom(why, h); m != nil {
 			return r.withNodes(m, nil)
 		}
 		m, reasons = r.inStead(r.newMove(why, hosts), reasons)
 	}
 	return r.withNodes(m, reasons)
-}
-
-// freedByLeaving reports whether a refusal rests on something that a node gives back when it goes.
-func freedByLeaving(reasons []*pb.Reason) bool {
-	return model.AtLimit(reasons) || slices.ContainsFunc(reasons, func(reason *pb.Reason) bool { return reason.Code == pb.Reason_CODE_RESERVATION_FULL })
 }
 
 // withNodes gives a move, which may be nil, the claims of its plan.

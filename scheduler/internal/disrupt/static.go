@@ -33,7 +33,7 @@ func (r *review) replaceStatic(why pb.RemovalReason, h *state.Host) (*move, []*p
 	case plan != nil:
 		m.plan, m.nodes = plan.Plan, plan.Nodes()
 		return r.unlessGroupFull(m, nil)
-	case freedByLeaving(reasons) && pool.FitsInStead(h):
+	case model.Rationed(reasons) && pool.FitsInStead(h):
 		return r.terminateFirst(m, r.running(true), r.Fit, reasons)
 	default:
 		return nil, reasons
