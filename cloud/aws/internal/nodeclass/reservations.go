@@ -87,8 +87,10 @@ func (r *Resolver) rehearseReserved(ctx context.Context, class *fleet.Class, fou
 				CapacityType: pb.CapacityType_CAPACITY_TYPE_RESERVED, Reservation: reservation.Id,
 			}})
 		}
-		// Any other refusal may only mean that it is full, and a real launch finds out.
-		if got := answers[key]; account.IsDenied(got.err) {
+		// A refusal for another cause may only mean that it is full, and a real launch finds out.
+		if got := answers[key]; got.err != nil && !account.IsMistake(got.err) {
+			return fmt.Errorf("dry run: %w", got.err)
+		} else if account.IsDenied(got.err) {
 			if denied = append(denied, reservation.Id); first.err == nil {
 				first = got
 			}

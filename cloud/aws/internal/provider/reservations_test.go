@@ -290,6 +290,10 @@ func TestWithoutTheRightToLaunchIntoReservationsTheyCountAsFull(t *testing.T) {
 
 	f.Change(func(w *awstest.World) { w.Withheld = nil })
 	f.wait(10 * time.Minute)
+	f.Inject(runDry, account.Attempts, awstest.Throttle)
+	if _, err := f.tryResolve(); err == nil || f.ready().Status != "True" || !strings.HasPrefix(f.condition(api.ConditionReservationsReady), "False") {
+		t.Errorf("a dry run without an answer: %v; %s", err, f.condition(api.ConditionReservationsReady))
+	}
 	if got, err := slots(f.resolve()), examiner.DryRun(t.Context(), f.class, f.pools[0]); got != "cr-1:2/2" || err != nil {
 		t.Errorf("with the right: slots %s, the pool's dry run: %v", got, err)
 	}
