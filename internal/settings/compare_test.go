@@ -17,8 +17,8 @@ func TestDifferencesFromKarpenter(t *testing.T) {
 		{map[string]string{"CLUSTER_NAME": "prod", "INTERRUPTION_QUEUE": "notices", "FEATURE_GATES": chart, "VM_MEMORY_OVERHEAD_PERCENT": "0.0750", "LOG_LEVEL": "debug"}, nil},
 		{map[string]string{"CLUSTER_NAME": "test", "FEATURE_GATES": "NodeRepair=true, Unheard=false"},
 			[]string{"CLUSTER_NAME test prod false", "INTERRUPTION_QUEUE  notices false", "NodeRepair true false false"}},
-		{map[string]string{"CLUSTER_NAME": "prod", "INTERRUPTION_QUEUE": "notices", "ENABLE_ZONAL_SHIFT": "true", "FEATURE_GATES": "NodeOverlay=true,StaticCapacity=true,Unheard=true"},
-			[]string{"ENABLE_ZONAL_SHIFT true  true", "NodeOverlay true  true", "StaticCapacity true  true", "Unheard true  true"}},
+		{map[string]string{"CLUSTER_NAME": "prod", "INTERRUPTION_QUEUE": "notices", "ENABLE_ZONAL_SHIFT": "true", "IGNORE_DRA_REQUESTS": "false", "FEATURE_GATES": "NodeOverlay=true,Unheard=true"},
+			[]string{"ENABLE_ZONAL_SHIFT true false false", "IGNORE_DRA_REQUESTS false  true", "NodeOverlay true false false", "Unheard true  true"}},
 	} {
 		var got []string
 		for _, d := range ours.Differences(c.theirs) {

@@ -106,6 +106,5 @@ func (f *RunFlags) Load(env Env) (*Run, error) {
 			return nil, err
 		}
 	}
-	r.ReservedCapacity = r.Settings.ReservedCapacity
 	return r, nil
 }

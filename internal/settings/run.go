@@ -34,9 +34,7 @@ type Run struct {
 	InterruptionQueue                             string
 	IsolatedVPC, EKSControlPlane, DisableDryRun   bool
 	ReservedENIs                                  int
-	// ReservedCapacity is the feature gate.
-	ReservedCapacity                          bool
-	AMIRefreshInterval, SubnetRefreshInterval time.Duration
+	AMIRefreshInterval, SubnetRefreshInterval     time.Duration
 	// VMMemoryOverheadPercent is a fraction, in spite of its name.
 	VMMemoryOverheadPercent float64
 
@@ -58,7 +56,6 @@ func defaultRun() *Run {
 		LeaderElectionName:      "karpenter-leader-election",
 		LeaseDuration:           15 * time.Second,
 		VMMemoryOverheadPercent: 0.075,
-		ReservedCapacity:        true,
 		AMIRefreshInterval:      time.Minute,
 		SubnetRefreshInterval:   time.Minute,
 		LogRetentionBytes:       8 << 30,

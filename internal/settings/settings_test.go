@@ -50,11 +50,11 @@ func TestKarpentersChartDefaultsStart(t *testing.T) {
 
 func TestRefreshIntervalsAndReservedCapacity(t *testing.T) {
 	run, err := load(nil)
-	if err != nil || run.AMIRefreshInterval != time.Minute || run.SubnetRefreshInterval != time.Minute || !run.ReservedCapacity {
+	if err != nil || run.AMIRefreshInterval != time.Minute || run.SubnetRefreshInterval != time.Minute || !run.Settings.ReservedCapacity {
 		t.Errorf("by default: %+v, error %v", run, err)
 	}
 	run, err = load(map[string]string{"AMI_REFRESH_INTERVAL": "1h", "FEATURE_GATES": "ReservedCapacity=false"}, "--subnet-refresh-interval=90s")
-	if err != nil || run.AMIRefreshInterval != time.Hour || run.SubnetRefreshInterval != 90*time.Second || run.ReservedCapacity || len(run.Warnings) > 0 {
+	if err != nil || run.AMIRefreshInterval != time.Hour || run.SubnetRefreshInterval != 90*time.Second || run.Settings.ReservedCapacity || len(run.Warnings) > 0 {
 		t.Errorf("when given: %+v, error %v", run, err)
 	}
 	for _, name := range []string{"AMI_REFRESH_INTERVAL", "SUBNET_REFRESH_INTERVAL"} {
@@ -98,7 +98,6 @@ func TestBadVariablesAreNamed(t *testing.T) {
 		{"FEATURE_GATES", "NodeRepair", "name=value"},
 		{"FEATURE_GATES", "NodeRepair=yes", "not true or false"},
 		{"FEATURE_GATES", "NodeRepair=true,NodeRepair=false", "twice"},
-		{"FEATURE_GATES", "NodeOverlay=true", "not supported"},
 		{"IGNORE_DRA_REQUESTS", "false", "not supported"},
 		{"SCHEDULER_CONFIG", "{}", "not supported"},
 		{"PREFERENCE_POLICY", "ignore", `did you mean "Ignore"?`},
@@ -129,11 +128,12 @@ func TestWithReadsEverySpellingAndValuesWritesItBack(t *testing.T) {
 		"reservationTaint": "true", "clusterLimits": "nodes=200, cpu=1500m,memory=4Ti", "maxNodeSize": "nvidia.com/gpu=4",
 		"evictionPrice": "0.25", "minSavingPercent": "9", "launchTimeout": "1m", "registrationTimeout": "2m", "initializationTimeout": "3m", "openTogetherTimeout": "4s",
 		"lastReplicaTimeout": "5m", "startBeforeEvict": "true", "rollSoak": "30s", "makeRoom": "false",
+		"reservedCapacity": "false", "enableZonalShift": "true",
 	})
 	want := &pb.Settings{
 		BatchIdleMs: 250, BatchMaxMs: 60_000, IgnorePreferences: true, BestEffortMinValues: true, NodeRepair: true, SpotToSpot: true,
 		ReservationTaint: true, MinSavingPercent: 9, LaunchTimeoutMs: 60_000, RegistrationTimeoutMs: 120_000, InitializationTimeoutMs: 180_000, OpenTogetherMs: 4000,
-		EvictionMicros: 250_000, LastReplicaTimeoutMs: 300_000, StartBeforeEvict: true, RollSoakMs: 30_000,
+		EvictionMicros: 250_000, LastReplicaTimeoutMs: 300_000, StartBeforeEvict: true, RollSoakMs: 30_000, ZonalShift: true,
 		ClusterLimits: []*pb.Amount{{Name: "cpu", Value: 1500}, {Name: "memory", Value: 4 << 40}, {Name: "nodes", Value: 200}},
 		MaxNodeSize:   []*pb.Amount{{Name: "nvidia.com/gpu", Value: 4}},
 	}
@@ -160,6 +160,29 @@ func TestWithRefusesNamesInDoubt(t *testing.T) {
 		if _, err := With(Default(), values); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", values, err, want)
 		}
+	}
+}
+
+func TestEachGateTurnsOnItsOwnFeature(t *testing.T) {
+	for name, turnOn := range map[string]func(*pb.Settings){
+		"NodeOverlay":        func(s *pb.Settings) { s.NodeOverlay = true },
+		"StaticCapacity":     func(s *pb.Settings) { s.StaticCapacity = true },
+		"CapacityBuffer":     func(s *pb.Settings) { s.CapacityBuffer = true },
+		"ENABLE_ZONAL_SHIFT": func(s *pb.Settings) { s.ZonalShift = true },
+	} {
+		want := Default()
+		turnOn(want)
+		if got, err := With(Default(), map[string]string{name: "true"}); err != nil || !proto.Equal(got, want) || proto.Equal(got, Default()) {
+			t.Errorf("%s gives %v, error %v", name, got, err)
+		}
+	}
+}
+
+func TestACommandThatTakesOnlyGatesReadsNoOtherVariable(t *testing.T) {
+	env := map[string]string{"FEATURE_GATES": "NodeOverlay=true", "LAUNCH_TIMEOUT": "nonsense"}
+	got, err := BindGates(pflag.NewFlagSet("", pflag.ContinueOnError)).Settings(Default(), func(name string) (string, bool) { return env[name], true })
+	if err != nil || !got.NodeOverlay {
+		t.Errorf("got %v, error %v", got, err)
 	}
 }
 

@@ -19,25 +19,10 @@ func (l *linter) reservations(object *manifest.Object, class *api.EC2NodeClass) 
 	}
 	l.gate(object, field, "ReservedCapacity", l.settings.ReservedCapacity, "launches no reserved node")
 	users := slices.DeleteFunc(slices.Clone(l.pools), func(pool *pb.Pool) bool { return pool.NodeClass != class.Name })
-	reserves := func(pool *pb.Pool) bool {
-		return poolcheck.Allows(demandsOf(pool), pb.CapacityType_CAPACITY_TYPE_RESERVED)
-	}
-	if len(users) > 0 && !slices.ContainsFunc(users, reserves) {
+	if len(users) > 0 && !slices.ContainsFunc(users, poolcheck.AllowsReserved) {
 		l.warn(model.WarningReservedCapacity, object, field,
 			"no pool of this class in the input allows the capacity type reserved, so the reservations stay empty; add it to the values of "+model.LabelCapacityType)
 	}
-}
-
-// demandsOf returns a pool's requirements, with its labels as further ones.
-func demandsOf(pool *pb.Pool) []*pb.Requirement {
-	return append(requirementsOf(pool.Labels), pool.Requirements...)
-}
-
-func requirementsOf(labels []*pb.Label) (requirements []*pb.Requirement) {
-	for _, label := range labels {
-		requirements = append(requirements, model.In(label.Key, label.Value))
-	}
-	return requirements
 }
 
 // windows finds the signs of an IPv6 cluster, and what a Windows node is not told.

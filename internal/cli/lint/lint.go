@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/karp-sh/karp/cloud/aws"
 	"github.com/karp-sh/karp/cloud/catalog"
 	"github.com/karp-sh/karp/internal/api"
@@ -53,6 +55,17 @@ func Check(cluster *plan.Cluster, types *catalog.Catalog, settings *pb.Settings)
 	}
 	l.found.Sort()
 	return l.found, nil
+}
+
+func (l *linter) homeless(cluster *plan.Cluster) error {
+	// If the gate is off, the overlays have that finding.
+	withOverlays := proto.CloneOf(l.settings)
+	withOverlays.NodeOverlay = true
+	homeless, err := cluster.FindHomeless(l.supply, withOverlays)
+	for _, h := range homeless {
+		l.warn(model.WarningNoPool, h.Source, specPath(h.Source), "no pool in the input can host this pod. "+h.Reason)
+	}
+	return err
 }
 
 func ofKind(cluster *plan.Cluster, kind string) []*manifest.Object {
@@ -110,7 +123,7 @@ func (l *linter) warn(name model.Warning, object *manifest.Object, field, messag
 // gate says what karp does without a feature gate that an object needs.
 func (l *linter) gate(object *manifest.Object, field, name string, on bool, effect string) {
 	if !on {
-		l.warn(model.WarningGateOff, object, field, "karp "+effect+" without the feature gate "+name+"; if it has that, tell lint with --feature-gates "+name+"=true")
+		l.warn(model.WarningGateOff, object, field, "without the feature gate "+name+", karp "+effect+"; if the controller has the gate, pass --feature-gates "+name+"=true")
 	}
 }
 
@@ -127,7 +140,7 @@ func (l *linter) pool(object *manifest.Object, value *api.NodePool) {
 	l.annotations(object, api.AnnotationBudgetTimeZone, api.AnnotationGracefulExpiry, api.AnnotationEvictionPrice, api.AnnotationClearGuard,
 		api.AnnotationResumeRoll, api.AnnotationMinOnDemand, api.AnnotationMinSize, api.AnnotationNodeCost, api.AnnotationIgnoreWarnings,
 		api.AnnotationGuardMeasures, api.AnnotationGuardCleared, api.AnnotationRollHalt, api.AnnotationPoolHashes)
-	if pool.Replicas != nil {
+	if model.Static(pool) {
 		l.gate(object, "spec.replicas", "StaticCapacity", l.settings.StaticCapacity, "launches nothing for a pool with replicas")
 	}
 	class := poolcheck.FromFile(l.classes[pool.NodeClass], l.supply.Sizes[pool.NodeClass])

@@ -230,6 +230,10 @@ func (in *Intake) note(event *pb.Event) {
 		for _, instance := range kind.Outcome.Instances {
 			in.know(pb.ObjectKind_OBJECT_KIND_INSTANCE, instance.ProviderId, "", &pb.Event{Kind: &pb.Event_Instance{Instance: instance}})
 		}
+	case *pb.Event_Settings:
+		if !kind.Settings.GetZonalShift() {
+			in.shifts = nil
+		}
 	case *pb.Event_CloudHealth:
 		kind.CloudHealth.Error = validText(kind.CloudHealth.Error)
 	case *pb.Event_Quarantine:

@@ -185,9 +185,9 @@ func TestErrorTextCanAlwaysBeEncoded(t *testing.T) {
 	}
 }
 
-// These are compared or indexed field by field, so a new field would go unnoticed.
+// These are compared or indexed field by field, so a new field would go unnoticed. A catalog's offerings have no reservation or partition.
 func TestHandWrittenComparisonsCoverTheSchema(t *testing.T) {
-	for message, want := range map[proto.Message]int{&pb.Pod{}: 10, &pb.ContainerExit{}: 4, &pb.Catalog{}: 4, &pb.InstanceType{}: 3, &pb.Offering{}: 4} {
+	for message, want := range map[proto.Message]int{&pb.Pod{}: 10, &pb.ContainerExit{}: 4, &pb.Catalog{}: 4, &pb.InstanceType{}: 3, &pb.Offering{}: 6} {
 		if descriptor := message.ProtoReflect().Descriptor(); descriptor.Fields().Len() != want {
 			t.Errorf("%s has changed: bring podDigest or sameButForPrices up to date", descriptor.Name())
 		}

@@ -93,7 +93,7 @@ func (p *problems) budgets(pool *pb.Pool) {
 		return
 	}
 	reasons := reasonNames
-	if pool.Replicas != nil {
+	if model.Static(pool) {
 		// A static pool's nodes go by choice only when they drift.
 		reasons = reasonNames[len(reasonNames)-1:]
 	}

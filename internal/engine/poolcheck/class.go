@@ -9,21 +9,23 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// Allows reports whether some requirements leave a capacity type open.
-func Allows(requirements []*pb.Requirement, capacity pb.CapacityType) bool {
+// AllowsReserved reports whether a pool's requirements and labels leave the capacity type reserved open.
+func AllowsReserved(pool *pb.Pool) bool { return allows(requirementsOf(demandsOf(pool)), reserved) }
+
+func allows(requirements []*pb.Requirement, capacity pb.CapacityType) bool {
 	return !slices.ContainsFunc(requirements, func(r *pb.Requirement) bool {
 		return r.Key == model.LabelCapacityType && !model.Admits(r, model.CapacityTypeLabel(capacity), true)
 	})
 }
 
-// NeedsReservation reports whether only a node in a capacity reservation meets some requirements.
-func NeedsReservation(requirements []*pb.Requirement) bool {
-	unreserved := Allows(requirements, pb.CapacityType_CAPACITY_TYPE_ON_DEMAND) || Allows(requirements, pb.CapacityType_CAPACITY_TYPE_SPOT)
-	return Allows(requirements, reserved) && (!unreserved || needsOneOf(requirements, reservationKeys))
+// needsReservation reports whether only a node in a capacity reservation meets some requirements.
+func needsReservation(requirements []*pb.Requirement) bool {
+	unreserved := allows(requirements, pb.CapacityType_CAPACITY_TYPE_ON_DEMAND) || allows(requirements, pb.CapacityType_CAPACITY_TYPE_SPOT)
+	return allows(requirements, reserved) && (!unreserved || needsOneOf(requirements, reservationKeys))
 }
 
-// NeedsGroup reports whether only a node in a placement group meets some requirements.
-func NeedsGroup(requirements []*pb.Requirement) bool { return needsOneOf(requirements, groupKeys) }
+// needsGroup reports whether only a node in a placement group meets some requirements.
+func needsGroup(requirements []*pb.Requirement) bool { return needsOneOf(requirements, groupKeys) }
 
 func needsOneOf(requirements []*pb.Requirement, keys []string) bool {
 	return slices.ContainsFunc(requirements, func(r *pb.Requirement) bool { return slices.Contains(keys, r.Key) && !model.Admits(r, "", false) })
@@ -33,7 +35,7 @@ func needsOneOf(requirements []*pb.Requirement, keys []string) bool {
 func (c Class) blame(requirements []*pb.Requirement) string {
 	labels := model.Labels(c.Sizes.GetLabels())
 	switch {
-	case NeedsReservation(requirements) && c.knows(model.LabelReservation):
+	case needsReservation(requirements) && c.knows(model.LabelReservation):
 		var held []string
 		for _, r := range c.Sizes.GetReservations() {
 			held = append(held, r.Id+" ("+r.InstanceType+" in "+r.Zone+")")
@@ -42,9 +44,9 @@ func (c Class) blame(requirements []*pb.Requirement) string {
 			return "its node class selects no capacity reservation, which takes capacityReservationSelectorTerms and the gate ReservedCapacity"
 		}
 		return "its node class selects " + describe.List(held)
-	case NeedsGroup(requirements) && labels.Value(model.LabelPlacementGroup) == "":
+	case needsGroup(requirements) && labels.Value(model.LabelPlacementGroup) == "":
 		return "its node class selects no placement group, which takes placementGroupSelector"
-	case NeedsGroup(requirements):
+	case needsGroup(requirements):
 		return "its node class selects " + labels.Value(model.LabelPlacementGroup) + ", which has " + describe.Count(int(c.Sizes.Partitions), "partition")
 	case needsOneOf(requirements, systemKeys) && labels.Value(model.LabelWindowsBuild) == "":
 		return "its node class is for " + cmp.Or(labels.Value(model.LabelOS), "linux") + "; Windows takes an alias such as windows2022@latest, or such an amiFamily"

@@ -81,8 +81,12 @@ func (c Class) Check(pool *pb.Pool, catalog *pb.Catalog) []Problem {
 	}
 	found.staticLimit(pool)
 	found.budgets(pool)
-	if pool.GetEvictionMicros() > 0 && pool.ConsolidateAfterMs == nil {
-		found.warnf(model.WarningBadAnnotation, "metadata.annotations["+api.AnnotationEvictionPrice+"]", "it has no effect, because the pool's consolidateAfter is Never")
+	if pool.GetEvictionMicros() > 0 && !model.Consolidates(pool) {
+		why := "the pool's consolidateAfter is Never"
+		if model.Static(pool) {
+			why = "a pool with replicas is never consolidated"
+		}
+		found.warnf(model.WarningBadAnnotation, "metadata.annotations["+api.AnnotationEvictionPrice+"]", "it has no effect, because %s", why)
 	}
 	return found.heededBy(pool)
 }

@@ -164,7 +164,7 @@ func (p *problems) minValues(demands []demand, m *market, allowed model.Bitset) 
 
 func (p *problems) spot(pool *pb.Pool, m *market, allowed model.Bitset) {
 	const cheaperTypesNeeded = 15
-	if pool.Replicas != nil || pool.ConsolidateAfterMs == nil || pool.ConsolidationPolicy == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
+	if !model.Consolidates(pool) || pool.ConsolidationPolicy == pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY {
 		return
 	}
 	n := len(m.typesOf(allowed, pb.CapacityType_CAPACITY_TYPE_SPOT))
@@ -176,7 +176,7 @@ func (p *problems) spot(pool *pb.Pool, m *market, allowed model.Bitset) {
 }
 
 func (p *problems) limits(pool *pb.Pool, types map[string]bool, sizes *pb.ClassSizes) {
-	if pool.Replicas != nil {
+	if model.Static(pool) {
 		return
 	}
 	for _, limit := range pool.Limits {

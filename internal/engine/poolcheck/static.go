@@ -18,7 +18,7 @@ func (p *problems) staticLimit(pool *pb.Pool) {
 // staticConsolidation passes the defaults, which every stored pool has, and Never, which is what happens.
 func (p *problems) staticConsolidation(pool *pb.Pool) {
 	const ignored = "has no effect, because a pool with replicas is never consolidated"
-	if pool.Replicas == nil || pool.ConsolidateAfterMs == nil {
+	if !model.Static(pool) || pool.ConsolidateAfterMs == nil {
 		return
 	}
 	if pool.ConsolidationPolicy != pb.ConsolidationPolicy_CONSOLIDATION_POLICY_WHEN_EMPTY_OR_UNDERUTILIZED {

@@ -44,6 +44,8 @@ func TestClaimRoundTrips(t *testing.T) {
 	for _, want := range []string{
 		plannedClaim,
 		plannedClaim + `expire_after_ms: 2592000000 grace_period_ms: 0`,
+		plannedClaim + `price_overlaid: true`,
+		plannedClaim + `capacity_overlaid: true`,
 		plannedClaim + `expire_after_ms: 1 grace_period_ms: 3690000`,
 		`pool: "web" labels {key: "karpenter.sh/nodepool" value: "web"} finalizer: true`,
 	} {

@@ -80,7 +80,9 @@ func TestTimeZonesAgreeWithGo(t *testing.T) {
 func TestPoolFlaws(t *testing.T) {
 	const node, budget = "spec.template.spec.", "spec.disruption.budgets[0]"
 	for _, c := range []struct{ nodeSpec, spec, want string }{
-		{"", "replicas: 0", "UNSUPPORTED spec.replicas"},
+		{"", "replicas: 0, limits: {nodes: 1}", ""},
+		{"", "replicas: -1", "INVALID spec.replicas"},
+		{"", "replicas: 1, weight: 1, limits: {cpu: 1}", "INVALID spec.weight; INVALID spec.limits"},
 		{"nodeClassRef: {kind: AKSNodeClass}", "", "UNSUPPORTED " + node + "nodeClassRef"},
 		{"expireAfter: 30d", "", "INVALID " + node + "expireAfter"},
 		{"terminationGracePeriod: 9999999999h", "", "INVALID " + node + "terminationGracePeriod"},
@@ -108,16 +110,40 @@ func TestPoolFlaws(t *testing.T) {
 }
 
 func TestClassFlaws(t *testing.T) {
+	const withEFA = "networkInterfaces: [{interfaceType: interface}, {deviceIndex: 1, interfaceType: efa-only}]"
 	for spec, want := range map[string]string{
-		"networkInterfaces: [{interfaceType: interface}]":                                            "",
-		"networkInterfaces: [{interfaceType: interface}, {deviceIndex: 1, interfaceType: efa-only}]": "UNSUPPORTED spec.networkInterfaces",
-		"capacityReservationSelectorTerms: [{id: cr-1}]":                                             "UNSUPPORTED spec.capacityReservationSelectorTerms",
-		"placementGroupSelector: {name: g}":                                                          "UNSUPPORTED spec.placementGroupSelector",
-		"amiSelectorTerms: [{alias: windows2022@latest}]":                                            "UNSUPPORTED spec.amiSelectorTerms",
-		"amiFamily: Windows2019":                                                                     "UNSUPPORTED spec.amiFamily",
+		"networkInterfaces: [{interfaceType: interface}], associatePublicIPAddress: true":   "",
+		withEFA + ", associatePublicIPAddress: false":                                       "",
+		withEFA + ", associatePublicIPAddress: true":                                        "INVALID spec.associatePublicIPAddress",
+		"capacityReservationSelectorTerms: [{id: cr-1}], placementGroupSelector: {name: g}": "",
+		"amiSelectorTerms: [{alias: windows2022@latest}]":                                   "",
 	} {
 		if got := flawText(NodeClass(parse[api.EC2NodeClass](t, "spec: {"+spec+"}")).Object.GetNodeClass().Flaws); got != want {
 			t.Errorf("%s: flaws %q, want %q", spec, got, want)
+		}
+	}
+}
+
+func TestReplicasMakeTheRoundTripAndDriftNothing(t *testing.T) {
+	static, dynamic := Pool(poolOf(t, "", "replicas: 0")).Object.GetPool(), Pool(poolOf(t, "", "")).Object.GetPool()
+	if rebuilt := KubePool(static).Spec.Replicas; rebuilt == nil || *rebuilt != 0 || KubePool(dynamic).Spec.Replicas != nil {
+		t.Errorf("replicas are rebuilt as %v", rebuilt)
+	}
+	if encodeHashes(static.Hashes) != encodeHashes(dynamic.Hashes) {
+		t.Error("replicas are hashed")
+	}
+}
+
+// A node drifts from its reservation only by the class's status, as under Karpenter.
+func TestWhichSelectorsAreHashed(t *testing.T) {
+	hashed := func(spec string) string {
+		return encodeHashes(classHashes(parse[api.EC2NodeClassSpec](t, "{"+spec+"}")))
+	}
+	for spec, want := range map[string]bool{
+		"capacityReservationSelectorTerms: [{id: cr-1}]": false, "placementGroupSelector: {name: g}": true, "networkInterfaces: [{interfaceType: interface}]": true,
+	} {
+		if got := hashed(spec) != hashed(""); got != want {
+			t.Errorf("%s: hashed is %t", spec, got)
 		}
 	}
 }
