@@ -191,6 +191,11 @@ test: test-living
 test-living: ## Hold a few simulated hours to their bounds on bill and churn
 	go test -C bench -count 1 $(TESTFLAGS) ./cmd/living
 
+.PHONY: test-examples
+test: test-examples
+test-examples: ## Lint the example manifests of the Karpenter that bench/ depends on
+	go test -C bench -count 1 $(TESTFLAGS) ./examples
+
 $(MOTO)/bin/moto_server:
 	$(if $(MICROMAMBA),,$(error micromamba is missing: install it (https://mamba.readthedocs.io), or set \
 		KARP_E2E_MOTO to a Python environment that holds moto, flask and flask-cors))
