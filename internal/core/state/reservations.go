@@ -38,6 +38,9 @@ type Slots struct {
 // Slots returns what the host holds, from when its claim is planned until its instance is known to be gone.
 func (h *Host) Slots() Slots { return h.filed.slots }
 
+// InReservation reports whether the host runs, or is planned to run, on capacity that is paid for anyway.
+func (h *Host) InReservation() bool { return len(h.filed.slots.In) > 0 }
+
 func slotsOf(h *Host) Slots {
 	claim := h.Spec()
 	switch {

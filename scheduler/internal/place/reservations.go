@@ -104,7 +104,7 @@ func (p *Plan) rationed() bool {
 
 // heldUpByLeavers reports whether what held back some pod may come free when the plan's hosts have gone.
 func (p *Plan) heldUpByLeavers() bool {
-	return p.limited && (p.hasLimits() || slices.ContainsFunc(p.without, func(h *state.Host) bool { return len(h.Slots().In) > 0 }))
+	return p.limited && (p.hasLimits() || slices.ContainsFunc(p.without, (*state.Host).InReservation))
 }
 
 func (p *Plan) hasLimits() bool {
