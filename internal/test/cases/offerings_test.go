@@ -191,6 +191,7 @@ func TestHugePagesAreRefusedByNameUntilAnOverlayDeclaresThem(t *testing.T) {
 	r := play(t, compose(t, head, plainPool.String(), db))
 	equal(t, "launches without an overlay", r.launched(), "[]")
 	mentions(t, "the Event", r.said("FailedScheduling"), "hugepages-2Mi", "declare it in a NodeOverlay")
+	play(t, compose(t, head, plainPool.String(), requesting(1, "example.com/dongle: 1", ""))).redactsAlike()
 
 	r = play(t, compose(t, head, plainPool.String(), db, pages))
 	created := only(t, "claims", decided[*pb.Decision_CreateClaim](r))

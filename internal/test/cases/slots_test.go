@@ -216,6 +216,9 @@ func TestAReservedNodeIsNotEmptiedOntoOneThatCostsMoney(t *testing.T) {
 	r := play(t, withSlots(t, head, pool.String(), app("web", 1, "1").String(), app("db", 0, "5").String()))
 	equal(t, "nodes left", r.leftPaidAs(), "[s2/cr-1 s8/on-demand]")
 	equal(t, "evictions", r.evicted(), "[]")
+	kept := first(t, "nodes kept for their slot", because(decided[*pb.Decision_Keep](r), pb.Reason_CODE_RESERVATION_PAID_FOR))
+	mentions(t, "why it stays", describe.Reasons(kept.Reasons), "cr-1, which is paid for")
+	r.redactsAlike()
 }
 
 func TestAnEmptyReservedNodeGoesAndItsSlotIsUsedAgain(t *testing.T) {

@@ -31,8 +31,12 @@ func (r *review) roomOfUse(h *state.Host) *pb.Reason {
 	}
 	for _, other := range r.Fleet(h.Pool).Hosts {
 		if r.work += int64(len(other.Pods())); !other.InReservation() && slices.ContainsFunc(other.Pods(), fits) {
-			return &pb.Reason{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: r.S.Cost(h)}
+			return paidFor(h)
 		}
 	}
 	return nil
+}
+
+func paidFor(h *state.Host) *pb.Reason {
+	return &pb.Reason{Code: pb.Reason_CODE_RESERVATION_PAID_FOR, Subject: h.Slots().In[0]}
 }

@@ -2,7 +2,6 @@ package place
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
@@ -57,8 +56,12 @@ func (v *View) overlayReasons(bin *slot) (reasons []*pb.Reason) {
 	return reasons
 }
 
-// cloudDomains own the resources that come with an instance type. To declare one would not make a node have it.
-var cloudDomains = []string{"vpc.amazonaws.com/", "aws.amazon.com/", "eks.amazonaws.com/", "habana.ai/", "nvidia.com/gpu", "amd.com/gpu"}
+// listedResources come with an instance type, or not at all. To declare one would not make a node have it.
+var listedResources = []string{
+	model.ResourceCPU, model.ResourceMemory, model.ResourcePods, model.ResourceStorage, model.ResourceEFA, model.ResourceEnclaveSlots,
+	"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "aws.amazon.com/neuron", "aws.amazon.com/neuroncore",
+	"vpc.amazonaws.com/pod-eni", "vpc.amazonaws.com/PrivateIPv4Address",
+}
 
 type poolResource struct {
 	pool     *supply.Pool
@@ -67,8 +70,7 @@ type poolResource struct {
 
 // undeclared reports whether a resource is one that only an overlay, or a running node, could give a pool's types, and none does.
 func (v *View) undeclared(pool *supply.Pool, resource string) bool {
-	extended := strings.Contains(resource, "/") || strings.HasPrefix(resource, model.ResourceHugePagesPrefix)
-	if !extended || slices.ContainsFunc(cloudDomains, func(prefix string) bool { return strings.HasPrefix(resource, prefix) }) {
+	if slices.Contains(listedResources, resource) {
 		return false
 	}
 	key, spec := poolResource{pool, resource}, pool.Spec
