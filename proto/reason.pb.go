@@ -257,6 +257,8 @@ const (
 	Reason_CODE_RESERVATION_DRIFT Reason_Code = 172
 	// subject: the reservation that the instance is no longer in.
 	Reason_CODE_RESERVATION_ENDED Reason_Code = 173
+	// subject: the reservation of a node that would save nothing by going.
+	Reason_CODE_RESERVATION_PAID_FOR Reason_Code = 174
 	// subject: the overlay that sets the planned offering's price. amount: that price. limit: the cloud's own.
 	Reason_CODE_OVERLAY_PRICE Reason_Code = 180
 	// subject: the overlay. detail: a resource that it gives the planned type. amount: how much.
@@ -426,6 +428,7 @@ var (
 		171: "CODE_RESERVATION_ENDING",
 		172: "CODE_RESERVATION_DRIFT",
 		173: "CODE_RESERVATION_ENDED",
+		174: "CODE_RESERVATION_PAID_FOR",
 		180: "CODE_OVERLAY_PRICE",
 		181: "CODE_OVERLAY_CAPACITY",
 		182: "CODE_OVERLAY_CONFLICT",
@@ -572,6 +575,7 @@ var (
 		"CODE_RESERVATION_ENDING":    171,
 		"CODE_RESERVATION_DRIFT":     172,
 		"CODE_RESERVATION_ENDED":     173,
+		"CODE_RESERVATION_PAID_FOR":  174,
 		"CODE_OVERLAY_PRICE":         180,
 		"CODE_OVERLAY_CAPACITY":      181,
 		"CODE_OVERLAY_CONFLICT":      182,
@@ -745,7 +749,7 @@ var File_karp_v1_reason_proto protoreflect.FileDescriptor
 
 const file_karp_v1_reason_proto_rawDesc = "" +
 	"\n" +
-	"\x14karp/v1/reason.proto\x12\akarp.v1\"\x9d\x1e\n" +
+	"\x14karp/v1/reason.proto\x12\akarp.v1\"\xbd\x1e\n" +
 	"\x06Reason\x12(\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x14.karp.v1.Reason.CodeR\x04code\x12\x12\n" +
 	"\x04pool\x18\x02 \x01(\tR\x04pool\x12\x18\n" +
@@ -757,7 +761,7 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\buntil_ms\x18\b \x01(\x03R\auntilMs\x12\x19\n" +
 	"\bsince_ms\x18\t \x01(\x03R\asinceMs\x12\x18\n" +
 	"\acheaper\x18\n" +
-	" \x01(\x05R\acheaper\"\x8e\x1c\n" +
+	" \x01(\x05R\acheaper\"\xae\x1c\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rCODE_NO_POOLS\x10\x01\x12\x17\n" +
@@ -884,7 +888,8 @@ const file_karp_v1_reason_proto_rawDesc = "" +
 	"\x15CODE_RESERVATION_FULL\x10\xaa\x01\x12\x1c\n" +
 	"\x17CODE_RESERVATION_ENDING\x10\xab\x01\x12\x1b\n" +
 	"\x16CODE_RESERVATION_DRIFT\x10\xac\x01\x12\x1b\n" +
-	"\x16CODE_RESERVATION_ENDED\x10\xad\x01\x12\x17\n" +
+	"\x16CODE_RESERVATION_ENDED\x10\xad\x01\x12\x1e\n" +
+	"\x19CODE_RESERVATION_PAID_FOR\x10\xae\x01\x12\x17\n" +
 	"\x12CODE_OVERLAY_PRICE\x10\xb4\x01\x12\x1a\n" +
 	"\x15CODE_OVERLAY_CAPACITY\x10\xb5\x01\x12\x1a\n" +
 	"\x15CODE_OVERLAY_CONFLICT\x10\xb6\x01\x12\x1d\n" +

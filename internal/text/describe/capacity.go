@@ -20,6 +20,8 @@ func supplyReason(r *pb.Reason) string {
 		return "capacity reservation " + subject + " is full" + phrase.When(r.GetLimit() > 0, ", at "+Count(r.GetLimit(), "instance"))
 	case pb.Reason_CODE_RESERVATION_ENDING:
 		return "capacity block " + subject + " is ending" + phrase.When(r.GetUntilMs() != 0, ": the cloud takes its instances at "+Time(r.GetUntilMs()))
+	case pb.Reason_CODE_RESERVATION_PAID_FOR:
+		return "it is in capacity reservation " + subject + ", which is paid for whether or not it runs"
 	case pb.Reason_CODE_RESERVATION_DRIFT:
 		return "it is in capacity reservation " + subject + ", which the node class no longer selects"
 	case pb.Reason_CODE_RESERVATION_ENDED:

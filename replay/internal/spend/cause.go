@@ -94,6 +94,7 @@ var rules = []rule{
 	}},
 	{cause: NothingCheaper, karpsOwn: true, codes: []pb.Reason_Code{
 		pb.Reason_CODE_NOTHING_CHEAPER, pb.Reason_CODE_PODS_HAVE_NO_PLACE, pb.Reason_CODE_PODS_WOULD_STRAND, pb.Reason_CODE_LIGHTER_POOL,
+		pb.Reason_CODE_RESERVATION_PAID_FOR,
 	}},
 }
 

@@ -148,7 +148,7 @@ func (r *review) groups() [][]*state.Host {
 			continue
 		}
 		hosts := slices.DeleteFunc(r.S.Hosts.Values(), func(h *state.Host) bool {
-			return h.Pool != pool || !candidate(h) || podless(h) || fullness(h) >= groupBelowFullness || len(r.obstacles(h, underutilized)) > 0
+			return h.Pool != pool || !candidate(h) || podless(h) || h.InReservation() || fullness(h) >= groupBelowFullness || len(r.obstacles(h, underutilized)) > 0
 		})
 		if slices.ContainsFunc(hosts, (*state.Host).Drifted) {
 			allowed, _ := roll.Allowed(r.S, pool)

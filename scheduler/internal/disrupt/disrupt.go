@@ -197,10 +197,14 @@ func (r *review) fullestFirst() []*state.Host {
 			}
 		}
 		rank := func(h *state.Host) int64 {
-			if h.Steered() {
+			switch {
+			case h.Steered():
 				return fullness(h) - 1000
+			case h.InReservation():
+				return fullness(h) + 1000
+			default:
+				return fullness(h)
 			}
-			return fullness(h)
 		}
 		slices.SortStableFunc(r.destinations, func(a, b *state.Host) int { return cmp.Compare(rank(b), rank(a)) })
 	}

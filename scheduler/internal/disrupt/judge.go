@@ -39,6 +39,8 @@ func (r *review) judge(m *move) []*pb.Reason {
 	switch {
 	case m.why == pb.RemovalReason_REMOVAL_REASON_EMPTY && len(purchases) > 0:
 		return []*pb.Reason{{Code: pb.Reason_CODE_NOT_EMPTY}}
+	case saving <= 0 && m.hosts[0].InReservation():
+		return []*pb.Reason{paidFor(m.hosts[0])}
 	// The nodes that would go still count against the limits, which must not make a saving out of a preference.
 	case (saving <= 0 && len(purchases) > 0) || (m.plan != nil && m.plan.Compromised()):
 		return append([]*pb.Reason{{Code: pb.Reason_CODE_NOTHING_CHEAPER, Limit: removed}}, m.plan.Passing()...)
@@ -68,7 +70,7 @@ func (r *review) judge(m *move) []*pb.Reason {
 func (r *review) weigh(m *move, leastMicros int64) *pb.Reason {
 	fleet, saving := r.Fleet(m.hosts[0].Pool), r.saving(m)
 	priced := economy.Move{
-		Hosts: m.hosts, SavingMicros: saving,
+		Hosts: m.hosts, SavingMicros: saving + m.plan.FreedSlotsMicros(),
 		Launches: len(m.purchases()), AddedMicros: r.priceOf(m.hosts) - saving, AddedRoom: m.plan.PurchasedRoom(),
 	}
 	if unpaid := fleet.Unpaid(priced); unpaid != nil {

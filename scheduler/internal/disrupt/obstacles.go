@@ -133,7 +133,7 @@ func lasting(reason *pb.Reason) bool {
 
 func verdict(reason *pb.Reason) bool {
 	return reason.Code == pb.Reason_CODE_NOTHING_CHEAPER || reason.Code == pb.Reason_CODE_SAVING_TOO_SMALL || reason.Code == pb.Reason_CODE_NOT_PAID_YET ||
-		reason.Code == pb.Reason_CODE_REMOVAL_PROPOSED
+		reason.Code == pb.Reason_CODE_REMOVAL_PROPOSED || reason.Code == pb.Reason_CODE_RESERVATION_PAID_FOR
 }
 
 // markConsolidatable keeps Karpenter's condition, which says only that consolidateAfter has passed.

@@ -1,6 +1,7 @@
 package disrupt
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
@@ -20,8 +21,8 @@ const (
 
 func (r *review) weight(h *state.Host) int32 { return r.S.Pools.Get(h.Pool).GetWeight() }
 
-// destinationsFor leaves out the nodes of lighter pools. Those of no pool, or of a static one, have no weight.
-func (r *review) destinationsFor(h *state.Host) []*state.Host {
+// asHeavyAs leaves out the nodes of lighter pools. Those of no pool, or of a static one, have no weight.
+func (r *review) asHeavyAs(h *state.Host) []*state.Host {
 	weight := r.weight(h)
 	if weight == 0 {
 		return r.fullestFirst()
@@ -53,7 +54,7 @@ func (r *review) thwarts(m *move) *pb.Reason {
 			}
 		}
 	}
-	return r.Fleet(from.Pool).Floor(m.plan.Holding(from.Pool))
+	return cmp.Or(r.Fleet(from.Pool).Floor(m.plan.Holding(from.Pool)), r.roomOfUse(from))
 }
 
 // grants returns the wish that a consolidation meets, whatever it saves, or nil.

@@ -9,14 +9,17 @@ import (
 // Holding is the capacity of a pool's nodes that are not leaving, as its least size and least share of on-demand count it.
 type Holding struct {
 	state.Usage
-	// onDemandCPU includes reserved nodes, which are on-demand ones that have been paid for.
-	onDemandCPU int64
+	// The share is of boughtCPU, which leaves out reservations: an idle slot would be paid for as well.
+	onDemandCPU, boughtCPU int64
 }
 
 // Plus adds a node or, with sign -1, takes it off.
 func (h Holding) Plus(capacity model.Resources, capacityType pb.CapacityType, sign int) Holding {
 	h.Capacity, h.Nodes = h.Capacity.Plus(capacity, sign), h.Nodes+int64(sign)
-	if capacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND || capacityType == pb.CapacityType_CAPACITY_TYPE_RESERVED {
+	if capacityType != pb.CapacityType_CAPACITY_TYPE_RESERVED {
+		h.boughtCPU += int64(sign) * capacity.CPU
+	}
+	if capacityType == pb.CapacityType_CAPACITY_TYPE_ON_DEMAND {
 		h.onDemandCPU += int64(sign) * capacity.CPU
 	}
 	return h
@@ -24,7 +27,7 @@ func (h Holding) Plus(capacity model.Resources, capacityType pb.CapacityType, si
 
 // ShortOfOnDemand returns a reason if less is on-demand than the pool asks for, or nil.
 func (h Holding) ShortOfOnDemand(pool *pb.Pool) *pb.Reason {
-	if 100*h.onDemandCPU >= int64(pool.MinOnDemandPercent)*h.Capacity.CPU {
+	if 100*h.onDemandCPU >= int64(pool.MinOnDemandPercent)*h.boughtCPU {
 		return nil
 	}
 	return &pb.Reason{Code: pb.Reason_CODE_ON_DEMAND_SHARE, Pool: pool.Name, Limit: int64(pool.MinOnDemandPercent)}
@@ -42,7 +45,7 @@ func (h Holding) ShortOfSize(pool *pb.Pool) *pb.Reason {
 
 // MoreOnDemand reports whether a larger share is on-demand than of another.
 func (h Holding) MoreOnDemand(than Holding) bool {
-	return h.onDemandCPU*than.Capacity.CPU > than.onDemandCPU*h.Capacity.CPU
+	return h.onDemandCPU*than.boughtCPU > than.onDemandCPU*h.boughtCPU
 }
 
 // Without returns what the pool holds without some hosts.

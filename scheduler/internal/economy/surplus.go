@@ -21,7 +21,7 @@ const (
 )
 
 // Surplus picks, of some hosts, those that the pool can do without, the soonest to be rid of first.
-// The doomed ones go anyway.
+// The doomed ones go anyway, and one in a reservation saves nothing by going.
 func (f *Fleet) Surplus(hosts []*state.Host, doomed func(*state.Host) bool) (surplus []*state.Host) {
 	need, room, spread := scaled(f.Demand, f.keptRoom()), f.Room, f.spreading()
 	type ranked struct {
@@ -33,7 +33,7 @@ func (f *Fleet) Surplus(hosts []*state.Host, doomed func(*state.Host) bool) (sur
 		if doomed(h) {
 			room = room.Plus(h.Room(), -1)
 			spread.lose(h)
-		} else {
+		} else if !h.InReservation() {
 			ranking = append(ranking, ranked{h, f.ridMs(h)})
 		}
 	}

@@ -72,6 +72,9 @@ func (v *visit) idleRank(r *pb.PodCount) int {
 // suits reports whether the host's labels and taints let a class's pods in, or soon will.
 func (v *visit) suits(class *state.PodClass) bool {
 	h, tolerations := v.h, class.Template.Tolerations
+	if h.Launched() && v.InShiftedZone(h) {
+		return false
+	}
 	taints := h.Taints
 	if foreign := state.ForeignTaint(h.Node, h.Spec(), tolerations); foreign != nil && h.Spec() != nil && v.NowMs < h.Node.CreatedMs+undeclaredTaintMs+lapseMs {
 		v.warn(&pb.Reason{Code: pb.Reason_CODE_UNDECLARED_TAINT, Pool: h.Pool, Subject: model.TaintText(foreign)})
