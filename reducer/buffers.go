@@ -1,6 +1,7 @@
 package reducer
 
 import (
+	"math"
 	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
@@ -122,6 +123,7 @@ func (r reduction) decideForBuffer(d *pb.Decision) bool {
 		}
 	case state.ForBuffers(d.GetReserve().GetCounts()):
 		r.changeBufferRoom(d.GetReserve().Host, d.GetReserve().Counts, 1)
+		r.landInSpareRoom(d.GetReserve().Counts)
 	case state.ForBuffers(d.GetRelease().GetCounts()):
 		r.releaseBufferRoom(d.GetRelease(), d.Reasons)
 	default:
@@ -176,11 +178,38 @@ func (r reduction) releaseBufferRoom(release *pb.Release, reasons []*pb.Reason) 
 	switch code := reasons[0].Code; {
 	case code == pb.Reason_CODE_RESERVATION_SURPLUS:
 		r.bufferLeft(h)
+	case code == pb.Reason_CODE_ROOM_GONE && h.Memory.ReceivedMs != 0 && r.NowMs <= h.Memory.ReceivedMs+r.Settings.GetBatchMaxMs()+podSettleMs:
+		r.displaceBuffers(h, release.Counts)
 	case code == pb.Reason_CODE_ROOM_GONE && unused && !chosen:
 		for _, c := range release.Counts {
 			if b := r.BufferOf(c); b != nil {
 				r.noteLoss(b.Memory, h)
 			}
+		}
+	}
+}
+
+// displaceBuffers follows evicted pods that have bound to buffers' room, whatever their move had planned. That move pays
+// for the refill. The host counts as bought by it, or its pods could be moved on to the refill, and so on for ever.
+func (r reduction) displaceBuffers(h *state.Host, counts []*pb.PodCount) {
+	for _, move := range slices.Backward(r.Moves.Values()) {
+		if move.CommittedMs != 0 && len(move.Plan.Pods) > 0 {
+			for _, c := range counts {
+				earlier := land(move, c.Template, math.MaxInt32)
+				move.Unlanded = append(move.Unlanded, state.Pending.Count(c.Template, int(earlier+c.Count)))
+			}
+			break
+		}
+	}
+	h.Memory.ConsolidatedMs = r.NowMs
+}
+
+// landInSpareRoom spares moves the refills that cost nothing.
+func (r reduction) landInSpareRoom(counts []*pb.PodCount) {
+	for _, c := range counts {
+		left := c.Count
+		for _, move := range r.Moves.All() {
+			left -= land(move, c.Template, left)
 		}
 	}
 }

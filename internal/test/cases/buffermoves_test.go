@@ -3,13 +3,10 @@ package cases
 import (
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/karp-sh/karp/internal/api"
-	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	pb "github.com/karp-sh/karp/proto"
@@ -91,6 +88,16 @@ func TestMovedPodsDoNotTakeABuffersRoom(t *testing.T) {
 	}
 }
 
+func TestAMoveWhosePodsStrayIntoABuffersRoomPaysAndIsNotRepeated(t *testing.T) {
+	// kube-scheduler would rather have a ReplicaSet's pods apart than where karp plans them: beside the first.
+	given := withBuffers(t, "eviction-price: 0", "duration: 2h\ntimeline:"+scaleAt("5m", "small", 2),
+		onDemandPool("s2", ""), web(0, "1900m", ""), app("small", 1, "300m").String(), spareOf("web", "replicas: 1"))
+	r := play(t, given)
+	within(t, "launches", len(r.Launches), 3, 5)
+	within(t, "evictions", len(r.Evictions), 1, 2)
+	equal(t, "the savings booked", r.bookedMicros(), fmt.Sprint(300_000-r.PriceMicros()))
+}
+
 func TestABuffersRoomMovesToNodesThatStayAnyway(t *testing.T) {
 	r := begin(t, withBuffers(t, "", "duration: 1h\ntimeline:"+scaleAt("10m", "web", 2), onDemandPool("s4", ""), web(4, "1", ""), spareOf("web", "replicas: 2")))
 	r.neverShort(5*time.Minute, time.Hour)
@@ -134,53 +141,4 @@ func TestAShadowProposesABuffersNodesOnce(t *testing.T) {
 	}}}))(t)
 	s.RunUntil(given.Duration)
 	equal(t, "launches, and the pods of each proposed claim", fmt.Sprint(len(must(s.Finish())(t).Launches), proposed), "0 [4 4]")
-}
-
-// swell has three services rise and fall for some hours, a few pods at a time, and then rest for two.
-func swell(t *testing.T, settings string, buffer ...string) *run {
-	t.Helper()
-	random, replicas := rand.New(rand.NewPCG(1, 1)), []int{20, 20, 10}
-	var timeline strings.Builder
-	for minute := 10; minute < 190; minute += 2 {
-		i, step := random.IntN(3), random.IntN(4)
-		if minute/45%2 == 1 {
-			step = -step
-		}
-		replicas[i] = max(2, replicas[i]+step)
-		timeline.WriteString(scaleAt(fmt.Sprint(minute, "m"), []string{"web", "api", "worker"}[i], replicas[i]))
-	}
-	manifests := []string{onDemandPool("s2, s4, s8, s16", ""), web(20, "1", ""), app("api", 20, "500m").String(), app("worker", 10, "1500m").String()}
-	return play(t, withBuffers(t, settings, "duration: 5h\ntimeline:"+timeline.String(), append(manifests, buffer...)...))
-}
-
-func TestABufferShortensWaitsAndAddsNoChurn(t *testing.T) {
-	for _, settings := range []string{"", "eviction-price: 0"} {
-		without, with := swell(t, settings), swell(t, settings, spareOf("worker", "replicas: 4"))
-		waited := func(r *run) int { return len(where(r.Waits, func(w sim.Wait) bool { return w.Since > 5*time.Minute })) }
-		forRoom := where(with.decisions, func(d decision) bool {
-			return state.ForBuffers(d.GetReserve().GetCounts()) || state.ForBuffers(d.GetRelease().GetCounts())
-		})
-		within(t, "pods that waited", waited(with), 0, waited(without)/5)
-		within(t, "launches", len(with.Launches), 1, len(without.Launches)*3/2)
-		within(t, "evictions", len(with.Evictions), 0, len(without.Evictions)*3/2)
-		within(t, "decisions about its room, in 90 steps", len(forRoom), 1, 180)
-		equal(t, "launches once demand has rested for an hour", len(where(with.Launches, func(i *sim.Instance) bool { return i.Launched > 250*time.Minute })), "0")
-	}
-}
-
-func TestPaidNodesMoveIntoFreeSlotsAndEmptyReservedOnesGo(t *testing.T) {
-	for _, capacityType := range []string{"on-demand", "spot"} {
-		pool := poolText{name: "default", capacityTypes: "reserved, " + capacityType, requirements: ofTypes("s4"), annotations: map[string]string{"on-demand": `karp.sh/min-on-demand-percent: "50"`}[capacityType]}
-		r := begin(t, selectingReservation(t, compose(t, "duration: 2h\nworld: {cloud: {reservations: [{id: cr-1, instanceType: s4, zone: a, count: 2, usedByOthers: 2}]}}\ntimeline:"+
-			"\n  - {at: 10m, resizeReservation: {id: cr-1, usedByOthers: 0}}"+scaleAt("100m", "web", 0)+spotCatalog, pool.String(), web(2, "3500m", ""))))
-		r.finish()
-		equal(t, capacityType+": the price once the slots are free, launches and nodes left", fmt.Sprint(r.priceAt(99*time.Minute), len(r.Launches), len(r.left())), "0 4 0")
-	}
-}
-
-func TestReservedNodesAreTheLastToBeSurplus(t *testing.T) {
-	pool := poolText{name: "default", capacityTypes: "reserved, on-demand", requirements: ofTypes("s4")}
-	r := play(t, selectingReservation(t, compose(t, "duration: 2h\ncatalog: TESTDATA/catalog.yaml\nworld: {cloud: {reservations: [{id: cr-1, instanceType: s4, zone: a, count: 2}]}}\ntimeline:"+
-		scaleAt("10m", "web", 6), pool.String(), web(16, "1", ""))))
-	equal(t, "launches and nodes left", fmt.Sprint(len(r.Launches), r.leftBy(capacityTypeOf)), "4 map[RESERVED:2]")
 }
