@@ -230,24 +230,27 @@ func TestAGateWithoutItsCRDOrItsRightsStopsNothingElse(t *testing.T) {
 	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	c.Must(c.Dynamic.Resource(crds).Delete(t.Context(), "nodeoverlays.karpenter.sh", metav1.DeleteOptions{}))
 	c.Apply(nodeClass + "---" + oneTypePool + "---" + webDeployment(1) + "---" + buffer("spare", "scalableRef: {kind: Deployment, name: web}, replicas: 1"))
-	// The chart is told of one gate, and so grants nothing on buffers.
-	karp := c.NewKarp("karp", "--feature-gates", "NodeOverlay=true")
-	karp.Env = []string{"FEATURE_GATES=CapacityBuffer=true"}
+	karp := c.NewKarp("karp")
+	karp.Env = []string{"FEATURE_GATES=" + allGates} // The chart is not told, and so grants nothing for them.
 	karp.Start()
 	c.Eventually("the pod runs", c.Running(webPods, 1))
-	c.Eventually("the pool names both", hasCondition(c, harness.Pools, "default", unsound, "does not serve nodeoverlays.karpenter.sh", "may not list and watch capacitybuffers"))
+	c.Eventually("the pool names the rights", hasCondition(c, harness.Pools, "default", unsound, "may not list and watch nodeoverlays", "may not list and watch capacitybuffers"))
 	c.Eventually("the cloud is not blamed", hasCondition(c, harness.Pools, "default", "CloudReachable=True/CloudReachable"))
 	c.Eventually("a metric shows it", exports(karp, "karp_kind_unwatched", "1"))
-	for _, event := range c.Events("ConfigurationWarning") {
-		t.Log(event.Message)
-	}
+	c.Eventually("so does an Event for each", holds(func() bool { return len(c.Events("ConfigurationWarning")) == 2 }))
+
+	c.Install(harness.KarpNamespace, "karp-simulated", "replicas=0", "log.storageClassName=unused", "cloud=simulated",
+		"settings.featureGates.nodeOverlay=true", "settings.featureGates.capacityBuffer=true")
+	c.Eventually("the buffer has its room without a restart", hasCondition(c, harness.Buffers, "spare", "Provisioning=True/FitsExistingCapacity"))
+	c.Eventually("the pool names the CRD", hasCondition(c, harness.Pools, "default", unsound, "does not serve nodeoverlays.karpenter.sh"))
 
 	c.ApplyFile(harness.RepoPath("deploy/crds/karpenter.sh_nodeoverlays.yaml"))
+	c.Eventually("the CRD is served", func() error {
+		_, err := c.Dynamic.Resource(harness.Overlays).List(t.Context(), metav1.ListOptions{})
+		return err
+	})
 	c.Apply(`{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {name: discount}, spec: {requirements: [], priceAdjustment: "-10%"}}`)
-	c.Install(harness.KarpNamespace, "karp-simulated-overlays", "replicas=0", "log.storageClassName=unused", "cloud=simulated",
-		"settings.featureGates.nodeOverlay=true", "settings.featureGates.capacityBuffer=true")
-	c.Eventually("the overlay is applied without a restart", hasCondition(c, harness.Overlays, "discount", "Ready=True/Ready"))
-	c.Eventually("the buffer has its room", hasCondition(c, harness.Buffers, "spare", "Provisioning=True/FitsExistingCapacity"))
+	c.Eventually("the overlay is applied", hasCondition(c, harness.Overlays, "discount", "Ready=True/Ready"))
 	c.Eventually("the pool is sound", hasCondition(c, harness.Pools, "default", "ConfigurationSound=True/ConfigurationSound"))
 	karp.Stop()
 	c.Verify(karp.LogDir)
