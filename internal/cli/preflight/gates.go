@@ -96,11 +96,11 @@ func (in *inspection) checkBuffers() {
 	for _, b := range in.state().AllBuffers() {
 		object := api.KindCapacityBuffer + " " + b.Spec.Name
 		in.checkFlaws(Pods, object, b.Spec.Flaws)
-		switch reference := b.Spec.Source.GetKind() + " " + b.Spec.Source.GetName(); {
+		switch {
 		case b.Source.GetFailure() == pb.BufferSource_FAILURE_NOT_FOUND:
-			in.add(Warning, Pods, object, "karp would keep no room for it, as there is no "+reference)
+			in.add(Warning, Pods, object, "karp would keep no room for it, as "+b.Source.Error)
 		case b.Source.GetFailure() == pb.BufferSource_FAILURE_UNREADABLE:
-			in.add(Error, Pods, object, "karp cannot read "+reference+", which says what room to keep: "+b.Source.Error)
+			in.add(Error, Pods, object, "karp cannot read "+b.Spec.Source.Kind+" "+b.Spec.Source.Name+", which says what room to keep: "+b.Source.Error)
 		case b.Lacking() > 0:
 			in.add(Warning, Pods, object, "karp would find no room for "+describe.Count(b.Lacking(), "pod")+" of it")
 		}
