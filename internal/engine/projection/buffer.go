@@ -106,7 +106,8 @@ func BufferSource(buffer *api.CapacityBuffer, found metav1.Object) intake.Observ
 	case *appsv1.ReplicaSet:
 		template, source.Replicas = &object.Spec.Template, ptr.Deref(object.Spec.Replicas, 1)
 	default:
-		return observeSource(buffer, &pb.BufferSource{Failure: pb.BufferSource_FAILURE_NOT_FOUND})
+		missing := BufferReference(buffer)
+		return observeSource(buffer, &pb.BufferSource{Failure: pb.BufferSource_FAILURE_NOT_FOUND, Error: "there is no " + missing.GetKind() + " " + keyText(missing.GetName())})
 	}
 	source.Template = Template(standIn(buffer, template))
 	return observeSource(buffer, source)
