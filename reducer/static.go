@@ -67,7 +67,7 @@ func (r reduction) staticFailed(m *pb.PoolMemory, h *state.Host) {
 
 // recountStatic has the provisioning stage run, if there is a static pool. An open batch will see to that itself.
 func (r reduction) recountStatic() {
-	if r.Memory.BatchOpenedMs == 0 && slices.ContainsFunc(r.Pools.Values(), model.Static) {
+	if r.Settings.GetStaticCapacity() && r.Memory.BatchOpenedMs == 0 && slices.ContainsFunc(r.Pools.Values(), model.Static) {
 		r.Schedule(pb.Pass_STAGE_PROVISION, r.Settings.GetBatchIdleMs())
 	}
 }

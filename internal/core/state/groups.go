@@ -6,8 +6,8 @@ import (
 )
 
 // GroupFull returns a reason if the cluster's own nodes fill a class's placement group in each of some zones, or else nil.
-// It also returns those nodes.
-func (s *State) GroupFull(nodeClass string, zones []string) (*pb.Reason, []*Host) {
+// It also returns those nodes. Claims that are planned there count, but for one, which may be nil.
+func (s *State) GroupFull(nodeClass string, zones []string, beside *Host) (*pb.Reason, []*Host) {
 	class := s.NodeClassSizes.Get(nodeClass)
 	if class.GetMostPerZone() == 0 || len(zones) == 0 {
 		return nil, nil
@@ -17,7 +17,7 @@ func (s *State) GroupFull(nodeClass string, zones []string) (*pb.Reason, []*Host
 	for _, zone := range zones {
 		before := len(members)
 		for _, h := range s.Hosts.All() {
-			if h.Launched() && !h.Memory.InstanceGone && h.Offering.GetZone() == zone && h.Labels.Value(model.LabelPlacementGroup) == group {
+			if h != beside && !h.Memory.InstanceGone && h.Offering.GetZone() == zone && h.Labels.Value(model.LabelPlacementGroup) == group {
 				members = append(members, h)
 			}
 		}

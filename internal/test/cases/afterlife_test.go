@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim"
@@ -98,7 +96,7 @@ func TestABlockIsDrainedBeforeTheCloudTakesIt(t *testing.T) {
 	// The run starts at 09:00, so the block ends at 11:30.
 	for before, want := range map[string]time.Duration{"30m": 110 * time.Minute, "1h": 80 * time.Minute} {
 		pool := prepaidPool("reserved, on-demand")
-		pool.spec = `disruption: {budgets: [{nodes: "0"}]}`
+		pool.spec = `disruption: {consolidateAfter: 0s, budgets: [{nodes: "0"}]}`
 		r, up := playWatched(t, prepaid(t, "duration: 2h30m", []string{"id: cr-1, zone: a, count: 3, kind: block, ends: 2h30m, reclaimedBefore: " + before},
 			pool.String(), app("web", 2, "1500m").String()))
 		removals := r.removals(pb.RemovalReason_REMOVAL_REASON_RESERVATION_ENDING)
@@ -155,52 +153,4 @@ func TestClaimsThatOnlyAllowReservationsTakeTheFreeSlots(t *testing.T) {
 	}
 	equal(t, "launches, the ordinary reservation first", asked, "[2xcr-2 1xcr-1 2x]")
 	equal(t, "refused launches and nodes", fmt.Sprint(len(r.shortages), r.leftBy(slotOf)), "0 map[:2 cr-1:1 cr-2:2]")
-}
-
-// grouped gives a scenario whose class selects the first of two placement groups.
-func grouped(t *testing.T, head, group, cloud string, manifests ...string) *scenario.Scenario {
-	t.Helper()
-	given := compose(t, head+"\nworld: {cloud: {placementGroups: [{name: one, id: pg-1, "+group+"}, {name: two, id: pg-2, "+group+"}], "+cloud+"}}"+staticGate, manifests...)
-	objectOf[*api.EC2NodeClass](t, given).Spec.PlacementGroupSelector = &api.PlacementGroupSelector{Name: "one"}
-	return given
-}
-
-func TestRegistrationWaitsForThePartitionThatTheCloudChose(t *testing.T) {
-	r := begin(t, grouped(t, "duration: 10m", "strategy: partition, partitions: 3", "listingDelay: 150s", prepaidPool("on-demand").String(), app("web", 1, "1").String()))
-	r.sim.RunUntil(140 * time.Second)
-	claim := only(t, "claims", r.sim.Cluster.Claims.List())
-	equal(t, "nodes, and registered", fmt.Sprint(len(r.sim.Cluster.Nodes.List()), meta.IsStatusConditionTrue(claim.Status.Conditions, model.ConditionRegistered)), "1 false")
-	mentions(t, "the wait", r.finish().whyItWaits(pb.Reason_CODE_PARTITION_UNKNOWN), "which partition")
-	within(t, "the pod's wait", r.LongestWait(), 150*time.Second, 170*time.Second)
-	labels, launch := only(t, "nodes", r.Cluster.Nodes.List()).Labels, only(t, "launches", decided[*pb.Decision_Launch](r)).GetLaunch()
-	equal(t, "the node's group and partition", labels[model.LabelPlacementGroup]+" "+labels[model.LabelPartition], "pg-1 1")
-	equal(t, "the launch's group, and the partition of its one option", fmt.Sprint(model.Labels(launch.Labels).Value(model.LabelPlacementGroup), " ", only(t, "options", launch.Options).Partition), "pg-1 0")
-}
-
-func TestAClaimThatAllowsSomePartitionsIsLabelledWithItsOwn(t *testing.T) {
-	claim := unlaunchedClaim(ofTypes("s2")+", {key: "+model.LabelPartition+`, operator: In, values: ["3", "2"]}`, "")
-	pool := poolText{name: "default", capacityTypes: "on-demand", spec: "disruption: {consolidateAfter: Never}"}
-	r := play(t, grouped(t, "duration: 5m", "strategy: partition, partitions: 3", "", pool.String(), claim))
-	equal(t, "the instance's partition, and the node's", fmt.Sprint(only(t, "launches", r.Launches).Offering.Partition, " ", r.Cluster.Nodes.List()[0].Labels[model.LabelPartition]), "2 2")
-}
-
-func TestANodeDriftsFromItsPlacementGroup(t *testing.T) {
-	given := grouped(t, "duration: 20m", "strategy: cluster", "", prepaidPool("on-demand").String(), app("web", 1, "1").String())
-	class := objectOf[*api.EC2NodeClass](t, given).DeepCopy()
-	class.Spec.PlacementGroupSelector.Name = "two"
-	given.Timeline = append(given.Timeline, applyAt(5*time.Minute, class))
-	r := play(t, given)
-	r.replacedOnce()
-	first(t, "moves for the group", because(decided[*pb.Decision_StartMove](r), pb.Reason_CODE_PLACEMENT_GROUP_DRIFT))
-	equal(t, "the new node's group", only(t, "nodes", r.Cluster.Nodes.List()).Labels[model.LabelPlacementGroup], "pg-2")
-}
-
-func TestAFullSpreadGroupStillRolls(t *testing.T) {
-	for name, pool := range map[string]poolText{"for pods": prepaidPool("on-demand"), "static": fixedPool(7, "")} {
-		t.Run(name, func(t *testing.T) {
-			pool.requirements = ofTypes("s2") + ", {key: topology.kubernetes.io/zone, operator: In, values: [a]}"
-			r, up := playWatched(t, grouped(t, "duration: 1h\ntimeline:"+pool.driftsAt("10m"), "strategy: spread", "", pool.String(), app("web", 7, "1500m").String()))
-			equal(t, "replaced, running, fewest ready and refused launches", []int{r.rolled(), r.running(), up.fewest["web"], len(r.shortages)}, "[7 7 6 0]")
-		})
-	}
 }

@@ -110,7 +110,7 @@ timeline:
   - {at: 10m, scale: {object: nodepool/fixed, replicas: 2}}
   - {at: 20m, scale: {object: nodepool/fixed, replicas: 1}}
   - {at: 30m, scale: {object: nodepool/fixed, replicas: 0}}`+staticGate,
-		fixedPool(3, `disruption: {budgets: [{nodes: "0"}]}`).String(), undisturbed(appInZone("precious", "c", 1, "1")), appInZone("busy", "b", 3, "100m").String())
+		fixedPool(3, `disruption: {consolidateAfter: 0s, budgets: [{nodes: "0"}]}`).String(), undisturbed(appInZone("precious", "c", 1, "1")), appInZone("busy", "b", 3, "100m").String())
 	r := begin(t, given)
 	r.sim.RunUntil(5 * time.Minute)
 	r.editClaims(func(claim *api.NodeClaim) { claim.Annotations["karpenter.sh/do-not-disrupt"] = "true" })
@@ -154,7 +154,7 @@ func TestAStaticPoolLeavesOutAZoneThatFails(t *testing.T) {
 func TestAStaticPoolBacksOffWithoutCapacity(t *testing.T) {
 	r := begin(t, compose(t, "duration: 150m\nworld: {cloud: {shortages: [{until: 2h}]}}"+staticGate, fixedPool(30, "").String()))
 	r.sim.RunUntil(119 * time.Minute)
-	within(t, "claims in two hours, after the first thirty", r.claimsMade()-30, 5, 20)
+	within(t, "claims in two hours, after two rounds of thirty", r.claimsMade()-60, 5, 20)
 	condition := r.poolCondition(model.ConditionReplicasReady)
 	equal(t, "the condition", fmt.Sprint(condition.Status, " ", condition.Reason), "False BackingOff")
 	mentions(t, "its message", condition.Message, "come to nothing")
@@ -180,7 +180,7 @@ func TestStaticDriftIsOneForOneWithinTheLimit(t *testing.T) {
 func TestStaticDriftKeepsPodsUpAndHeedsTheBudget(t *testing.T) {
 	for _, limit := range []int{3, 10} {
 		t.Run(fmt.Sprint("limit ", limit), func(t *testing.T) {
-			pool := fixedPool(3, fmt.Sprintf(`limits: {nodes: %d}, disruption: {budgets: [{nodes: "1"}]}`, limit))
+			pool := fixedPool(3, fmt.Sprintf(`limits: {nodes: %d}, disruption: {consolidateAfter: 0s, budgets: [{nodes: "1"}]}`, limit))
 			r, up := playWatched(t, compose(t, "duration: 1h\ntimeline:"+pool.driftsAt("10m")+staticGate, pool.String(), app("web", 3, "1500m").String()))
 			equal(t, "launches, replaced, evictions, running and fewest ready", []int{len(r.Launches), r.rolled(), len(r.Evictions), r.running(), up.fewest["web"]}, "[6 3 3 3 2]")
 			equal(t, "most instances and steered nodes", []int{r.mostInstances(), r.steered()}, fmt.Sprint([]int{min(limit, 4), 0}))
@@ -258,7 +258,7 @@ func TestAShadowProposesEachChangeOfAStaticPoolOnce(t *testing.T) {
 shadow: true
 timeline:
   - {at: 10m, scale: {object: nodepool/fixed, replicas: 5}}
-  - {at: 1h, scale: {object: nodepool/fixed, replicas: 2}}`+staticGate)
+  - {at: 1h, scale: {object: nodepool/fixed, replicas: 2}}`+staticGate, fixedPool(3, "").String())
 	given.Manifests = scenario.Objects(objects...)
 	var proposed []string
 	must(sim.Run(t.Context(), given, sim.Options{LogDir: t.TempDir(), Hooks: sim.Hooks{Event: func(event *pb.Event) {

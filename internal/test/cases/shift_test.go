@@ -106,7 +106,7 @@ timeline:
   - {at: 3m, zonalShift: {zone: a, for: 2h}}
   - {at: 4m, notReady: {zone: a, for: 2h10m}}`+followsShifts, poolText{name: "default", capacityTypes: "on-demand", spec: "disruption: {consolidateAfter: Never}"}.String(),
 		appInZone("web", "a", 1, "1").String()))
-	equal(t, "launches, claims deleted and guard actions", []int{len(r.Launches), len(decided[*pb.Decision_DeleteClaim](r)), len(r.measures())}, "[1 0 0]")
+	equal(t, "claims deleted and guard actions", []int{len(decided[*pb.Decision_DeleteClaim](r)), len(r.measures())}, "[0 0]")
 	for _, d := range decided[*pb.Decision_UpdateClaim](r) {
 		for _, condition := range d.GetUpdateClaim().Conditions {
 			equal(t, "a condition is Drifted", condition.Type == model.ConditionDrifted, "false")

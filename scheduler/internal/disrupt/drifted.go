@@ -97,7 +97,7 @@ func (r *review) withNodes(m *move, reasons []*pb.Reason) (*move, []*pb.Reason) 
 func (r *review) unlessGroupFull(m *move, reasons []*pb.Reason) (*move, []*pb.Reason) {
 	for _, node := range m.nodes {
 		claim := node.Create.Claim
-		switch full, members := r.S.GroupFull(claim.NodeClass, state.ZonesOf(claim)); {
+		switch full, members := r.S.GroupFull(claim.NodeClass, state.ZonesOf(claim), nil); {
 		case full == nil:
 		case len(m.nodes) == 1 && slices.Contains(members, m.hosts[0]) && eviction.Eventual(m.why):
 			return r.terminateFirst(r.newMove(m.why, m.hosts), r.running(true), r.Fit, []*pb.Reason{full})
@@ -141,7 +141,10 @@ func (r *review) terminateFirst(m *move, destinations []*state.Host, plan planne
 	if len(reasons) > 0 {
 		return nil, append(noPlace, reasons...)
 	}
-	return m, []*pb.Reason{{Code: pb.Reason_CODE_TERMINATES_FIRST}}
+	full := slices.DeleteFunc(noPlace, func(reason *pb.Reason) bool {
+		return reason.Code != pb.Reason_CODE_RESERVATION_FULL && reason.Code != pb.Reason_CODE_PLACEMENT_GROUP_FULL
+	})
+	return m, append(full, &pb.Reason{Code: pb.Reason_CODE_TERMINATES_FIRST})
 }
 
 // rivalAtLimit returns pending pods that wait for the limit or the slot that a move would free, or nil. kube-scheduler would

@@ -19,9 +19,9 @@ func inGroup(labels model.Labels, group string) model.Labels {
 
 // groupAboutToFree returns a reason if a claim's placement group is full, and a node is leaving it. A launch that came
 // too soon would bar the zone for minutes.
-func (c *cycle) groupAboutToFree(claim *pb.Claim) *pb.Reason {
-	full, members := c.S.GroupFull(claim.NodeClass, state.ZonesOf(claim))
-	if !slices.ContainsFunc(members, (*state.Host).MarkedForDeletion) {
+func (c *cycle) groupAboutToFree(h *state.Host) *pb.Reason {
+	full, members := c.S.GroupFull(h.Claim.NodeClass, state.ZonesOf(h.Claim), h)
+	if !slices.ContainsFunc(members, (*state.Host).Deleting) {
 		return nil
 	}
 	return full

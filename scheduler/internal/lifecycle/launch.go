@@ -137,7 +137,7 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 		fail(reasons...)
 		return
 	}
-	if full := c.groupAboutToFree(claim); full != nil && c.NowMs < deadline {
+	if full := c.groupAboutToFree(h); full != nil && c.NowMs < deadline {
 		c.wait(h, full)
 		c.Again(deadline)
 		return

@@ -21,23 +21,17 @@ func (staticPools) shuts(v *View, pool *supply.Pool, _ *need, _ *level) *pb.Reas
 type Replicas struct {
 	*Plan
 	pool *supply.Pool
-	// taken is the slots that the plan uses in each reservation.
-	taken map[string]int
 }
 
 // NewReplicas begins a plan in which some hosts are to be replaced.
 func (v *View) NewReplicas(pool *supply.Pool, without ...*state.Host) *Replicas {
-	return &Replicas{v.newPlan(0, nil, nil, without), pool, map[string]int{}}
+	return &Replicas{v.newPlan(0, nil, nil, without), pool}
 }
 
 // Refund plans as if a host's instance were gone already.
 func (r *Replicas) Refund(h *state.Host) {
 	r.spend(r.pool, h.Capacity(), -1)
-	for _, id := range h.Slots().In {
-		if r.S.Reading(id).GetExhaustedMs() == 0 {
-			r.taken[id]--
-		}
-	}
+	r.refunded = append(r.refunded, h)
 }
 
 // Choices returns the offerings that the next node could be, which hold their DaemonSets. With none, it says why.
@@ -58,11 +52,7 @@ func (r *Replicas) Choices() (model.Bitset, []*pb.Reason) {
 		f.left.Intersect(pool.Where(func(o *supply.Offering) bool { return o.Reservation != nil || pool.Plain.Has(o.Type.Offerings[0]) }))
 	}
 	f.apply(r.outagesOf(pool)...)
-	for _, reservation := range r.S.NodeClassSizes.Get(pool.Spec.NodeClass).GetReservations() {
-		if id := reservation.Id; r.S.FreeSlots(id) <= r.taken[id] {
-			f.apply(sieve{r.fullReason(id), pool.Where(func(o *supply.Offering) bool { return o.Reservation.GetId() != id }), outageStage})
-		}
-	}
+	f.apply(r.fullReservations(pool, r.slotsLeft)...)
 	for _, l := range r.limitsOf(pool) {
 		f.apply(sieve{&pb.Reason{Code: l.code, Subject: l.resource, Amount: l.used, Limit: l.max}, l.within(pool, 0), limitStage})
 	}
@@ -75,7 +65,6 @@ func (r *Replicas) Add(choices model.Bitset, why *pb.Reason) {
 		bin := &slot{variant: r.pool.Variants(nil, nil)[0], offering: i, wishes: []sieve{{why, choices, sizeStage}}}
 		bin.charged = bin.planned().Type.Capacity
 		r.spend(r.pool, bin.charged, 1)
-		r.taken[bin.planned().Reservation.GetId()]++
 		r.bins = append(r.bins, bin)
 		return
 	}

@@ -33,10 +33,7 @@ func (p *Pool) shrink() {
 	if p.Suspended() != nil || p.callOffMoves() {
 		return
 	}
-	candidates, zones := make([]candidate, len(p.replicas)), p.countZones(nil)
-	for i, h := range p.replicas {
-		candidates[i] = candidate{h, p.tierOf(h), p.costOf(h)}
-	}
+	zones := p.countZones(nil)
 	order := func(a, b candidate) int {
 		return cmp.Or(
 			cmp.Compare(a.tier, b.tier),
@@ -48,11 +45,22 @@ func (p *Pool) shrink() {
 			state.HostsByOrder(b.Host, a.Host),
 		)
 	}
+	var byZone model.Table[string, []candidate]
+	for _, h := range p.replicas {
+		zone := h.Offering.GetZone()
+		byZone.Put(zone, append(byZone.Get(zone), candidate{h, p.tierOf(h), p.costOf(h)}))
+	}
+	for _, queue := range byZone.All() {
+		slices.SortFunc(queue, order)
+	}
 	for range -p.missing() {
-		next := slices.MinFunc(candidates, order)
-		candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return c.Host == next.Host })
-		zones[next.Offering.GetZone()]--
-		p.remove(next.Host)
+		queue := slices.MinFunc(byZone.Values(), func(a, b []candidate) int { return order(a[0], b[0]) })
+		zone := queue[0].Offering.GetZone()
+		if byZone.Put(zone, queue[1:]); len(queue) == 1 {
+			byZone.Delete(zone)
+		}
+		zones[zone]--
+		p.remove(queue[0].Host)
 	}
 }
 

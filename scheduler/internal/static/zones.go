@@ -25,7 +25,7 @@ func (p *Pool) countZones(without *state.Host) map[string]int {
 func (p *Pool) pick(choices model.Bitset, zones map[string]int, vacated string) model.Bitset {
 	full := map[*pb.Zone]bool{}
 	for _, zone := range p.S.Catalog.GetZones() {
-		reason, _ := p.S.GroupFull(p.spec.NodeClass, []string{zone.Name})
+		reason, _ := p.S.GroupFull(p.spec.NodeClass, []string{zone.Name}, nil)
 		full[zone] = reason != nil
 	}
 	var best *supply.Offering
