@@ -19,6 +19,18 @@ func (v *visit) hadTimeAfterShift() bool {
 	return endedMs == 0 || v.reached(endedMs+repairAfterMs)
 }
 
+// pausedByShift reports whether a drain that karp chose is on hold. The instance could not be ended anyway.
+func (v *visit) pausedByShift() bool {
+	h := v.h
+	shift := v.S.ShiftReason(h.Offering, v.NowMs)
+	if shift == nil || h.Memory.Move == 0 || h.Memory.Interruption != nil || v.deadlineMs() != 0 || v.blockEnding() {
+		return false
+	}
+	v.wait(h, shift)
+	v.reached(shift.UntilMs)
+	return true
+}
+
 // shiftAgainst returns the shift of a zone that a move would take pods out of or into, or nil.
 func (c *cycle) shiftAgainst(move *pb.Move) *pb.Reason {
 	if len(c.S.Memory.ZoneShifts) == 0 {

@@ -33,6 +33,7 @@ func (v *visit) tearDown() {
 	case h.Claim.GetTerminateAtMs() == 0 && h.FailedCheck() != nil:
 		// The check failed after the drain had begun.
 		v.updateClaim(&pb.UpdateClaim{TerminateAtMs: v.deadlineMs()}, v.failedCheckReason())
+	case v.pausedByShift():
 	case v.drain() && v.reached(h.Memory.CordonedMs+minDrainMs) && v.volumesDetached():
 		v.terminate()
 	}
