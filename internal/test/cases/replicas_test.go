@@ -3,6 +3,7 @@ package cases
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim"
+	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
@@ -220,6 +222,34 @@ timeline:
   - {at: 1m, restart: {afterLaunch: true, loseLog: %t}}
   - {at: 2m, scale: {object: nodepool/fixed, replicas: 5}}`, loseLog)+staticGate, fixedPool(0, "").String()))
 		equal(t, "launches and terminations", []int{len(r.Launches), len(r.Terminations)}, "[5 0]")
+	}
+}
+
+func TestAStaticPoolComesToItsReplicasThroughFaults(t *testing.T) {
+	faults := []sim.Fault{sim.Refuse, sim.LoseRequest, sim.LoseReply, sim.CrashBefore, sim.CrashAfter, sim.ArriveLate}
+	for seed := range uint64(3) {
+		pool := fixedPool(3, "limits: {nodes: 6}, "+wholeBudget)
+		given := compose(t, "duration: 90m\ntimeline:"+pool.driftsAt("10m")+`
+  - {at: 12m, scale: {object: nodepool/fixed, replicas: 5}}
+  - {at: 20m, scale: {object: nodepool/fixed, replicas: 4}}`+staticGate, pool.String(), app("web", 3, "1").String())
+		random, calm := rand.New(rand.NewPCG(seed, 0)), false
+		s := must(sim.New(t.Context(), given, sim.Options{LogDir: t.TempDir(), Hooks: sim.Hooks{Call: func(apiserver.Call) sim.Fault {
+			if calm || random.IntN(10) > 0 {
+				return sim.NoFault
+			}
+			return faults[random.IntN(len(faults))]
+		}}}))(t)
+		s.RunUntil(30 * time.Minute)
+		calm = true
+		s.RunUntil(given.Duration)
+		r := &run{Result: must(s.Finish())(t)}
+		versions := map[string]int{}
+		for _, node := range r.Cluster.Nodes.List() {
+			versions[node.Labels["version"]]++
+		}
+		equal(t, fmt.Sprint("seed ", seed, ": instances, nodes and running pods"), fmt.Sprint(len(r.left()), versions, r.running()), "4 map[two:4] 3")
+		within(t, "most instances", r.mostInstances(), 4, 6)
+		within(t, "launches", len(r.Launches), 7, 10)
 	}
 }
 

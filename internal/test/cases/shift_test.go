@@ -102,9 +102,9 @@ func TestAShiftCallsOffAMove(t *testing.T) {
 
 func TestAShiftPausesADrainThatKarpChose(t *testing.T) {
 	pool := shiftingPool()
-	r := play(t, compose(t, "duration: 50m\nworld: {pods: [{name: web, readyAfter: 3m}]}\ntimeline:"+pool.driftsAt("10m")+"\n  - {at: 12m, zonalShift: {zone: a, for: 28m}}"+followsShifts,
+	r := play(t, compose(t, "duration: 42m\nworld: {pods: [{name: web, readyAfter: 3m}]}\ntimeline:"+pool.driftsAt("10m")+"\n  - {at: 12m, zonalShift: {zone: a, for: 28m}}"+followsShifts,
 		pool.String(), app("web", 2, "500m").String(), podBudget("web", "maxUnavailable: 1")))
-	equal(t, "evictions and nodes left", []int{len(r.Evictions), len(r.left())}, "[2 1]")
+	equal(t, "evictions and terminations", []int{len(r.Evictions), len(r.Terminations)}, "[2 1]")
 	within(t, "the first eviction", r.Evictions[0].At, 10*time.Minute, 12*time.Minute)
 	within(t, "the second", r.Evictions[1].At, 40*time.Minute, 40*time.Minute+shiftPoll)
 }
