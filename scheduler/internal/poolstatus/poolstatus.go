@@ -69,9 +69,6 @@ func troubles(update *pb.UpdatePool) []*pb.Reason {
 		if c.Type == model.ConditionValidation || c.Type == model.ConditionConfigurationSound || c.Type == model.ConditionCloudReachable {
 			reasons = append(reasons, c.Reasons...)
 		}
-		if c.Type == model.ConditionReplicasReady {
-			reasons = append(reasons, without(c.Reasons, reasons)...)
-		}
 	}
 	return reasons
 }
