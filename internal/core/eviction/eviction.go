@@ -105,7 +105,8 @@ func (b *Blockers) forcedOff(class *state.PodClass) bool {
 	if !known {
 		forced = slices.ContainsFunc(class.Bound, func(p *state.Pod) bool {
 			h := p.Host()
-			return h != nil && (h.BeingLost() || h.Deleting() && h.Claim != nil && h.Claim.GracePeriodMs != nil)
+			return h != nil && (h.BeingLost() || h.Memory.Removal == pb.RemovalReason_REMOVAL_REASON_RESERVATION_ENDING ||
+				h.Deleting() && h.Claim != nil && h.Claim.GracePeriodMs != nil)
 		})
 		b.forced[class] = forced
 	}
