@@ -34,23 +34,20 @@ import (
 const (
 	podsPerNode = 2
 	poolTag     = "karpenter.sh/nodepool"
-
-	// workload fills its pool's nodes, so that each one launched beyond the need shows.
-	workload = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: %[1]s}
-spec:
-  replicas: %[2]d
-  selector: {matchLabels: {app: %[1]s}}
-  template:
-    metadata: {labels: {app: %[1]s}}
-    spec:
-      nodeSelector: {karpenter.sh/nodepool: %[1]s}
-      containers: [{name: main, image: example.com/app, resources: {requests: {cpu: 900m}}}]
----
-{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %[1]s}, spec: {maxUnavailable: 2, selector: {matchLabels: {app: %[1]s}}}}`
 )
+
+// workload fills its pool's nodes, so that each one launched beyond the need shows.
+func workload(pool string, replicas int) string {
+	const budget = `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %[1]s}, spec: {maxUnavailable: 2, selector: {matchLabels: {app: %[1]s}}}}`
+	return harness.Deployment(pool, replicas, halfANode(pool, "")) + "---\n" + fmt.Sprintf(budget, pool)
+}
+
+func halfANode(pool, ports string) string {
+	return fmt.Sprintf(`{nodeSelector: {karpenter.sh/nodepool: %s}, containers: [{name: main, image: example.com/app, ports: [%s], resources: {requests: {cpu: 900m}}}]}`, pool, ports)
+}
+
+// flags are what the autoscalers are started with.
+type flags struct{ both, karp []string }
 
 // handover is one cluster on which Karpenter and karp share a lease.
 type handover struct {
@@ -59,6 +56,9 @@ type handover struct {
 	dir       string
 	karpenter site.Karpenter
 	karp      *harness.Karp
+	flags     flags
+	// empty counts the nodes that are to have no pod.
+	empty int
 
 	mutex sync.Mutex
 	// admitted caps how many of a pool's instances may ever boot, if it has the pool. booted counts them.
@@ -68,12 +68,12 @@ type handover struct {
 }
 
 // newHandover returns with Karpenter leading, and karp standing by.
-func newHandover(t *testing.T, karpFlags ...string) *handover {
+func newHandover(t *testing.T, with flags) *handover {
 	h := &handover{
-		t: t, karpenter: realKarpenter(t), dir: emptied(t, filepath.Join("logs", t.Name())),
+		t: t, flags: with, karpenter: realKarpenter(t), dir: emptied(t, filepath.Join("logs", t.Name())),
 		admitted: map[string]int{}, booted: map[string]int{}, drifted: map[string]bool{},
 	}
-	h.Site = site.New(t, filepath.Join(h.dir, "audit"), h.karpenter.CRDs(), []string{"m5.large"})
+	h.Site = site.New(t, filepath.Join(h.dir, "audit"), h.karpenter.CRDs(), []string{"m5.large", "m6a.large"})
 	h.watchDrift()
 	machineOf := h.CatalogMachines(0)
 	h.Boot(t, 0, func(instance *awstest.Instance) (livekubelet.Machine, error) {
@@ -88,13 +88,13 @@ func newHandover(t *testing.T, karpFlags ...string) *handover {
 	})
 	h.startKarpenter()
 	h.Eventually("Karpenter leads", h.ledBy(karpenterSide))
-	h.karp = h.PrepareKarp(filepath.Join(h.dir, karpSide), append([]string{"--leader-election-namespace", site.Namespace}, karpFlags...)...)
+	h.karp = h.PrepareKarp(filepath.Join(h.dir, karpSide), slices.Concat([]string{"--leader-election-namespace", site.Namespace}, with.both, with.karp)...)
 	h.karp.Start()
 	return h
 }
 
 func (h *handover) startKarpenter() {
-	h.StartKarpenter(h.karpenter, filepath.Join(h.dir, "karpenter.out"))
+	h.StartKarpenter(h.karpenter, filepath.Join(h.dir, "karpenter.out"), h.flags.both...)
 }
 
 func (h *handover) watchDrift() {
@@ -131,7 +131,7 @@ func (h *handover) apply(row parity.Row) {
 
 func (h *handover) addPool(name string, nodes int) {
 	h.apply(parity.Row{Name: name})
-	h.Apply(fmt.Sprintf(workload, name, nodes*podsPerNode))
+	h.Apply(workload(name, nodes*podsPerNode))
 }
 
 func (h *handover) admit(pool string, instances int) {
@@ -252,7 +252,7 @@ func (h *handover) atRest(n int) func() error {
 		if len(claimed) != n || !maps.Equal(claimed, joined) || !maps.Equal(claimed, running) {
 			return fmt.Errorf("want %d of each:\nclaims    %v\nnodes     %v\ninstances %v", n, claimed, joined, running)
 		}
-		return h.Running("", n*podsPerNode)()
+		return h.Running("", (n-h.empty)*podsPerNode)()
 	}
 }
 

@@ -18,7 +18,7 @@ const afterwards = 20 * time.Second
 
 func TestHandoverInMidScaleUp(t *testing.T) {
 	const pool = "web"
-	h := newHandover(t)
+	h := newHandover(t, flags{})
 	h.addPool(pool, 2)
 	h.Eventually("Karpenter has made two nodes", h.atRest(2))
 
@@ -51,7 +51,7 @@ func TestHandoverInMidScaleUp(t *testing.T) {
 // between EC2's launch and its answer launches again, and must end the first instance.
 func TestHandoverAfterALaunchWithNoAnswer(t *testing.T) {
 	const pool = "web"
-	h := newHandover(t)
+	h := newHandover(t, flags{})
 	h.addPool(pool, 0)
 	killKarp := func() { h.backToKarpenter(h.karp.Kill) }
 	for i, handOver := range []func(){h.toKarp, killKarp} {
@@ -80,7 +80,7 @@ func TestHandoverAfterALaunchWithNoAnswer(t *testing.T) {
 // A karp that is told to stop has time to write down the answer.
 func TestHandoverDuringASlowLaunch(t *testing.T) {
 	const pool, nodes = "web", 3
-	h := newHandover(t)
+	h := newHandover(t, flags{})
 	h.addPool(pool, 0)
 	h.toKarp()
 	stopping := make(chan struct{})
@@ -118,7 +118,7 @@ func TestHandoverInMidRoll(t *testing.T) {
 		return parity.Row{Name: name, Class: json.RawMessage(`{"userData":"#!/bin/sh\ntouch /etc/release-2\n"}`)}
 	}
 	early, late := []parity.Row{changePool("early-pool"), changeClass("early-class")}, []parity.Row{changePool("late-pool"), changeClass("late-class")}
-	h := newHandover(t, "--roll-soak=2s")
+	h := newHandover(t, flags{karp: []string{"--roll-soak=2s"}})
 	h.addPool("calm", calm)
 	for i := range early {
 		h.addPool(early[i].Name, long)

@@ -4,6 +4,7 @@ package parity
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -53,6 +54,7 @@ func launchAll(t *testing.T, s *site.Site, start starter, rows parity.Table, dir
 		l.setNetwork(group[0].Setup)
 		demands := map[string]string{}
 		for _, row := range group {
+			l.provide(&row)
 			first, demand, err := row.Manifests()
 			s.Must(err)
 			s.Apply(expand(first, l.recorder.names))
@@ -65,8 +67,23 @@ func launchAll(t *testing.T, s *site.Site, start starter, rows parity.Table, dir
 	checkNothingForbidden(t, s)
 }
 
+// provide makes what a row needs in the account.
+func (l *launcher) provide(row *parity.Row) {
+	for _, reservation := range row.Reservations {
+		l.Account.Reserve(reservation)
+	}
+	if row.PlacementGroup != nil {
+		l.Account.AddPlacementGroup(*row.PlacementGroup)
+	}
+}
+
 func (l *launcher) setNetwork(setup parity.Setup) {
 	const describeCluster = "eks:DescribeCluster"
+	l.Account.Change(func(w *awstest.World) {
+		if w.Shifts = nil; setup.ShiftedZoneID != "" {
+			w.Shifts = []awstest.Shift{{ZoneID: setup.ShiftedZoneID, Expires: time.Now().Add(time.Hour)}}
+		}
+	})
 	l.Account.Heal(describeCluster)
 	if setup.ServiceIPv6CIDR != "" {
 		l.Account.Inject(describeCluster, awstest.Always, awstest.IPv6Services(setup.ServiceIPv6CIDR))
@@ -88,6 +105,10 @@ func (l *launcher) launch(rows parity.Table, demands map[string]string, dir stri
 	// No node joins sooner, since an autoscaler may learn a type's size from one row's node and tell it of another's.
 	l.mutex.Lock()
 	for _, claim := range l.Claims() {
+		if at := slices.IndexFunc(going, func(row parity.Row) bool { return row.Name == claim.Spec.NodeClassRef.Name }); at >= 0 && claim.Status.ProviderID != "" {
+			maps.Copy(claim.Status.Capacity, going[at].Registers)
+			maps.Copy(claim.Status.Allocatable, going[at].Registers)
+		}
 		l.booting[claim.Status.ProviderID] = &claim
 	}
 	l.mutex.Unlock()
@@ -198,7 +219,7 @@ func (v *view) answered(row *parity.Row) bool {
 
 func (v *view) finished(row *parity.Row) bool {
 	claim := v.claims[row.Name]
-	return claim.Status.ProviderID == "" || isReady(claim.Status.Conditions) && v.named[row.Name] && (row.Claim != nil || v.running[row.Name])
+	return claim.Status.ProviderID == "" || isReady(claim.Status.Conditions) && v.named[row.Name] && (!row.HasPod() || v.running[row.Name])
 }
 
 func checkNothingForbidden(t *testing.T, s *site.Site) {

@@ -140,6 +140,7 @@ func (r *recorder) records(rows parity.Table) map[string]*parity.Record {
 				record.Names[instance.ID] = "$INSTANCE"
 				record.Instances = append(record.Instances, parity.Instance{
 					Type: instance.Type, Zone: instance.Zone, ZoneID: zoneID(class.typed.Status.Subnets, instance.Zone), Tags: instance.Tags,
+					Reservation: instance.Reservation, PlacementGroup: instance.PlacementGroup, Partition: instance.Partition,
 				})
 			}
 		}

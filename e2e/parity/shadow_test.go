@@ -30,7 +30,9 @@ func TestShadowTellsWhatKarpenterDid(t *testing.T) {
 
 	// Each node gets one pod that stays and one that goes, so that only evictions can free any.
 	h.apply(parity.Row{Name: pool, Pool: json.RawMessage(`{"disruption":{"consolidateAfter":"30s"}}`)})
-	h.Apply(fmt.Sprintf(workload, pool, 0) + "\n---" + fmt.Sprintf(filler, pool, peak))
+	h.Apply(workload(pool, 0))
+	// The port keeps these one to a node.
+	h.Apply(harness.Deployment("filler", peak, halfANode(pool, "{containerPort: 80, hostPort: 80}")))
 	h.Eventually("Karpenter has made a node for each filler", h.Running("", peak))
 	h.Scale(pool, peak)
 	h.Eventually("the nodes are full", h.atRest(peak))
@@ -86,17 +88,3 @@ func TestShadowTellsWhatKarpenterDid(t *testing.T) {
 	checkNothingForbidden(t, h.Site)
 	h.Verify(shadow.LogDir)
 }
-
-// filler has one pod to a node.
-const filler = `
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: filler}
-spec:
-  replicas: %[2]d
-  selector: {matchLabels: {app: filler}}
-  template:
-    metadata: {labels: {app: filler}}
-    spec:
-      nodeSelector: {karpenter.sh/nodepool: %[1]s}
-      containers: [{name: main, image: example.com/app, ports: [{containerPort: 80, hostPort: 80}], resources: {requests: {cpu: 900m}}}]`

@@ -51,12 +51,20 @@ func (r *Row) Manifests() (first, demand string, err error) {
 		demand = strings.Replace(object("karpenter.sh/v1", "NodeClaim", nodeSpec, r.Claim), "name: $ROW}", "name: $ROW, labels: {karpenter.k8s.aws/ec2nodeclass: $ROW}}", 1)
 	} else {
 		first += object("karpenter.sh/v1", "NodePool", fmt.Sprintf(defaultPool, nodeSpec), r.Pool)
+	}
+	if r.HasPod() {
 		demand = object("v1", "Pod", defaultPod, r.Pod)
 	}
-	for _, more := range r.Objects {
-		first += "---\n" + string(more) + "\n"
-	}
+	first, demand = first+documents(r.Objects), demand+documents(r.Demand)
 	return strings.ReplaceAll(first, "$ROW", r.Name), strings.ReplaceAll(demand, "$ROW", r.Name), err
+}
+
+func documents(objects []json.RawMessage) string {
+	var text strings.Builder
+	for _, object := range objects {
+		text.WriteString("---\n" + string(object) + "\n")
+	}
+	return text.String()
 }
 
 // requirements turns the row's, which are by key so that a patch can change one, into a list. The operator is In by default.

@@ -39,6 +39,9 @@ type Object struct {
 type Instance struct {
 	Type, Zone, ZoneID string
 	Tags               map[string]string
+	// Reservation and PlacementGroup are IDs.
+	Reservation, PlacementGroup string
+	Partition                   int
 }
 
 // Profile is what IAM says of an instance profile.
@@ -66,6 +69,12 @@ func (r *Record) Facts() (Facts, error) {
 	if len(r.Instances) > 0 {
 		instance := r.Instances[len(r.Instances)-1]
 		f.addAll("instance.tags.", instance.Tags)
+		if instance.Reservation != "" {
+			f["instance.reservation"] = instance.Reservation
+		}
+		if instance.PlacementGroup != "" {
+			f["instance.placementGroup"], f["instance.partition"] = instance.PlacementGroup, strconv.Itoa(instance.Partition)
+		}
 		if err := f.addLaunch(r.Fleet, r.Templates, instance.Type+"."+instance.Zone); err != nil {
 			return nil, err
 		}

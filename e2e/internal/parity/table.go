@@ -10,7 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/karp-sh/karp/internal/test/awstest"
 )
 
 // Table is the rows of all files.
@@ -32,6 +35,13 @@ type Row struct {
 	Claim json.RawMessage `json:"claim"`
 	// Objects are applied as they are, before the pod.
 	Objects []json.RawMessage `json:"objects"`
+	// Demand, if it is there, holds the objects that take the place of the pod. A static pool needs none.
+	Demand []json.RawMessage `json:"demand"`
+	// Registers are resources that the node has of itself, whatever its claim foretold.
+	Registers corev1.ResourceList `json:"registers"`
+	// Reservations and PlacementGroup are made in the account.
+	Reservations   []awstest.Reservation   `json:"reservations"`
+	PlacementGroup *awstest.PlacementGroup `json:"placementGroup"`
 	// NoSpot names types whose spot capacity is sold out, for every row.
 	NoSpot []string `json:"noSpot"`
 
@@ -47,6 +57,8 @@ type Setup struct {
 	DNS string `json:"dns"`
 	// ServiceIPv6CIDR has EKS say that the cluster is on IPv6.
 	ServiceIPv6CIDR string `json:"serviceIPv6CIDR"`
+	// ShiftedZoneID is a zone that the cluster is shifted away from.
+	ShiftedZoneID string `json:"shiftedZoneID"`
 }
 
 // ReadTable reads the YAML files of a folder.
@@ -114,6 +126,9 @@ func (t Table) Types() []string {
 
 // Launches reports whether the row expects an instance.
 func (r *Row) Launches() bool { return r.Expect["instances"] != "0" }
+
+// HasPod reports whether a pod is what asks for the node.
+func (r *Row) HasPod() bool { return r.Claim == nil && r.Demand == nil }
 
 // Unmet tells which of a row's expectations the facts do not meet. One instance is expected, unless the row says otherwise.
 func (r *Row) Unmet(facts Facts) (complaints []string) {

@@ -27,12 +27,17 @@ type Boot struct {
 	settings Facts
 }
 
-// ReadUserData takes MIME parts, Bottlerocket's TOML, or else any text as it is.
+// ReadUserData takes MIME parts, Bottlerocket's TOML, PowerShell, or else any text as it is.
 func ReadUserData(text string) (*Boot, error) {
 	b := &Boot{Labels: map[string]string{}, settings: Facts{}}
 	var document map[string]any // TOML has no raw value to decode into.
 	if message, err := mail.ReadMessage(strings.NewReader(text)); err == nil && strings.HasPrefix(message.Header.Get("Content-Type"), "multipart/") {
 		return b, b.readParts(message)
+	}
+	if script, opened := strings.CutPrefix(text, "<powershell>"); opened {
+		if script, closed := strings.CutSuffix(strings.TrimSpace(script), "</powershell>"); closed {
+			return b, b.readPowerShell(script)
+		}
 	}
 	if toml.Unmarshal([]byte(text), &document) == nil && document["settings"] != nil {
 		asJSON, err := json.Marshal(document)

@@ -57,6 +57,10 @@ func TestUserDataIsReadAsANodeReadsIt(t *testing.T) {
 				"labels.a": "b", "taints.c:NoSchedule": "d", "taints.c:NoExecute": "",
 			},
 		},
+		"PowerShell": {
+			"<powershell>\nown\n& \"$env:ProgramFiles\\Amazon\\EKS\\Start-EKSBootstrap.ps1\" -EKSClusterName 'it''s' -KubeletExtraArgs '--node-labels=\"a=b\"'\n</powershell>",
+			Facts{"powershell.text": "own\nStart-EKSBootstrap.ps1", "powershell.-EKSClusterName": "it's", "labels.a": "b"},
+		},
 		"other text": {"#!/bin/sh\r\njoin\n", Facts{"text": "#!/bin/sh\r\njoin\n"}},
 		"none":       {"", Facts{}},
 	} {
