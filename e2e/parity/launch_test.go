@@ -4,7 +4,6 @@ package parity
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -105,10 +104,6 @@ func (l *launcher) launch(rows parity.Table, demands map[string]string, dir stri
 	// No node joins sooner, since an autoscaler may learn a type's size from one row's node and tell it of another's.
 	l.mutex.Lock()
 	for _, claim := range l.Claims() {
-		if at := slices.IndexFunc(going, func(row parity.Row) bool { return row.Name == claim.Spec.NodeClassRef.Name }); at >= 0 && claim.Status.ProviderID != "" {
-			maps.Copy(claim.Status.Capacity, going[at].Registers)
-			maps.Copy(claim.Status.Allocatable, going[at].Registers)
-		}
 		l.booting[claim.Status.ProviderID] = &claim
 	}
 	l.mutex.Unlock()

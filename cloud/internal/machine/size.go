@@ -16,9 +16,7 @@ const (
 	resourceGaudi      = "habana.ai/gaudi"
 	resourceNeuron     = "aws.amazon.com/neuron"
 	resourceNeuronCore = "aws.amazon.com/neuroncore"
-	// ResourceEFA counts Elastic Fabric Adapters.
-	ResourceEFA    = "vpc.amazonaws.com/efa"
-	resourcePodENI = "vpc.amazonaws.com/pod-eni"
+	resourcePodENI     = "vpc.amazonaws.com/pod-eni"
 
 	ebsDriver = "ebs.csi.aws.com"
 )

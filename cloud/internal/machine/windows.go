@@ -18,9 +18,7 @@ const (
 
 // WindowsLabels returns what the nodes of a family have in place of a type's labels. Linux has none.
 func WindowsLabels(family api.AMIFamily) model.Labels {
-	build, isWindows := map[api.AMIFamily]string{
-		api.FamilyWindows2019: "10.0.17763", api.FamilyWindows2022: "10.0.20348", api.FamilyWindows2025: "10.0.26100",
-	}[family]
+	build, isWindows := api.WindowsBuilds()[family]
 	if !isWindows {
 		return nil
 	}

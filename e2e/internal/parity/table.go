@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/karp-sh/karp/internal/test/awstest"
@@ -37,8 +36,6 @@ type Row struct {
 	Objects []json.RawMessage `json:"objects"`
 	// Demand, if it is there, holds the objects that take the place of the pod. A static pool needs none.
 	Demand []json.RawMessage `json:"demand"`
-	// Registers are resources that the node has of itself, whatever its claim foretold.
-	Registers corev1.ResourceList `json:"registers"`
 	// Reservations and PlacementGroup are made in the account.
 	Reservations   []awstest.Reservation   `json:"reservations"`
 	PlacementGroup *awstest.PlacementGroup `json:"placementGroup"`

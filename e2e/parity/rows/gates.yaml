@@ -25,8 +25,7 @@ rows:
           requirements: [{key: karpenter.sh/nodepool, operator: In, values: [$ROW]}]
           capacity: {example.com/dongle: 2}
     pod: {containers: [{name: main, image: example.com/app, resources: {limits: {example.com/dongle: 1}}}]}
-    registers: {example.com/dongle: 2}
-    expect: {claim.spec.resources.requests.example.com/dongle: "1"}
+    expect: {claim.status.capacity.example.com/dongle: "2"}
 
   - name: buffer
     demand:
