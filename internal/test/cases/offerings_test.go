@@ -203,3 +203,13 @@ func TestHugePagesAreRefusedByNameUntilAnOverlayDeclaresThem(t *testing.T) {
 	r = play(t, compose(t, "catalog: TESTDATA/catalog-no-gpu.yaml\nduration: 1m", plainPool.String(), requesting(1, "nvidia.com/gpu: 1", "")))
 	equal(t, "the refusal of a GPU", r.lastRefusalReason().Code, "CODE_TOO_SMALL")
 }
+
+func TestASpreadGroupInOneZoneTakesSevenOfEightPods(t *testing.T) {
+	pool := plainPool
+	pool.requirements = ofTypes("s2") + ", {key: topology.kubernetes.io/zone, operator: In, values: [a]}"
+	given := compose(t, slotsCatalog+"duration: 10m\nworld: {cloud: {placementGroups: [{name: apart, strategy: spread}]}}", pool.String(), webWith(8, "2", ""))
+	objectOf[*api.EC2NodeClass](t, given).Spec.PlacementGroupSelector = &api.PlacementGroupSelector{Name: "apart"}
+	r := play(t, given)
+	equal(t, "launches, and pods pending", []int{len(r.Launches), len(r.Pending)}, "[7 1]")
+	within(t, "refused launches", len(r.shortages), 1, 4)
+}
