@@ -139,7 +139,7 @@ func (r *review) yieldToPods() {
 		return
 	}
 	for _, h := range squeeze.Yielders(func(h *state.Host) bool {
-		return candidate(h) && len(r.Blockers.Of(h, why)) == 0 && r.floorUnder(h) == nil && !r.InShiftedZone(h)
+		return candidate(h) && len(r.Blockers.Of(h, why)) == 0 && r.floorUnder(h) == nil && !r.InShiftedZone(h) && !r.static(h)
 	}) {
 		reasons := aboutBuffers(h, pb.Reason_CODE_BUFFER_YIELDS)
 		held := model.AddCauses(nil, 1, r.Suspended(), r.ledger.Refusal(h, why))
