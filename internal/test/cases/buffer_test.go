@@ -273,3 +273,11 @@ func TestAStaticPoolsNodesHoldABuffersRoom(t *testing.T) {
 	r := play(t, withBuffers(t, "StaticCapacity: true", "duration: 20m", static.String(), onDemandPool("s2", ""), web(0, "1", ""), spareOf("web", "replicas: 6")))
 	equal(t, "launched, and nodes by pool", fmt.Sprint(r.launched(), r.leftBy(poolOf)), "[s4 s2] map[default:1 fixed:1]")
 }
+
+func TestABuffersRoomLeavesAShiftedZone(t *testing.T) {
+	r := begin(t, withBuffers(t, "enable-zonal-shift: true", "duration: 20m\ntimeline:\n  - {at: 10m, zonalShift: {zone: a, cordon: false}}",
+		onDemandPool("s4", ""), web(0, "1", ""), spareOf("web", "replicas: 4")))
+	equal(t, "its zone before", only(t, "its hosts", r.spareAt(9*time.Minute).Hosts).Offering.Zone, "a")
+	equal(t, "its zone in the shift", only(t, "its hosts", r.spareAt(20*time.Minute).Hosts).Offering.Zone, "b")
+	r.finish().spareShows("4 True Resolved True FitsExistingCapacity")
+}

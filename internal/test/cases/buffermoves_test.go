@@ -128,6 +128,24 @@ func TestAtALimitDriftedPodsBorrowABuffersRoom(t *testing.T) {
 	equal(t, "launches, nodes left, and pods that waited after the start", []int{len(r.Launches), len(r.left()), len(r.Waits) - 4}, "[4 2 0]")
 }
 
+func TestAShadowLeavesABuffersNodesAlone(t *testing.T) {
+	given := withBuffers(t, "", "duration: 10m", onDemandPool("s4", ""), web(0, "1", ""), spareOf("web", "replicas: 4"))
+	led := play(t, given).Cluster
+	given.Shadow, given.Duration, given.Start = true, time.Hour, given.Start.Add(time.Hour)
+	given.Manifests = scenario.Objects(led.NodeClasses.List()[0], led.Pools.List()[0], led.Claims.List()[0], led.Nodes.List()[0], led.Buffers.List()[0], deploymentOf(t, given, "web"))
+	var proposals, kept int
+	s := must(sim.New(t.Context(), given, sim.Options{LogDir: t.TempDir(), Hooks: sim.Hooks{Event: func(event *pb.Event) {
+		if event.GetProposal() != nil {
+			proposals++
+		} else if d := event.GetDecision(); d.GetKeep() != nil && d.Reasons[0].Code == pb.Reason_CODE_BUFFER {
+			kept++
+		}
+	}}}))(t)
+	s.RunUntil(given.Duration)
+	must(s.Finish())(t)
+	equal(t, "proposals, and records that the node is kept for the buffer", []int{proposals, kept}, "[0 1]")
+}
+
 func TestAShadowProposesABuffersNodesOnce(t *testing.T) {
 	given := withBuffers(t, "", "duration: 1h\nshadow: true\ntimeline:\n  - {at: 10m, apply: ["+spareOf("web", "replicas: 8")+"]}", onDemandPool("s4", ""), web(0, "1", ""), spareOf("web", "replicas: 4"))
 	// A shadow resolves no class, so this one has the status that a leader gave it.

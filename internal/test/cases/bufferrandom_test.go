@@ -12,7 +12,7 @@ import (
 	"github.com/karp-sh/karp/internal/sim"
 )
 
-var bufferSeeds = flag.Uint64("buffer-seeds", 8, "how many random clusters with buffers to run")
+var bufferSeeds = flag.Uint64("buffer-seeds", 4, "how many random clusters with buffers to run")
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
@@ -21,7 +21,12 @@ func TestRandomClustersWithBuffersComeToRest(t *testing.T) {
 	const daemon = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: agent}}, ` +
 		`template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: main, image: x, resources: {requests: {cpu: 200m}}}]}}}}`
 	spreadByHost := strings.Replace(spreadByZone, "topology.kubernetes.io/zone", "kubernetes.io/hostname", 1)
+	// These two have found loops: of evicted pods that stray into the room, and of a move that takes a yielded limit.
+	seeds := []uint64{68, 399}
 	for seed := range *bufferSeeds {
+		seeds = append(seeds, seed)
+	}
+	for _, seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 18))
 			limit := oneOf(random, "", "", "limits: {cpu: 32}")

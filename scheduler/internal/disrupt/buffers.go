@@ -12,11 +12,11 @@ import (
 // A move plans the buffers' pods of its nodes with the real ones, and leaves buffers their room elsewhere.
 // This file is the rest of what buffers mean to removals.
 
-// refillDueMs returns when provisioning will give buffers room that they lack, or 0. Until then, room that
-// seems spare may not be.
-func refillDueMs(s *state.State) int64 {
+// refillDueMs returns when provisioning is about to give buffers room that they lack, or 0. Until then,
+// room that seems spare may not be.
+func refillDueMs(s *state.State, nowMs int64) int64 {
 	dueMs := s.DueMs(pb.Pass_STAGE_PROVISION)
-	if dueMs == 0 || s.Buffers.Len() == 0 {
+	if s.Buffers.Len() == 0 || dueMs == 0 || dueMs > nowMs+s.Settings.BatchMaxMs {
 		return 0
 	}
 	for _, b := range s.AllBuffers() {
@@ -128,7 +128,7 @@ func (r *review) startGathering(m *move) {
 }
 
 // yieldToPods removes the nodes that are kept only for buffers, and use up a limit at which real pods wait.
-// No buffer buys against that limit until those pods have their nodes.
+// Neither a buffer nor a move buys against that limit until those pods have their nodes.
 func (r *review) yieldToPods() {
 	const why = pb.RemovalReason_REMOVAL_REASON_EMPTY
 	if r.S.Buffers.Len() == 0 {
@@ -138,6 +138,7 @@ func (r *review) yieldToPods() {
 	if squeeze == nil {
 		return
 	}
+	r.LeaveLimits(squeeze.Pools)
 	for _, h := range squeeze.Yielders(func(h *state.Host) bool {
 		return candidate(h) && len(r.Blockers.Of(h, why)) == 0 && r.floorUnder(h) == nil && !r.InShiftedZone(h) && !r.static(h)
 	}) {

@@ -55,7 +55,7 @@ type review struct {
 
 // Decide removes empty nodes or, if there are none to remove, takes a slice of the sweep if one is due.
 func Decide(ps *pass.Pass) {
-	if dueMs := refillDueMs(ps.S); dueMs != 0 {
+	if dueMs := refillDueMs(ps.S, ps.NowMs); dueMs != 0 {
 		ps.Again(dueMs)
 		return
 	}

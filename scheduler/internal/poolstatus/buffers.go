@@ -26,7 +26,7 @@ func updateBuffers(ps *pass.Pass) {
 		case busy[b.Spec.Name], b.Unread() && b.Source == nil:
 		case b.Lacking() > 0 && len(b.Memory.Shortfall) == 0 && ps.S.DueMs(pb.Pass_STAGE_PROVISION) != 0:
 			// The room may yet be found on a running node.
-			ps.Again(ps.NowMs + busyRetryMs)
+			ps.Again(ps.S.DueMs(pb.Pass_STAGE_PROVISION))
 		default:
 			if update := bufferStatus(b); !bufferShows(b, update) && mayWriteStatus(ps) {
 				ps.Add(&pb.Decision{Kind: &pb.Decision_UpdateBuffer{UpdateBuffer: update}})

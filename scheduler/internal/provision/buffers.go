@@ -173,7 +173,11 @@ func recordShortfalls(ps *pass.Pass, short map[*state.PodClass]shortfall) {
 	for _, b := range ps.S.AllBuffers() {
 		its := short[b.Class]
 		retryAfter(ps, its.reasons)
-		if ps.Changed(b.Memory.Shortfall, its.reasons) {
+		if before := b.Memory.Shortfall; ps.Changed(before, its.reasons) {
+			// The first reason says since when the buffer has been short, for whatever cause.
+			if len(before) > 0 && len(its.reasons) > 0 {
+				its.reasons[0].SinceMs = before[0].SinceMs
+			}
 			ps.Add(&pb.Decision{Reasons: its.reasons, Kind: &pb.Decision_Shortfall{Shortfall: &pb.Shortfall{Buffer: b.Spec.Name, Count: int32(its.pods)}}})
 		}
 	}
