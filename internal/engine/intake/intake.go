@@ -174,8 +174,7 @@ func (in *Intake) observeRemoval(events []*pb.Event, ix *index, known *entry, o 
 	return in.removeForGood(events, ix, o.Kind, o.Name)
 }
 
-// removeForGood takes a buffer's source with it. Sources are never listed, so nothing else would remove that of a
-// buffer that was deleted while karp was down.
+// removeForGood takes a buffer's source with it, since sources are never listed.
 func (in *Intake) removeForGood(events []*pb.Event, ix *index, kind pb.ObjectKind, name string) []*pb.Event {
 	events = in.remove(events, ix, kind, name)
 	if kind == pb.ObjectKind_OBJECT_KIND_BUFFER {

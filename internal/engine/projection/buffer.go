@@ -126,9 +126,9 @@ func BufferSourceFailed(buffer *api.CapacityBuffer, cause error) intake.Observat
 	return observeSource(buffer, &pb.BufferSource{Failure: pb.BufferSource_FAILURE_UNREADABLE, Error: message})
 }
 
-// BufferSourceRemoved says that a buffer has no source any more. The intake does this itself for a buffer that is gone.
-func BufferSourceRemoved(buffer metav1.Object) intake.Observation {
-	return intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_BUFFER_SOURCE, Name: qualifiedName(buffer), Removed: true}
+// BufferSourceRemoved says that a buffer, named namespace/name, has no source any more.
+func BufferSourceRemoved(buffer string) intake.Observation {
+	return intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_BUFFER_SOURCE, Name: buffer, Removed: true}
 }
 
 func observeSource(buffer *api.CapacityBuffer, source *pb.BufferSource) intake.Observation {
