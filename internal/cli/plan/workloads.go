@@ -78,6 +78,11 @@ func (l *loader) expandWorkloads() error {
 		switch object.Value.(type) {
 		case *appsv1.Deployment, *appsv1.ReplicaSet, *batchv1.Job, *batchv1.CronJob:
 			e.replicas(object)
+		case *corev1.PodTemplate:
+			// It makes no pods, but a buffer may want nodes for them.
+			if !object.Faulty {
+				e.samples = append(e.samples, sample{object, projection.Template(e.podFrom(object))})
+			}
 		}
 	}
 	return nil

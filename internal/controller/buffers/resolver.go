@@ -11,6 +11,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/engine/intake"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/reducer"
 )
@@ -58,7 +59,7 @@ func (r *Resolver) Poll(ctx context.Context) (inputs []intake.Input, again time.
 		return nil, retryPeriod
 	}
 	for _, name := range known.orphans {
-		inputs = append(inputs, intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_BUFFER_SOURCE, Name: name, Removed: true})
+		inputs = append(inputs, projection.BufferSourceRemoved(name))
 	}
 	slices.SortStableFunc(known.buffers, func(a, b *pb.Buffer) int { return r.due[versionOf(a)].Compare(r.due[versionOf(b)]) })
 	now, due, reads := r.config.Now(), make(map[version]time.Time, len(known.buffers)), 0
