@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -67,6 +68,13 @@ func TestARedactedLogHoldsNoPlantedName(t *testing.T) {
 	}
 }
 
+func TestARedactedLogNamesNoReservationOverlayOrBuffer(t *testing.T) {
+	after := decodedBytes(t, redactedCopy(t, recorded.Unguarded(t, "testdata/private-capacity.yaml")))
+	if at := bytes.Index(after, []byte("secret")); at >= 0 {
+		t.Errorf("the copy has %q", after[max(0, at-30):min(len(after), at+30)])
+	}
+}
+
 func TestARedactedLogGivesTheSameFindings(t *testing.T) {
 	findings := func(t *testing.T, path string) (texts []string) {
 		found, err := diagnose.Find(t.Context(), openForTest(t, path), nil)
@@ -78,7 +86,7 @@ func TestARedactedLogGivesTheSameFindings(t *testing.T) {
 		}
 		return texts
 	}
-	paths := []string{"testdata/private.yaml"}
+	paths := []string{"testdata/private.yaml", "testdata/private-capacity.yaml"}
 	for _, name := range []string{"t3a-churn", "t3a-cordon", "short-jobs", "spot-to-spot", "dropped-requirements"} {
 		paths = append(paths, "../examples/incidents/"+name+".yaml")
 	}

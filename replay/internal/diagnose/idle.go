@@ -110,7 +110,7 @@ type keeperFinder struct {
 // of reports a node as wasted unless it is needed, was asked for, or is to go in good time. The reason is nil if nothing shows one.
 func (k *keeperFinder) of(h *state.Host, l *life) (reason *pb.Reason, wasted bool) {
 	// Another autoscaler does not say which nodes hold a buffer's room.
-	if k.isStatic(h.Pool) || k.s.Shift(h.Offering.GetZone(), k.now.TimeMs) != nil || k.inCharge() == another && k.s.Buffers.Len() > 0 {
+	if h.HoldsBuffer() || k.isStatic(h.Pool) || k.s.Shift(h.Offering.GetZone(), k.now.TimeMs) != nil || k.inCharge() == another && k.s.Buffers.Len() > 0 {
 		return nil, false
 	}
 	if !h.Ready() {
@@ -124,7 +124,7 @@ func (k *keeperFinder) of(h *state.Host, l *life) (reason *pb.Reason, wasted boo
 	for _, r := range reasons {
 		switch r.Code {
 		case pb.Reason_CODE_MIN_SIZE, pb.Reason_CODE_ON_DEMAND_SHARE, pb.Reason_CODE_GUARD_HOLD, pb.Reason_CODE_RECENTLY_NEEDED, pb.Reason_CODE_RESERVED,
-			pb.Reason_CODE_BUFFER, pb.Reason_CODE_BUFFER_WOULD_SHRINK:
+			pb.Reason_CODE_BUFFER_WOULD_SHRINK:
 			return nil, false
 		case pb.Reason_CODE_TOO_RECENT:
 			if empty {

@@ -133,7 +133,7 @@ func (d *doctor) begin(h *state.Host, decision *pb.Decision) {
 		foreign: decision == nil && d.s.Epoch.GetRole() == pb.Epoch_ROLE_SHADOW, replacement: move != 0,
 		consolidation: d.s.Moves.Get(move).GetPlan().GetReason() == pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED,
 	}
-	l.standing = d.isStatic(l.pool) || slices.ContainsFunc(spec.Reserved, d.forBuffer) || l.foreign && d.s.Buffers.Len() > 0
+	l.standing = d.isStatic(l.pool) || h.HoldsBuffer() || l.foreign && d.s.Buffers.Len() > 0
 	d.lives.Put(l.claim, l)
 	if decision != nil {
 		l.detour = d.detourOf(spec, decision.Reasons)
@@ -142,7 +142,7 @@ func (d *doctor) begin(h *state.Host, decision *pb.Decision) {
 		started.bought, l.replaced = append(started.bought, l), started.instanceType
 	}
 	for _, reserved := range spec.Reserved {
-		if class := d.s.PodClasses.Get(reserved.Template); class != nil && !d.forBuffer(reserved) && len(l.demand) < workloadsKept {
+		if class := d.s.PodClasses.Get(reserved.Template); class != nil && len(l.demand) < workloadsKept {
 			l.demand = append(l.demand, workloadOf(class))
 		}
 	}
@@ -162,11 +162,6 @@ func (d *doctor) begin(h *state.Host, decision *pb.Decision) {
 
 func (d *doctor) isStatic(pool string) bool {
 	return d.s.Pools.Has(pool) && d.s.Pools.Get(pool).Replicas != nil
-}
-
-func (d *doctor) forBuffer(room *pb.PodCount) bool {
-	class := d.s.PodClasses.Get(room.Template)
-	return class != nil && class.Template.Owner.GetKind() == model.KindBuffer
 }
 
 // mayUse is false for pods that a host is plainly not meant for.

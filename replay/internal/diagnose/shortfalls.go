@@ -82,7 +82,10 @@ func (d *doctor) shortBuffers() (all []shortfall) {
 			source := buffer.Source.GetKind() + " " + buffer.Source.GetName()
 			short.cause, short.remedy = "Its "+source+" could not be used: "+resolved.Reason, "Create "+source+" in the buffer's namespace, and let the autoscaler read it"
 		case model.FindCondition(buffer.Status.GetConditions(), model.ConditionProvisioning).GetReason() == "RequiresNewCapacity":
-			short.cause, short.remedy = "No pool could take its pods, or real pods kept taking its room", "Explain the buffer to see what each pool lacks"
+			short.cause, short.remedy = "Its nodes were slow to come, or real pods kept taking its room", "Explain the buffer to see which nodes it waited for"
+			if refusal := model.Decisive(d.s.Buffer(name).Memory.GetShortfall()); len(refusal) > 0 {
+				short.cause, short.remedy = "No pool could take its pods. "+describe.Refusal(refusal), cmp.Or(refusalRemedy(refusal), short.remedy)
+			}
 		default:
 			continue
 		}

@@ -23,14 +23,15 @@ type mentions struct {
 	needle []byte
 	// word returns "" for an event that only seems to be about it.
 	word func(*pb.Event) string
-	last string
+	// last is by kind of event, so that a status write or another reading does not repeat what is known.
+	last map[string]string
 }
 
 func (*mentions) found(*pb.Snapshot) {}
 
 func (m *mentions) wants(raw *walk.Raw) bool {
 	switch raw.Kind {
-	case "overlay", "buffer", "buffer_source", "reservation_counts", "removed", "update_overlay", "update_buffer", "create_claim", "delete_claim", "outcome":
+	case "overlay", "buffer", "buffer_source", "reservation_counts", "removed", "update_overlay", "shortfall", "create_claim", "delete_claim", "outcome":
 		return raw.Mentions(m.needle)
 	default:
 		return false
@@ -38,8 +39,11 @@ func (m *mentions) wants(raw *walk.Raw) bool {
 }
 
 func (m *mentions) hear(event *pb.Event) {
-	if text := m.word(event); text != "" && text != m.last {
-		m.last = text
+	if text := m.word(event); text != "" && text != m.last[describe.EventKind(event)] {
+		if event.GetRemoved() != nil {
+			clear(m.last)
+		}
+		m.last[describe.EventKind(event)] = text
 		m.addRoutine(m.now, "%s", strings.ToUpper(text[:1])+text[1:])
 	}
 }
@@ -50,7 +54,7 @@ func (*mentions) done() bool { return false }
 
 // history reads what happened to one thing, and leaves the log's state at the inquiry's moment.
 func (q *inquiry) history(ctx context.Context, name string, word func(*pb.Event) string) ([]tell.Line, error) {
-	m := &mentions{reading: q.newReading(), needle: []byte(name), word: word}
+	m := &mentions{reading: q.newReading(), needle: []byte(name), word: word, last: map[string]string{}}
 	m.ignorePods = true
 	if err := m.read(ctx, walk.From{}, m); err != nil {
 		return nil, err

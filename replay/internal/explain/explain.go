@@ -88,6 +88,8 @@ func (q *inquiry) asker(word string) func(context.Context, string) (*Explanation
 		return q.pool
 	case "overlay", "nodeoverlay":
 		return q.overlay
+	case "buffer", "capacitybuffer":
+		return q.buffer
 	case "reservation":
 		return q.reservation
 	case "decision":

@@ -103,8 +103,11 @@ func (h *hosts) created(create *pb.CreateClaim, reasons []*pb.Reason) {
 	s := h.openClaim(claim, false)
 	s.planned, s.whyType = claim.Planned, typeLines(h.now, create, reasons)
 	s.add(h.now, "karp made claim %s in NodePool %s", claim.Name, claim.Pool)
-	counts := phrase.Each(claim.Reserved, func(c *pb.PodCount) string { return describe.Count(c.Count, "pod") + " of " + h.owner(c.Template) })
-	s.launchCause = []tell.Line{h.now.Say("karp made the claim for %s%s", cmp.Or(describe.List(counts), "no pod in particular"),
+	counts := phrase.Each(claim.Reserved, func(c *pb.PodCount) string {
+		return describe.Count(c.Count, "pod") + " of " + cmp.Or(phrase.With("CapacityBuffer ", c.Owner.GetBuffer()), h.owner(c.Template))
+	})
+	static := phrase.When(h.pools[claim.Pool].GetReplicas() > 0, "the replicas of its static pool")
+	s.launchCause = []tell.Line{h.now.Say("karp made the claim for %s%s", cmp.Or(describe.List(counts), static, "no pod in particular"),
 		phrase.When(claim.Requests != nil, ". With any DaemonSets, they request "+describe.Resources(claim.Requests)))}
 	if m := h.moves[create.Move]; m != nil {
 		s.launchCause = append(s.launchCause, m.started.Say("It replaces %s, as part of disruption %d (%s)", describe.List(m.plan.Claims), create.Move, describe.Word(m.plan.Reason)))

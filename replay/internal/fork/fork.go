@@ -65,7 +65,7 @@ func Read(ctx context.Context, log *walk.Log, span walk.Span, progress func(done
 
 func newFork(log *walk.Log, span walk.Span) *Fork {
 	f := &Fork{Span: span, sizes: map[string]*pb.ClassSizes{}, podsAway: map[string]int32{}, lastMs: log.Span().EndMs}
-	f.world.types, f.world.groupZones = map[string]bool{}, map[string][]string{}
+	f.world.types = map[string]bool{}
 	return f
 }
 

@@ -42,8 +42,6 @@ type world struct {
 	machines model.Table[string, *machine]
 	// types has every instance type that a claim had.
 	types map[string]bool
-	// groupZones has the zones in which each placement group had nodes.
-	groupZones map[string][]string
 }
 
 func (w *world) observe(s *state.State, h *state.Host) {
@@ -51,9 +49,6 @@ func (w *world) observe(s *state.State, h *state.Host) {
 		return
 	}
 	w.types[h.Offering.GetInstanceType()] = true
-	if group := h.Labels.Value(model.LabelPlacementGroup); group != "" && h.Node != nil && !slices.Contains(w.groupZones[group], h.Offering.GetZone()) {
-		w.groupZones[group] = append(w.groupZones[group], h.Offering.GetZone())
-	}
 	m := w.machines.Get(h.ProviderID())
 	if m == nil {
 		if h.Ready() || h.Initialized() {

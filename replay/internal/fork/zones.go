@@ -40,7 +40,6 @@ func (f *Fork) groupOf(class string) string {
 	return model.Labels(f.sizes[class].GetLabels()).Value(model.LabelPlacementGroup)
 }
 
-// addPlacementGroups goes by where a group's nodes are, since a log tells only the partitioned ones from the others.
 func (b *builder) addPlacementGroups() {
 	cloud := &b.scenario.World.Cloud
 	for _, class := range slices.Sorted(maps.Keys(b.sizes)) {
@@ -50,10 +49,10 @@ func (b *builder) addPlacementGroups() {
 		}
 		group := scenario.PlacementGroup{Name: id, ID: id, Strategy: cloudworld.Partition, Partitions: b.sizes[class].Partitions}
 		if group.Partitions == 0 {
-			if group.Strategy = cloudworld.Cluster; len(b.world.groupZones[id]) > 1 {
-				group.Strategy = cloudworld.Spread
-			}
-			b.note("placement group %s is taken to have the strategy %s, going by the zones of its nodes", id, group.Strategy)
+			group.Strategy = cloudworld.Cluster
+		}
+		if b.sizes[class].MostPerZone > 0 {
+			group.Strategy = cloudworld.Spread
 		}
 		cloud.PlacementGroups = append(cloud.PlacementGroups, group)
 	}

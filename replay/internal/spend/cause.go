@@ -78,7 +78,7 @@ type rule struct {
 // rules has the most lasting causes first: lifting a later one alone would free nothing.
 var rules = []rule{
 	{cause: ZoneShift, codes: []pb.Reason_Code{pb.Reason_CODE_ZONE_SHIFTED}},
-	{cause: Buffer, codes: []pb.Reason_Code{pb.Reason_CODE_BUFFER, pb.Reason_CODE_BUFFER_WOULD_SHRINK}},
+	{cause: Buffer, codes: []pb.Reason_Code{pb.Reason_CODE_BUFFER_UNREAD, pb.Reason_CODE_BUFFER_WOULD_SHRINK}},
 	{cause: DoNotDisrupt, codes: []pb.Reason_Code{pb.Reason_CODE_DO_NOT_DISRUPT}},
 	{cause: PodBudget, codes: []pb.Reason_Code{pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_SEVERAL_POD_BUDGETS, pb.Reason_CODE_POD_BUDGET_TOO_SMALL}},
 	{cause: Policy, codes: []pb.Reason_Code{
@@ -112,6 +112,8 @@ func keeperOf(s *state.State, h *state.Host) keeper {
 		return keeper{Starting, h.Pool}
 	case !h.Ready():
 		return keeper{NotReady, h.Pool}
+	case h.HoldsBuffer():
+		return keeper{Buffer, h.Memory.Buffered[0].Owner.GetBuffer()}
 	case h.NonDaemonPods() > 0 && share.Full(h):
 		return keeper{Leftover, h.Pool}
 	case s.Pools.Has(h.Pool) && s.Pools.Get(h.Pool).Replicas != nil:
@@ -139,7 +141,7 @@ func outdated(s *state.State, h *state.Host, r *pb.Reason) bool {
 
 func subjectOf(h *state.Host, r *pb.Reason) string {
 	switch r.Code {
-	case pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_POD_BUDGET_TOO_SMALL, pb.Reason_CODE_BUFFER, pb.Reason_CODE_BUFFER_WOULD_SHRINK, pb.Reason_CODE_ZONE_SHIFTED:
+	case pb.Reason_CODE_POD_BUDGET, pb.Reason_CODE_POD_BUDGET_TOO_SMALL, pb.Reason_CODE_BUFFER_UNREAD, pb.Reason_CODE_BUFFER_WOULD_SHRINK, pb.Reason_CODE_ZONE_SHIFTED:
 		return r.Subject
 	case pb.Reason_CODE_DO_NOT_DISRUPT, pb.Reason_CODE_SEVERAL_POD_BUDGETS:
 		if r.Subject == "" {
