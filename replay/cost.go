@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/units"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/meter"
 	"github.com/karp-sh/karp/replay/internal/spend"
 	"github.com/karp-sh/karp/replay/internal/tell"
 	"github.com/karp-sh/karp/replay/internal/walk"
@@ -60,14 +60,15 @@ func Cost(ctx context.Context, source Source, query CostQuery) (*Costs, error) {
 	}
 	defer log.Close()
 	b := &billing{log: log, tracker: spend.New(grouping), gaps: []Gap{}}
-	if b.sinceMs, b.untilMs, err = (Filter{Since: query.Since, Until: query.Until}).span(log); err != nil {
+	b.clock.Elapse = func(ms int64) { b.tracker.Elapse(log.State(), ms) }
+	if b.clock.SinceMs, b.clock.UntilMs, err = (Filter{Since: query.Since, Until: query.Until}).span(log); err != nil {
 		return nil, err
 	}
-	if span := log.Span(); b.sinceMs > span.EndMs || b.untilMs < span.StartMs {
+	if span := log.Span(); b.clock.SinceMs > span.EndMs || b.clock.UntilMs < span.StartMs {
 		return nil, fmt.Errorf("the log has nothing of that time: it runs from %s to %s", describe.Time(span.StartMs), describe.Time(span.EndMs))
 	}
 	var damage error
-	err = log.Walk(ctx, walk.From{TimeMs: b.sinceMs}, walk.Visitor{
+	err = log.Walk(ctx, walk.From{TimeMs: b.clock.SinceMs}, walk.Visitor{
 		Before: b.before, BeforeRestore: b.beforeRestore, Progress: source.Progress,
 		After:        func(event *pb.Event) error { b.tracker.After(log.State(), event); return nil },
 		AfterRestore: func(walk.Restore) error { b.tracker.Restored(log.State()); return nil },
@@ -76,7 +77,7 @@ func Cost(ctx context.Context, source Source, query CostQuery) (*Costs, error) {
 	if err != nil || !b.read {
 		return nil, errors.Join(damage, err)
 	}
-	costs := &Costs{Start: tell.Time(max(b.startMs, b.sinceMs)), End: tell.Time(b.nowMs), By: query.By, Total: b.tracker.Cost(), Gaps: b.gaps}
+	costs := &Costs{Start: tell.Time(max(b.clock.StartMs, b.clock.SinceMs)), End: tell.Time(b.clock.NowMs), By: query.By, Total: b.tracker.Cost(), Gaps: b.gaps}
 	costs.Rows, costs.Idle, costs.IdleCauses = b.tracker.Statement()
 	costs.Reserved = units.Dollars(int64(math.Round(b.tracker.Reserved.Micros)))
 	return costs, damage
@@ -84,22 +85,15 @@ func Cost(ctx context.Context, source Source, query CostQuery) (*Costs, error) {
 
 // billing lets time pass on the tracker only within the span that was asked for.
 type billing struct {
-	log              *walk.Log
-	tracker          *spend.Tracker
-	sinceMs, untilMs int64
-	startMs, nowMs   int64
-	gaps             []Gap
-	read             bool
+	log     *walk.Log
+	tracker *spend.Tracker
+	clock   meter.Clock
+	gaps    []Gap
+	read    bool
 }
 
 func (b *billing) advance(ms int64) error {
-	if to := min(ms, b.untilMs); to > b.nowMs {
-		if from := max(b.nowMs, b.sinceMs); b.startMs != 0 && to > from {
-			b.tracker.Elapse(b.log.State(), to-from)
-		}
-		b.startMs, b.nowMs = cmp.Or(b.startMs, to), to
-	}
-	if ms > b.untilMs {
+	if b.clock.Advance(ms) {
 		return walk.ErrStop
 	}
 	return nil
@@ -108,11 +102,10 @@ func (b *billing) advance(ms int64) error {
 func (b *billing) beforeRestore(r walk.Restore) error {
 	b.read = true
 	if gap := gapBefore(b.log, r); gap != nil {
-		if r.Snapshot.TimeMs > b.sinceMs {
+		if r.Snapshot.TimeMs > b.clock.SinceMs {
 			b.gaps = append(b.gaps, gap...)
 		}
-		b.nowMs = min(r.Snapshot.TimeMs, b.untilMs)
-		b.startMs = cmp.Or(b.startMs, b.nowMs)
+		b.clock.Skip(r.Snapshot.TimeMs)
 	}
 	return b.advance(r.Snapshot.TimeMs)
 }

@@ -117,6 +117,7 @@ func Summarize(ctx context.Context, source Source) (*Summary, error) {
 	}
 	defer log.Close()
 	s := &summarizer{Summary: Summary{Epochs: []Epoch{}, Gaps: []Gap{}}, log: log, meter: meter.New()}
+	s.clock.Elapse = func(ms int64) { s.meter.Elapse(log.State(), ms) }
 	var damage error
 	err = log.Walk(ctx, walk.From{}, walk.Visitor{
 		Before: s.before, BeforeRestore: s.beforeRestore, Progress: source.Progress,
@@ -133,25 +134,18 @@ func Summarize(ctx context.Context, source Source) (*Summary, error) {
 
 type summarizer struct {
 	Summary
-	log            *walk.Log
-	meter          *meter.Meter
-	startMs, nowMs int64
-}
-
-func (s *summarizer) advance(ms int64) {
-	if ms > s.nowMs {
-		s.meter.Elapse(s.log.State(), ms-s.nowMs)
-		s.startMs, s.nowMs = cmp.Or(s.startMs, ms), ms
-	}
+	log   *walk.Log
+	meter *meter.Meter
+	clock meter.Clock
 }
 
 func (s *summarizer) beforeRestore(r walk.Restore) error {
 	if gap := gapBefore(s.log, r); gap != nil {
 		s.Gaps = append(s.Gaps, gap...)
-		s.startMs, s.nowMs = cmp.Or(s.startMs, r.Snapshot.TimeMs), r.Snapshot.TimeMs
+		s.clock.Skip(r.Snapshot.TimeMs)
 	}
 	s.Segments++
-	s.advance(r.Snapshot.TimeMs)
+	s.clock.Advance(r.Snapshot.TimeMs)
 	if r.Segment.Join != eventlog.JoinContinuous && (r.Segment.Join != eventlog.JoinFirst || s.Segments == 1) {
 		s.noteEpoch(r.Snapshot.Epoch, r.Snapshot.Seq)
 	}
@@ -166,14 +160,14 @@ func (s *summarizer) noteEpoch(epoch *pb.Epoch, seq uint64) {
 		return
 	}
 	s.Epochs = append(s.Epochs, Epoch{
-		ID: id, Predecessor: phrase.When(epoch.Predecessor != 0, epochID(epoch.Predecessor)), Seq: seq, Start: tell.Time(s.nowMs), Role: describe.Word(epoch.Role),
+		ID: id, Predecessor: phrase.When(epoch.Predecessor != 0, epochID(epoch.Predecessor)), Seq: seq, Start: tell.Time(s.clock.NowMs), Role: describe.Word(epoch.Role),
 		Replica: epoch.Replica, Build: epoch.Build, Cloud: epoch.Cloud, Simulation: epoch.Simulation, Versions: versionsOf(epoch.Versions),
 	})
 }
 
 func (s *summarizer) before(event *pb.Event) error {
 	s.Events++
-	s.advance(event.TimeMs)
+	s.clock.Advance(event.TimeMs)
 	s.meter.Before(s.log.State(), event)
 	switch k := event.Kind.(type) {
 	case *pb.Event_Epoch:
@@ -190,7 +184,7 @@ func (s *summarizer) finish() {
 	m := s.meter
 	m.Close()
 	s.EvictionsByKarpenter, s.PodsDisplaced = m.ByKarpenter, m.Displaced
-	s.Start, s.End = tell.Time(s.startMs), tell.Time(s.nowMs)
+	s.Start, s.End = tell.Time(s.clock.StartMs), tell.Time(s.clock.NowMs)
 	s.Launches, s.LaunchesByType, s.Removals, s.RemovalsByReason = meter.Total(m.Launches), m.Launches, meter.Total(m.Removals), m.Removals
 	s.Evictions, s.PeakNodes, s.Nodes, s.PendingPods = m.Evictions, m.PeakNodes, m.Nodes(), meter.Pending(s.log.State())
 	s.Cost, s.PricePerHour = m.Cost(), units.Dollars(m.PriceMicros)

@@ -1,7 +1,6 @@
 package whatif
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -150,25 +149,19 @@ func simulate(ctx context.Context, s *scenario.Scenario, span walk.Span, progres
 }
 
 func measure(ctx context.Context, log *walk.Log, span walk.Span) (Figures, error) {
-	m, nowMs, failed := meter.New(), span.StartMs, 0
-	advance := func(ms int64) error {
-		if to := min(ms, span.EndMs); to > nowMs {
-			if nowMs == span.StartMs { // What came before the span does not count.
-				clear(m.Launches)
-				m.Evictions, failed = 0, 0
-			}
-			m.Elapse(log.State(), to-nowMs)
-			nowMs = to
+	m, failed := meter.New(), 0
+	clock := meter.Clock{UntilMs: span.EndMs, StartMs: span.StartMs, NowMs: span.StartMs}
+	clock.Elapse = func(ms int64) {
+		if clock.NowMs == span.StartMs { // What came before the span does not count.
+			clear(m.Launches)
+			m.Evictions, failed = 0, 0
 		}
-		if ms > span.EndMs {
-			return walk.ErrStop
-		}
-		return nil
+		m.Elapse(log.State(), ms)
 	}
 	err := log.Walk(ctx, walk.From{TimeMs: span.StartMs}, walk.Visitor{
 		Before: func(event *pb.Event) error {
-			if err := advance(event.TimeMs); err != nil {
-				return err
+			if clock.Advance(event.TimeMs) {
+				return walk.ErrStop
 			}
 			m.Before(log.State(), event)
 			if pod := event.GetPod(); pod.GetPhase() == pb.PodPhase_POD_PHASE_FAILED && pod.DeadlineMs == 0 {
@@ -181,7 +174,7 @@ func measure(ctx context.Context, log *walk.Log, span walk.Span) (Figures, error
 		After:        func(event *pb.Event) error { m.After(log.State(), event); return nil },
 		AfterRestore: func(walk.Restore) error { m.Restored(log.State()); return nil },
 	})
-	err = cmp.Or(err, advance(span.EndMs))
+	clock.Advance(span.EndMs)
 	m.Close()
 	return Figures{
 		Launches: meter.Total(m.Launches), LaunchesByType: m.Launches, Evictions: m.Evictions, FailedPods: failed, WaitSeconds: m.WaitMs / model.Second,

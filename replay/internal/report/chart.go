@@ -93,13 +93,14 @@ type plotter struct {
 	ledger *workloads.Ledger
 	roster *roster
 	live   model.Table[hostKey, *node]
-	nowMs  int64
+	clock  meter.Clock
 }
 
 // plot goes on after damage, and returns it beside the result.
 func plot(ctx context.Context, log *walk.Log, podLimit int, progress func(done, total int64)) (p *plotter, damage, err error) {
 	span := log.Span()
-	p = &plotter{log: log, spend: spend.New(spend.Grouping{}), roster: newRoster(podLimit), nowMs: span.StartMs, chart: chart{StartMs: span.StartMs, EndMs: span.EndMs}}
+	p = &plotter{log: log, spend: spend.New(spend.Grouping{}), roster: newRoster(podLimit), chart: chart{StartMs: span.StartMs, EndMs: span.EndMs}}
+	p.clock = meter.Clock{Elapse: p.elapse, StartMs: span.StartMs, NowMs: span.StartMs}
 	p.ledger = workloads.New(workloads.Reports{Bound: p.roster.bound, End: p.roster.end})
 	err = log.Walk(ctx, walk.From{}, walk.Visitor{
 		Before: p.before, After: p.after, BeforeRestore: p.beforeRestore, AfterRestore: p.afterRestore, Progress: progress,
@@ -117,21 +118,18 @@ func plot(ctx context.Context, log *walk.Log, podLimit int, progress func(done, 
 
 func (p *plotter) sample() {
 	stepMs := (p.EndMs - p.StartMs) / seriesSteps
-	p.Pending.set(p.nowMs, int64(meter.Pending(p.log.State())), stepMs)
-	p.Price.set(p.nowMs, p.spend.PriceMicros, stepMs)
-	p.Idle.set(p.nowMs, p.spend.IdleMicros(p.log.State()), stepMs)
+	p.Pending.set(p.clock.NowMs, int64(meter.Pending(p.log.State())), stepMs)
+	p.Price.set(p.clock.NowMs, p.spend.PriceMicros, stepMs)
+	p.Idle.set(p.clock.NowMs, p.spend.IdleMicros(p.log.State()), stepMs)
 }
 
-func (p *plotter) advance(ms int64) {
-	if ms > p.nowMs {
-		p.sample()
-		p.spend.Elapse(p.log.State(), ms-p.nowMs)
-		p.nowMs = ms
-	}
+func (p *plotter) elapse(ms int64) {
+	p.sample()
+	p.spend.Elapse(p.log.State(), ms)
 }
 
 func (p *plotter) before(event *pb.Event) error {
-	p.advance(event.TimeMs)
+	p.clock.Advance(event.TimeMs)
 	p.spend.Before(p.log.State(), event)
 	return nil
 }
@@ -158,11 +156,12 @@ func (p *plotter) after(event *pb.Event) error {
 }
 
 func (p *plotter) beforeRestore(r walk.Restore) error {
-	if join := r.Segment.Join; join != eventlog.JoinFirst && join != eventlog.JoinContinuous && r.Snapshot.TimeMs > p.nowMs {
+	if join := r.Segment.Join; join != eventlog.JoinFirst && join != eventlog.JoinContinuous && r.Snapshot.TimeMs > p.clock.NowMs {
 		p.sample()
-		p.Gaps, p.nowMs = append(p.Gaps, [2]int64{p.nowMs, r.Snapshot.TimeMs}), r.Snapshot.TimeMs
+		p.Gaps = append(p.Gaps, [2]int64{p.clock.NowMs, r.Snapshot.TimeMs})
+		p.clock.Skip(r.Snapshot.TimeMs)
 	}
-	p.advance(r.Snapshot.TimeMs)
+	p.clock.Advance(r.Snapshot.TimeMs)
 	return nil
 }
 
@@ -183,7 +182,7 @@ func (p *plotter) afterRestore(r walk.Restore) error {
 
 func (p *plotter) end(key hostKey) {
 	if n := p.live.Get(key); n != nil {
-		n.GoneMs = p.nowMs
+		n.GoneMs = p.clock.NowMs
 		p.roster.nodeGone(n)
 		p.live.Delete(key)
 	}
@@ -200,7 +199,7 @@ func (p *plotter) observe(s *state.State, h *state.Host) {
 	}
 	n := p.live.Get(key)
 	if n == nil {
-		n = &node{Claim: key.claim, FromMs: p.nowMs}
+		n = &node{Claim: key.claim, FromMs: p.clock.NowMs}
 		p.live.Put(key, n)
 		p.Nodes = append(p.Nodes, n)
 	}
@@ -219,10 +218,10 @@ func (p *plotter) observe(s *state.State, h *state.Host) {
 		n.Offering = describe.Offering(priced)
 	}
 	if n.ReadyMs == 0 && h.Node != nil && (h.Initialized() || h.NonDaemonPods() > 0) {
-		n.ReadyMs = p.nowMs
+		n.ReadyMs = p.clock.NowMs
 	}
 	if n.LeavingMs == 0 && h.Deleting() {
-		n.LeavingMs = p.nowMs
+		n.LeavingMs = p.clock.NowMs
 	}
 	if h.Memory.Removal != pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
 		n.Removal = describe.Word(h.Memory.Removal)
