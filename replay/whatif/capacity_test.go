@@ -19,7 +19,8 @@ func until(end time.Duration) func(*scenario.Scenario) {
 }
 
 func TestAForkRepeatsEveryKindOfCapacity(t *testing.T) {
-	source := logOf(t, everyKind)
+	// Which pods the later scale-down takes is chance.
+	source := logOf(t, everyKind, until(59*time.Minute))
 	for _, since := range []string{"", "+15m", "+25m"} {
 		e := estimate(t, source, Question{Since: since}, "")
 		if e.Unchanged.Launches != e.Recorded.Launches || e.Unchanged.Nodes != e.Recorded.Nodes || math.Abs(e.Unchanged.Cost/e.Recorded.Cost-1) > 0.05 {

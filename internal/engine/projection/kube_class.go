@@ -8,7 +8,8 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// KubeResolvedClass is KubeNodeClass with what its sizes show of it: its zones, operating system, interfaces and placement group.
+// KubeResolvedClass is KubeNodeClass with what its sizes show of it: its zones, operating system, interfaces, placement group
+// and capacity reservations.
 func KubeResolvedClass(recorded *pb.NodeClass, sizes *pb.ClassSizes) *api.EC2NodeClass {
 	class, labels := KubeNodeClass(recorded), model.Labels(sizes.GetLabels())
 	class.Status.Subnets = KubeSubnets(sizes)
@@ -23,5 +24,20 @@ func KubeResolvedClass(recorded *pb.NodeClass, sizes *pb.ClassSizes) *api.EC2Nod
 	if group, placed := labels.Get(model.LabelPlacementGroup); placed {
 		class.Spec.PlacementGroupSelector = &api.PlacementGroupSelector{ID: group}
 	}
+	for _, r := range sizes.GetReservations() {
+		class.Spec.CapacityReservationSelectorTerms = []api.CapacityReservationSelectorTerm{{Tags: class.Spec.SubnetSelectorTerms[0].Tags}}
+		class.Status.CapacityReservations = append(class.Status.CapacityReservations, kubeReservation(r))
+	}
 	return class
+}
+
+func kubeReservation(r *pb.Reservation) api.CapacityReservation {
+	listed := api.CapacityReservation{
+		ID: r.Id, InstanceType: r.InstanceType, AvailabilityZone: r.Zone, OwnerID: "000000000000", InstanceMatchCriteria: "targeted",
+		ReservationType: model.ReservationLabels(r).Value(model.LabelReservationType), Interruptible: r.Kind == pb.Reservation_KIND_INTERRUPTIBLE,
+	}
+	if r.EndsMs != 0 {
+		listed.EndTime = new(KubeTime(r.EndsMs))
+	}
+	return listed
 }

@@ -185,7 +185,7 @@ func removedTarget(ref *pb.ObjectRef) scenario.Target {
 func (b *builder) classOf(recorded *pb.NodeClass) *api.EC2NodeClass {
 	class := projection.KubeResolvedClass(recorded, b.sizes[recorded.Name])
 	class.Spec.Tags = map[string]string{"recorded-spec": fmt.Sprintf("h%x", canon.Sum64(&pb.NodeClass{Hashes: recorded.Hashes}))}
-	class.Spec.CapacityReservationSelectorTerms = b.recordedTerms(recorded.Name)
+	class.Spec.CapacityReservationSelectorTerms, class.Status.CapacityReservations = b.recordedTerms(recorded.Name), nil
 	return class
 }
 
