@@ -25,7 +25,7 @@ func (s *State) OverlayConflict(name string) *pb.Reason { return s.overlays.conf
 // ReviewOverlays must follow each change to an overlay, a pool, a class's sizes or the catalog.
 func (s *State) ReviewOverlays() {
 	s.overlays = overlayIndex{}
-	overlays := s.Overlays.Values()
+	overlays, search := s.Overlays.Values(), conflictSearch{State: s}
 	slices.SortFunc(overlays, func(a, b *pb.Overlay) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(b.Name, a.Name))
 	})
@@ -33,7 +33,7 @@ func (s *State) ReviewOverlays() {
 		if slices.ContainsFunc(overlay.Flaws, model.StopsUse) {
 			continue
 		}
-		conflict := s.conflictOf(overlay)
+		conflict := search.conflictOf(overlay)
 		if conflict == nil {
 			s.overlays.applied = append(s.overlays.applied, overlay)
 			continue
@@ -43,70 +43,6 @@ func (s *State) ReviewOverlays() {
 		}
 		s.overlays.conflicts[overlay.Name] = conflict
 	}
-}
-
-// conflictOf looks for something that an applied overlay of the same weight sets too.
-func (s *State) conflictOf(overlay *pb.Overlay) *pb.Reason {
-	for _, rival := range s.overlays.applied {
-		resource := sharedResource(overlay, rival)
-		prices := overlay.Price != nil && rival.Price != nil
-		if rival.Weight != overlay.Weight || resource == "" && !prices || disjoint(overlay, rival) {
-			continue
-		}
-		seen := map[string]bool{}
-		for _, pool := range s.Pools.All() {
-			key := string(AppendOverlayKey(model.AppendTexts(nil, pool.NodeClass), pool, overlay, rival))
-			if seen[key] {
-				continue
-			}
-			seen[key] = true
-			for _, size := range s.NodeClassSizes.Get(pool.NodeClass).GetSizes() {
-				own, rivals, both := s.overlap(pool, size, overlay, rival)
-				conflict := &pb.Reason{Code: pb.Reason_CODE_OVERLAY_CONFLICT, Pool: pool.Name, Subject: rival.Name, Detail: size.InstanceType}
-				if prices && both {
-					return conflict
-				}
-				if resource != "" && own && rivals {
-					conflict.Detail += " " + resource
-					return conflict
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// overlap reports whether each of two overlays covers some sale of a type, and whether both cover the same one.
-func (s *State) overlap(pool *pb.Pool, size *pb.Size, a, b *pb.Overlay) (byA, byB, byBoth bool) {
-	for sale := range s.Sales(pool.NodeClass, size) {
-		inA, inB := covers(a, pool, &sale), covers(b, pool, &sale)
-		byA, byB, byBoth = byA || inA, byB || inB, byBoth || inA && inB
-	}
-	return byA, byB, byBoth
-}
-
-// disjoint spares the search for a price list, in which each overlay names types of its own.
-func disjoint(a, b *pb.Overlay) bool {
-	for _, own := range a.Requirements {
-		if own.Operator != pb.Operator_OPERATOR_IN || own.Key != model.LabelInstanceType && own.Key != model.LabelFamily && own.Key != model.LabelPool {
-			continue
-		}
-		for _, other := range b.Requirements {
-			if other.Key == own.Key && !slices.ContainsFunc(own.Values, func(value string) bool { return model.Admits(other, value, true) }) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func sharedResource(a, b *pb.Overlay) string {
-	for _, amount := range a.Capacity {
-		if slices.ContainsFunc(b.Capacity, func(other *pb.Amount) bool { return other.Name == amount.Name }) {
-			return amount.Name
-		}
-	}
-	return ""
 }
 
 // AppendOverlayKey adds what some overlays can see of a pool. They treat two pools of a class alike if this is the same.

@@ -50,7 +50,8 @@ func TestTheBillHasOverlaysPricesAndShowsReservationsApart(t *testing.T) {
 		t.Errorf("the rows are %+v", costs.Rows)
 	}
 	idle := map[string]int64{}
-	for _, cause := range costs.IdleCauses {
+	// At first kube-scheduler may leave the buffer a reserved node, which costs nothing.
+	for _, cause := range must(replay.Cost(t.Context(), r.source, replay.CostQuery{By: "type", Since: "+14m", Until: "+20m"}))(t).IdleCauses {
 		idle[string(cause.Cause)+" "+cause.Subject] = units.Micros(cause.Cost)
 	}
 	if idle["static-pool secret-fixed"] != 40_000 || idle["capacity-buffer secret-ns/secret-spare"] < 11_000 {
