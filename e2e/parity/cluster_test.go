@@ -39,11 +39,12 @@ const (
 // workload fills its pool's nodes, so that each one launched beyond the need shows.
 func workload(pool string, replicas int) string {
 	const budget = `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %[1]s}, spec: {maxUnavailable: 2, selector: {matchLabels: {app: %[1]s}}}}`
-	return harness.Deployment(pool, replicas, halfANode(pool, "")) + "---\n" + fmt.Sprintf(budget, pool)
+	return halfNodes(pool, pool, replicas, "") + "---\n" + fmt.Sprintf(budget, pool)
 }
 
-func halfANode(pool, ports string) string {
-	return fmt.Sprintf(`{nodeSelector: {karpenter.sh/nodepool: %s}, containers: [{name: main, image: example.com/app, ports: [%s], resources: {requests: {cpu: 900m}}}]}`, pool, ports)
+// halfNodes is a Deployment of which two pods fill one of a pool's nodes.
+func halfNodes(name, pool string, replicas int, ports string) string {
+	return harness.Deployment(name, replicas, "ports: ["+ports+"], resources: {requests: {cpu: 900m}}") + "      nodeSelector: {karpenter.sh/nodepool: " + pool + "}\n"
 }
 
 // flags are what the autoscalers are started with.

@@ -32,7 +32,7 @@ func TestShadowTellsWhatKarpenterDid(t *testing.T) {
 	h.apply(parity.Row{Name: pool, Pool: json.RawMessage(`{"disruption":{"consolidateAfter":"30s"}}`)})
 	h.Apply(workload(pool, 0))
 	// The port keeps these one to a node.
-	h.Apply(harness.Deployment("filler", peak, halfANode(pool, "{containerPort: 80, hostPort: 80}")))
+	h.Apply(halfNodes("filler", pool, peak, "{containerPort: 80, hostPort: 80}"))
 	h.Eventually("Karpenter has made a node for each filler", h.Running("", peak))
 	h.Scale(pool, peak)
 	h.Eventually("the nodes are full", h.atRest(peak))
