@@ -2,7 +2,11 @@
 
 package e2e
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/karp-sh/karp/e2e/internal/harness"
+)
 
 const nodeClass = `
 apiVersion: karpenter.k8s.aws/v1
@@ -41,16 +45,5 @@ func webDeployment(replicas int) string { return deployment("web", replicas, "75
 
 // deployment labels its pods app=name.
 func deployment(name string, replicas int, cpu string) string {
-	return fmt.Sprintf(`
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: %[1]s}
-spec:
-  replicas: %[2]d
-  selector: {matchLabels: {app: %[1]s}}
-  template:
-    metadata: {labels: {app: %[1]s}}
-    spec:
-      containers: [{name: main, image: example.com/app, resources: {requests: {cpu: %[3]q, memory: 256Mi}}}]
-`, name, replicas, cpu)
+	return harness.Deployment(name, replicas, fmt.Sprintf("resources: {requests: {cpu: %q, memory: 256Mi}}", cpu))
 }
