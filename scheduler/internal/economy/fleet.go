@@ -12,10 +12,9 @@ import (
 type Fleet struct {
 	// EvictionMicros is zero for a pool that makes every saving at once, and buys and steers nothing ahead.
 	EvictionMicros int64
-	// Hosts are those that stay. Room and PriceMicros are their sums.
-	Hosts       []*state.Host
-	Room        model.Resources
-	PriceMicros int64
+	// Hosts are those that stay. Room is their sum.
+	Hosts []*state.Host
+	Room  model.Resources
 	// Demand is what the pool's pods request, those that it holds room for included.
 	Demand model.Resources
 
@@ -49,7 +48,7 @@ func Survey(s *state.State, nowMs int64) Fleets {
 			f.held = f.held.Plus(h.Capacity(), h.Offering.GetCapacityType(), 1)
 		}
 		if stays(h) {
-			f.Hosts, f.Room, f.PriceMicros = append(f.Hosts, h), f.Room.Plus(h.Room(), 1), f.PriceMicros+s.Cost(h)
+			f.Hosts, f.Room = append(f.Hosts, h), f.Room.Plus(h.Room(), 1)
 		}
 	}
 	return fleets
@@ -57,7 +56,10 @@ func Survey(s *state.State, nowMs int64) Fleets {
 
 // demandOn returns what a host's pods request, with the pending ones and the buffers' that it holds room for.
 func demandOn(s *state.State, h *state.Host) model.Resources {
-	demand := h.Work().Plus(s.Buffered(h), 1)
+	demand := h.Work()
+	if s.Buffers.Len() > 0 {
+		demand = demand.Plus(s.Buffered(h), 1)
+	}
 	for _, held := range h.Memory.Reserved {
 		if class := s.PodClasses.Get(held.Template); class != nil && class.Unschedulable > 0 && state.OwnerOf(held) == state.Pending {
 			demand = demand.Plus(class.Requests, int(held.Count))
