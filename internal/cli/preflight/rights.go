@@ -98,7 +98,7 @@ func (in *inspection) checkKubernetesRights(ctx context.Context) error {
 			case g.without != "":
 				in.add(Warning, KubernetesRights, right, "not granted, so "+g.without)
 			default:
-				in.add(Error, KubernetesRights, right, "not granted, and a leader needs it; the chart grants a shadow these with preflight=true")
+				in.add(Error, KubernetesRights, right, "not granted, and a leader needs it; the chart grants a shadow these with preflight=true, and those of the gates in its values")
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 // These are of capacity that is held, or withheld, whatever pods there are.
 var (
 	reservationSlots = gauge{"karp_reservation_slots", "The instances that a capacity reservation is for."}
-	reservationFree  = gauge{"karp_reservation_free_slots", "Those that karp can still plan a node for."}
+	reservationFree  = gauge{"karp_reservation_free_slots", "Those that nobody uses or has planned a node for."}
 	reservationHeld  = gauge{"karp_reservation_claimed_slots", "Those that this cluster's claims hold."}
 	reservationEnd   = gauge{"karp_reservation_end_timestamp_seconds", "When a reservation that has an end ends."}
 	bufferResolved   = gauge{"karp_buffer_resolved", "1 if karp knows what a buffer's pods are like."}
