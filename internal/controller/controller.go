@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/karp-sh/karp/internal/controller/actuator"
 	"github.com/karp-sh/karp/internal/controller/kube"
 	"github.com/karp-sh/karp/internal/controller/metrics"
+	"github.com/karp-sh/karp/internal/core/kinds"
 	"github.com/karp-sh/karp/internal/engine"
 	"github.com/karp-sh/karp/internal/engine/kubeevents"
 	"github.com/karp-sh/karp/internal/engine/projection"
@@ -124,8 +126,9 @@ func (c *controller) connect(ctx context.Context) (err error) {
 		// The suffix keeps a restarted replica from taking up a lease that its predecessor may still act under.
 		c.lease = elector.NewLease(c.namespace(), c.LeaderElectionName, c.Replica+"_"+string(uuid.NewUUID()), c.LeaseDuration)
 	}
-	// An optional kind that is absent is followed all the same, so that its CRD can come later.
-	_, err = c.writer.Check(ctx, projection.Kinds)
+	// The observer looks for the optional kinds, and goes on looking, so that a CRD can come later.
+	required := slices.DeleteFunc(slices.Clone(projection.Kinds), func(kind projection.Kind) bool { return kind.Listing == kinds.Optional })
+	_, err = c.writer.Check(ctx, required)
 	return err
 }
 
