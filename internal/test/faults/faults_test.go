@@ -31,7 +31,10 @@ var (
 )
 
 // judged is what a set of seeds must have brought about, for the referee to have been of any use.
-var judged = []string{"launch", "eviction", "Empty", "Underutilized", "Drifted", "restored pass", "last replica", "detached pod"}
+var judged = []string{
+	"launch", "eviction", "Empty", "Underutilized", "Drifted", "restored pass", "last replica", "detached pod",
+	"reserved launch", "free slot", "buffer", "static pool", "scale-down", "zonal shift",
+}
 
 func TestRest(t *testing.T) {
 	runSeeds(t, false, append([]string{"guard measure", "halted roll"}, judged...))
@@ -100,6 +103,8 @@ type trial struct {
 	seen map[string]int
 	// unguarded runs the same seed with the guard off.
 	unguarded bool
+	// plain leaves out the seed's features.
+	plain bool
 	// lateness is how long after the last fault and change a pod that waited then was bound.
 	lateness time.Duration
 }
@@ -113,7 +118,11 @@ func load(dir, text string) (*scenario.Scenario, error) {
 }
 
 func (t *trial) run(ctx context.Context) error {
-	given, err := load(t.dir, generate(t.seed))
+	var extra features
+	if !t.plain {
+		extra = featuresOf(t.seed)
+	}
+	given, err := load(t.dir, generate(t.seed, extra))
 	if err != nil {
 		return err
 	}
@@ -168,7 +177,7 @@ func (t *trial) judgeGuard(ctx context.Context, given *scenario.Scenario) error 
 		return nil
 	}
 	t.seen["run without the guard"]++
-	without := trial{seed: t.seed, stormy: t.stormy, unguarded: true, dir: filepath.Join(t.dir, "unguarded"), seen: map[string]int{}}
+	without := trial{seed: t.seed, stormy: t.stormy, plain: t.plain, unguarded: true, dir: filepath.Join(t.dir, "unguarded"), seen: map[string]int{}}
 	if err := without.run(ctx); err != nil {
 		return fmt.Errorf("without the guard: %w", err)
 	}
@@ -237,7 +246,7 @@ func verify(ctx context.Context, logs []string) error {
 // generator or the policy can lead one elsewhere, so a fault that matters belongs in TestFindings too.
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{1185, 2999, 3086, 3325, 2202, 775, 7894, 8193, 2946, 3040, 7258, 7271, 8924, 7437} {
-		run := trial{seed: seed, stormy: true, dir: t.TempDir(), seen: map[string]int{}}
+		run := trial{seed: seed, stormy: true, plain: true, dir: t.TempDir(), seen: map[string]int{}}
 		if err := run.run(t.Context()); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}

@@ -28,7 +28,7 @@ func excerpts(t testing.TB) []excerpt {
 	const runs, eventsEach = 6, 100
 	var taken []excerpt
 	for seed := range uint64(runs) {
-		given, err := load(t.TempDir(), generate(seed))
+		given, err := load(t.TempDir(), generate(seed, featuresOf(seed)))
 		must(t, err)
 		given.Duration = busyTime
 		var events bytes.Buffer

@@ -3,6 +3,7 @@ package faults
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 )
@@ -23,6 +24,10 @@ type machineType struct {
 // Two of them cost the same, so that there are ties to break.
 var machineTypes = []machineType{
 	{"s2", 2, 8, 0.1}, {"t2", 2, 8, 0.1}, {"c4", 4, 8, 0.17}, {"m4", 4, 16, 0.19}, {"m8", 8, 32, 0.37},
+}
+
+func typeNamed(name string) machineType {
+	return machineTypes[slices.IndexFunc(machineTypes, func(t machineType) bool { return t.name == name })]
 }
 
 const (
@@ -62,13 +67,14 @@ type generator struct {
 	bad                                      dice
 	manifests, timeline, podRules, nodeRules []string
 	settings                                 string
+	features                                 features
+	reservations, groups                     []string
 }
 
 // generate returns a scenario whose demand is constant from busyTime on.
-func generate(seed uint64) string {
-	g := &generator{dice: newDice(seed, 100), bad: newDice(seed, 104)}
-	g.add("karpenter.k8s.aws/v1", "EC2NodeClass", "default", `role: node, amiSelectorTerms: [{alias: al2023@latest}],
-      subnetSelectorTerms: [{tags: {a: b}}], securityGroupSelectorTerms: [{tags: {a: b}}]`)
+func generate(seed uint64, f features) string {
+	g := &generator{dice: newDice(seed, 100), bad: newDice(seed, 104), features: f}
+	g.add("karpenter.k8s.aws/v1", "EC2NodeClass", "default", f.classSpec())
 	g.manifests = append(g.manifests,
 		`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disk}, provisioner: ebs.csi.aws.com, volumeBindingMode: WaitForFirstConsumer}`,
 		`{apiVersion: v1, kind: Node, metadata: {name: `+foreignNode+`, labels: {topology.kubernetes.io/zone: a, kubernetes.io/hostname: `+foreignNode+`}},
@@ -80,11 +86,12 @@ func generate(seed uint64) string {
 	for i := range pick(g.dice, 1, 1, 2, 3) {
 		g.pool(fmt.Sprint("pool-", i), i > 0 && g.oneIn(2))
 	}
-	for i := range 1 + g.IntN(4) {
+	for i := range min(1+g.IntN(4), f.mostWorkloads()) {
 		g.workload(fmt.Sprint("app-", i))
 	}
 	g.events()
 	g.badDays()
+	g.addFeatures()
 
 	var types []string
 	for _, t := range machineTypes {
@@ -93,7 +100,8 @@ func generate(seed uint64) string {
 	}
 	return fmt.Sprintf("duration: 24h\nseed: %d\nsettings: {reservation-taint: %t, SpotToSpotConsolidation: %t, start-before-evict: %t%s}\n", seed, g.oneIn(4), g.oneIn(3), g.bad.oneIn(2), g.settings) +
 		list("catalog", types) + list("manifests", g.manifests) + list("timeline", g.timeline) +
-		fmt.Sprintf("world: {pods: [%s], nodes: [%s]}\n", strings.Join(g.podRules, ", "), strings.Join(g.nodeRules, ", "))
+		fmt.Sprintf("world: {pods: [%s], nodes: [%s], cloud: {reservations: [%s], placementGroups: [%s]}}\n",
+			strings.Join(g.podRules, ", "), strings.Join(g.nodeRules, ", "), strings.Join(g.reservations, ", "), strings.Join(g.groups, ", "))
 }
 
 func list(key string, items []string) string {
@@ -122,7 +130,7 @@ func (g *generator) pool(name string, tainted bool) {
 		fmt.Sprintf("disruption: {consolidationPolicy: %s, consolidateAfter: %s, budgets: [%s]}",
 			pick(g.dice, "WhenEmpty", "WhenEmptyOrUnderutilized", "WhenEmptyOrUnderutilized", "Balanced"), pick(g.dice, "0s", "0s", "30s", "3m"), budgets)
 	inner := fmt.Sprintf("nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}, requirements: [{key: karpenter.sh/capacity-type, operator: In, values: [%s]}%s]",
-		pick(g.dice, "on-demand", "spot", "spot, on-demand"),
+		g.features.capacityTypes(pick(g.dice, "on-demand", "spot", "spot, on-demand")),
 		g.sometimes(2, ", {key: node.kubernetes.io/instance-type, operator: In, values: ["+pick(g.dice, "s2, t2", "c4, m4", "s2, m8")+"]}")) +
 		g.sometimes(4, ", terminationGracePeriod: 4m") + g.sometimes(4, ", startupTaints: [{key: starting, effect: NoSchedule}]")
 	if tainted {

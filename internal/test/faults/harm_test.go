@@ -121,7 +121,7 @@ func (r *referee) judgeEvictions(evict *pb.Evict) {
 		if patient := r.karpTime.Before(claim.DeletionTimestamp.Add(10 * time.Minute)); patient && taken[app] == ready && ready+starting > 1 {
 			r.fail("last replica: pod %s is evicted, and waiting would spare it", pod.Name)
 		}
-		if r.calm && r.tooManyForBudget(pod) && r.launchFor(pod) == "" && !r.hasRoomFor(pod) {
+		if r.calm && r.tooManyForBudget(pod) && r.launchFor(&pod.Pod) == "" && !r.hasRoomFor(pod) {
 			r.fail("nowhere to go: pod %s is evicted, and its budget will hold the drain for ever", pod.Name)
 		}
 	}
@@ -151,15 +151,8 @@ func (r *referee) hasRoomFor(pod *apiserver.Pod) bool {
 	if slices.ContainsFunc(r.Cluster.Claims.List(), func(claim *api.NodeClaim) bool { return !initialized(claim) }) {
 		return true
 	}
-	millis := func(p *apiserver.Pod) int64 { return p.Spec.Containers[0].Resources.Requests.Cpu().MilliValue() }
 	return slices.ContainsFunc(r.Cluster.Nodes.List(), func(node *corev1.Node) bool {
-		free := node.Status.Allocatable.Cpu().MilliValue()
-		for _, other := range r.Cluster.PodsOn(node.Name) {
-			if other.Active() {
-				free -= millis(other)
-			}
-		}
-		return !tainted(node) && !node.Spec.Unschedulable && free >= millis(pod)
+		return !tainted(node) && !node.Spec.Unschedulable && r.freeMillis(node) >= millisOf(&pod.Pod)
 	})
 }
 
@@ -238,7 +231,7 @@ func (r *referee) judgeWaitingDaemon(daemon *apiserver.Pod) {
 	}
 	limited := slices.ContainsFunc(r.Cluster.Pools.List(), func(pool *api.NodePool) bool { return len(pool.Spec.Limits) > 0 })
 	held := slices.ContainsFunc(r.workOn(node.Spec.ProviderID), func(pod *apiserver.Pod) bool {
-		return r.shielded(pod) || r.launchFor(pod) == "" || len(pod.Spec.TopologySpreadConstraints) > 0
+		return r.shielded(pod) || r.launchFor(&pod.Pod) == "" || len(pod.Spec.TopologySpreadConstraints) > 0
 	})
 	if !limited && !held && r.budgetsAllow(claim.Labels[poolLabel], api.ReasonDrifted) {
 		r.fail("daemon: pod %s waits for room on %s", daemon.Name, node.Name)

@@ -33,13 +33,18 @@ type referee struct {
 	calm bool
 	foul error
 	harm
+	slots
+	shifts
+	// surplus is when the static pool last had more claims than replicas.
+	surplus time.Duration
 	// karpTime is the time by karp's clock.
 	karpTime time.Time
 	// lastAction is when karp last launched, evicted, tainted or removed anything.
 	lastAction time.Duration
 	machines   map[string]*machine
-	unjudged   []*machine
-	launches   map[stamp]*launch
+	// launched holds all machines, oldest first.
+	launched, unjudged []*machine
+	launches           map[stamp]*launch
 	// launchOf holds the last launch that gave instances to each claim's batch.
 	launchOf map[string]*launch
 	lives    map[string]*life
@@ -77,7 +82,7 @@ func newReferee(staleness time.Duration) *referee {
 	return &referee{
 		staleness: staleness, machines: map[string]*machine{}, launches: map[stamp]*launch{}, launchOf: map[string]*launch{},
 		lives: map[string]*life{}, moves: map[uint64]*removal{}, seen: map[string]int{},
-		exhausted: map[apiserver.Key]time.Duration{}, harm: newHarm(),
+		exhausted: map[apiserver.Key]time.Duration{}, harm: newHarm(), slots: newSlots(), shifts: shifts{shifted: map[string]time.Duration{}},
 	}
 }
 
@@ -90,11 +95,11 @@ func (r *referee) now() time.Duration { return r.Clock.Elapsed() }
 func (r *referee) follow(s *sim.Simulation) {
 	r.Simulation = s
 	launched, ending := s.CloudWorld.Launched, s.CloudWorld.Ending
+	s.CloudWorld.Refused = r.judgeRefusal
 	s.CloudWorld.Launched = func(instance *pb.Instance) {
 		launched(instance)
-		i := slices.IndexFunc(machineTypes, func(t machineType) bool { return t.name == instance.Offering.InstanceType })
-		m := &machine{Instance: instance, cpus: machineTypes[i].cpus}
-		r.machines[m.ProviderId], r.unjudged = m, append(r.unjudged, m)
+		m := &machine{Instance: instance, cpus: typeNamed(instance.Offering.InstanceType).cpus}
+		r.machines[m.ProviderId], r.launched, r.unjudged = m, append(r.launched, m), append(r.unjudged, m)
 	}
 	s.CloudWorld.Ending = func(providerID string, at time.Time) {
 		ending(providerID, at)
@@ -114,8 +119,13 @@ func (r *referee) running(m *machine) bool {
 }
 
 func (r *referee) afterStep() error {
+	r.noteSizes()
+	r.noteShifts()
+	r.noteSurplus()
 	for _, m := range r.unjudged {
-		r.seen["launch"]++
+		if r.seen["launch"]++; m.Offering.Reservation != "" {
+			r.seen["reserved launch"]++
+		}
 		r.lastAction = r.now()
 		r.judgeLaunch(m)
 		if r.room(r.Cluster.Pools.Named(m.Pool), 0, 0) {

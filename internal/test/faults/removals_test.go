@@ -26,6 +26,8 @@ type life struct {
 	down, protected time.Duration
 	// decided is its last voluntary removal, which need not have happened.
 	decided *removal
+	// scaledDown is set if its last removal was for its static pool's replicas.
+	scaledDown bool
 }
 
 // A removal is karp's decision to take nodes away by choice.
@@ -49,6 +51,8 @@ func (r *referee) event(event *pb.Event) {
 	}
 	r.noteFault(event)
 	r.judgeHarm(event)
+	r.noteReadings(event)
+	r.judgeShifts(event)
 	if d := event.GetDecision(); r.logDown && (d.GetStartMove() != nil || d.GetCommitMove() != nil) {
 		r.fail("full disk: a voluntary removal goes ahead while the log is down")
 	}
@@ -57,7 +61,9 @@ func (r *referee) event(event *pb.Event) {
 	}
 	if deletion := event.GetDecision().GetDeleteClaim(); r.lives[deletion.GetClaim()] != nil {
 		life := r.lives[deletion.Claim]
-		life.decided = nil
+		if life.decided, life.scaledDown = nil, deletion.Reason == pb.RemovalReason_REMOVAL_REASON_SCALED_DOWN; life.scaledDown {
+			r.judgeScaleDown(deletion.Claim)
+		}
 		if move := r.moves[deletion.Move]; move != nil && voluntary[deletion.Reason] != "" {
 			life.decided = &removal{voluntary[deletion.Reason], move.at, move.karpTime}
 		}
@@ -143,7 +149,7 @@ func (r *referee) forced(claim *api.NodeClaim) bool {
 
 func (r *referee) judgeRemoval(claim *api.NodeClaim) {
 	l := r.lives[claim.Name]
-	if r.forced(claim) {
+	if r.forced(claim) || l.scaledDown {
 		return
 	}
 	if l.decided == nil {

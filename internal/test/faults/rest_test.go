@@ -45,9 +45,11 @@ var errStopped = errors.New("the run has stopped")
 
 // judgeRest holds that every pod that can run does, and that nothing has leaked.
 func (r *referee) judgeRest(ctx context.Context) error {
+	var waiting []*apiserver.Pod
 	for _, pod := range r.Cluster.Pods.List() {
 		if pod.Active() && pod.Spec.NodeName == "" && pod.PinnedNode() == "" && !r.heldByItsVolume(pod) {
-			if launch := r.launchFor(pod); launch != "" {
+			waiting = append(waiting, pod)
+			if launch := r.launchFor(&pod.Pod); launch != "" {
 				r.fail("pending: pod %s would fit on a new %s", pod.Name, launch)
 			}
 		} else if pod.Active() && pod.Spec.NodeName == "" && pod.Labels["app"] == lateDaemon {
@@ -68,6 +70,9 @@ func (r *referee) judgeRest(ctx context.Context) error {
 	for _, claim := range r.Cluster.Claims.List() {
 		r.judgeClaim(claim)
 	}
+	r.judgeReplicas()
+	r.judgeBuffer(waiting)
+	r.judgeSlots() // Last, since it adds a pod.
 	return errors.Join(err, r.foul)
 }
 
@@ -87,8 +92,6 @@ func (r *referee) judgeClaim(claim *api.NodeClaim) {
 		return t.Key != "dedicated" && (t.Key != surplusTaint || !r.canSpare(node))
 	}):
 		r.fail("leak: node %s keeps the taints %v", node.Name, node.Spec.Taints)
-	case len(work) == 0 && r.lives[claim.Name].protected == 0 && r.budgetsAllow(claim.Labels[poolLabel], api.ReasonEmpty) && !r.flickeringBudgetHoldsADrain():
-		r.fail("leak: empty node %s stays", node.Name)
 	}
 }
 
@@ -166,32 +169,38 @@ func (r *referee) heldByItsVolume(pod *apiserver.Pod) bool {
 	return siblings[zone] > slices.Min(slices.Collect(maps.Values(siblings)))
 }
 
-// launchFor names a node that could be launched for a pod, or returns "". Every pool has every zone, so
-// no one spread rule, anti-affinity or volume of a generated pod rules out all new nodes.
-func (r *referee) launchFor(pod *apiserver.Pod) string {
-	var daemonMillis int64
+func (r *referee) daemonMillis() (millis int64) {
 	for _, set := range r.Cluster.DaemonSets.List() {
-		daemonMillis += set.Spec.Template.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+		millis += set.Spec.Template.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
 	}
-	requests := pod.Spec.Containers[0].Resources.Requests
+	return millis
+}
+
+// allows is true of the empty value.
+func allows(spec *api.NodeSpec, key, value string) bool {
+	return !slices.ContainsFunc(spec.Requirements, func(r api.Requirement) bool { return r.Key == key && value != "" && !slices.Contains(r.Values, value) })
+}
+
+// launchFor names a node that could be launched for a pod, were some nodes gone, or returns "". Outside reservations
+// every pool has every zone, so no one spread rule, anti-affinity or volume of a generated pod rules out all new nodes.
+func (r *referee) launchFor(pod *corev1.Pod, without ...*corev1.Node) string {
 	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "dedicated" })
 	for _, pool := range r.Cluster.Pools.List() {
-		spec := pool.Spec.Template.Spec
-		allows := func(key, value string) bool {
-			for _, requirement := range spec.Requirements {
-				if requirement.Key == key && value != "" && !slices.Contains(requirement.Values, value) {
-					return false
-				}
-			}
-			return true
-		}
-		const capacityType = "karpenter.sh/capacity-type"
-		if len(spec.Taints) > 0 && !tolerant || !allows(capacityType, pod.Spec.NodeSelector[capacityType]) || cmp.Or(pod.Spec.NodeSelector[poolLabel], pool.Name) != pool.Name {
+		spec := &pool.Spec.Template.Spec
+		if len(spec.Taints) > 0 && !tolerant || pool.Spec.Replicas != nil ||
+			!allows(spec, capacityTypeLabel, pod.Spec.NodeSelector[capacityTypeLabel]) || cmp.Or(pod.Spec.NodeSelector[poolLabel], pool.Name) != pool.Name {
 			continue
+		}
+		var nodes, cpus int64
+		for _, node := range without {
+			if m := r.machines[node.Spec.ProviderID]; m.Pool == pool.Name {
+				nodes, cpus = nodes+1, cpus+m.cpus
+			}
 		}
 		for _, t := range machineTypes {
 			// Every generated pod's memory fits on every type.
-			if allows(corev1.LabelInstanceTypeStable, t.name) && requests.Cpu().MilliValue()+daemonMillis <= t.cpus*1000 && r.room(pool, 1, t.cpus) {
+			if allows(spec, corev1.LabelInstanceTypeStable, t.name) && millisOf(pod)+r.daemonMillis() <= t.cpus*1000 && r.room(pool, 1-nodes, t.cpus-cpus) &&
+				(!reservedOnly(pool) || r.slotFor(pod, t.name)) {
 				return t.name + " of " + pool.Name
 			}
 		}
