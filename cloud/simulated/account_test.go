@@ -116,3 +116,15 @@ func TestAWindowsNodeHasItsLabelsAndPaysForItsLicence(t *testing.T) {
 	expect(t, "labels", []string{m.Node.Labels[model.LabelOS], m.Node.Labels[model.LabelWindowsBuild]}, "[windows 10.0.20348]")
 	expect(t, "price", m.PriceMicros, "188000")
 }
+
+func TestWithTheGateOffKarpSeesNoReservation(t *testing.T) {
+	f := setUp(t)
+	f.class.Spec.CapacityReservationSelectorTerms = []api.CapacityReservationSelectorTerm{{ID: "cr-1"}}
+	f.reserve(cloudworld.Reservation{Kind: pb.Reservation_KIND_ORDINARY, Count: 2})
+	f.takeSlots(1)
+	f.world.NoReservations = true
+	status, sizes, err := f.ResolveClass(f.Context(), f.class, false)
+	expect(t, "reservations", len(must(sizes, err).Reservations)+len(status.CapacityReservations), "0")
+	expect(t, "listed as", must(f.Instances(f.Context()))[0].Offering.CapacityType, "CAPACITY_TYPE_ON_DEMAND")
+	expect(t, "its bill", f.first().PriceMicros, "0")
+}

@@ -71,7 +71,7 @@ func (c *provider) Instances(ctx context.Context) ([]*pb.Instance, error) {
 	now := c.nowMs()
 	for _, m := range c.existing() {
 		if c.listed(m, now) {
-			instances = append(instances, c.instance(m, now))
+			instances = append(instances, c.reported(m, now))
 		}
 	}
 	return instances, nil
@@ -91,7 +91,7 @@ func (c *provider) FindLaunch(ctx context.Context, stamp *pb.LaunchStamp) ([]*pb
 	now := c.nowMs()
 	for _, i := range r.Launch.Instances {
 		if m := c.machines[i.ProviderID]; c.listed(m, now) {
-			instances = append(instances, c.instance(m, now))
+			instances = append(instances, c.reported(m, now))
 		}
 	}
 	return instances, nil

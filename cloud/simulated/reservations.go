@@ -36,7 +36,7 @@ func (c *provider) reservationsOf(class *api.EC2NodeClass) []*cloudworld.Reserva
 	var found []*cloudworld.Reservation
 	for _, r := range c.world.Reservations {
 		selected := slices.ContainsFunc(class.Spec.CapacityReservationSelectorTerms, func(term api.CapacityReservationSelectorTerm) bool { return selects(term, r) })
-		if selected && r.Active(c.now()) {
+		if selected && r.Active(c.now()) && !c.world.NoReservations {
 			found = append(found, r)
 		}
 	}
@@ -73,7 +73,7 @@ func (c *provider) reservationStatus(r *cloudworld.Reservation) api.CapacityRese
 
 // readReservations adds a class's reservations to its sizes, with a reading of what is free.
 func (c *provider) readReservations(class *api.EC2NodeClass, sizes *pb.ClassSizes) {
-	if len(class.Spec.CapacityReservationSelectorTerms) == 0 {
+	if len(class.Spec.CapacityReservationSelectorTerms) == 0 || c.world.NoReservations {
 		return
 	}
 	sizes.Counts = &pb.ReservationCounts{AskedMs: c.nowMs()}
@@ -139,6 +139,15 @@ func (c *provider) Reclaim(ctx context.Context, id string, slots int32) error {
 		}
 	}
 	return nil
+}
+
+// reported is an instance as karp is told of it.
+func (c *provider) reported(m *machine, nowMs int64) *pb.Instance {
+	instance := c.instance(m, nowMs)
+	if o := instance.Offering; c.world.NoReservations && o.CapacityType == reserved {
+		o.CapacityType, o.Reservation = pb.CapacityType_CAPACITY_TYPE_ON_DEMAND, ""
+	}
+	return instance
 }
 
 // offeringNow is on-demand for an instance that has outlived its reservation.

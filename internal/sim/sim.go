@@ -150,6 +150,7 @@ func (s *Simulation) changeSettings(values scenario.Settings) error {
 	if err == nil {
 		s.settings, err = settings.With(changed, s.options.Override)
 	}
+	s.CloudWorld.NoReservations = !s.settings.GetReservedCapacity()
 	return err
 }
 

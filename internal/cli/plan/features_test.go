@@ -10,7 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/settings"
 )
 
-// A request is a plan's input, with its flags.
+// A request is a plan's input, with its flags. Its gate is turned from its default.
 type request struct {
 	text, gate           string
 	reservations, groups []string
@@ -26,7 +26,7 @@ func (r request) plan() (*Result, error) {
 	}
 	chosen := settings.Default()
 	if r.gate != "" {
-		if chosen, err = settings.With(chosen, map[string]string{r.gate: "true"}); err != nil {
+		if chosen, err = settings.With(chosen, map[string]string{r.gate: fmt.Sprint(r.gate != "ReservedCapacity")}); err != nil {
 			return nil, err
 		}
 	}
@@ -59,21 +59,23 @@ func TestPlansWithEachFeature(t *testing.T) {
 		request
 		want []string
 	}{
-		"reservation by flag":   {request{text: selecting + three, reservations: []string{"cr-1=2:m5.large:us-east-1b"}}, []string{"2 default m5.large us-east-1b reserved cr-1 $0", "3 new nodes for 3 pods at $0.096/h"}},
-		"reservation in status": {request{text: listed("active") + three, reservations: []string{"cr-1=1"}}, []string{"reserved cr-1", "at $0.192/h"}},
-		"count not given":       {request{text: listed("active") + three}, []string{"pass --reservation cr-1=FREE", "at $0.288/h"}},
-		"expiring block":        {request{text: listed("expiring") + three, reservations: []string{"cr-1=1"}}, []string{"at $0.288/h"}},
-		"overlay":               {request{text: plain + three + overlay, gate: "NodeOverlay"}, []string{"NodeOverlay deal prices it at $0.048/h", "at $0.144/h"}},
-		"rival overlays":        {request{text: plain + three + overlay + strings.Replace(overlay, "deal", "other", 1), gate: "NodeOverlay"}, []string{"NodeOverlay deal is not applied"}},
-		"overlay, gate off":     {request{text: plain + three + overlay}, []string{"pass --feature-gates NodeOverlay=true", "at $0.288/h"}},
-		"buffer":                {request{text: plain + three + buffer, gate: "CapacityBuffer"}, []string{"CapacityBuffer default/spare has room for 2 of its 2 pods.", "5 new nodes for 3 pods"}},
-		"buffer at a limit":     {request{text: strings.Replace(plain, "cpu: 1000000", "cpu: 8", 1) + three + buffer, gate: "CapacityBuffer"}, []string{"room for 1 of its 2 pods", "4 new nodes for 3 pods"}},
-		"buffer of nothing":     {request{text: plain + buffer, gate: "CapacityBuffer"}, []string{"Deployment web is not in the input"}},
-		"buffer, gate off":      {request{text: plain + three + buffer}, []string{"leaves out 1 CapacityBuffer", "3 new nodes"}},
-		"static pool":           {request{text: static + three, gate: "StaticCapacity"}, []string{"Static pool default has 2 of its 2 nodes.", "2 new nodes for 2 pods", "1 pod left without"}},
-		"static pool, gate off": {request{text: static + three}, []string{"leaves out 1 static NodePool", "No new nodes"}},
-		"partitions":            {request{text: onlyLarge(withClass("placementGroupSelector: {name: g}"), "on-demand") + spread, groups: []string{"g=partition:3"}}, []string{"partition 1", "partition 2", "partition 3"}},
-		"Windows":               {request{text: strings.Replace(plain, "al2023@", "windows2022@", 1) + podText("name: p", "nodeSelector: {kubernetes.io/os: windows}, ", "Pending")}, []string{"for 1 pod at $0.188/h"}},
+		"reservation by flag":      {request{text: selecting + three, reservations: []string{"cr-1=2:m5.large:us-east-1b"}}, []string{"2 default m5.large us-east-1b reserved cr-1 $0", "3 new nodes for 3 pods at $0.096/h"}},
+		"reservation in status":    {request{text: listed("active") + three, reservations: []string{"cr-1=1"}}, []string{"reserved cr-1", "at $0.192/h"}},
+		"count not given":          {request{text: listed("active") + three}, []string{"pass --reservation cr-1=FREE", "at $0.288/h"}},
+		"expiring block":           {request{text: listed("expiring") + three, reservations: []string{"cr-1=1"}}, []string{"at $0.288/h"}},
+		"overlay":                  {request{text: plain + three + overlay, gate: "NodeOverlay"}, []string{"NodeOverlay deal prices it at $0.048/h", "at $0.144/h"}},
+		"rival overlays":           {request{text: plain + three + overlay + strings.Replace(overlay, "deal", "other", 1), gate: "NodeOverlay"}, []string{"NodeOverlay deal is not applied"}},
+		"overlay, gate off":        {request{text: plain + three + overlay}, []string{"add NodeOverlay=true to --feature-gates", "at $0.288/h"}},
+		"buffer":                   {request{text: plain + three + buffer, gate: "CapacityBuffer"}, []string{"CapacityBuffer default/spare has room for 2 of its 2 pods.", "5 new nodes for 3 pods"}},
+		"buffer at a limit":        {request{text: strings.Replace(plain, "cpu: 1000000", "cpu: 8", 1) + three + buffer, gate: "CapacityBuffer"}, []string{"room for 1 of its 2 pods", "4 new nodes for 3 pods"}},
+		"buffer of nothing":        {request{text: plain + buffer, gate: "CapacityBuffer"}, []string{"Deployment web is not in the input"}},
+		"buffer, gate off":         {request{text: plain + three + buffer}, []string{"leaves out 1 CapacityBuffer", "3 new nodes"}},
+		"static pool":              {request{text: static + three, gate: "StaticCapacity"}, []string{"Static pool default has 2 of its 2 nodes.", "2 new nodes for 2 pods", "1 pod left without"}},
+		"static pool at its limit": {request{text: strings.Replace(static, "replicas: 2", "replicas: 2, limits: {nodes: 1}", 1), gate: "StaticCapacity"}, []string{"has 1 of its 2 nodes", "limit on nodes"}},
+		"reservation, gate off":    {request{text: selecting + three, reservations: []string{"cr-1=2:m5.large:us-east-1b"}, gate: "ReservedCapacity"}, []string{"ReservedCapacity is off", "at $0.288/h"}},
+		"static pool, gate off":    {request{text: static + three}, []string{"leaves out 1 static NodePool", "No new nodes"}},
+		"partitions":               {request{text: onlyLarge(withClass("placementGroupSelector: {name: g}"), "on-demand") + spread, groups: []string{"g=partition:3"}}, []string{"partition 1", "partition 2", "partition 3"}},
+		"Windows":                  {request{text: strings.Replace(plain, "al2023@", "windows2022@", 1) + podText("name: p", "nodeSelector: {kubernetes.io/os: windows}, ", "Pending")}, []string{"for 1 pod at $0.188/h"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result, err := c.plan()

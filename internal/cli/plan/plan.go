@@ -36,6 +36,11 @@ func (c *Cluster) Plan(from *catalog.Catalog, settings *pb.Settings) (*Result, e
 	if err := c.Account.check(c.Set, supply); err != nil {
 		return nil, err
 	}
+	if !settings.ReservedCapacity {
+		for _, sizes := range supply.Sizes {
+			sizes.Reservations = nil
+		}
+	}
 	result, err := c.plan(supply, settings)
 	if err == nil {
 		result.Assumptions = slices.Concat(result.Assumptions, c.closedGates(settings), c.Account.gaps(c.Set, supply, settings))
@@ -68,6 +73,9 @@ func (c *Cluster) plan(supply *Supply, settings *pb.Settings) (*Result, error) {
 	result.fill(c.pods, after)
 	result.noteMissingNodes(c.pods, after)
 	result.noteConflicts(after)
+	if err := step.Contain(func() error { return result.explainShortPools(s) }); err != nil {
+		return nil, fmt.Errorf("the planner failed, which is a bug in karp: %w", err)
+	}
 	return result, nil
 }
 

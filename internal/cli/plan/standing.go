@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/core/step"
 	"github.com/karp-sh/karp/internal/engine/intake"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/manifest"
@@ -33,6 +35,8 @@ type StaticPool struct {
 	Name     string `json:"name"`
 	Replicas int64  `json:"replicas"`
 	Nodes    int64  `json:"nodes"`
+	// Reason is why it has fewer nodes than replicas.
+	Reason string `json:"reason,omitzero"`
 	// Removed names the claims that are more than its replicas.
 	Removed []string `json:"removed,omitzero"`
 }
@@ -54,7 +58,7 @@ func (c *Cluster) closedGates(settings *pb.Settings) (warnings []string) {
 		{"ReservedCapacity", "reservation selector", settings.ReservedCapacity, len(slices.DeleteFunc(manifest.All[*api.EC2NodeClass](c.Set), unreserved))},
 	} {
 		if !gate.open && gate.objects > 0 {
-			warnings = append(warnings, fmt.Sprintf("warning: the feature gate %s is off, so the plan leaves out %s; pass --feature-gates %[1]s=true",
+			warnings = append(warnings, fmt.Sprintf("warning: the feature gate %s is off, so the plan leaves out %s; add %[1]s=true to --feature-gates",
 				gate.name, describe.Count(gate.objects, gate.subject)))
 		}
 	}
@@ -130,6 +134,34 @@ func (r *Result) fillStaticPools(after *state.State) {
 	}
 }
 
+// explainShortPools runs on to the pass that writes pools' conditions, if a static pool lacks nodes. Its decisions are no part of the plan.
+func (r *Result) explainShortPools(s *step.Step) error {
+	if !slices.ContainsFunc(r.StaticPools, func(pool StaticPool) bool { return pool.Nodes < pool.Replicas }) {
+		return nil
+	}
+	planned := r.Decisions
+	defer func() { r.Decisions = planned }()
+	for dueMs := state.Open(s.State()).DueMs(pb.Pass_STAGE_POOLS); dueMs != 0; {
+		pass, err := s.Pass(dueMs)
+		if err != nil {
+			return err
+		}
+		if pass == nil || pass.Stage == pb.Pass_STAGE_POOLS {
+			break
+		}
+	}
+	for _, decision := range r.Decisions[len(planned):] {
+		update := decision.GetUpdatePool()
+		i := slices.IndexFunc(r.StaticPools, func(pool StaticPool) bool { return pool.Name == update.GetPool() })
+		for _, condition := range update.GetConditions() {
+			if i >= 0 && condition.Type == model.ConditionReplicasReady {
+				r.StaticPools[i].Reason = describe.Reasons(condition.Reasons)
+			}
+		}
+	}
+	return nil
+}
+
 // noteConflicts warns of the overlays that are dropped for a rival.
 func (r *Result) noteConflicts(after *state.State) {
 	for name := range after.Overlays.All() {
@@ -141,8 +173,8 @@ func (r *Result) noteConflicts(after *state.State) {
 
 func (r *Result) writeStanding(out *bytes.Buffer) {
 	for _, pool := range r.StaticPools {
-		fmt.Fprintf(out, "Static pool %s has %d of its %s%s.\n", describe.Clean(pool.Name), pool.Nodes, describe.Count(pool.Replicas, "node"),
-			phrase.With(" after removing ", describe.Clean(describe.List(pool.Removed))))
+		fmt.Fprintf(out, "Static pool %s has %d of its %s%s%s\n", describe.Clean(pool.Name), pool.Nodes, describe.Count(pool.Replicas, "node"),
+			phrase.With(" after removing ", describe.Clean(describe.List(pool.Removed))), cmp.Or(phrase.With("\n  ", pool.Reason), "."))
 	}
 	for _, buffer := range r.Buffers {
 		fmt.Fprintf(out, "CapacityBuffer %s has room for %d of its %s%s\n", describe.Clean(buffer.Name), buffer.Room, describe.Count(buffer.Replicas, "pod"),

@@ -111,13 +111,15 @@ func (r *Result) WriteTable(w io.Writer) error {
 
 // demand is what a node was chosen for.
 func (n *Node) demand() string {
-	switch pods := len(n.decision.GetCreateClaim().Pods); {
+	create := n.decision.GetCreateClaim()
+	needs := "; the node needs " + describe.Resources(create.Claim.Requests)
+	switch pods := len(create.Pods); {
 	case n.static:
 		return "one of its replicas"
 	case pods == 0 && len(n.Buffers) > 0:
-		return "a buffer's room"
+		return "a buffer's room" + needs
 	default:
-		return describe.Count(pods, "pod")
+		return describe.Count(pods, "pod") + needs
 	}
 }
 
@@ -131,8 +133,7 @@ func explain(out *bytes.Buffer, groups []*launchGroup) {
 		}
 		seen[key] = true
 		create := g.first.decision.GetCreateClaim()
-		fmt.Fprintf(out, "\nWhy %s: the cheapest choice in pool %s for %s; the node needs %s\n", describe.Clean(key[1]), describe.Clean(key[0]),
-			g.first.demand(), describe.Resources(create.Claim.Requests))
+		fmt.Fprintf(out, "\nWhy %s: the cheapest choice in pool %s for %s\n", describe.Clean(key[1]), describe.Clean(key[0]), g.first.demand())
 		for _, reason := range g.first.decision.Reasons {
 			fmt.Fprintf(out, "  - %s\n", describe.Reasons([]*pb.Reason{reason}))
 		}

@@ -27,6 +27,8 @@ type World struct {
 	// ExtraSecurityGroup, if set, is added to each new instance by someone else.
 	ExtraSecurityGroup string
 
+	// NoReservations is karp's gate being off: classes select none, and instances in one are listed as on-demand.
+	NoReservations  bool
 	Reservations    []*Reservation
 	PlacementGroups []PlacementGroup
 	// ZoneShifts is by the zone's name.

@@ -22,7 +22,8 @@ const worldQPS = 1000
 const requestTimeout = 30 * time.Second
 
 // Open returns the cloud, and what plays its machines for as long as this replica leads. World may name a scenario file.
-func Open(ctx context.Context, access kube.Access, world string) (_ cloud.Provider, whileLeading func(context.Context), _ error) {
+// Without reservations, karp is told of none.
+func Open(ctx context.Context, access kube.Access, world string, reservations bool) (_ cloud.Provider, whileLeading func(context.Context), _ error) {
 	played, err := loadWorld(world)
 	if err != nil {
 		return nil, nil, err
@@ -42,9 +43,9 @@ func Open(ctx context.Context, access kube.Access, world string) (_ cloud.Provid
 	if err := refuseRealNodes(ctx, access, storeClient, store); err != nil {
 		return nil, nil, err
 	}
-	provider, err := simulated.New(cloudworld.Config{
-		Now: time.Now, World: played.CloudWorld(time.Now()), Store: sharedStore{store, access.Fence},
-	})
+	knobs := played.CloudWorld(time.Now())
+	knobs.NoReservations = !reservations
+	provider, err := simulated.New(cloudworld.Config{Now: time.Now, World: knobs, Store: sharedStore{store, access.Fence}})
 	if err != nil {
 		return nil, nil, err
 	}
