@@ -19,7 +19,7 @@ func (c *controller) openCloud(ctx context.Context) (opened backend, err error) 
 	switch c.Cloud {
 	case Simulated:
 		access := kube.Access{Server: c.server, Namespace: c.namespace(), ReadOnly: c.Shadow, Fence: c.fence, Logger: c.logger}
-		opened.provider, opened.whileLeading, err = c.OpenSimulated(ctx, access, c.World)
+		opened.provider, opened.whileLeading, err = c.OpenSimulated(ctx, access, c.World, c.Settings.GetReservedCapacity())
 	case AWS:
 		opened.provider, err = c.openAWS(ctx)
 	}

@@ -31,7 +31,7 @@ type Config struct {
 	// World is a scenario file whose world the simulated cloud plays.
 	World string
 	// OpenSimulated makes the simulated cloud, which this package knows nothing of.
-	OpenSimulated func(ctx context.Context, access kube.Access, world string) (_ cloud.Provider, whileLeading func(context.Context), _ error)
+	OpenSimulated func(ctx context.Context, access kube.Access, world string, reservations bool) (_ cloud.Provider, whileLeading func(context.Context), _ error)
 	Shadow        bool
 	// Replica names this process in the log and in the lease.
 	Replica string
