@@ -4,8 +4,6 @@ package catalog
 
 import (
 	"hash/fnv"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -20,17 +18,14 @@ func LabelKeys() []string { return machine.LabelKeys() }
 
 // Catalog is a set of instance types with zones and prices. It never changes, and is safe for
 // concurrent use.
-type Catalog struct {
-	listing machine.Listing
-	proto   func() *pb.Catalog
-}
+type Catalog machine.Catalog
 
 // New is for this module's providers, which alone can make a listing. It keeps the listing.
 func New(listing machine.Listing) *Catalog {
-	c := &Catalog{listing: listing}
-	c.proto = sync.OnceValue(c.buildProto)
-	return c
+	return (*Catalog)(machine.NewCatalog(listing, sync.OnceValue(func() *pb.Catalog { return protoOf(&listing) })))
 }
+
+func (c *Catalog) listing() *machine.Listing { return (*machine.Catalog)(c).Listing() }
 
 var builtin = sync.OnceValue(loadBuiltin)
 
@@ -86,26 +81,24 @@ func modelSpot(name, zone string, onDemandMicros int64) int64 {
 }
 
 // Proto returns the catalog in the log's form. The result is shared: do not write to it.
-func (c *Catalog) Proto() *pb.Catalog { return c.proto() }
+func (c *Catalog) Proto() *pb.Catalog { return (*machine.Catalog)(c).Proto() }
 
-func (c *Catalog) zones() []string { return slices.Sorted(maps.Keys(c.listing.ZoneIDs)) }
-
-func (c *Catalog) buildProto() *pb.Catalog {
+func protoOf(listing *machine.Listing) *pb.Catalog {
 	out := &pb.Catalog{
-		Types:         make([]*pb.InstanceType, len(c.listing.Types)),
-		BuiltinPrices: c.listing.BuiltinPrices,
-		ModelledSpot:  c.listing.ModelledSpot,
+		Types:         make([]*pb.InstanceType, len(listing.Types)),
+		BuiltinPrices: listing.BuiltinPrices,
+		ModelledSpot:  listing.ModelledSpot,
 	}
-	for _, zone := range c.zones() {
+	for _, zone := range listing.Zones() {
 		labels := model.Labels{{Key: model.LabelZone, Value: zone}}
-		if id := c.listing.ZoneIDs[zone]; id != "" {
+		if id := listing.ZoneIDs[zone]; id != "" {
 			labels = labels.With(model.LabelZoneID, id)
 		}
 		out.Zones = append(out.Zones, &pb.Zone{Name: zone, Labels: labels})
 	}
 	var labeller machine.Labeller
-	for i := range c.listing.Types {
-		t := &c.listing.Types[i]
+	for i := range listing.Types {
+		t := &listing.Types[i]
 		out.Types[i] = &pb.InstanceType{Name: t.Name, Labels: labeller.Labels(t), Offerings: offeringsOf(t)}
 	}
 	return out
@@ -134,24 +127,5 @@ func offeringsOf(t *machine.Type) []*pb.Offering {
 // and disks, in all the catalog's zones. With no class it sizes every type as a default AL2023 node,
 // under the name "default".
 func (c *Catalog) Sizes(class *api.EC2NodeClass) (*pb.ClassSizes, error) {
-	return c.SizesIn(class, machine.PlacementGroup{})
-}
-
-// SizesIn is Sizes for a class in a placement group. It is for this module's providers, which alone can name one.
-func (c *Catalog) SizesIn(class *api.EC2NodeClass, group machine.PlacementGroup) (*pb.ClassSizes, error) {
-	sizer, err := machine.NewSizer(class, group, c.listing.Overheads)
-	if err != nil {
-		return nil, err
-	}
-	sizes := sizer.Common()
-	sizes.NodeClass, sizes.Zones, sizes.Sizes = "default", c.zones(), make([]*pb.Size, 0, len(c.listing.Types))
-	if class != nil {
-		sizes.NodeClass = class.Name
-	}
-	for i := range c.listing.Types {
-		if t := &c.listing.Types[i]; class == nil || sizer.Runs(t) {
-			sizes.Sizes = append(sizes.Sizes, sizer.Size(t))
-		}
-	}
-	return sizes, nil
+	return (*machine.Catalog)(c).Sizes(class, machine.PlacementGroup{})
 }

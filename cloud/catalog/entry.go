@@ -241,7 +241,7 @@ func (c *Catalog) entryOf(t *machine.Type, labels model.Labels, volumeLimits []*
 	for z, zone := range t.Zones {
 		e.Zones = append(e.Zones, text(zone))
 		if len(t.SpotMicros) > 0 && t.SpotMicros[z] > 0 {
-			e.SpotUSD[zone], e.SpotModelled = dollars(t.SpotMicros[z]), c.listing.ModelledSpot
+			e.SpotUSD[zone], e.SpotModelled = dollars(t.SpotMicros[z]), c.listing().ModelledSpot
 		}
 	}
 	return e

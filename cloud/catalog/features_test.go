@@ -66,7 +66,7 @@ func TestAPlacementGroupTakesTheTypesOfItsStrategy(t *testing.T) {
 		machine.StrategyPartition: "t3.large true, m5.large true, 3 partitions",
 		machine.StrategySpread:    "t3.large true, m5.large true, 0 partitions",
 	} {
-		sizes := must(Builtin().SizesIn(&api.EC2NodeClass{}, machine.PlacementGroup{ID: "pg-1", Strategy: strategy, Partitions: 3}))
+		sizes := must((*machine.Catalog)(Builtin()).Sizes(&api.EC2NodeClass{}, machine.PlacementGroup{ID: "pg-1", Strategy: strategy, Partitions: 3}))
 		has := func(name string) bool {
 			return slices.ContainsFunc(sizes.Sizes, func(s *pb.Size) bool { return s.InstanceType == name })
 		}
@@ -127,7 +127,7 @@ func TestTypesThatCannotRunWindowsAreLeftOut(t *testing.T) {
 
 func TestWindowsHasWindowsPrices(t *testing.T) {
 	sizes := must(Builtin().Sizes(&api.EC2NodeClass{Spec: api.EC2NodeClassSpec{AMIFamily: api.FamilyWindows2022}})).Sizes
-	// AWS's hourly prices with Windows in us-east-1.
+	// Hourly prices with Windows in us-east-1, as docs/windows.md estimates them.
 	for name, want := range map[string]int64{
 		"m5.large": 188_000, "c5.4xlarge": 1_416_000, "t2.micro": 16_200, "t2.large": 120_800,
 		"t3.micro": 19_600, "t3.medium": 60_000, "t3.large": 110_800, "t3.xlarge": 240_000, "t3a.2xlarge": 448_000,

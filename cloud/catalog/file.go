@@ -175,9 +175,9 @@ func decodeStrictly[T any](data []byte, into *T) error {
 // Export writes the catalog as a file that Load reads. Raw specifications are kept, so that the
 // sizes still follow each class.
 func (c *Catalog) Export(w io.Writer) error {
-	doc := document{ZoneIDs: c.listing.ZoneIDs, BuiltinPrices: c.listing.BuiltinPrices}
-	for i := range c.listing.Types {
-		t := &c.listing.Types[i]
+	doc := document{ZoneIDs: c.listing().ZoneIDs, BuiltinPrices: c.listing().BuiltinPrices}
+	for i := range c.listing().Types {
+		t := &c.listing().Types[i]
 		if !t.Priced() {
 			continue
 		}

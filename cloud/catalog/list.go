@@ -23,7 +23,7 @@ func (c *Catalog) WriteSized(w io.Writer, sizes []*pb.Size) error {
 		if !found {
 			return fmt.Errorf("type %q is not in the catalog", size.InstanceType)
 		}
-		e := c.entryOf(&c.listing.Types[i], types[i].Labels, size.VolumeLimits)
+		e := c.entryOf(&c.listing().Types[i], types[i].Labels, size.VolumeLimits)
 		if size.LicenceMicros > 0 {
 			e.LicenceUSD = new(dollars(size.LicenceMicros))
 		}

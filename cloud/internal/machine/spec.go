@@ -84,13 +84,3 @@ type Type struct {
 func (t *Type) Priced() bool {
 	return t.OnDemandMicros > 0 || slices.ContainsFunc(t.SpotMicros, func(micros int64) bool { return micros > 0 })
 }
-
-// Listing is everything that a catalog is made from.
-type Listing struct {
-	// Types are sorted by name.
-	Types []Type
-	// ZoneIDs has a key for every zone. An ID that is not known is empty.
-	ZoneIDs                     map[string]string
-	BuiltinPrices, ModelledSpot bool
-	Overheads                   Overheads
-}

@@ -33,8 +33,8 @@ func NodeClass(class *api.EC2NodeClass) intake.Observation {
 	return observe(pb.ObjectKind_OBJECT_KIND_NODE_CLASS, class, &pb.Event{Kind: &pb.Event_NodeClass{NodeClass: projected}})
 }
 
-// Unsupported says what a class asks for that cannot be launched, or returns "".
-func Unsupported(class *api.EC2NodeClass) string {
+// ClassProblem says why EC2 would refuse every launch from a class, or returns "".
+func ClassProblem(class *api.EC2NodeClass) string {
 	var messages []string
 	for _, flaw := range classFlaws(&class.Spec) {
 		messages = append(messages, flaw.Field+": "+flaw.Message)

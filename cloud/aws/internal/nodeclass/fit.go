@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/cloud/aws/internal/fleet"
+	"github.com/karp-sh/karp/cloud/internal/machine"
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	pb "github.com/karp-sh/karp/proto"
@@ -24,7 +25,8 @@ func (r *Resolver) fit(ctx context.Context, class *api.EC2NodeClass, reservation
 		// PlacementGroupReady says why.
 		return &pb.ClassSizes{NodeClass: class.Name}, &fleet.Class{EC2NodeClass: class}, nil
 	}
-	sizes, err := latest.SizesIn(class, group.PlacementGroup)
+	inner := (*machine.Catalog)(latest)
+	sizes, err := inner.Sizes(class, group.PlacementGroup)
 	if err != nil {
 		return &pb.ClassSizes{NodeClass: class.Name}, nil, mistake("InvalidConfiguration", err.Error())
 	}
@@ -42,7 +44,7 @@ func (r *Resolver) fit(ctx context.Context, class *api.EC2NodeClass, reservation
 			return true
 		}
 		fit := fleet.Fit{Image: class.Status.AMIs[at].ID, ImageName: class.Status.AMIs[at].Name, MaxPods: int32(min(size.Capacity.Pods, math.MaxInt32))} //nolint:gosec // Bounded.
-		spec := latest.Spec(size.InstanceType)
+		spec := inner.Spec(size.InstanceType)
 		if fit.Addresses = int64(fit.MaxPods); class.Spec.Family().IsWindows() {
 			fit.Addresses = spec.AddressesPerENI // It has one interface.
 		}

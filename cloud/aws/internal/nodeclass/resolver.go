@@ -189,7 +189,7 @@ func (r *Resolver) validate(ctx context.Context, class *fleet.Class, v *verdict,
 	if class.Cluster, err = r.Cluster.For(ctx, class.Spec.Family()); err != nil {
 		return err
 	}
-	if problem := projection.Unsupported(class.EC2NodeClass); problem != "" {
+	if problem := projection.ClassProblem(class.EC2NodeClass); problem != "" {
 		return mistake("InvalidConfiguration", problem)
 	}
 	if len(class.Fits) == 0 {
