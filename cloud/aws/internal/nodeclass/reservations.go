@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/karp-sh/karp/cloud/aws/internal/account"
 	"github.com/karp-sh/karp/cloud/aws/internal/fleet"
 	"github.com/karp-sh/karp/cloud/aws/internal/reservations"
@@ -53,9 +55,8 @@ func (r *Resolver) resolveReservations(ctx context.Context, class *api.EC2NodeCl
 
 // mismatch says why EC2 would let no node of a class into a reservation, or "".
 func (r *Resolver) mismatch(class *api.EC2NodeClass, reservation *reservations.Reservation) string {
-	family := class.Spec.Family()
-	if platform := reservation.Platform; platform != "" && family != api.FamilyCustom && strings.HasPrefix(platform, "Windows") != family.IsWindows() {
-		return fmt.Sprintf("it is for %s, and the class's images are %s", platform, family)
+	if platform := reservation.Platform; platform != "" && !mayRunOn(&class.Spec, platform) {
+		return fmt.Sprintf("it is for %s, and the class's images are %s", platform, class.Spec.Family())
 	}
 	if group, known := r.knownPlacement(class); known && reservation.GroupARN != "" && reservation.GroupARN != group.arn {
 		return "it is in " + reservation.GroupARN + ", which the class does not select"
@@ -63,7 +64,16 @@ func (r *Resolver) mismatch(class *api.EC2NodeClass, reservation *reservations.R
 	return ""
 }
 
-// rehearseReserved has EC2 try a launch into one reservation of each type and kind. Those that it denies are counted as
+// mayRunOn reports whether a class's images may be billed as a platform. Only those of an alias are known to carry no further licence.
+func mayRunOn(class *api.EC2NodeClassSpec, platform types.CapacityReservationInstancePlatform) bool {
+	family := class.Family()
+	if aliased, _ := class.Alias(); aliased != "" && platform != types.CapacityReservationInstancePlatformLinuxUnix && platform != types.CapacityReservationInstancePlatformWindows {
+		return false
+	}
+	return family == api.FamilyCustom || strings.HasPrefix(string(platform), "Windows") == family.IsWindows()
+}
+
+// rehearseReserved has EC2 try a launch into one reservation of each type, tenancy and kind. Those that it denies are counted as
 // full, so that pods get other capacity and the nodes in them stay.
 func (r *Resolver) rehearseReserved(ctx context.Context, class *fleet.Class, found *reserved) error {
 	d, err := r.newDryRun(ctx, class, r.recall(class.EC2NodeClass).answers)
@@ -73,17 +83,20 @@ func (r *Resolver) rehearseReserved(ctx context.Context, class *fleet.Class, fou
 	// If this fails, the sweep of idle templates gets them.
 	defer func() { _ = d.stage.Clear(ctx) }()
 	type like struct {
-		instanceType string
-		kind         pb.Reservation_Kind
+		instanceType, tenancy string
+		kind                  pb.Reservation_Kind
 	}
 	answers := map[like]answer{}
 	var denied []string
 	var first answer
 	for i, reservation := range found.usable {
-		key := like{reservation.InstanceType, reservation.Kind}
+		key := like{reservation.InstanceType, model.TenancyDefault, reservation.Kind}
+		if reservation.Dedicated {
+			key.tenancy = model.TenancyDedicated
+		}
 		if _, asked := answers[key]; !asked && len(answers) < mostTrials && class.Launches(reservation.InstanceType, reservation.Zone) {
 			answers[key] = d.ask(ctx, trial{Trial: fleet.Trial{
-				InstanceType: reservation.InstanceType, Tenancy: model.TenancyDefault, Zones: []string{reservation.Zone},
+				InstanceType: reservation.InstanceType, Tenancy: key.tenancy, Zones: []string{reservation.Zone},
 				CapacityType: pb.CapacityType_CAPACITY_TYPE_RESERVED, Reservation: reservation.Id,
 			}})
 		}

@@ -116,6 +116,7 @@ func TestReservationSelectorTerms(t *testing.T) {
 		"{id: cr-404}, {id: cr-4}": "",
 		"{id: cr-404}, {id: cr-3}, {tags: {team: a}}":    "cr-1 cr-3",
 		"{tags: {team: '*'}}":                            "cr-1 cr-2 cr-3",
+		"{id: cr-404}, {id: cr-2, tags: {use: web}}":     "cr-1 cr-2",
 		"{tags: {team: a, use: web}}":                    "cr-1",
 		"{tags: {team: a}, ownerID: '111122223333'}":     "cr-3",
 		"{ownerID: '111122223333'}":                      "",
@@ -320,6 +321,31 @@ func TestReservationsThatNoNodeOfTheClassCouldUseAreNamed(t *testing.T) {
 	if got := slots(f.resolve()); got != "cr-2:1/1" || len(f.launch(reservedLaunch("b", 1, "cr-2"))) != 1 {
 		t.Errorf("with Windows, the slots are %s", got)
 	}
+}
+
+func TestOnlyOnesOwnImagesMayUseAReservationWithALicence(t *testing.T) {
+	f := newFixture(t)
+	f.Reserve(awstest.Reservation{ID: "cr-1", Type: "m5.large", Zone: zoneA, Count: 1, Platform: "Red Hat Enterprise Linux"})
+	f.edit(allTargeted)
+	if got := slots(f.resolve()); got != "" || !strings.Contains(f.warnings(), "cr-1 is not used: it is for Red Hat") {
+		t.Errorf("with an alias: slots %s; %s", got, f.warnings())
+	}
+	f.class.Spec.AMISelectorTerms = []api.AMISelectorTerm{{ID: f.class.Status.AMIs[0].ID}}
+	f.edit("amiFamily: AL2023")
+	if got := slots(f.resolve()); got != "cr-1:1/1" {
+		t.Errorf("with an image of one's own: slots %s; %s", got, f.warnings())
+	}
+}
+
+func TestADedicatedReservationIsTriedWithItsOwnTenancy(t *testing.T) {
+	f := newReserved(t, awstest.Ordinary)
+	f.Reserve(awstest.Reservation{ID: "cr-2", Type: "m5.large", Zone: zoneA, Count: 1, Tenancy: "dedicated"})
+	f.addPool("dedicated", "{key: karpenter.k8s.aws/instance-tenancy, operator: In, values: [dedicated]}")
+	f.Change(func(w *awstest.World) { w.Forbids = func(_, _, tenancy string) bool { return tenancy != "dedicated" } })
+	if sizes := f.resolve(); slots(sizes) != "cr-1:0/2 cr-2:1/1" || sizes.Reservations[0].Dedicated || !sizes.Reservations[1].Dedicated {
+		t.Errorf("slots %s of %v; %s", slots(sizes), sizes.Reservations, f.condition(api.ConditionReservationsReady))
+	}
+	f.Denials()
 }
 
 func TestWithTheGateOffNoReservationIsReadOrListed(t *testing.T) {

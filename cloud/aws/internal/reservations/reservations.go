@@ -37,10 +37,11 @@ type Reservation struct {
 
 	Total, Free int32
 	// Platform is its operating system, such as Linux/UNIX.
-	Platform string
+	Platform types.CapacityReservationInstancePlatform
 	// GroupARN names the placement group that it was made in, if any.
-	GroupARN    string
-	ultraServer bool
+	GroupARN string
+
+	dedicated, ultraServer bool
 }
 
 // FromStatus gives what a class's status says of its reservations, sorted by ID.
@@ -56,7 +57,7 @@ func FromStatus(listed []api.CapacityReservation) []Reservation {
 // Proto leaves out the counts.
 func (r *Reservation) Proto() *pb.Reservation {
 	listed := &r.Listed
-	out := &pb.Reservation{Id: listed.ID, InstanceType: listed.InstanceType, Zone: listed.AvailabilityZone, Kind: pb.Reservation_KIND_ORDINARY}
+	out := &pb.Reservation{Id: listed.ID, InstanceType: listed.InstanceType, Zone: listed.AvailabilityZone, Kind: pb.Reservation_KIND_ORDINARY, Dedicated: r.dedicated}
 	if listed.EndTime != nil {
 		out.EndsMs = listed.EndTime.UnixMilli()
 	}
@@ -86,11 +87,7 @@ func (r *Reservation) Status(now time.Time) api.CapacityReservation {
 // Read returns the active reservations that any of the terms selects, sorted by ID. It never returns a part of them.
 func Read(ctx context.Context, a *account.Account, terms []api.CapacityReservationSelectorTerm) ([]Reservation, error) {
 	byID := map[string]Reservation{}
-	for _, term := range terms {
-		input := queryOf(term)
-		if input == nil {
-			continue
-		}
+	for _, input := range queriesOf(terms) {
 		found, err := account.All(ctx, ec2.NewDescribeCapacityReservationsPaginator(a.EC2, input),
 			func(page *ec2.DescribeCapacityReservationsOutput) []types.CapacityReservation {
 				return page.CapacityReservations
@@ -108,15 +105,22 @@ func Read(ctx context.Context, a *account.Account, terms []api.CapacityReservati
 	return slices.SortedFunc(maps.Values(byID), func(a, b Reservation) int { return cmp.Compare(a.Listed.ID, b.Listed.ID) }), nil
 }
 
-// queryOf is nil for a term that selects nothing: an owner only narrows.
-func queryOf(term api.CapacityReservationSelectorTerm) *ec2.DescribeCapacityReservationsInput {
-	filters := []types.Filter{account.Filter("state", string(types.CapacityReservationStateActive))}
-	switch {
-	case term.ID != "":
-		return &ec2.DescribeCapacityReservationsInput{Filters: filters, CapacityReservationIds: []string{term.ID}}
-	case len(term.Tags) == 0 && term.InstanceMatchCriteria == "":
-		return nil
+// queriesOf gives a term one call for its ID and one for the rest, since the CRD admits both together beside a sound term.
+// An owner alone selects nothing.
+func queriesOf(terms []api.CapacityReservationSelectorTerm) (queries []*ec2.DescribeCapacityReservationsInput) {
+	active := account.Filter("state", string(types.CapacityReservationStateActive))
+	for _, term := range terms {
+		if term.ID != "" {
+			queries = append(queries, &ec2.DescribeCapacityReservationsInput{Filters: []types.Filter{active}, CapacityReservationIds: []string{term.ID}})
+		}
+		if len(term.Tags) > 0 || term.InstanceMatchCriteria != "" {
+			queries = append(queries, &ec2.DescribeCapacityReservationsInput{Filters: append(filtersOf(term), active), MaxResults: new(int32(1000))})
+		}
 	}
+	return queries
+}
+
+func filtersOf(term api.CapacityReservationSelectorTerm) (filters []types.Filter) {
 	for _, key := range slices.Sorted(maps.Keys(term.Tags)) {
 		if value := term.Tags[key]; value == "*" {
 			filters = append(filters, account.Filter("tag-key", key))
@@ -130,7 +134,7 @@ func queryOf(term api.CapacityReservationSelectorTerm) *ec2.DescribeCapacityRese
 	if term.InstanceMatchCriteria != "" {
 		filters = append(filters, account.Filter("instance-match-criteria", term.InstanceMatchCriteria))
 	}
-	return &ec2.DescribeCapacityReservationsInput{Filters: filters, MaxResults: new(int32(1000))}
+	return filters
 }
 
 // isUsable is false also for a kind that EC2 has added since, which the API server would refuse in a status.
@@ -149,7 +153,8 @@ func project(r *types.CapacityReservation) Reservation {
 			ReservationType: cmp.Or(string(r.ReservationType), model.ReservationDefault),
 		},
 		Total: aws.ToInt32(r.TotalInstanceCount), Free: aws.ToInt32(r.AvailableInstanceCount),
-		Platform: string(r.InstancePlatform), GroupARN: aws.ToString(r.PlacementGroupArn),
+		Platform: r.InstancePlatform, GroupARN: aws.ToString(r.PlacementGroupArn),
+		dedicated: r.Tenancy == types.CapacityReservationTenancyDedicated,
 		// Only UltraServers have a launch status.
 		ultraServer: r.LaunchStatus != "",
 	}
