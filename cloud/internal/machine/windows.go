@@ -12,7 +12,7 @@ const (
 	// resourceAddress is what each pod of a Windows node takes one of.
 	resourceAddress = "vpc.amazonaws.com/PrivateIPv4Address"
 	windowsPods     = 110
-	// licenceMicrosPerCPU is AWS's hourly price of Windows Server, in every region.
+	// licenceMicrosPerCPU estimates the hourly price of Windows Server, in any region.
 	licenceMicrosPerCPU = 46_000
 )
 
