@@ -513,7 +513,9 @@ type Reservation struct {
 	// Zero if it has no end.
 	EndsMs int64 `protobuf:"varint,5,opt,name=ends_ms,json=endsMs,proto3" json:"ends_ms,omitempty"`
 	// For a block: when the cloud begins to end its instances.
-	ReclaimedMs   int64 `protobuf:"varint,6,opt,name=reclaimed_ms,json=reclaimedMs,proto3" json:"reclaimed_ms,omitempty"`
+	ReclaimedMs int64 `protobuf:"varint,6,opt,name=reclaimed_ms,json=reclaimedMs,proto3" json:"reclaimed_ms,omitempty"`
+	// It takes only instances on dedicated hardware. Others take only those on shared hardware.
+	Dedicated     bool `protobuf:"varint,7,opt,name=dedicated,proto3" json:"dedicated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -588,6 +590,13 @@ func (x *Reservation) GetReclaimedMs() int64 {
 		return x.ReclaimedMs
 	}
 	return 0
+}
+
+func (x *Reservation) GetDedicated() bool {
+	if x != nil {
+		return x.Dedicated
+	}
+	return false
 }
 
 // One reading of how much of some reservations is free.
@@ -1266,14 +1275,15 @@ const file_karp_v1_cloud_proto_rawDesc = "" +
 	"\x06counts\x18\b \x01(\v2\x1a.karp.v1.ReservationCountsR\x06counts\x12)\n" +
 	"\x10fixed_interfaces\x18\t \x01(\bR\x0ffixedInterfaces\x12\"\n" +
 	"\rmost_per_zone\x18\n" +
-	" \x01(\x05R\vmostPerZone\"\x9a\x02\n" +
+	" \x01(\x05R\vmostPerZone\"\xb8\x02\n" +
 	"\vReservation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rinstance_type\x18\x02 \x01(\tR\finstanceType\x12\x12\n" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x12-\n" +
 	"\x04kind\x18\x04 \x01(\x0e2\x19.karp.v1.Reservation.KindR\x04kind\x12\x17\n" +
 	"\aends_ms\x18\x05 \x01(\x03R\x06endsMs\x12!\n" +
-	"\freclaimed_ms\x18\x06 \x01(\x03R\vreclaimedMs\"W\n" +
+	"\freclaimed_ms\x18\x06 \x01(\x03R\vreclaimedMs\x12\x1c\n" +
+	"\tdedicated\x18\a \x01(\bR\tdedicated\"W\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rKIND_ORDINARY\x10\x01\x12\x0e\n" +

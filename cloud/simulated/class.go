@@ -30,7 +30,7 @@ func (c *provider) ResolveClass(ctx context.Context, class *api.EC2NodeClass, _ 
 	}
 	status, group := c.resolve(class), c.group(class.Spec.PlacementGroupSelector)
 	sizes, err := c.sizesOf(machineSpec(class), group)
-	problem := projection.Unsupported(class)
+	problem := projection.ClassProblem(class)
 	if err != nil {
 		problem = err.Error()
 	}
@@ -73,7 +73,7 @@ func (c *provider) sizesOf(spec api.EC2NodeClassSpec, group cloudworld.Placement
 	}
 	key := sizesKey{string(text), group}
 	if c.sizes[key] == nil {
-		sizes, err := c.catalog.SizesIn(&api.EC2NodeClass{Spec: spec}, sizing.PlacementGroup{ID: group.ID, Strategy: sizing.Strategy(group.Strategy), Partitions: group.Partitions})
+		sizes, err := (*sizing.Catalog)(c.catalog).Sizes(&api.EC2NodeClass{Spec: spec}, sizing.PlacementGroup{ID: group.ID, Strategy: sizing.Strategy(group.Strategy), Partitions: group.Partitions})
 		if err != nil {
 			return nil, err
 		}

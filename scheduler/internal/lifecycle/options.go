@@ -46,6 +46,11 @@ func (c *cycle) optionsFor(pool *supply.Pool, h *state.Host, labels model.Labels
 			}
 		}
 	}
+	if len(c.S.NodeClassSizes.Get(claim.NodeClass).GetReservations()) > 0 {
+		if o.set.Intersect(pool.OfTenancy(labels)); o.set.Empty() {
+			return o, []*pb.Reason{{Code: pb.Reason_CODE_POOL_REQUIREMENT, Pool: claim.Pool, Subject: model.LabelTenancy}}
+		}
+	}
 	o.choosePartition(claim, c.S.NodeClassSizes.Get(claim.NodeClass).GetPartitions())
 	reasons := c.DropUnavailable(pool, o.set)
 	if claim.Planned == nil {

@@ -93,6 +93,15 @@ func (v *View) fullReservations(pool *supply.Pool, slots func(reservation string
 	return sieves
 }
 
+// otherTenancy returns a sieve, if one is needed, for the reservations that EC2 would not let a variant's nodes into.
+func (v *View) otherTenancy(variant *supply.Variant) []sieve {
+	if len(v.reservationsOf(variant.Pool)) == 0 {
+		return nil
+	}
+	reason := &pb.Reason{Code: pb.Reason_CODE_POOL_REQUIREMENT, Subject: model.LabelTenancy, Detail: variant.Labels.Value(model.LabelTenancy)}
+	return []sieve{{reason: reason, keeps: variant.OfTenancy(variant.Labels)}}
+}
+
 func (v *View) fullReason(reservation string) *pb.Reason {
 	return &pb.Reason{Code: pb.Reason_CODE_RESERVATION_FULL, Subject: reservation, Limit: int64(v.S.Reading(reservation).GetCount().GetTotal())}
 }

@@ -126,6 +126,9 @@ func (v *View) shut(pool *supply.Pool, n *need, l *level) []*pb.Reason {
 
 func (v *View) sift(r *route, n *need, l *level) {
 	r.allowed = r.variant.Every
+	for _, s := range v.otherTenancy(r.variant) {
+		r.narrow(s.reason, s.keeps)
+	}
 	for stage, rule := range rules {
 		from := len(r.sieves)
 		rule.sift(v, r, n, l)

@@ -41,6 +41,7 @@ func (r *Replicas) Choices() (model.Bitset, []*pb.Reason) {
 		return nil, []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: pool.Spec.Name, Subject: "spec.template.spec.requirements", Detail: "RequirementsContradict"}}
 	}
 	f := newFunnel(pool, 0)
+	f.apply(r.otherTenancy(variants[0])...)
 	f.apply(sieve{&pb.Reason{Code: pb.Reason_CODE_TOO_SMALL_FOR_DAEMONS}, variants[0].Roomy, sizeStage})
 	if f.left.Empty() && len(f.reasons) == 0 {
 		return nil, []*pb.Reason{{Code: pb.Reason_CODE_POOL_NOT_READY, Pool: pool.Spec.Name, Subject: pool.Spec.NodeClass, Detail: "NoInstanceTypes"}}

@@ -24,9 +24,9 @@ type Market struct {
 	// These two sets must not be changed.
 	None, Every model.Bitset
 
-	sets    map[string]model.Bitset
-	domains map[string][]Domain
-	rooms   map[string]rooms
+	sets, tenancies map[string]model.Bitset
+	domains         map[string][]Domain
+	rooms           map[string]rooms
 }
 
 // Exclusion is a rule of the pool and the prices, in rising order, of the offerings that it removed.
@@ -89,7 +89,9 @@ func (o *Offering) Meets(r *pb.Requirement) bool {
 }
 
 func newMarket(offerings []Offering) *Market {
-	return &Market{Offerings: offerings, sets: map[string]model.Bitset{}, domains: map[string][]Domain{}, rooms: map[string]rooms{}}
+	return &Market{
+		Offerings: offerings, sets: map[string]model.Bitset{}, tenancies: map[string]model.Bitset{}, domains: map[string][]Domain{}, rooms: map[string]rooms{},
+	}
 }
 
 func compileMarket(s *state.State, spec *pb.Pool, requirements []*pb.Requirement) *Market {
