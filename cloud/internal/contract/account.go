@@ -50,7 +50,7 @@ func (s suite) order(id string, size int32, option *pb.Offering) cloud.LaunchRes
 	return s.send(s.prepareOptions(&pb.LaunchStamp{Id: id, Attempt: 1, Size: size}, option))
 }
 
-func (s suite) equal(what string, want, got any) {
+func equal[T any](s suite, what string, want, got T) {
 	s.Helper()
 	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 		s.Errorf("%s (-want +got):\n%s", what, diff)
@@ -74,15 +74,15 @@ func (s suite) reservationsAreSelected() {
 	s.Reserve(reservation("cr-4", pb.Reservation_KIND_ORDINARY), 1, map[string]string{"other": "ml"})
 	s.Class.Spec.CapacityReservationSelectorTerms = []api.CapacityReservationSelectorTerm{{Tags: map[string]string{"team": "*"}}, {ID: "cr-1"}, {ID: "cr-9"}}
 	sizes := s.resolve()
-	s.equal("reservations", all, sizes.Reservations)
-	s.equal("counts", []*pb.ReservationCount{{Id: "cr-1", Total: 1, Free: 1}, {Id: "cr-2", Total: 2, Free: 2}, {Id: "cr-3", Total: 3, Free: 3}}, sizes.Counts.Counts)
+	equal(s, "reservations", all, sizes.Reservations)
+	equal(s, "counts", []*pb.ReservationCount{{Id: "cr-1", Total: 1, Free: 1}, {Id: "cr-2", Total: 2, Free: 2}, {Id: "cr-3", Total: 3, Free: 3}}, sizes.Counts.Counts)
 	status := s.Class.Status
 	if !meta.IsStatusConditionTrue(status.Conditions, api.ConditionReservationsReady) || len(status.CapacityReservations) != 3 ||
 		status.CapacityReservations[1].ReservationType != model.ReservationBlock || !status.CapacityReservations[2].Interruptible {
 		s.Errorf("status: %+v", status)
 	}
 	for _, r := range all {
-		s.equal("launched", inReservation(r.Id), s.order("pool-"+r.Id, 1, inReservation(r.Id)).Instances[0].Offering)
+		equal(s, "launched", inReservation(r.Id), s.order("pool-"+r.Id, 1, inReservation(r.Id)).Instances[0].Offering)
 	}
 }
 
@@ -94,11 +94,11 @@ func (s suite) reservationIsFinite() {
 		s.Fatalf("result: %v", result)
 	}
 	s.same("listed", result.Instances, s.listed())
-	s.equal("when full", []*pb.ReservationCount{{Id: "cr-1", Total: 2}}, s.reading())
+	equal(s, "when full", []*pb.ReservationCount{{Id: "cr-1", Total: 2}}, s.reading())
 	s.end(result.Instances[0].ProviderId)
-	s.equal("after a termination", []*pb.ReservationCount{{Id: "cr-1", Total: 2, Free: 1}}, s.reading())
+	equal(s, "after a termination", []*pb.ReservationCount{{Id: "cr-1", Total: 2, Free: 1}}, s.reading())
 	s.Cancel("cr-1")
-	s.equal("the instance of a cancelled one", large(zoneA), s.listed()[0].Offering)
+	equal(s, "the instance of a cancelled one", large(zoneA), s.listed()[0].Offering)
 	if counts := s.reading(); len(counts) > 0 {
 		s.Errorf("a cancelled one is still read: %v", counts)
 	}
@@ -122,19 +122,19 @@ func (s suite) clusterGroup() {
 	if model.Labels(sizes.Labels).Value(model.LabelPlacementGroup) != "pg-1" || slices.ContainsFunc(sizes.Sizes, func(size *pb.Size) bool { return size.InstanceType == "t3.large" }) {
 		s.Errorf("the class has the labels %v, or offers t3.large", sizes.Labels)
 	}
-	s.equal("group", "pg-1", s.order("pool-a", 1, large(zoneB)).Instances[0].PlacementGroup)
+	equal(s, "group", "pg-1", s.order("pool-a", 1, large(zoneB)).Instances[0].PlacementGroup)
 	s.refusedByGroup(s.order("pool-b", 1, large(zoneA)), 0)
 }
 
 func (s suite) spreadGroup() {
 	s.join(machine.StrategySpread, 0)
 	s.refusedByGroup(s.order("pool-a", 8, large(zoneA)), 7)
-	s.equal("instances in another zone", 1, len(s.order("pool-b", 1, large(zoneB)).Instances))
+	equal(s, "instances in another zone", 1, len(s.order("pool-b", 1, large(zoneB)).Instances))
 }
 
 func (s suite) partitionGroup() {
 	s.join(machine.StrategyPartition, 3)
-	s.equal("partitions", int32(3), s.resolve().Partitions)
+	equal(s, "partitions", int32(3), s.resolve().Partitions)
 	second := large(zoneA)
 	second.Partition = 2
 	tied := s.order("pool-a", 1, second).Instances[0]
@@ -156,5 +156,5 @@ func (s suite) zoneShifts() {
 	s.Shift(id, until)
 	shifts, err := s.Provider.ZoneShifts(s.Context())
 	s.must(err)
-	s.equal("shifts", []*pb.ZoneShift{{ZoneId: id, UntilMs: until.UnixMilli()}}, shifts)
+	equal(s, "shifts", []*pb.ZoneShift{{ZoneId: id, UntilMs: until.UnixMilli()}}, shifts)
 }
