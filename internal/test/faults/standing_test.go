@@ -2,10 +2,13 @@ package faults
 
 import (
 	"slices"
+	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/internal/api"
+	"github.com/karp-sh/karp/internal/sim"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 )
 
@@ -125,5 +128,24 @@ func (r *referee) judgeBuffer(waiting []*apiserver.Pod) {
 		r.seen["buffer"]++
 	} else if launch := r.launchFor(like); launch != "" && len(waiting) == 0 {
 		r.fail("buffer: there is room for %d of its %d pods, and a new %s would add to that", room, count, launch)
+	}
+}
+
+// A seed found that the two empty zones got every try, once the back-off outlasted the memory of their failures.
+func TestAStaticPoolThatKeepsFailingGetsRoundToItsGroupsZone(t *testing.T) {
+	given, err := load(t.TempDir(), `duration: 4h
+settings: {StaticCapacity: true}
+catalog: [{name: s2, onDemandUSD: 0.1, zones: [a, b, c], allocatable: {cpu: "2", memory: 8Gi}}]
+world: {cloud: {placementGroups: [{name: close, strategy: cluster}], shortages: [{zone: a, until: 5m}, {zone: b, until: 5m}, {zone: c, from: 10m, until: 25m}]}}
+timeline: [{at: 11m, scale: {object: nodepool/fixed, replicas: 3}}]
+`+list("manifests", []string{
+		object("karpenter.k8s.aws/v1", "EC2NodeClass", "default", classTerms+", placementGroupSelector: {name: close}"),
+		object("karpenter.sh/v1", "NodePool", staticPool, "replicas: 1, template: {spec: {nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}, requirements: []}}"),
+	}))
+	must(t, err)
+	result, err := sim.Run(t.Context(), given, sim.Options{})
+	must(t, err)
+	if launches := result.Launches; len(launches) != 3 || launches[2].Launched > time.Hour {
+		t.Errorf("%d launches, the last at %v", len(launches), launches[len(launches)-1].Launched)
 	}
 }
