@@ -2,6 +2,7 @@ package static
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -35,6 +36,7 @@ func (p *Pool) pick(choices model.Bitset, zones map[string]int, vacated string) 
 			before(!full[o.Zone], !full[best.Zone]),
 			before(o.Reservation != nil && o.PriceMicros <= best.PriceMicros, best.Reservation != nil),
 			cmp.Compare(p.soldOut(o.Zone.Name), p.soldOut(best.Zone.Name)),
+			cmp.Compare(p.turn(o.Zone), p.turn(best.Zone)),
 			cmp.Compare(zones[o.Zone.Name], zones[best.Zone.Name]),
 			before(o.Zone.Name == vacated, best.Zone.Name == vacated),
 		) < 0 {
@@ -44,6 +46,16 @@ func (p *Pool) pick(choices model.Bitset, zones map[string]int, vacated string) 
 	zones[best.Zone.Name]++
 	choices.Intersect(p.market.Where(func(o *supply.Offering) bool { return o.Zone == best.Zone && o.Reservation == best.Reservation }))
 	return choices
+}
+
+// turn takes a pool that keeps failing round all the zones. Its back-off comes to outlast the memory of which were
+// sold out, and the zones with the fewest nodes would then get every try.
+func (p *Pool) turn(zone *pb.Zone) int {
+	all, rounds := p.S.Catalog.GetZones(), int(p.memory.GetFailedRounds())
+	if rounds <= 2*len(all) {
+		return 0
+	}
+	return (slices.Index(all, zone) + rounds) % len(all)
 }
 
 // soldOut ranks a zone by how lately a claim came to nothing there. It is 0 if none has.
