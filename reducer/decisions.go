@@ -164,7 +164,9 @@ func (r reduction) refuse(refuse *pb.Refuse, reasons []*pb.Reason) {
 		since = before.SinceMs
 	}
 	r.Refusals.Put(refuse.Template, &pb.Refusal{Template: refuse.Template, Count: refuse.Count, Reasons: reasons, SinceMs: since})
-	if r.Settings.GetMakeRoom() && len(r.PodClasses.Get(refuse.Template).Template.Affinities) > 0 {
+	// An empty node may be holding the slot.
+	wantsSlot := slices.ContainsFunc(reasons, func(reason *pb.Reason) bool { return reason.Code == pb.Reason_CODE_RESERVATION_FULL })
+	if wantsSlot || r.Settings.GetMakeRoom() && len(r.PodClasses.Get(refuse.Template).Template.Affinities) > 0 {
 		r.resweep()
 	}
 }

@@ -180,3 +180,19 @@ func TestOnlyAReadingThatFreesASlotWakesAnything(t *testing.T) {
 		t.Errorf("a free slot left stages due at %v", s.Memory.DueMs)
 	}
 }
+
+func TestALearnedSizeOutlastsAChangeOfReservations(t *testing.T) {
+	h := newHistory(t)
+	list := func(cpu int64, reservations ...*pb.Reservation) {
+		size := &pb.Size{InstanceType: "s4", Allocatable: model.Resources{CPU: cpu}.Proto()}
+		h.add(&pb.Event{Kind: &pb.Event_ClassSizes{ClassSizes: &pb.ClassSizes{NodeClass: "default", Sizes: []*pb.Size{size}, Reservations: reservations}}})
+	}
+	list(4000)
+	h.add(decision(&pb.Decision{Kind: &pb.Decision_LearnSize{LearnSize: &pb.LearnSize{NodeClass: "default", InstanceType: "s4", Allocatable: model.Resources{CPU: 3000}.Proto()}}}))
+	if list(4000, &pb.Reservation{Id: reservation}); len(h.Memory.LearnedSizes) != 1 {
+		t.Error("a new reservation made karp forget a size")
+	}
+	if list(3900, &pb.Reservation{Id: reservation}); len(h.Memory.LearnedSizes) != 0 {
+		t.Error("a learned size outlasted the listed one")
+	}
+}

@@ -160,3 +160,13 @@ timeline:
 	}
 	equal(t, "launches and nodes left", fmt.Sprint(zones, r.leftBy(launchZone)), "map[a:3 b:3 c:1] map[a:1 c:1]")
 }
+
+func TestRoomInAShiftedZoneMakesNoOtherNodeSurplus(t *testing.T) {
+	pool := shiftingPool()
+	pool.requirements = ofTypes("s4")
+	// The first node is in zone a, and is left with nothing but room.
+	r := play(t, compose(t, "duration: 40m\ntimeline:"+scaleAt("3m", "web", 2)+"\n  - {at: 10m, zonalShift: {zone: a, cordon: false}}"+scaleAt("12m", "batch", 0)+followsShifts,
+		pool.String(), app("batch", 1, "4").String(), app("web", 0, "1500m").String()))
+	equal(t, "zones", r.leftBy(launchZone), "map[a:1 b:1]")
+	equal(t, "nodes steered away from", len(because(decided[*pb.Decision_UpdateNode](r), pb.Reason_CODE_SURPLUS)), "0")
+}

@@ -43,6 +43,7 @@ func (r *review) replaceDrifted() bool {
 		why, causes := r.outdated(h)
 		if why == pb.RemovalReason_REMOVAL_REASON_UNSPECIFIED {
 			r.sweep.RecheckMs = model.Earliest(r.sweep.RecheckMs, r.gracefulExpiryMs(h))
+			r.moveStaticIntoSlot(h)
 			return
 		}
 		var m *move
@@ -157,7 +158,7 @@ func (r *review) rivalAtLimit(m *move) *state.PodClass {
 		}
 		if slices.ContainsFunc(model.Decisive(refusal.Reasons), func(reason *pb.Reason) bool {
 			return reason.Code == pb.Reason_CODE_CLUSTER_LIMIT || reason.Code == pb.Reason_CODE_POOL_LIMIT && reason.Pool == m.hosts[0].Pool ||
-				reason.Code == pb.Reason_CODE_RESERVATION_FULL && slices.Contains(m.hosts[0].Slots().In, reason.Subject)
+				wantsSlotOf(m.hosts[0], reason)
 		}) {
 			return class
 		}

@@ -30,6 +30,15 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 	if model.Static(pool) && !eviction.Eventual(why) {
 		return []*pb.Reason{state.StaticReason(pool, r.S.PoolUsage(h.Pool).Nodes)}
 	}
+	reasons := r.hindrances(h, pool, why)
+	if len(reasons) == 0 && why == pb.RemovalReason_REMOVAL_REASON_EMPTY && empty(h) {
+		return r.idleRoomOfUse(h)
+	}
+	return reasons
+}
+
+// hindrances are the obstacles that a static pool's node can have too.
+func (r *review) hindrances(h *state.Host, pool *pb.Pool, why pb.RemovalReason) []*pb.Reason {
 	reasons := append(r.Blockers.Of(h, why), r.Suspended(), r.ledger.Refusal(h, why), r.S.ShiftReason(h.Offering, r.NowMs))
 	// Pods on their way to a spoiled host would fail there too, and may be held up by those that already do.
 	if len(h.Memory.Reserved) > 0 && (!h.Memory.Spoiled || !h.Drifted()) {
@@ -42,6 +51,9 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 		// Whatever stopped the last move had to do with pods, and there are none now.
 		until = min(until, quietSinceMs(h)+model.Minute)
 	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
+		if model.Static(pool) {
+			break
+		}
 		reasons = append(reasons, r.tooSoon(h, pool, 0), r.Fleet(h.Pool).Unchanged(h), r.unreadBuffer())
 		if r.Fleet(h.Pool).EvictionMicros > 0 {
 			reasons = append(reasons, r.rollout(h))

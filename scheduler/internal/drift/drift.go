@@ -155,7 +155,7 @@ func ExpiryMs(claim *pb.Claim) int64 {
 	return claim.CreatedMs + claim.ExpireAfterMs
 }
 
-// ExpiryMayWait reports whether a limit can put off a claim's forceful expiry. A grace period makes it a deadline.
+// ExpiryMayWait reports whether a limit or a full reservation can put off a claim's forceful expiry. A grace period makes it a deadline.
 func ExpiryMayWait(s *state.State, h *state.Host) bool {
-	return h.Claim.GracePeriodMs == nil && len(s.Pools.Get(h.Pool).GetLimits())+len(s.Settings.ClusterLimits) > 0
+	return h.Claim.GracePeriodMs == nil && (h.InReservation() || len(s.Pools.Get(h.Pool).GetLimits())+len(s.Settings.ClusterLimits) > 0)
 }

@@ -1,6 +1,8 @@
 package place
 
 import (
+	"slices"
+
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
@@ -50,14 +52,36 @@ func (r *Replicas) Choices() (model.Bitset, []*pb.Reason) {
 	}
 	// A shortage of ordinary types is no cause to buy GPUs.
 	if f.reasons = nil; f.left.Meets(pool.Plain) && len(pool.MinValues) == 0 {
-		f.left.Intersect(pool.Where(func(o *supply.Offering) bool { return o.Reservation != nil || pool.Plain.Has(o.Type.Offerings[0]) }))
+		f.left.Intersect(pool.Plain)
 	}
+	f.left.Intersect(r.withoutIdleAccelerators(pool, f.left))
 	f.apply(r.outagesOf(pool)...)
 	f.apply(r.fullReservations(pool, r.slotsLeft)...)
 	for _, l := range r.limitsOf(pool) {
 		f.apply(sieve{&pb.Reason{Code: l.code, Subject: l.resource, Amount: l.used, Limit: l.max}, l.within(pool, 0), limitStage})
 	}
 	return f.left, f.reasons
+}
+
+// SlotsFor returns the reserved offerings that cost less than a host, and are sure to suit all its pods.
+func (r *Replicas) SlotsFor(h *state.Host) model.Bitset {
+	price := r.S.Cost(h)
+	return r.pool.Where(func(o *supply.Offering) bool {
+		if o.Reservation == nil || o.PriceMicros >= price || !o.Type.Allocatable.Holds(h.Used()) {
+			return false
+		}
+		next := node{labels: h.Labels.Merge(r.S.OfferingLabels(r.pool.Spec.NodeClass, o.Proto()))}
+		return !slices.ContainsFunc(h.Pods(), func(p *state.Pod) bool {
+			t := p.Class.Template
+			return p.Movable() && (!next.selectedBy(t) || o.Zone.Name != h.Offering.GetZone() && mindsZone(t))
+		})
+	})
+}
+
+// mindsZone is true of a pod whose volumes or neighbours may keep it in its zone.
+func mindsZone(t *pb.PodTemplate) bool {
+	return len(t.VolumeClaims) > 0 || slices.ContainsFunc(t.Spreads, func(s *pb.Spread) bool { return s.TopologyKey != model.LabelHostname }) ||
+		len(t.Affinities) > 0 || slices.ContainsFunc(t.AntiAffinities, func(term *pb.PodAffinity) bool { return term.TopologyKey != model.LabelHostname })
 }
 
 // Add plans the cheapest of some choices. The claim may launch as any of them.

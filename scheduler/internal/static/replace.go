@@ -46,11 +46,8 @@ func (p *Pool) HasSpareFor(h *state.Host) bool {
 
 // Replace plans the node that takes a host's place, or says why there is none for now.
 func (p *Pool) Replace(h *state.Host) (*place.Replicas, []*pb.Reason) {
-	if p.market.Unready != nil {
-		return nil, p.market.Unready
-	}
-	if backOff := p.backOff(); backOff != nil {
-		return nil, []*pb.Reason{backOff}
+	if halted := p.halted(); halted != nil {
+		return nil, halted
 	}
 	plan := p.NewReplicas(p.market, h)
 	choices, reasons := plan.Choices()
@@ -65,6 +62,31 @@ func (p *Pool) Replace(h *state.Host) (*place.Replicas, []*pb.Reason) {
 	}
 	plan.Add(p.pick(choices, p.countZones(h), zone), p.reason())
 	return plan, nil
+}
+
+// IntoSlot plans the node in a reservation that takes a paid host's place. With none, it may say what stands in the way.
+func (p *Pool) IntoSlot(h *state.Host) (*place.Replicas, []*pb.Reason) {
+	if halted := p.halted(); halted != nil || p.missing() != 0 {
+		return nil, halted
+	}
+	plan := p.NewReplicas(p.market, h)
+	choices, reasons := plan.Choices()
+	if choices.Empty() {
+		return nil, reasons
+	}
+	if choices.Intersect(plan.SlotsFor(h)); choices.Empty() {
+		return nil, reasons
+	}
+	plan.Add(p.pick(choices, p.countZones(h), h.Offering.GetZone()), p.reason())
+	return plan, nil
+}
+
+// halted returns why the pool launches nothing for now, or nil.
+func (p *Pool) halted() []*pb.Reason {
+	if backOff := p.backOff(); backOff != nil && p.market.Unready == nil {
+		return []*pb.Reason{backOff}
+	}
+	return p.market.Unready
 }
 
 func hasVolume(pod *state.Pod) bool { return pod.Movable() && len(pod.Class.Template.VolumeClaims) > 0 }

@@ -38,7 +38,7 @@ func (p *Pool) shrink() {
 		return cmp.Or(
 			cmp.Compare(a.tier, b.tier),
 			before(!a.TakesPods(), !b.TakesPods()),
-			before(len(a.Slots().In) == 0, len(b.Slots().In) == 0),
+			before(!a.InReservation(), !b.InReservation()),
 			cmp.Compare(zones[b.Offering.GetZone()], zones[a.Offering.GetZone()]),
 			cmp.Compare(a.cost, b.cost),
 			before(a.Drifted(), b.Drifted()),
