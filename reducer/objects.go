@@ -55,7 +55,9 @@ func (r reduction) store(event *pb.Event) error {
 	case *pb.NodeClass:
 		r.observeNodeClass(object)
 	case *pb.ClassSizes:
-		r.forgetSizes(object.NodeClass)
+		if resized(r.NodeClassSizes.Get(object.NodeClass), object) {
+			r.forgetSizes(object.NodeClass)
+		}
 		r.noteReselection(object)
 		before := r.NodeClassSizes.Get(object.NodeClass).GetHashes()
 		if len(before) > 0 && len(object.Hashes) > 0 && !slices.EqualFunc(before, object.Hashes, func(a, b *pb.FieldHash) bool { return proto.Equal(a, b) }) {

@@ -3,6 +3,8 @@ package reducer
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/karp-sh/karp/internal/core/state"
 	pb "github.com/karp-sh/karp/proto"
 )
@@ -20,6 +22,10 @@ func (r reduction) learnSize(size *pb.LearnSize) {
 		r.replanSoon()
 		r.resweep()
 	}
+}
+
+func resized(before, after *pb.ClassSizes) bool {
+	return before.GetFixedInterfaces() != after.FixedInterfaces || !slices.EqualFunc(before.GetSizes(), after.Sizes, func(a, b *pb.Size) bool { return proto.Equal(a, b) })
 }
 
 // forgetSizes drops what was learned of a node class whose listed sizes have changed.

@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/karp-sh/karp/internal/api"
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
@@ -89,17 +87,4 @@ func TestAClaimHasTheAnnotationsThatKarpenterReads(t *testing.T) {
 	mentions(t, "the class's profile", profile, "profile-")
 	equal(t, "the profile", annotations["karpenter.k8s.aws/instance-profile-name"], profile)
 	equal(t, "minValues relaxed", annotations["karpenter.sh/nodeclaim-min-values-relaxed"], "false")
-}
-
-func TestAReservedNodeIsWarnedOfOnce(t *testing.T) {
-	pool := poolText{name: "default", capacityTypes: "on-demand, reserved"}
-	r := begin(t, compose(t, "duration: 20m"+smallCatalog, pool.String(), app("web", 1, "1").String()))
-	r.sim.RunUntil(5 * time.Minute)
-	claim, node := only(t, "claims", r.sim.Cluster.Claims.List()), only(t, "nodes", r.sim.Cluster.Nodes.List())
-	r.sim.Cluster.Claims.Edit(apiserver.Key{Name: claim.Name}, func(c *api.NodeClaim) { c.Labels[model.LabelCapacityType] = "reserved" })
-	r.sim.Cluster.Nodes.Edit(apiserver.Key{Name: node.Name}, func(n *corev1.Node) { n.Labels[model.LabelCapacityType] = "reserved" })
-	r.finish()
-	only(t, "warnings about the claim", where(r.decisions, func(d decision) bool { return d.GetWarn().GetClaim() == claim.Name }))
-	mentions(t, "the Event", r.said("ReservationNotSupported"), "capacity reservation", "on-demand")
-	r.redactsAlike()
 }

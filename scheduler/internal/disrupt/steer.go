@@ -44,7 +44,7 @@ func (r *review) steerPool(pool string) (waiting []*state.Host) {
 	// While a roll is halted, its old nodes are the good ones.
 	halted := roll.Halted(r.S, pool) != nil
 	hosts := slices.DeleteFunc(slices.Clone(fleet.Hosts), func(h *state.Host) bool {
-		return halted || !candidate(h) || h.Node.DoNotDisrupt || h.Claim.DoNotDisrupt || r.neverSteered(h)
+		return halted || !candidate(h) || h.Node.DoNotDisrupt || h.Claim.DoNotDisrupt || r.static(h)
 	})
 	for _, h := range hosts {
 		_, why[h] = r.outdated(h)

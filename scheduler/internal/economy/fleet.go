@@ -47,7 +47,7 @@ func Survey(s *state.State, nowMs int64) Fleets {
 		} else {
 			f.held = f.held.Plus(h.Capacity(), h.Offering.GetCapacityType(), 1)
 		}
-		if stays(h) {
+		if f.stays(h) {
 			f.Hosts, f.Room = append(f.Hosts, h), f.Room.Plus(h.Room(), 1)
 		}
 	}
@@ -68,8 +68,9 @@ func demandOn(s *state.State, h *state.Host) model.Resources {
 	return demand
 }
 
-func stays(h *state.Host) bool {
-	return h.Open && (h.Ready() || !h.Initialized()) && !h.Node.GetCordoned()
+// stays takes a node of a shifted zone to be cordoned, whether or not the cloud has done that.
+func (f *Fleet) stays(h *state.Host) bool {
+	return h.Open && (h.Ready() || !h.Initialized()) && !h.Node.GetCordoned() && f.s.Shift(h.Offering.GetZone(), f.nowMs) == nil
 }
 
 // EvictionMicros returns the price of an eviction in a pool. The setting leaves the other policies as they are defined.
@@ -106,7 +107,7 @@ func (f *Fleet) Lose(h *state.Host) { f.Room, f.held = f.roomWithout(h), f.Witho
 func (f *Fleet) roomWithout(hosts ...*state.Host) model.Resources {
 	room := f.Room
 	for _, h := range hosts {
-		if stays(h) {
+		if f.stays(h) {
 			room = room.Plus(h.Room(), -1)
 		}
 	}

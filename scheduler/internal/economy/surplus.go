@@ -91,7 +91,7 @@ func (f *Fleet) paidOffMs(h *state.Host) int64 {
 // Needed returns why a living pool keeps an empty node, or nil: the last minutes' pods needed its room.
 func (f *Fleet) Needed(h *state.Host) *pb.Reason {
 	left := f.roomWithout(h)
-	if !f.living() || !stays(h) || model.Fill(f.Demand, left) < fallenFill {
+	if !f.living() || !f.stays(h) || model.Fill(f.Demand, left) < fallenFill {
 		return nil
 	}
 	untilMs := min(f.sufficedSinceMs(scaled(left, f.livingFill()))+recentMs, f.livingUntilMs())
