@@ -193,7 +193,7 @@ func (d *differ) endPass() {
 // in force they would come again in every pass, since the recorded state has the old reasons.
 func (d *differ) onlyGivesReasons(c choice) bool {
 	switch kind := c.decision.Kind.(type) {
-	case *pb.Decision_Keep, *pb.Decision_Wait, *pb.Decision_Warn, *pb.Decision_UpdatePool:
+	case *pb.Decision_Keep, *pb.Decision_Wait, *pb.Decision_Warn, *pb.Decision_UpdatePool, *pb.Decision_UpdateOverlay, *pb.Decision_UpdateBuffer, *pb.Decision_Shortfall:
 		return true
 	case *pb.Decision_Refuse:
 		return kind.Refuse.Count > 0 && d.standing[kind.Refuse.Template]

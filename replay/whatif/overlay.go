@@ -71,20 +71,41 @@ func (o *overlay) during(s *state.State, decide func()) (err error) {
 			return err
 		}
 		o.recordedSettings = s.Settings
+		o.noteGates()
 	}
 	s.Settings = o.settings
 	defer func() { s.Settings = o.recordedSettings }()
-	defer s.ReviewOverlays()
+	// A review looks for conflicts among all overlays, which is too dear for each pass unless it can matter.
+	turnedOff := s.Overlays.Len() > 0 && !o.settings.GetNodeOverlay()
+	review := func() {
+		if turnedOff || len(o.pools)+len(o.nodeOverlays) > 0 {
+			s.ReviewOverlays()
+		}
+	}
+	defer review()
 	defer swap(&s.Pools, o.pools, func(given, recorded *pb.Pool) *pb.Pool { return o.mergePool(s, given, recorded) })()
 	defer swap(&s.NodeClasses, o.classes, o.mergeClass)()
-	if o.settings.GetNodeOverlay() {
+	if turnedOff {
+		recorded := s.Overlays
+		s.Overlays = model.Table[string, *pb.Overlay]{}
+		defer func() { s.Overlays = recorded }()
+	} else if o.settings.GetNodeOverlay() {
 		defer swap(&s.Overlays, o.nodeOverlays, mergeOverlay)()
-	} else if len(o.nodeOverlays) > 0 {
-		o.note("NodeOverlays have no effect while their feature gate is off: add --set NodeOverlay=true")
 	}
-	s.ReviewOverlays()
+	review()
 	decide()
 	return nil
+}
+
+// noteGates says which settings cannot have their whole effect on a recorded pass.
+func (o *overlay) noteGates() {
+	was, is := o.recordedSettings, o.settings
+	if len(o.nodeOverlays) > 0 && !is.GetNodeOverlay() {
+		o.note("NodeOverlays have no effect while their feature gate is off: add --set NodeOverlay=true")
+	}
+	if was.GetReservedCapacity() != is.GetReservedCapacity() || was.GetCapacityBuffer() != is.GetCapacityBuffer() || was.GetZonalShift() != is.GetZonalShift() {
+		o.note("each pass keeps the reservations, buffers and zonal shifts that karp had read, whatever their settings now say; whatif can go without them")
+	}
 }
 
 func swap[T comparable](table *model.Table[string, T], substitutes []*substitute[T], merge func(given, recorded T) T) (undo func()) {

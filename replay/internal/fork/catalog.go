@@ -1,6 +1,7 @@
 package fork
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -64,8 +65,8 @@ func (b *builder) allPools() []*pb.Pool {
 }
 
 // sizeOf returns nil for a type that is of no use to the fork.
-func (b *builder) sizeOf(t *pb.InstanceType, pools []*pb.Pool) (size *pb.Size) {
-	var windows *pb.Size
+func (b *builder) sizeOf(t *pb.InstanceType, pools []*pb.Pool) *pb.Size {
+	var sizes []*pb.Size
 	for _, pool := range pools {
 		labels := model.Labels(t.Labels).Merge(b.sizes[pool.NodeClass].GetLabels())
 		rulesOut := func(r *pb.Requirement) bool {
@@ -75,35 +76,40 @@ func (b *builder) sizeOf(t *pb.InstanceType, pools []*pb.Pool) (size *pb.Size) {
 		if slices.ContainsFunc(pool.Requirements, rulesOut) && !b.world.types[t.Name] {
 			continue
 		}
-		other := b.sizeIn(pool.NodeClass, t.Name)
-		if other.GetLicenceMicros() > 0 {
-			windows = other
-		}
-		switch {
-		case size == nil:
-			size = other
-		case other != nil && other != size && !proto.Equal(other.Allocatable, size.Allocatable):
-			b.note("node classes give one instance type different sizes, and the simulation uses the first pool's for all")
+		if size := b.sizeIn(pool.NodeClass, t.Name); size != nil && !slices.Contains(sizes, size) {
+			sizes = append(sizes, size)
 		}
 	}
-	if windows != nil && windows != size {
-		// Only Windows nodes pay the licence, and only Windows pods ask for its resources.
-		extra := model.Resources{Extended: model.ResourcesOf(windows.Allocatable).Extended}
-		size = proto.CloneOf(size)
-		size.Capacity, size.Allocatable = model.ResourcesOf(size.Capacity).Max(extra).Proto(), model.ResourcesOf(size.Allocatable).Max(extra).Proto()
-		size.LicenceMicros = windows.LicenceMicros
+	if len(sizes) == 0 {
+		return nil
 	}
-	return size
+	// Linux goes first: its count of pods is a real limit, and Windows has a resource for its own.
+	merged := proto.CloneOf(slices.MinFunc(sizes, func(x, y *pb.Size) int { return cmp.Compare(x.LicenceMicros, y.LicenceMicros) }))
+	for _, size := range sizes {
+		has := model.ResourcesOf(size.Allocatable)
+		if !has.Standard().Equal(model.ResourcesOf(merged.Allocatable).Standard()) {
+			b.note("node classes give one instance type different sizes, and the simulation uses one of them for all")
+		}
+		// The stand-in of each class takes from these what is its own: its EFAs, or Windows' addresses and licence.
+		extra := model.Resources{Extended: has.Extended}
+		merged.Capacity, merged.Allocatable = model.ResourcesOf(merged.Capacity).Max(extra).Proto(), model.ResourcesOf(merged.Allocatable).Max(extra).Proto()
+		merged.LicenceMicros = max(merged.LicenceMicros, size.LicenceMicros)
+	}
+	return merged
 }
 
-// sizeIn takes any recorded class's word for a class that the change adds.
-func (b *builder) sizeIn(class, instanceType string) *pb.Size {
-	sizes := b.sizes[class]
-	if sizes == nil && len(b.sizes) > 0 {
-		sizes = b.sizes[slices.Min(slices.Collect(maps.Keys(b.sizes)))]
+// sizesOf takes any recorded class's word for a class that the change adds.
+func (b *builder) sizesOf(class string) *pb.ClassSizes {
+	if b.sizes[class] == nil && len(b.sizes) > 0 {
+		return b.sizes[slices.Min(slices.Collect(maps.Keys(b.sizes)))]
 	}
-	if i := slices.IndexFunc(sizes.GetSizes(), func(size *pb.Size) bool { return size.InstanceType == instanceType }); i >= 0 {
-		return sizes.Sizes[i]
+	return b.sizes[class]
+}
+
+func (b *builder) sizeIn(class, instanceType string) *pb.Size {
+	sizes := b.sizesOf(class).GetSizes()
+	if i := slices.IndexFunc(sizes, func(size *pb.Size) bool { return size.InstanceType == instanceType }); i >= 0 {
+		return sizes[i]
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	appsv1 "k8s.io/api/apps/v1"
@@ -73,13 +74,25 @@ func (f *Fork) Compare(c *change.Change) (*Comparison, error) {
 	before := settings.Values(f.at.Settings)
 	for i, value := range settings.Values(changed) {
 		if value != before[i] {
-			result.Differences = append(result.Differences, Difference{Subject: "Setting " + value.Name, Fields: []string{fmt.Sprintf("%q to %q", before[i].Text, value.Text)}})
+			result.Differences = append(result.Differences, Difference{Subject: "Setting " + value.Name, Fields: []string{settingChange(before[i], value)}})
 		}
 	}
 	if result.Unseen = f.unseen(result); passedOver != nil {
 		result.Unseen = append(result.Unseen, "these are left as the cluster has them: "+describe.List(passedOver))
 	}
 	return result, nil
+}
+
+// settingChange leaves out the feature gates that stay as they are.
+func settingChange(before, after settings.Value) string {
+	was, is := before.Text, after.Text
+	if after.Name == "feature-gates" {
+		only := func(these, those string) string {
+			return strings.Join(slices.DeleteFunc(strings.Split(these, ","), func(gate string) bool { return strings.Contains(those, gate) }), ",")
+		}
+		was, is = only(was, is), only(is, was)
+	}
+	return fmt.Sprintf("%q to %q", was, is)
 }
 
 // passesOver is true of what controllers own once it exists, and of CronJobs, whose demand never stands still.

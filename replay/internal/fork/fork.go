@@ -66,6 +66,7 @@ func Read(ctx context.Context, log *walk.Log, span walk.Span, progress func(done
 func newFork(log *walk.Log, span walk.Span) *Fork {
 	f := &Fork{Span: span, sizes: map[string]*pb.ClassSizes{}, podsAway: map[string]int32{}, lastMs: log.Span().EndMs}
 	f.world.types = map[string]bool{}
+	f.world.extras = extras{map[inPool]model.Resources{}, map[inPool]bool{}}
 	return f
 }
 
@@ -165,6 +166,8 @@ func (f *Fork) after(s *state.State, event *pb.Event) {
 		f.world.observe(s, s.HostOfClaim(k.Claim.Name))
 	case *pb.Event_Node:
 		f.world.observe(s, s.HostOfNode(k.Node.Name))
+	case *pb.Event_ZoneShifts:
+		f.world.observeAll(s)
 	case *pb.Event_ClassSizes:
 		if name := k.ClassSizes.NodeClass; f.at != nil && len(f.sizes[name].GetSizes()) == 0 {
 			f.sizes[name] = k.ClassSizes
@@ -182,9 +185,7 @@ func (f *Fork) restored(s *state.State, r walk.Restore) {
 		return
 	}
 	f.demand.catchUp(s)
-	for _, host := range s.Hosts.All() {
-		f.world.observe(s, host)
-	}
+	f.world.observeAll(s)
 	if r.Segment.Join != eventlog.JoinFirst && f.within(s.NowMs) {
 		f.notes = append(f.notes, fmt.Sprintf("the log has a gap before %s, and what happened in it is missing", describe.Time(s.NowMs)))
 	}
@@ -230,6 +231,7 @@ func (f *Fork) Scenario(c *change.Change) (*scenario.Scenario, []string, error) 
 	b.addDemand()
 	b.addRuns()
 	b.addMachines()
+	b.addExtras()
 	b.addMishaps()
 	slices.SortStableFunc(b.scenario.Timeline, func(x, y scenario.Step) int { return cmp.Compare(x.At, y.At) })
 	if err := b.scenario.Check(); err != nil {

@@ -32,6 +32,8 @@ func (b *builder) addHost(h *state.Host) {
 	if h.Node != nil {
 		node := proto.CloneOf(h.Node)
 		node.Taints = slices.DeleteFunc(node.Taints, func(t *pb.Taint) bool { return t.Key == model.TaintDisrupted || t.Key == model.TaintReserved })
+		// The fork's own shift cordons it again, and lets it go at its end.
+		node.Cordoned = node.Cordoned && !cordonedByShift(b.at, h)
 		b.add(0, projection.KubeNode(node))
 	}
 	if h.Deleting() {

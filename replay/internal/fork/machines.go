@@ -3,9 +3,8 @@ package fork
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
@@ -41,7 +40,16 @@ type world struct {
 	// machines is by provider ID.
 	machines model.Table[string, *machine]
 	// types has every instance type that a claim had.
-	types map[string]bool
+	types  map[string]bool
+	extras extras
+	// shiftsCordon is true if a node was cordoned while its zone was shifted.
+	shiftsCordon bool
+}
+
+func (w *world) observeAll(s *state.State) {
+	for _, h := range s.Hosts.All() {
+		w.observe(s, h)
+	}
 }
 
 func (w *world) observe(s *state.State, h *state.Host) {
@@ -49,6 +57,8 @@ func (w *world) observe(s *state.State, h *state.Host) {
 		return
 	}
 	w.types[h.Offering.GetInstanceType()] = true
+	w.extras.observe(s, h)
+	w.shiftsCordon = w.shiftsCordon || cordonedByShift(s, h)
 	m := w.machines.Get(h.ProviderID())
 	if m == nil {
 		if h.Ready() || h.Initialized() {
@@ -74,11 +84,15 @@ func (w *world) observe(s *state.State, h *state.Host) {
 
 func (m *machine) observeNode(s *state.State, h *state.Host) {
 	real, listed := h.Node.Allocatable, s.Size(h.Claim.NodeClass, m.instanceType).GetAllocatable()
-	if h.Ready() && listed != nil && (real.GetCpuMillis() != listed.CpuMillis || real.GetMemoryBytes() != listed.MemoryBytes || real.GetPods() != listed.Pods) {
-		m.allocatable = &pb.Resources{CpuMillis: real.GetCpuMillis(), MemoryBytes: real.GetMemoryBytes(), Pods: real.GetPods()}
+	// Huge pages are the pool's doing, and other pools' nodes of the type have that memory.
+	memory := real.GetMemoryBytes() + hugePagesIn(real) - hugePagesIn(listed)
+	if h.Ready() && listed != nil && (real.GetCpuMillis() != listed.CpuMillis || memory != listed.MemoryBytes || real.GetPods() != listed.Pods) {
+		m.allocatable = &pb.Resources{CpuMillis: real.GetCpuMillis(), MemoryBytes: memory, Pods: real.GetPods()}
 	}
 	young := s.NowMs < m.joinedMs+youthMs
-	if h.Node.Cordoned && m.cordon == nil && young {
+	if s.MetShift(h, s.NowMs) {
+		m.cordon = nil // It can come before karp hears of the shift, and last longer.
+	} else if h.Node.Cordoned && m.cordon == nil && young {
 		m.cordon = &scenario.Cordon{After: durationOf(s.NowMs - cmp.Or(m.readyMs, s.NowMs)), By: h.Node.CordonedBy}
 	}
 	i := slices.IndexFunc(h.Node.Taints, func(t *pb.Taint) bool {
@@ -91,6 +105,15 @@ func (m *machine) observeNode(s *state.State, h *state.Host) {
 	case i < 0 && m.taint != nil && m.taint.For == 0:
 		m.taint.For = max(age-m.taint.After, time.Second)
 	}
+}
+
+func hugePagesIn(resources *pb.Resources) (bytes int64) {
+	for _, amount := range model.ResourcesOf(resources).Extended {
+		if strings.HasPrefix(amount.Name, model.ResourceHugePagesPrefix) {
+			bytes += amount.Value
+		}
+	}
+	return bytes
 }
 
 // observePod notes that whoever cordoned a node also drains it.
@@ -168,10 +191,7 @@ func (b *builder) addType(name string, machines []*machine) {
 		general.Boot = boot
 	}
 	if i := slices.IndexFunc(machines, func(m *machine) bool { return m.allocatable != nil }); i >= 0 {
-		general.Allocatable = map[corev1.ResourceName]scenario.Quantity{}
-		for resource, amount := range projection.KubeResources(machines[i].allocatable) {
-			general.Allocatable[resource] = scenario.Quantity{Quantity: amount}
-		}
+		general.Allocatable = quantitiesOf(machines[i].allocatable)
 	}
 	if general.Boot != 0 || general.Allocatable != nil {
 		world.Nodes = append(world.Nodes, general)

@@ -10,6 +10,7 @@ import (
 	"github.com/karp-sh/karp/internal/sim/scenario"
 	"github.com/karp-sh/karp/internal/text/describe"
 	pb "github.com/karp-sh/karp/proto"
+	"github.com/karp-sh/karp/replay/internal/tell"
 )
 
 const (
@@ -60,7 +61,7 @@ func (f *Fork) noteMishap(s *state.State, event *pb.Event) {
 	}
 	switch k := event.Kind.(type) {
 	case *pb.Event_Outcome:
-		f.noteShortages(k.Outcome, s.Intents.Get(k.Outcome.Intent).GetTimeMs(), event.TimeMs)
+		f.noteShortages(s, k.Outcome, event.TimeMs)
 	case *pb.Event_Interruption:
 		notices := []scenario.Notice{scenario.SpotWarning, scenario.ScheduledChange, scenario.Stopping, scenario.Terminating,
 			scenario.InstanceImpaired, scenario.SystemImpaired, scenario.Retirement}
@@ -95,12 +96,13 @@ func (f *Fork) endMishaps(nowMs int64, over func(*mishap) bool) {
 	}
 }
 
-func (f *Fork) noteShortages(outcome *pb.Outcome, askedMs, nowMs int64) {
+func (f *Fork) noteShortages(s *state.State, outcome *pb.Outcome, nowMs int64) {
+	askedMs := s.Intents.Get(outcome.Intent).GetTimeMs()
 	for _, instance := range outcome.Instances {
 		f.endMishaps(askedMs, func(m *mishap) bool { return m.kind == shortage && m.where.InCloud().Include(instance.Offering) })
 	}
 	for _, short := range outcome.Shortages {
-		if short.Reservation != "" || short.PlacementGroup != "" {
+		if short.Reservation != "" || tell.GroupLimitBehind(s, outcome, short) != tell.NoGroupLimit {
 			continue // The simulated cloud has these limits itself.
 		}
 		where := offeringsOf(short.InstanceType, short.Zone, short.CapacityType)

@@ -12,7 +12,11 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// addShifts repeats the zonal shifts. Nodes that were cordoned at the start stay so, as any other would.
+func cordonedByShift(s *state.State, h *state.Host) bool {
+	return h.Node.GetCordoned() && s.Shift(h.Offering.GetZone(), s.NowMs) != nil
+}
+
+// addShifts repeats the zonal shifts, which cordon their zones' nodes if the recorded ones did.
 func (b *builder) addShifts() {
 	s, shifted := state.New(), map[string]*pb.ZoneShift{}
 	s.Catalog = b.at.Catalog
@@ -22,7 +26,9 @@ func (b *builder) addShifts() {
 			was, now := shifted[zone.Name], s.Shift(zone.Name, ms)
 			switch shifted[zone.Name] = now; {
 			case now != nil && (was == nil || was.UntilMs != now.UntilMs):
-				b.step(ms, scenario.Step{ZonalShift: &scenario.ZonalShift{Zone: zone.Name, For: durationOf(max(0, now.UntilMs-ms)), Automatic: now.Automatic}})
+				b.step(ms, scenario.Step{ZonalShift: &scenario.ZonalShift{
+					Zone: zone.Name, For: durationOf(max(0, now.UntilMs-ms)), Automatic: now.Automatic, Cordon: new(b.world.shiftsCordon),
+				}})
 			case now == nil && was != nil && (was.UntilMs == 0 || ms < was.UntilMs):
 				b.step(ms, scenario.Step{EndZonalShift: zone.Name})
 			}
