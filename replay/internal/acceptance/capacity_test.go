@@ -28,6 +28,9 @@ func TestEachKindOfCapacityIsExplained(t *testing.T) {
 	says(t, r.explain("pool", "secret-fixed", ""), "replicas: 1", "pg-secret, in 2 partitions", "replicas from (2) to (1)")
 	static := slices.IndexFunc(r.Cluster.Claims.List(), func(c *api.NodeClaim) bool { return strings.HasPrefix(c.Name, "secret-fixed") })
 	says(t, r.explain("claim", r.Cluster.Claims.List()[static].Name, ""), "for the replicas of its static pool")
+	var manifests strings.Builder
+	must(0, replay.WriteManifests(t.Context(), &manifests, r.source, "+15m"))(t)
+	says(t, manifests.String(), "--feature-gates NodeOverlay=true,CapacityBuffer=true,StaticCapacity=true --placement-group pg-secret=partition:2 --reservation cr-secret1=0")
 	if _, err := replay.Explain(t.Context(), r.source, "buffer", "secret-ns/other", ""); err == nil {
 		t.Error("a buffer that never was is explained")
 	}

@@ -51,6 +51,8 @@ type doctor struct {
 
 	// pendingDaemons is by DaemonSet.
 	pendingDaemons map[string]tell.Line
+	// groupLimits has, for each pool that met shortages, the rule that accounts for them all, if any.
+	groupLimits map[string]tell.GroupLimit
 
 	casebook
 }
@@ -70,6 +72,7 @@ func FindWithClaims(ctx context.Context, log *walk.Log, progress func(done, tota
 	d := &doctor{
 		log: log, s: log.State(), measures: map[guardKey]tell.Line{}, moves: moves{started: map[uint64]*startedMove{}},
 		pendingDaemons: map[string]tell.Line{},
+		groupLimits:    map[string]tell.GroupLimit{},
 		replicas:       replicas{succession: map[string]*vacancy{}, vacancies: map[ownerKey][]*vacancy{}, newborn: map[ownerKey][]birth{}},
 	}
 	d.ledger = workloads.New(workloads.Reports{End: d.podEnded, Outage: d.outageEnded})

@@ -22,12 +22,20 @@ const (
 func (d *doctor) shortage(pool string) *incident {
 	found := d.group(CapacityErrors, pool, "")
 	found.word = func(i *incident) wording {
-		return wording{
+		w := wording{
 			summary: fmt.Sprintf("The cloud had no capacity for NodePool %s%s%s, and %s", pool, phrase.When(i.cases > 0, " at "+describe.Count(i.cases, "attempt")),
 				phrase.With(": ", i.details.String()), phrase.Either(i.pods > 0, i.waiters(), "no pod waited long for it")),
 			cause:  "The cloud had run out of these offerings, or the account had reached a quota" + phrase.When(i.pods > 0, ", and the pool and the pods allow no others"),
 			remedy: tell.Remedy(&pb.Reason{Code: pb.Reason_CODE_UNAVAILABLE}),
 		}
+		switch d.groupLimits[pool] {
+		case tell.ZoneIsFull:
+			w.cause, w.remedy = "Its spread placement group had all the instances that it takes in a zone", "Allow more zones or larger nodes, or use a partition placement group"
+		case tell.OtherZone:
+			w.cause, w.remedy = "Its cluster placement group is in another zone, which its first instance fixed", "Restrict NodePool "+pool+" to the zone of its nodes"
+		case tell.NoGroupLimit:
+		}
+		return w
 	}
 	return found
 }
@@ -38,6 +46,13 @@ func (d *doctor) launchAnswered(outcome *pb.Outcome) {
 	case launch == nil:
 	case len(outcome.Shortages) > 0:
 		found, shortages := d.shortage(launch.Pool), phrase.Each(outcome.Shortages, describe.Shortage)
+		for _, short := range outcome.Shortages {
+			limit := tell.GroupLimitBehind(d.s, outcome, short)
+			if before, seen := d.groupLimits[launch.Pool]; seen && before != limit {
+				limit = tell.NoGroupLimit
+			}
+			d.groupLimits[launch.Pool] = limit
+		}
 		found.cases++
 		found.details.Add(shortages...)
 		found.concerns(launch.Claims...)
@@ -93,7 +108,7 @@ func (d *doctor) judgeForeignLaunch(l *life) {
 
 func (d *doctor) cloudHealth(health *pb.CloudHealth) {
 	found := d.outages.Get(health.Operation)
-	if health.Error == "" || health.Watch {
+	if health.Error == "" || health.Watch { // See unwatchedKinds.
 		d.closeOutage(health.Operation, false)
 		return
 	}

@@ -41,6 +41,7 @@ const (
 	DaemonCannotRun     Kind = "daemon-cannot-run"
 	GuardCost           Kind = "guard-cost"
 	OverlayConflict     Kind = "overlay-conflict"
+	GateUnusable        Kind = "gate-unusable"
 	BufferShort         Kind = "buffer-short"
 	StaticPoolShort     Kind = "static-pool-short"
 	ReservationUnused   Kind = "reservation-unused"

@@ -29,6 +29,8 @@ type blow struct {
 	first          workloads.End
 	// lost has the claims.
 	lost map[string]bool
+	// reservation is the one that the first node was in, if any.
+	reservation string
 }
 
 func chosen(r workloads.Removal) bool {
@@ -55,6 +57,9 @@ func (d *doctor) podLost(e workloads.End) *blow {
 		b = &blow{
 			incident: &incident{kind: PoolLost, pool: e.Pool, by: d.inCharge()},
 			had:      d.podsOfPool(e.Pool, e.At.TimeMs), countedMs: d.now.TimeMs, first: e, lost: map[string]bool{},
+		}
+		if l := d.lives.Get(e.Claim); l != nil {
+			b.reservation = l.offering.GetReservation()
 		}
 		d.blows.Put(e.Pool, b)
 	}
@@ -118,16 +123,19 @@ func (d *doctor) closeBlow(b *blow) {
 			summary:     fmt.Sprintf("NodePool %s lost %s%s", i.pool, lost, phrase.When(down > 0, ", and "+i.victims.count(down)+" had no ready pod")),
 			cause:       fmt.Sprintf("The pods were %s. No disruption budget paces such removals", i.details),
 			otherLoss:   describe.Count(i.pods, "pod") + " lost their nodes",
-			remedy:      blowRemedy(i.by, b.first.Removal, i.pool),
+			remedy:      b.remedy(i.by, i.pool),
 			consequence: "the pool lost " + lost,
 		}
 	}
 	d.report(b.incident)
 }
 
-func blowRemedy(by autoscaler, r workloads.Removal, pool string) string {
-	switch {
-	case r.Reason == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED || r.Loss == workloads.Interrupted:
+func (b *blow) remedy(by autoscaler, pool string) string {
+	r := b.first.Removal
+	switch interrupted := r.Reason == pb.RemovalReason_REMOVAL_REASON_INTERRUPTED || r.Loss == workloads.Interrupted; {
+	case interrupted && b.reservation != "":
+		return "The nodes were in capacity reservation " + b.reservation + ". Keep some pods of each workload that must stay up out of it, with a topology spread over " + model.LabelCapacityType
+	case interrupted:
 		return "Allow on-demand beside spot in NodePool " + pool + ", and give each workload that must stay up a topology spread over " + model.LabelCapacityType +
 			phrase.When(by == thisKarp, ". The pool's annotation karp.sh/min-on-demand-percent keeps a share of it on-demand")
 	case r.Reason == pb.RemovalReason_REMOVAL_REASON_RESERVATION_ENDING:

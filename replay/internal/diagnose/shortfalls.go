@@ -22,10 +22,10 @@ type shortfall struct {
 	dearer []*life
 }
 
-// surveyShortfalls follows overlays that do not apply, buffers and static pools that are not full, and reservations that go to waste.
+// surveyShortfalls follows gates and overlays that have no effect, buffers and static pools that are not full, and reservations that go to waste.
 func (d *doctor) surveyShortfalls(elapsedMs int64) {
 	present := map[groupKey]bool{}
-	for _, find := range [...]func() []shortfall{d.droppedOverlays, d.shortBuffers, d.shortStaticPools, d.unusedReservations} {
+	for _, find := range [...]func() []shortfall{d.unwatchedKinds, d.droppedOverlays, d.shortBuffers, d.shortStaticPools, d.unusedReservations} {
 		for _, short := range find() {
 			present[short.key] = true
 			d.noteShortfall(short, elapsedMs)
@@ -58,6 +58,18 @@ func (d *doctor) noteShortfall(short shortfall, elapsedMs int64) {
 		found.slight = false
 		d.report(found)
 	}
+}
+
+func (d *doctor) unwatchedKinds() (all []shortfall) {
+	for _, failure := range d.s.Memory.CloudFailures {
+		if kind := failure.Operation; failure.Watch {
+			all = append(all, shortfall{
+				key: groupKey{GateUnusable, "", kind}, leastMs: outageMs, what: "The feature gate " + kind + " was on and had no effect",
+				cause: "karp could not watch the kind: " + failure.Error, remedy: "Install the CRD or grant the right, which needs no restart. Or turn the gate off",
+			})
+		}
+	}
+	return all
 }
 
 func (d *doctor) droppedOverlays() (all []shortfall) {

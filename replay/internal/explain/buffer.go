@@ -40,9 +40,9 @@ func (q *inquiry) buffer(ctx context.Context, name string) (*Explanation, error)
 	})
 	buffer := q.log.State().Buffer(name)
 	if err != nil || buffer == nil && len(history) == 0 {
-		return nil, err
+		return nil, cmp.Or(err, q.unseen(pb.ObjectKind_OBJECT_KIND_BUFFER, name))
 	}
-	e := &Explanation{Kind: "buffer", Name: name, Summary: tell.Sentence("CapacityBuffer %s %s", name, bufferStanding(buffer))}
+	e := &Explanation{Kind: "buffer", Name: name, Summary: tell.Sentence("CapacityBuffer %s %s", name, bufferStanding(q.log.State(), buffer))}
 	if buffer != nil {
 		e.answer("What is wrong with it?", flawLines("CapacityBuffer "+name, buffer.Spec.Flaws)...)
 		if reasons := buffer.Memory.GetShortfall(); len(reasons) > 0 {
@@ -59,10 +59,10 @@ func (q *inquiry) buffer(ctx context.Context, name string) (*Explanation, error)
 	return e, nil
 }
 
-func bufferStanding(b *state.Buffer) string {
+func bufferStanding(s *state.State, b *state.Buffer) string {
 	switch {
 	case b == nil:
-		return "is gone"
+		return goneOrUnseen(s, pb.ObjectKind_OBJECT_KIND_BUFFER)
 	case b.Flawed():
 		return "keeps no room, because it is invalid"
 	case b.Class == nil:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/model"
 	"github.com/karp-sh/karp/internal/core/state"
+	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/text/describe"
 	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
@@ -66,6 +67,30 @@ func removes(event *pb.Event, kind pb.ObjectKind, name string) bool {
 	return event.GetRemoved().GetKind() == kind && event.GetRemoved().Name == name
 }
 
+// unwatched says why karp sees no object of a kind, or returns "".
+func unwatched(s *state.State, kind *projection.Kind) string {
+	if !kind.AskedFor(s.Settings) {
+		return "the feature gate " + kind.Name + " is off"
+	}
+	if i := slices.IndexFunc(s.Memory.CloudFailures, func(f *pb.CloudHealth) bool { return f.Watch && f.Operation == kind.Name }); i >= 0 {
+		return s.Memory.CloudFailures[i].Error
+	}
+	return ""
+}
+
+func goneOrUnseen(s *state.State, kind pb.ObjectKind) string {
+	return cmp.Or(phrase.With("has no effect, if it still exists, because ", unwatched(s, projection.KindWithID(kind))), "is gone")
+}
+
+// unseen is the error, if any, that says why a log has no such object.
+func (q *inquiry) unseen(id pb.ObjectKind, name string) error {
+	kind := projection.KindWithID(id)
+	if why := unwatched(q.log.State(), kind); why != "" && q.damage == nil {
+		return fmt.Errorf("the log has no %s %q, and karp sees none: %s", kind.Name, name, describe.Clean(why))
+	}
+	return nil
+}
+
 func cites(d *pb.Decision, subject string, codes ...pb.Reason_Code) bool {
 	return slices.ContainsFunc(d.GetReasons(), func(r *pb.Reason) bool { return r.Subject == subject && slices.Contains(codes, r.Code) })
 }
@@ -94,7 +119,7 @@ func (q *inquiry) overlay(ctx context.Context, name string) (*Explanation, error
 	s := q.log.State()
 	overlay := s.Overlays.Get(name)
 	if err != nil || overlay == nil && len(history) == 0 {
-		return nil, err
+		return nil, cmp.Or(err, q.unseen(pb.ObjectKind_OBJECT_KIND_OVERLAY, name))
 	}
 	e := &Explanation{Kind: "overlay", Name: name, Summary: tell.Sentence("NodeOverlay %s %s", name, overlayStanding(s, overlay))}
 	e.answer("What is wrong with it?", flawLines("NodeOverlay "+name, overlay.GetFlaws())...)
@@ -106,7 +131,7 @@ func (q *inquiry) overlay(ctx context.Context, name string) (*Explanation, error
 func overlayStanding(s *state.State, overlay *pb.Overlay) string {
 	switch conflict := s.OverlayConflict(overlay.GetName()); {
 	case overlay == nil:
-		return "is gone"
+		return goneOrUnseen(s, pb.ObjectKind_OBJECT_KIND_OVERLAY)
 	case conflict != nil:
 		return "is not applied anywhere, because " + describe.Reason(conflict)
 	case !slices.Contains(s.AppliedOverlays(), overlay):
@@ -199,6 +224,14 @@ func reservationStanding(s *state.State, r *pb.Reservation, nowMs int64) string 
 // supplyLines says what, beside its spec, decides what a pool can buy and at what price.
 func supplyLines(s *state.State, pool *pb.Pool, nowMs int64) []tell.Line {
 	var lines []tell.Line
+	if model.Static(pool) && !s.Settings.GetStaticCapacity() {
+		lines = append(lines, tell.Say("It has replicas and the feature gate StaticCapacity is off, so it launches nothing"))
+	}
+	for _, failure := range s.Memory.CloudFailures {
+		if failure.Watch {
+			lines = append(lines, tell.Say("The feature gate %s is on and has no effect: %s", failure.Operation, failure.Error))
+		}
+	}
 	class := s.NodeClassSizes.Get(pool.NodeClass)
 	for _, zone := range class.GetZones() {
 		if shift := s.Shift(zone, nowMs); shift != nil {
@@ -214,7 +247,12 @@ func supplyLines(s *state.State, pool *pb.Pool, nowMs int64) []tell.Line {
 		}
 	}
 	if labels := phrase.Each(class.GetLabels(), func(l *pb.Label) string { return l.Key + "=" + l.Value }); len(labels) > 0 {
-		lines = append(lines, tell.Say("Its node class gives every node %s%s", describe.List(labels), phrase.When(class.Partitions > 0, ", in "+describe.Count(class.Partitions, "partition"))))
+		lines = append(lines, tell.Say("Its node class gives every node %s%s%s", describe.List(labels), phrase.When(class.Partitions > 0, ", in "+describe.Count(class.Partitions, "partition")),
+			phrase.When(class.MostPerZone > 0, ". That spread group takes "+describe.Count(class.MostPerZone, "instance")+" in a zone")))
+	}
+	if class.GetFixedInterfaces() && len(class.Sizes) > 0 {
+		efas := model.ResourcesOf(class.Sizes[0].Capacity).Get(model.ResourceEFA)
+		lines = append(lines, tell.Say("Its node class lists its network interfaces, so every node has %s, whatever its pods ask for", describe.Count(efas, "EFA")))
 	}
 	return shorten(lines)
 }

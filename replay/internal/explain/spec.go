@@ -111,7 +111,7 @@ func settingChanges(before, after *pb.Settings) string {
 	}
 	added, dropped := only(now, old), only(old, now)
 	if added == "" {
-		return phrase.With("no longer ", dropped)
+		return phrase.With("no longer ", strings.ReplaceAll(dropped, "; ", "; no longer "))
 	}
 	return added + phrase.When(dropped != "", " (before: "+dropped+")")
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/text/describe"
+	"github.com/karp-sh/karp/internal/text/phrase"
 	pb "github.com/karp-sh/karp/proto"
 )
 
@@ -81,7 +82,7 @@ func Write(out io.Writer, s *state.State, atMs int64) error {
 	_, w.err = fmt.Fprintf(w.out, `# The cluster as karp recorded it at %s, for karp plan. Do not apply it to a cluster.
 # A node class's spec is not recorded: to plan with its kubelet settings and disks, put the real one in its place.
 # Prices and karp's settings are no objects: karp plan takes them as flags.
-`, describe.Time(atMs))
+%s`, describe.Time(atMs), phrase.With("# For its kinds of capacity, pass: ", planFlags(s)))
 	w.putStored(s, projection.Declared)
 	w.encode = func(o any) ([]byte, error) {
 		text, err := json.Marshal(o)

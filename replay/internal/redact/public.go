@@ -58,7 +58,7 @@ func publicNames() map[string]bool {
 		10.0.17763 10.0.20348 10.0.26100 CapacityReservationDrift PlacementGroupDrift CapacityReservationsReady PlacementGroupReady
 		PlacementGroupNotFound PlacementGroupResolutionFailed Conflict RuntimeValidation UnhealthyDependents Resolved PodTemplateNotFound
 		ScalableRefNotFound ResolutionFailed FitsExistingCapacity RequiresNewCapacity BufferEmpty NotReadyForProvisioning`,
-		model.KindBuffer, model.KindPodTemplate, model.ReservationBlock, model.ConditionReadyForProvisioning, model.ConditionProvisioning,
+		"zonal shifts", api.KindNodeOverlay, model.KindBuffer, model.KindPodTemplate, model.ReservationBlock, model.ConditionReadyForProvisioning, model.ConditionProvisioning,
 		model.ConditionReady, model.ConditionLaunched, model.ConditionRegistered, model.ConditionInitialized, model.ConditionConsolidatable,
 		model.ConditionDisruptionReason, model.ConditionDrained, model.ConditionVolumesDetached, model.ConditionInstanceTerminating,
 		model.ConditionConsistent, model.ConditionValidation)
