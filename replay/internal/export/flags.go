@@ -28,7 +28,11 @@ func planFlags(s *state.State) string {
 	}
 	for _, class := range s.NodeClassSizes.All() {
 		for _, r := range class.Reservations {
-			flags[fmt.Sprintf("--reservation %s=%d", r.Id, s.FreeSlots(r.Id))] = true
+			free := s.FreeSlots(r.Id)
+			if state.BlockEnding(r, s.NowMs) != nil {
+				free = 0
+			}
+			flags[fmt.Sprintf("--reservation %s=%d", r.Id, free)] = true
 		}
 		strategy := "cluster"
 		if class.Partitions > 0 {
