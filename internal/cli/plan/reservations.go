@@ -54,7 +54,8 @@ func (s *Supply) selected() map[string]*pb.Reservation {
 	return all
 }
 
-// counts is the reading that the cloud would give once the input's claims are known. It is nil without reservations.
+// counts is a reading from before the input's claims were launched, which then take their slots. One from after
+// would not be trusted to have seen them, since the plan's clock is fixed. It is nil without reservations.
 func (a Account) counts(supply *Supply, known *state.State) *pb.ReservationCounts {
 	selected := supply.selected()
 	if len(selected) == 0 {
@@ -68,11 +69,11 @@ func (a Account) counts(supply *Supply, known *state.State) *pb.ReservationCount
 	}
 	reading := &pb.ReservationCounts{AskedMs: startMs}
 	for _, id := range slices.Sorted(maps.Keys(selected)) {
-		count := &pb.ReservationCount{Id: id}
+		count := &pb.ReservationCount{Id: id, Free: held[id]}
 		if given := a.reservation(id); given != nil {
-			count.Free = given.free
+			count.Free += given.free
 		}
-		count.Total, reading.Counts = count.Free+held[id], append(reading.Counts, count)
+		count.Total, reading.Counts = count.Free, append(reading.Counts, count)
 	}
 	return reading
 }

@@ -19,7 +19,7 @@ func KubeResolvedClass(recorded *pb.NodeClass, sizes *pb.ClassSizes) *api.EC2Nod
 		}
 	}
 	if sizes.GetFixedInterfaces() {
-		class.Spec.NetworkInterfaces = []api.NetworkInterface{{InterfaceType: "interface"}}
+		class.Spec.NetworkInterfaces = kubeInterfaces(sizes)
 	}
 	if group, placed := labels.Get(model.LabelPlacementGroup); placed {
 		class.Spec.PlacementGroupSelector = &api.PlacementGroupSelector{ID: group}
@@ -29,6 +29,19 @@ func KubeResolvedClass(recorded *pb.NodeClass, sizes *pb.ClassSizes) *api.EC2Nod
 		class.Status.CapacityReservations = append(class.Status.CapacityReservations, kubeReservation(r))
 	}
 	return class
+}
+
+// kubeInterfaces lists as many EFAs as the class's nodes have. Which cards they are on is not recorded.
+func kubeInterfaces(sizes *pb.ClassSizes) []api.NetworkInterface {
+	list := []api.NetworkInterface{{InterfaceType: "interface"}}
+	if len(sizes.Sizes) == 0 {
+		return list
+	}
+	for card := range int32(model.ResourcesOf(sizes.Sizes[0].Capacity).Get(model.ResourceEFA)) {
+		// The first card's first device is taken.
+		list = append(list, api.NetworkInterface{NetworkCardIndex: card, DeviceIndex: max(0, 1-card), InterfaceType: api.InterfaceEFAOnly})
+	}
+	return list
 }
 
 func kubeReservation(r *pb.Reservation) api.CapacityReservation {
