@@ -39,6 +39,11 @@ func (r reduction) reviewBuffers(changed pb.ObjectKind) {
 	if slices.EqualFunc(before, r.AllBuffers(), sameDemand) {
 		return
 	}
+	for _, old := range before {
+		if b := r.Buffer(old.Spec.Name); b != nil && b.Source.GetTemplate().GetId() != old.Source.GetTemplate().GetId() {
+			r.forgetLosses(b.Memory)
+		}
+	}
 	for _, h := range hosts {
 		r.bufferLeft(h)
 	}
@@ -139,7 +144,7 @@ func (r reduction) decideForBuffer(d *pb.Decision) bool {
 func (r reduction) followForBuffers(d *pb.Decision) {
 	switch {
 	case r.Buffers.Len() == 0:
-	case d.GetRelease() != nil && r.buffersLackRoom():
+	case d.GetRelease() != nil && r.buffersLackRoom(), d.GetEndMove() != nil:
 		r.replanBuffers()
 	case d.GetRefuse() != nil:
 		// A buffer may have to yield.
@@ -226,6 +231,9 @@ func (r reduction) noteLoss(m *pb.BufferMemory, h *state.Host) {
 		m.RetryMs += model.Doubling(firstBackOffMs, m.Losses-2, longestBackOffMs)
 	}
 }
+
+// forgetLosses follows an edit, which may have mended the cause. Nor do the nodes from before it count.
+func (r reduction) forgetLosses(m *pb.BufferMemory) { m.Losses, m.RetryMs = 0, r.NowMs }
 
 // noteBufferProposal counts the pods that a shadow has proposed nodes for.
 func (r reduction) noteBufferProposal(create *pb.CreateClaim) {

@@ -90,7 +90,7 @@ func (h *Host) bufferedFor(buffer string) int {
 // HoldsBuffer reports whether the host holds room for any buffer.
 func (h *Host) HoldsBuffer() bool { return len(h.Memory.Buffered) > 0 }
 
-// BufferOf returns the buffer of an entry of HostMemory.buffered, which is always a resolved one.
+// BufferOf returns the buffer that owns some room, or nil. That of an entry of HostMemory.buffered is always a resolved one.
 func (s *State) BufferOf(held *pb.PodCount) *Buffer { return s.buffers.Get(held.Owner.GetBuffer()) }
 
 // Buffered sums the requests of the buffers' pods that have room on a host.
@@ -137,7 +137,13 @@ func (s *State) ReviewBuffers() {
 		if b.Memory == nil {
 			b.Memory = &pb.BufferMemory{Buffer: name}
 		}
-		b.resolve(s.BufferSources.Get(name), firstBufferOrder+uint64(s.buffers.Len()))
+		source, order := s.BufferSources.Get(name), firstBufferOrder+uint64(s.buffers.Len())
+		// Each write of one buffer's status comes here, and must not cost a copy of every template.
+		if old := before.Get(name); old != nil && old.Spec == spec && old.Source == source && old.Class != nil && old.Class.Order == order {
+			b = old
+		} else {
+			b.resolve(source, order)
+		}
 		s.buffers.Put(name, b)
 		s.Memory.Buffers = append(s.Memory.Buffers, b.Memory)
 	}

@@ -164,7 +164,7 @@ func TestABuffersPodsKeepTheirRules(t *testing.T) {
 		"a selector":    {"nodeSelector: {topology.kubernetes.io/zone: c}", "map[c:1]"},
 		"spread":        {spreadByZone, "map[a:1 b:1 c:1]"},
 		"anti-affinity": {apartByHost, "map[a:1 b:1 c:1]"},
-		"a host port":   {"initContainers: [{name: proxy, image: x, restartPolicy: Always, ports: [{containerPort: 80, hostPort: 80}]}]", "map[a:1 b:1 c:1]"},
+		"a host port":   {hostPort, "map[a:1 b:1 c:1]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pool := onDemandPool("s4", "")
@@ -234,16 +234,22 @@ func TestABuffersNodesOutlastARestart(t *testing.T) {
 func TestABuffersNodesWaitForAReferenceThatCannotBeRead(t *testing.T) {
 	for unreadFor, launches := range map[time.Duration]string{3 * time.Minute: "1", 10 * time.Minute: "2"} {
 		given := withBuffers(t, "", "duration: 30m\ntimeline:\n  - {at: 10m, restart: {loseLog: true}}", onDemandPool("s4", ""), web(0, "1", ""), spareOf("web", "replicas: 4"))
-		var s *sim.Simulation
-		s = must(sim.New(t.Context(), given, sim.Options{LogDir: t.TempDir(), Hooks: sim.Hooks{Call: func(call apiserver.Call) sim.Fault {
-			if s != nil && call.Method == "GetDeployment" && s.Clock.Elapsed() >= 10*time.Minute && s.Clock.Elapsed() < 10*time.Minute+unreadFor {
-				return sim.Refuse
-			}
-			return sim.NoFault
-		}}}))(t)
-		s.RunUntil(given.Duration)
-		equal(t, fmt.Sprint("launches if it is unread for ", unreadFor), len(must(s.Finish())(t).Launches), launches)
+		equal(t, fmt.Sprint("launches if it is unread for ", unreadFor), len(withReferenceUnread(t, given, unreadFor).Launches), launches)
 	}
+}
+
+// withReferenceUnread plays a scenario in which Deployments cannot be read for some time after the tenth minute.
+func withReferenceUnread(t *testing.T, given *scenario.Scenario, unreadFor time.Duration) *sim.Result {
+	t.Helper()
+	var s *sim.Simulation
+	s = must(sim.New(t.Context(), given, sim.Options{LogDir: t.TempDir(), Hooks: sim.Hooks{Call: func(call apiserver.Call) sim.Fault {
+		if s != nil && call.Method == "GetDeployment" && s.Clock.Elapsed() >= 10*time.Minute && s.Clock.Elapsed() < 10*time.Minute+unreadFor {
+			return sim.Refuse
+		}
+		return sim.NoFault
+	}}}))(t)
+	s.RunUntil(given.Duration)
+	return must(s.Finish())(t)
 }
 
 func TestABuffersNodesOutlastAFailover(t *testing.T) {

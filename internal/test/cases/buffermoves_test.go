@@ -37,6 +37,21 @@ func TestABufferYieldsALimitToPodsThatDoNotFitItsNodes(t *testing.T) {
 	}
 }
 
+func TestABufferYieldsTheNodesThatItSharesWithPods(t *testing.T) {
+	// kube-scheduler spreads the small pods over the buffer's nodes. But for the buffer, they would be packed onto fewer.
+	for name, limit := range map[string]string{"on CPUs": "limits: {cpu: 12}", "on nodes": "limits: {nodes: 6}"} {
+		t.Run(name, func(t *testing.T) {
+			r := play(t, withBuffers(t, "", "duration: 2h\ntimeline:"+scaleAt("5m", "small", 6)+scaleAt("10m", "big", 1),
+				onDemandPool("s2, s8", limit), web(0, "1", apartByHost), app("small", 0, "300m").String(), app("big", 0, "8").String(), spareOf("web", "replicas: 6")))
+			r.redactsAlike()
+			equal(t, "launched, and running pods", fmt.Sprint(r.launched(), r.running()), "[s2 s2 s2 s2 s2 s2 s8] 7")
+			within(t, "when the big pod was bound", only(t, "waits", r.Waits).Bound, 10*time.Minute, 20*time.Minute)
+			within(t, "evictions", len(r.Evictions), 1, 5)
+			first(t, "moves that say why", because(decided[*pb.Decision_StartMove](r), pb.Reason_CODE_BUFFER_YIELDS))
+		})
+	}
+}
+
 func TestABufferYieldsNothingToAPodThatWouldWaitAnyway(t *testing.T) {
 	r := begin(t, withBuffers(t, "", "duration: 30m", onDemandPool("s2, s16", "limits: {cpu: 8}"), web(0, "1", ""), app("big", 1, "12").String(), spareOf("web", "replicas: 4")))
 	equal(t, "pods with room", r.spareAt(30*time.Minute).Ready(), "4")
@@ -76,6 +91,29 @@ func TestAMoveThatWouldDropABufferIsNotMade(t *testing.T) {
 	r.finish()
 	equal(t, "launched, and evictions", fmt.Sprint(r.launched(), len(r.Evictions)), "[s8] 0")
 	first(t, "vetoes", because(decided[*pb.Decision_Keep](r), pb.Reason_CODE_BUFFER_WOULD_SHRINK))
+}
+
+func TestAMoveIsCalledOffForABufferThatHasComeToNeedItsNode(t *testing.T) {
+	r := begin(t, withBuffers(t, "eviction-price: 0", "duration: 1h\nworld: {nodes: [{boot: 4m}]}\ntimeline:"+scaleAt("10m", "gone", 0)+appliedAt("12m", spareOf("web", "replicas: 1")),
+		onDemandPool("s2, s8", "limits: {cpu: 10}"), web(0, "5", ""), app("filler", 1, "1").String(), app("gone", 1, "6").String()))
+	equal(t, "pods with room in the end", r.spareAt(time.Hour).Ready(), "1")
+	r.finish()
+	only(t, "moves called off", because(decided[*pb.Decision_EndMove](r), pb.Reason_CODE_BUFFER_WOULD_SHRINK))
+	equal(t, "launched, left and evictions", fmt.Sprint(r.launched(), r.left(), len(r.Evictions)), "[s8 s2] [s8] 0")
+}
+
+func TestADriftedNodeStaysIfItsReplacementRepelsTheBuffer(t *testing.T) {
+	r := begin(t, withBuffers(t, "", "duration: 28m\nworld: {nodes: [{instanceType: s8, taint: {key: broken, effect: NoSchedule}}]}\ntimeline:"+appliedAt("10m", onDemandPool("s8", "")),
+		onDemandPool("s4", ""), web(0, "1", ""), spareOf("web", "replicas: 4")))
+	equal(t, "pods with room in the end", r.spareAt(28*time.Minute).Ready(), "4")
+	first(t, "moves called off", decided[*pb.Decision_EndMove](r.finish()))
+}
+
+func TestADriftedNodeWaitsForABufferThatIsUnread(t *testing.T) {
+	given := withBuffers(t, "", "duration: 30m\ntimeline:\n  - {at: 10m, restart: {loseLog: true}}\n  - {at: 10m, rotateCA: true}", onDemandPool("s4", ""), web(0, "1", ""), spareOf("web", "replicas: 4"))
+	result := withReferenceUnread(t, given, 3*time.Minute)
+	equal(t, "launches", len(result.Launches), "2")
+	within(t, "the old node's end", result.Launches[0].Stopped, result.Launches[1].Ready, 30*time.Minute)
 }
 
 func TestMovedPodsDoNotTakeABuffersRoom(t *testing.T) {

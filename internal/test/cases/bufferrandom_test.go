@@ -10,6 +10,7 @@ import (
 
 	"github.com/karp-sh/karp/internal/core/state"
 	"github.com/karp-sh/karp/internal/sim"
+	pb "github.com/karp-sh/karp/proto"
 )
 
 var bufferSeeds = flag.Uint64("buffer-seeds", 4, "how many random clusters with buffers to run")
@@ -95,6 +96,7 @@ func TestABufferShortensWaitsAndAddsNoChurn(t *testing.T) {
 	within(t, "pods that waited", waited(with), 0, 2)
 	within(t, "launches", len(with.Launches), 1, len(without.Launches)*3/2)
 	within(t, "evictions", len(with.Evictions), 0, len(without.Evictions)*5/4)
+	first(t, "refills that buy ahead", because(because(decided[*pb.Decision_CreateClaim](with), pb.Reason_CODE_BUFFER), pb.Reason_CODE_SIZED_FOR_POOL))
 	within(t, "decisions about its room, in 90 steps", len(forRoom), 1, 120)
 	equal(t, "launches once demand has rested for an hour", len(where(with.Launches, func(i *sim.Instance) bool { return i.Launched > 250*time.Minute })), "0")
 }

@@ -127,6 +127,21 @@ func (r *review) startGathering(m *move) {
 	r.moved = true
 }
 
+// yieldShared is consolidate with buffers left out. It gives no reasons if the real pods have no place even so.
+func (r *review) yieldShared(why pb.RemovalReason, hosts []*state.Host) (*move, []*pb.Reason) {
+	m := r.ignoringBuffers(why, hosts, r.destinationsFor(hosts[0]))
+	if m == nil {
+		return nil, nil
+	}
+	for _, d := range r.BufferedOn(hosts) {
+		m.yielded = append(m.yielded, &pb.Reason{Code: pb.Reason_CODE_BUFFER_YIELDS, Subject: d.Class.Buffer, Amount: int64(d.Count)})
+	}
+	if reasons := r.judge(m); reasons != nil {
+		return nil, reasons
+	}
+	return m, nil
+}
+
 // yieldToPods removes the nodes that are kept only for buffers, and use up a limit at which real pods wait.
 // Neither a buffer nor a move buys against that limit until those pods have their nodes.
 func (r *review) yieldToPods() {
@@ -134,14 +149,15 @@ func (r *review) yieldToPods() {
 	if r.S.Buffers.Len() == 0 {
 		return
 	}
-	squeeze := r.unsparing().Squeeze()
-	if squeeze == nil {
+	if r.squeeze = r.unsparing().Squeeze(); r.squeeze == nil {
 		return
 	}
-	r.LeaveLimits(squeeze.Pools)
-	for _, h := range squeeze.Yielders(func(h *state.Host) bool {
-		return candidate(h) && len(r.Blockers.Of(h, why)) == 0 && r.floorUnder(h) == nil && !r.InShiftedZone(h) && !r.static(h)
-	}) {
+	yielders := r.squeeze.Yielders(func(h *state.Host) bool {
+		return candidate(h) && len(r.Blockers.Of(h, why)) == 0 && r.floorUnder(h) == nil && !r.InShiftedZone(h)
+	})
+	r.LeaveLimits(r.squeeze.Pools)
+	r.unsparing().LeaveLimits(r.squeeze.Pools)
+	for _, h := range yielders {
 		reasons := aboutBuffers(h, pb.Reason_CODE_BUFFER_YIELDS)
 		held := model.AddCauses(nil, 1, r.Suspended(), r.ledger.Refusal(h, why))
 		if until := h.Memory.ConsolidateFromMs; until > r.NowMs {

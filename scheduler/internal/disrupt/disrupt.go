@@ -44,6 +44,8 @@ type review struct {
 	explained map[*state.Host]bool
 	// removable holds the hosts that a shadow's sweep would remove, as far as it has come.
 	removable map[*state.Host]bool
+	// squeeze is nil unless real pods wait for a limit that buffers have a share in.
+	squeeze *place.Squeeze
 	// These are built on first use.
 	plain        *place.View
 	rollouts     map[string]int64

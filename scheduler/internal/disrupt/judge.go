@@ -20,6 +20,11 @@ func (r *review) consolidate(why pb.RemovalReason, hosts []*state.Host) (*move, 
 			return m, nil
 		}
 	}
+	if r.squeeze != nil && slices.ContainsFunc(hosts, r.squeeze.Crowds) {
+		if m, unpaid := r.yieldShared(why, hosts); m != nil || unpaid != nil {
+			return m, unpaid
+		}
+	}
 	return nil, reasons
 }
 
@@ -73,8 +78,15 @@ func (r *review) weigh(m *move, leastMicros int64) *pb.Reason {
 		Hosts: m.hosts, SavingMicros: saving + m.plan.FreedSlotsMicros(),
 		Launches: len(m.purchases()), AddedMicros: r.priceOf(m.hosts) - saving, AddedRoom: m.plan.PurchasedRoom(),
 	}
-	if unpaid := fleet.Unpaid(priced); unpaid != nil {
-		return unpaid
+	unpaid := func() *pb.Reason {
+		// Pods that wait for the move do not also wait for it to pay.
+		if m.yielded != nil {
+			return nil
+		}
+		return fleet.Unpaid(priced)
+	}
+	if reason := unpaid(); reason != nil {
+		return reason
 	}
 	defer r.countEffort(r.Effort)
 	stranded := m.plan.Stranded(r.running(true))
@@ -88,7 +100,7 @@ func (r *review) weigh(m *move, leastMicros int64) *pb.Reason {
 	if len(rescue.Unplaced()) > 0 || priced.SavingMicros < leastMicros {
 		return &pb.Reason{Code: pb.Reason_CODE_PODS_WOULD_STRAND, Subject: stranded[0].Class.Owner()}
 	}
-	return fleet.Unpaid(priced)
+	return unpaid()
 }
 
 func (m *move) spotToSpot() bool { return m.plan != nil && m.plan.SwapsSpot(m.hosts) }

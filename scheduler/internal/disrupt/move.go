@@ -24,6 +24,8 @@ type move struct {
 	terminatesFirst bool
 	// gathers means that only buffers' room moves, and the host is left to go as empty.
 	gathers bool
+	// yielded names the buffers whose room the plan gives up.
+	yielded []*pb.Reason
 	// awaitedBy is the pending pods that the plan has a place for too.
 	awaitedBy []*state.PodClass
 }
@@ -118,7 +120,7 @@ func (r *review) start(m *move, reasons []*pb.Reason) {
 	if m.wish != nil {
 		reasons, start.ReturnsTo = append(reasons, m.wish), m.returnsTo()
 	}
-	r.Add(&pb.Decision{Reasons: reasons, Kind: &pb.Decision_StartMove{StartMove: start}})
+	r.Add(&pb.Decision{Reasons: append(reasons, m.yielded...), Kind: &pb.Decision_StartMove{StartMove: start}})
 	pods := place.PodQueues{}
 	for _, h := range m.hosts {
 		if r.moved {

@@ -116,8 +116,11 @@ func (c *cycle) usable(h *state.Host) bool {
 	if !h.Initialized() || !h.Ready() || closed(h) {
 		return false
 	}
-	return !slices.ContainsFunc(h.Claim.Reserved, func(r *pb.PodCount) bool {
+	return !slices.ContainsFunc(slices.Concat(h.Claim.Reserved, h.Memory.Buffered), func(r *pb.PodCount) bool {
 		class := c.S.PodClasses.Get(r.Template)
+		if b := c.S.BufferOf(r); b != nil {
+			class = b.Class
+		}
 		return class != nil && !place.Suits(h, class.Template)
 	})
 }

@@ -41,7 +41,7 @@ func (c *cycle) bufferWouldShrink(move *pb.Move, hosts []*state.Host) *pb.Reason
 		return nil
 	}
 	for _, b := range c.S.AllBuffers() {
-		if why := b.Memory.Shortfall; b.Lacking() > 0 && len(why) > 0 && why[0].SinceMs > move.StartedMs &&
+		if why := b.Memory.Shortfall; b.Lacking() > 0 && len(why) > 0 && why[0].SinceMs > move.StartedMs && why[0].Code != pb.Reason_CODE_BUFFER_YIELDS &&
 			slices.ContainsFunc(hosts, func(h *state.Host) bool { return h.Free.Holds(b.Class.Requests) && place.Selected(h, b.Class.Template) }) {
 			return &pb.Reason{Code: pb.Reason_CODE_BUFFER_WOULD_SHRINK, Subject: b.Spec.Name}
 		}

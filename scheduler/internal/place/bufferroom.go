@@ -27,8 +27,12 @@ func (a Audit) Lost(h *state.Host, suits func(*state.PodClass) bool) (lost []Dem
 	room := a.v.room(h)
 	for _, d := range a.v.BufferedOn([]*state.Host{h}) {
 		kept, rules := 0, a.v.needOf(d.Class).hardest().rules
-		if ports := d.Class.Template.HostPorts; suits(d.Class) && (len(ports) == 0 || !a.v.portsTaken(&slot{host: h}, ports)) {
+		switch ports := d.Class.Template.HostPorts; {
+		case !suits(d.Class):
+		case len(ports) == 0:
 			kept = min(d.Count, room.Times(d.Class.Requests))
+		case !a.v.portsTaken(&slot{host: h}, ports):
+			kept = min(1, room.Times(d.Class.Requests))
 		}
 		for _, r := range rules {
 			kept = min(kept, r.keeps(h, d.Count))
@@ -66,6 +70,8 @@ func (r topologyRule) keeps(h *state.Host, held int) int {
 		return max(0, r.maxSkew+least-others)
 	case r.of == antiAffinityRule && others > 0, r.of == affinityRule && others == 0 && !r.self:
 		return 0
+	case r.of == antiAffinityRule && r.self:
+		return 1
 	default:
 		return held
 	}

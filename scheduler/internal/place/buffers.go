@@ -41,6 +41,21 @@ func (v *View) spared(h *state.Host) []Demand {
 	return v.BufferedOn([]*state.Host{h})
 }
 
+// besideBuffers returns what each host has free beside the room that the view spares, or nil if it spares none.
+func (v *View) besideBuffers(hosts []*state.Host) []model.Resources {
+	if !v.sparesBuffers {
+		return nil
+	}
+	free := make([]model.Resources, len(hosts))
+	for i, h := range hosts {
+		if free[i] = h.Free; h.HoldsBuffer() {
+			free[i], v.Effort = h.Free.Plus(v.S.Buffered(h), -1), v.Effort+closeLookEffort
+		}
+	}
+	v.Effort += int64(len(hosts))
+	return free
+}
+
 // HostsUsed returns the hosts that the plan puts pods on.
 func (p *Plan) HostsUsed() (hosts []*state.Host) {
 	for h, s := range p.slots.All() {

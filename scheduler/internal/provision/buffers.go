@@ -61,26 +61,50 @@ func stillSuits(ps *pass.Pass, audit place.Audit, h *state.Host, class *state.Po
 		return false
 	}
 	if h.Spec() != nil && !h.Node.GetCordoned() && state.ForeignTaint(h.Node, h.Spec(), class.Template.Tolerations) != nil {
-		return until(h.Node.CreatedMs + taintGraceMs)
+		// A move waits for the taint to go, or is called off, only while the room is there.
+		return until(h.Node.CreatedMs+taintGraceMs) || awaitedByMove(ps.S, h)
 	}
 	return audit.Welcomes(h, class)
 }
 
-// releaseUnwanted frees the room of buffers that have shrunk, first where that lets a node go.
+func awaitedByMove(s *state.State, h *state.Host) bool {
+	return slices.ContainsFunc(s.Moves.Values(), func(move *pb.Move) bool {
+		return move.CommittedMs == 0 && slices.Contains(move.Plan.Replacements, h.Spec().Name)
+	})
+}
+
+// releaseUnwanted frees the room of buffers that have shrunk, first where that lets a node go, and the dearest one.
 func releaseUnwanted(ps *pass.Pass) (released bool) {
 	for _, b := range ps.S.AllBuffers() {
 		spare := -b.Lacking()
 		if spare <= 0 {
 			continue
 		}
-		hosts := slices.Clone(b.Hosts)
-		slices.SortStableFunc(hosts, func(x, y *state.Host) int {
-			return cmp.Or(cmp.Compare(standing(ps.S, y), standing(ps.S, x)), cmp.Compare(b.On(x), b.On(y)))
-		})
-		for _, h := range hosts {
+		var byStanding [starting + 1][]*state.Host
+		for _, h := range b.Hosts {
+			rank := standingOf(ps.S, h)
+			byStanding[rank] = append(byStanding[rank], h)
+		}
+		take := func(h *state.Host) {
 			if n := min(spare, b.On(h)); n > 0 {
 				release(ps, h, []*pb.PodCount{b.Owner().Count(b.Class.Template.Id, n)}, pb.Reason_CODE_RESERVATION_SURPLUS)
 				spare, released = spare-n, true
+			}
+		}
+		for _, hosts := range slices.Backward(byStanding[:]) {
+			slices.SortStableFunc(hosts, func(x, y *state.Host) int {
+				return cmp.Or(cmp.Compare(ps.S.Cost(y), ps.S.Cost(x)), cmp.Compare(b.On(x), b.On(y)))
+			})
+			var tooFull []*state.Host
+			for _, h := range hosts {
+				if b.On(h) <= spare {
+					take(h)
+				} else {
+					tooFull = append(tooFull, h)
+				}
+			}
+			if len(tooFull) > 0 {
+				take(tooFull[0])
 			}
 		}
 	}
@@ -88,20 +112,30 @@ func releaseUnwanted(ps *pass.Pass) (released bool) {
 }
 
 // standing ranks a host for buffers' room: lowest where it is there now, and keeps no node from going.
-func standing(s *state.State, h *state.Host) int {
+type standing int
+
+const (
+	staying standing = iota
+	lingering
+	unused
+	drifted
+	starting
+)
+
+func standingOf(s *state.State, h *state.Host) standing {
 	pool := s.Pools.Get(h.Pool)
 	stays := h.NonDaemonPods() > 0 || pool == nil || model.Static(pool)
 	switch {
 	case !h.Initialized():
-		return 4
+		return starting
 	case h.Drifted():
-		return 3
+		return drifted
 	case stays && !h.Steered():
-		return 0
+		return staying
 	case stays || h.HoldsBuffer():
-		return 1
+		return lingering
 	default:
-		return 2
+		return unused
 	}
 }
 
@@ -111,13 +145,21 @@ func refill(ps *pass.Pass, lacking []place.Demand) map[*state.PodClass]shortfall
 		return nil
 	}
 	view, hosts := place.NewSparingView(ps), hostsWithRoom(ps, lacking)
-	// Where most is free, real pods are the longest in taking the room.
 	slices.SortStableFunc(hosts, func(a, b *state.Host) int {
-		return cmp.Or(cmp.Compare(standing(ps.S, a), standing(ps.S, b)), cmp.Compare(model.Worth(b.Free), model.Worth(a.Free)))
+		switch x, y := standingOf(ps.S, a), standingOf(ps.S, b); {
+		case x != y:
+			return cmp.Compare(x, y)
+		case x == unused:
+			// The room will keep the node for as long as the buffer lasts.
+			return cmp.Compare(ps.S.Cost(a), ps.S.Cost(b))
+		default:
+			// Where most is free, real pods are the longest in taking the room.
+			return cmp.Compare(model.Worth(b.Free), model.Worth(a.Free))
+		}
 	})
 	squeeze := place.NewView(ps).Squeeze()
 	if squeeze != nil {
-		view.LeaveLimits(squeeze.Pools)
+		view.LeaveLimits(squeeze.Awaited)
 	}
 	plan := view.Place(lacking, hosts, nil)
 	if len(plan.Purchases()) > 0 {
