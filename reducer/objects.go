@@ -162,6 +162,9 @@ func (r reduction) templateChanged(pool string) {
 	r.markSpoiled(m.Roll)
 	m.TemplateChangedMs, m.Roll, m.FailedRounds, m.FailedMs = r.NowMs, nil, 0, 0
 	r.forgetEvidence(pool)
+	for _, buffer := range r.Memory.Buffers {
+		r.forgetLosses(buffer)
+	}
 }
 
 func (r reduction) observePool(pool *pb.Pool) {

@@ -40,6 +40,9 @@ func (r *review) obstacles(h *state.Host, why pb.RemovalReason) []*pb.Reason {
 // hindrances are the obstacles that a static pool's node can have too.
 func (r *review) hindrances(h *state.Host, pool *pb.Pool, why pb.RemovalReason) []*pb.Reason {
 	reasons := append(r.Blockers.Of(h, why), r.Suspended(), r.ledger.Refusal(h, why), r.S.ShiftReason(h.Offering, r.NowMs))
+	if !model.Static(pool) {
+		reasons = append(reasons, r.unreadBuffer())
+	}
 	// Pods on their way to a spoiled host would fail there too, and may be held up by those that already do.
 	if len(h.Memory.Reserved) > 0 && (!h.Memory.Spoiled || !h.Drifted()) {
 		reasons = append(reasons, &pb.Reason{Code: pb.Reason_CODE_RESERVED})
@@ -47,14 +50,14 @@ func (r *review) hindrances(h *state.Host, pool *pb.Pool, why pb.RemovalReason) 
 	until := h.Memory.ConsolidateFromMs
 	switch why {
 	case pb.RemovalReason_REMOVAL_REASON_EMPTY:
-		reasons = append(reasons, r.tooSoon(h, pool, r.leastIdleMs(h)), guard.Hold(r.Pass, h), r.Fleet(h.Pool).Needed(h), r.floorUnder(h), r.unreadBuffer())
+		reasons = append(reasons, r.tooSoon(h, pool, r.leastIdleMs(h)), guard.Hold(r.Pass, h), r.Fleet(h.Pool).Needed(h), r.floorUnder(h))
 		// Whatever stopped the last move had to do with pods, and there are none now.
 		until = min(until, quietSinceMs(h)+model.Minute)
 	case pb.RemovalReason_REMOVAL_REASON_UNDERUTILIZED:
 		if model.Static(pool) {
 			break
 		}
-		reasons = append(reasons, r.tooSoon(h, pool, 0), r.Fleet(h.Pool).Unchanged(h), r.unreadBuffer())
+		reasons = append(reasons, r.tooSoon(h, pool, 0), r.Fleet(h.Pool).Unchanged(h))
 		if r.Fleet(h.Pool).EvictionMicros > 0 {
 			reasons = append(reasons, r.rollout(h))
 		}

@@ -78,8 +78,12 @@ func (p *Plan) addHosts(b *board) bool {
 	w, at := b.work, make(position, len(b.work.axes))
 	cpu, memory := w.requests.CPU, w.requests.Memory
 	for i, h := range p.hosts {
+		free := &h.Free
+		if p.unbuffered != nil {
+			free = &p.unbuffered[i]
+		}
 		// Most hosts fail on CPU or memory, which is worth testing without a call.
-		if max(0, h.Free.CPU) < cpu || max(0, h.Free.Memory) < memory || !h.Free.Holds(w.requests) {
+		if max(0, free.CPU) < cpu || max(0, free.Memory) < memory || !free.Holds(w.requests) {
 			continue
 		}
 		if p.Effort += closeLookEffort; p.InShiftedZone(h) {

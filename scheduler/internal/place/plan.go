@@ -23,6 +23,8 @@ type Demand struct {
 type Plan struct {
 	*View
 	hosts []*state.Host
+	// unbuffered is what each host has free beside buffers' room, in a view that spares it.
+	unbuffered []model.Resources
 	// without holds hosts whose pods are among the demands.
 	without []*state.Host
 	// refunded holds hosts whose slots in reservations are taken to be free.
@@ -153,7 +155,7 @@ func (w *work) priority() int32 { return w.class.Template.Priority }
 
 func (v *View) newPlan(level int, demands []Demand, hosts, without []*state.Host) *Plan {
 	p := &Plan{
-		View: v, hosts: hosts, without: without,
+		View: v, hosts: hosts, unbuffered: v.besideBuffers(hosts), without: without,
 		counters: map[*group]*counter{}, limits: map[*supply.Pool][]*limit{}, within: map[*supply.Pool]model.Bitset{}, pinned: map[coordinate]bool{},
 		clusterLimits: newLimits(pb.Reason_CODE_CLUSTER_LIMIT, v.S.Settings.ClusterLimits, v.S.ClusterUsage),
 	}
