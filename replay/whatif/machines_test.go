@@ -84,6 +84,11 @@ func TestAForkRepeatsEveryKindOfMachine(t *testing.T) {
 			head:  "world: {cloud: {placementGroups: [{name: racks, strategy: partition, partitions: 2}], shortages: [{instanceType: m5.large, from: 8m}]}}",
 			teams: []team{{"a", "placementGroupSelector: {name: racks},", "m5.large", wholeNode, 3}}, pending: 2,
 		},
+		"a dedicated reservation beside a shared one": {
+			head: `world: {cloud: {reservations: [{id: cr-1, instanceType: m5.large, zone: us-east-1a, count: 2, dedicated: true},
+  {id: cr-2, instanceType: m5.large, zone: us-east-1a, count: 1}]}}`,
+			teams: []team{{"a", "capacityReservationSelectorTerms: [{id: cr-1}, {id: cr-2}],", "m5.large", wholeNode, 3}},
+		},
 		"a block that ends, and a reservation that is taken back": {
 			head: `world: {cloud: {reservations: [{id: cr-1, instanceType: m5.large, zone: us-east-1a, count: 2, kind: block, ends: 65m},
   {id: cr-2, instanceType: c5.large, zone: us-east-1a, count: 4, kind: interruptible}]}}`,

@@ -150,8 +150,8 @@ func withSpot(pool *pb.Pool) []api.Requirement {
 		if r.Operator == pb.Operator_OPERATOR_IN {
 			requirements[i].Values = append(requirements[i].Values, spot)
 		} else {
-			allowed := slices.DeleteFunc([]string{"reserved", "on-demand"}, func(value string) bool { return !model.Admits(r, value, true) })
-			requirements[i].Operator, requirements[i].Values = corev1.NodeSelectorOpIn, append(allowed, spot)
+			requirements[i].Operator = corev1.NodeSelectorOpIn
+			requirements[i].Values = slices.DeleteFunc([]string{"reserved", "on-demand", spot}, func(value string) bool { return value != spot && !model.Admits(r, value, true) })
 		}
 	}
 	if !changed {

@@ -87,7 +87,8 @@ func (b *builder) addReservations() {
 		}
 		first := st.readings[0]
 		made := scenario.Reservation{
-			ID: st.Id, InstanceType: st.InstanceType, Zone: st.Zone, Count: first.total, UsedByOthers: first.others, Tags: maps.Clone(st.classes), Ends: b.offset(st.EndsMs),
+			ID: st.Id, InstanceType: st.InstanceType, Zone: st.Zone, Dedicated: st.Dedicated,
+			Count: first.total, UsedByOthers: first.others, Tags: maps.Clone(st.classes), Ends: b.offset(st.EndsMs),
 		}
 		switch st.Kind {
 		case pb.Reservation_KIND_BLOCK:

@@ -2,6 +2,7 @@ package tell
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/karp-sh/karp/internal/core/eviction"
 	"github.com/karp-sh/karp/internal/core/model"
@@ -41,6 +42,9 @@ func RulesOut(s *state.State, pool *pb.Pool, r *pb.Reservation) string {
 		if value, present := labels.Get(requirement.Key); present && !model.Admits(requirement, value, true) {
 			return requirement.Key
 		}
+	}
+	if !slices.Contains(model.Tenancies(pool.GetRequirements()), phrase.Either(r.Dedicated, model.TenancyDedicated, model.TenancyDefault)) {
+		return model.LabelTenancy
 	}
 	return ""
 }
@@ -95,16 +99,6 @@ func Remedy(r *pb.Reason) string {
 		return "Find why the other pods of " + r.GetDetail() + " are not ready, or lower last-replica-timeout"
 	case pb.Reason_CODE_ROLL_HALTED:
 		return "Revert the change to " + pool + " or its node class, or mend the pods. To go on regardless, give the pool's annotation karp.sh/resume-roll a new value"
-	case pb.Reason_CODE_RESERVATION_FULL, pb.Reason_CODE_RESERVATION_ENDING:
-		return "Reserve more capacity, or let the pods and " + pool + " use on-demand or spot beside " + subject
-	case pb.Reason_CODE_RESOURCE_UNDECLARED:
-		return "If the nodes get " + subject + ", declare it in a NodeOverlay and turn on the feature gate NodeOverlay"
-	case pb.Reason_CODE_ZONE_SHIFTED:
-		return "End the zonal shift away from " + subject + " once the zone is sound, or untie the pods from that zone"
-	case pb.Reason_CODE_STATIC_POOL:
-		return "Raise the replicas of " + pool + ", or add a pool without replicas"
-	case pb.Reason_CODE_BUFFER, pb.Reason_CODE_BUFFER_WOULD_SHRINK:
-		return "Shrink or delete CapacityBuffer " + subject + " if its room is not wanted"
 	case pb.Reason_CODE_POD_STOPPING:
 		return "Look at the finalizers of pod " + subject + ", and at the node's kubelet"
 	case pb.Reason_CODE_VOLUME_ATTACHED:
@@ -115,6 +109,24 @@ func Remedy(r *pb.Reason) string {
 		return "Check the device plugin for " + subject
 	case pb.Reason_CODE_NODE_CONDITION:
 		return "Check the kubelet and the network plugin on such a node"
+	default:
+		return capacityRemedy(r.GetCode(), subject, pool)
+	}
+}
+
+// capacityRemedy is for reservations, overlays, shifts, static pools and buffers.
+func capacityRemedy(code pb.Reason_Code, subject, pool string) string {
+	switch code {
+	case pb.Reason_CODE_RESERVATION_FULL, pb.Reason_CODE_RESERVATION_ENDING:
+		return "Reserve more capacity, or let the pods and " + pool + " use on-demand or spot beside " + subject
+	case pb.Reason_CODE_RESOURCE_UNDECLARED:
+		return "If the nodes get " + subject + ", declare it in a NodeOverlay and turn on the feature gate NodeOverlay"
+	case pb.Reason_CODE_ZONE_SHIFTED:
+		return "End the zonal shift away from " + subject + " once the zone is sound, or untie the pods from that zone"
+	case pb.Reason_CODE_STATIC_POOL:
+		return "Raise the replicas of " + pool + ", or add a pool without replicas"
+	case pb.Reason_CODE_BUFFER, pb.Reason_CODE_BUFFER_WOULD_SHRINK:
+		return "Shrink or delete CapacityBuffer " + subject + " if its room is not wanted"
 	default:
 		return ""
 	}
