@@ -52,7 +52,7 @@ func millis(t time.Time) int64 {
 }
 
 func reservationProto(r *cloudworld.Reservation) *pb.Reservation {
-	return &pb.Reservation{Id: r.ID, InstanceType: r.InstanceType, Zone: r.Zone, Kind: r.Kind, EndsMs: millis(r.Ends), ReclaimedMs: millis(r.Reclaimed)}
+	return &pb.Reservation{Id: r.ID, InstanceType: r.InstanceType, Zone: r.Zone, Kind: r.Kind, Dedicated: r.Dedicated, EndsMs: millis(r.Ends), ReclaimedMs: millis(r.Reclaimed)}
 }
 
 func (c *provider) reservationStatus(r *cloudworld.Reservation) api.CapacityReservation {

@@ -13,6 +13,7 @@ import (
 type Reservation struct {
 	ID, InstanceType, Zone string
 	Kind                   pb.Reservation_Kind
+	Dedicated              bool
 	// Count is its size, of which instances outside the cluster hold UsedByOthers.
 	Count, UsedByOthers int32
 	// Ends is zero if it has no end. A cancelled one has ended.

@@ -31,6 +31,8 @@ type Reservation struct {
 	Count        int32  `yaml:"count"`
 	// Kind is ordinary if it is empty.
 	Kind ReservationKind `yaml:"kind,omitempty"`
+	// Dedicated is its tenancy, and otherwise that is shared.
+	Dedicated bool `yaml:"dedicated,omitempty"`
 	// UsedByOthers is how many of its slots instances outside the cluster hold.
 	UsedByOthers int32 `yaml:"usedByOthers,omitempty"`
 	// Ends counts from the start. Zero means never.
@@ -50,7 +52,7 @@ type Reservation struct {
 func (r *Reservation) InCloud(start time.Time) *cloudworld.Reservation {
 	made := &cloudworld.Reservation{
 		ID: r.ID, InstanceType: r.InstanceType, Zone: r.Zone, Kind: pb.Reservation_KIND_ORDINARY, Count: r.Count, UsedByOthers: r.UsedByOthers,
-		Tags: r.Tags, OwnerID: cmp.Or(r.OwnerID, defaultOwner), InstanceMatchCriteria: cmp.Or(r.InstanceMatchCriteria, "targeted"),
+		Dedicated: r.Dedicated, Tags: r.Tags, OwnerID: cmp.Or(r.OwnerID, defaultOwner), InstanceMatchCriteria: cmp.Or(r.InstanceMatchCriteria, "targeted"),
 	}
 	if r.Ends > 0 {
 		made.Ends = start.Add(r.Ends)
