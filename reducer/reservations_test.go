@@ -18,7 +18,7 @@ func (s slots) read(askedMs int64, free int32) {
 	s.add(&pb.Event{Kind: &pb.Event_ReservationCounts{ReservationCounts: counts}})
 }
 
-func (s slots) wait(ms int64) { s.State.NowMs += ms }
+func (s slots) wait(ms int64) { s.NowMs += ms }
 
 func (s slots) expect(when string, free int) {
 	s.Helper()

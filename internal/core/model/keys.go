@@ -91,6 +91,9 @@ const (
 	ConditionZonalShiftActive    = "ZonalShiftActive"
 )
 
+// ConditionReservationsReady is a node class's, and no part of its Ready.
+const ConditionReservationsReady = "CapacityReservationsReady"
+
 // Condition types of buffers.
 const (
 	ConditionReadyForProvisioning = "ReadyForProvisioning"

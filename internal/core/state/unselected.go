@@ -9,8 +9,6 @@ import (
 // dropped. The first may have been asked for before a cancellation.
 const UnselectedListings = 2
 
-const conditionReservationsReady = "CapacityReservationsReady"
-
 // Unselected returns the reservation that a host's instance is listed in, if its class is known not to select it, or "".
 func (s *State) Unselected(h *Host) string {
 	class := h.Claim.GetNodeClass()
@@ -18,7 +16,7 @@ func (s *State) Unselected(h *Host) string {
 	if id == "" || !s.Settings.GetReservedCapacity() || !s.NodeClassSizes.Has(class) || s.Reservation(class, id) != nil {
 		return ""
 	}
-	if read := model.FindCondition(s.NodeClasses.Get(class).GetConditions(), conditionReservationsReady); read != nil && read.Status != pb.Truth_TRUTH_TRUE {
+	if read := model.FindCondition(s.NodeClasses.Get(class).GetConditions(), model.ConditionReservationsReady); read != nil && read.Status != pb.Truth_TRUTH_TRUE {
 		return ""
 	}
 	return id

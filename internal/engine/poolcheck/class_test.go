@@ -47,7 +47,7 @@ func TestRequirementsAreHeldAgainstWhatTheClassDecides(t *testing.T) {
 		"not resolved yet":    {resolved(&pb.ClassSizes{}), requiring(onlyReserved, onWindows, in(model.LabelPartition, "'1'")), ""},
 		"in a file":           {selecting, requiring(onlyReserved, in(model.LabelReservation, "cr-9"), in(model.LabelPartition, "'7'")), ""},
 		"misspelt label":      {selecting, requiring(in("node.kubernetes.io/windows-biuld", "a")), `did you mean "` + model.LabelWindowsBuild},
-		"misspelt value":      {selecting, requiring(in(capacity, "on-demand, reserverd")), `did you mean "reserved"`},
+		"misspelt value":      {selecting, requiring(in(capacity, "on-demand, reservd")), `did you mean "reserved"`},
 	} {
 		got := c.class.Check(observePool(t, c.spec).Object.GetPool(), catalog.Builtin().Proto())
 		if len(got) != min(len(c.want), 1) || slices.ContainsFunc(got, func(p Problem) bool { return !strings.Contains(p.Message, c.want) }) {

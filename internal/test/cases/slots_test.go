@@ -235,6 +235,6 @@ func TestRoomBoughtAheadNeverTakesOrLeavesASlot(t *testing.T) {
 	pool := poolText{name: "default", capacityTypes: "reserved, on-demand, spot", spec: "disruption: {consolidateAfter: 1h}"}
 	r := play(t, withSlots(t, head, pool.String(), app("web", 1, "1").String()))
 	equal(t, "the first launches", paidAs(r.Launches[:6]), fmt.Sprint(slices.Repeat([]string{"s2/cr-1"}, 6)))
-	equal(t, "the most slots in use, and pods pending", []int{int(r.Reservations["cr-1"].Peak), len(r.Pending)}, "[6 0]")
+	equal(t, "the most slots in use, and pods pending", []int{r.Reservations["cr-1"].Peak, len(r.Pending)}, "[6 0]")
 	r.neverOverbooked()
 }

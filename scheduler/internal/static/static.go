@@ -61,7 +61,7 @@ func Survey(v *place.View, name string) *Pool {
 }
 
 // missing is negative if the pool has too many.
-func (p *Pool) missing() int64 { return p.spec.GetReplicas() - int64(len(p.replicas)) }
+func (p *Pool) missing() int64 { return max(0, p.spec.GetReplicas()) - int64(len(p.replicas)) }
 
 func (p *Pool) reason() *pb.Reason { return state.StaticReason(p.spec, int64(len(p.replicas))) }
 

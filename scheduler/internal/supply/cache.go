@@ -162,7 +162,7 @@ func NodeClassUnready(s *state.State, pool *pb.Pool) []*pb.Reason {
 		return nil
 	}
 	for _, c := range class.Conditions {
-		if c.Status == pb.Truth_TRUTH_FALSE && c.Type != model.ConditionReady && c.Type != model.ConditionConfigurationSound {
+		if c.Status == pb.Truth_TRUTH_FALSE && !slices.Contains([]string{model.ConditionReady, model.ConditionConfigurationSound, model.ConditionReservationsReady}, c.Type) {
 			return because(cmp.Or(c.Reason, c.Type))
 		}
 	}

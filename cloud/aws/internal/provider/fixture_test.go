@@ -177,10 +177,12 @@ func (f *fixture) levers() contract.Account {
 	return contract.Account{
 		Reserve: func(r *pb.Reservation, count int32, tags map[string]string) {
 			made := awstest.Reservation{ID: r.Id, Type: r.InstanceType, Zone: r.Zone, Count: int(count), Tags: tags}
-			if r.Kind == pb.Reservation_KIND_BLOCK {
+			switch r.Kind {
+			case pb.Reservation_KIND_BLOCK:
 				made.Market, made.Ends = awstest.Block, time.UnixMilli(r.EndsMs)
-			} else if r.Kind == pb.Reservation_KIND_INTERRUPTIBLE {
+			case pb.Reservation_KIND_INTERRUPTIBLE:
 				made.Market = awstest.Interruptible
+			default:
 			}
 			f.Reserve(made)
 		},

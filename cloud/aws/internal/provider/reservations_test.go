@@ -70,7 +70,7 @@ func slots(sizes *pb.ClassSizes) string {
 
 func (f *fixture) listed() []*pb.Instance {
 	f.Helper()
-	listed, err := f.Provider.Instances(f.Context())
+	listed, err := f.Instances(f.Context())
 	f.must(err)
 	return listed
 }
@@ -209,13 +209,13 @@ func TestBlocksExpireTenMinutesBeforeEC2ReclaimsThem(t *testing.T) {
 		}
 	}
 	for _, step := range []struct {
-		left time.Duration
+		left int
 		want string
 	}{
 		{71, "active active active active "}, {70, "active expiring expiring active "},
 		{41, "active expiring expiring active "}, {40, "expiring expiring expiring active "}, {0, ""},
 	} {
-		f.ahead.Store(int64(2*time.Hour - step.left*time.Minute))
+		f.ahead.Store(int64(2*time.Hour - time.Duration(step.left)*time.Minute))
 		f.resolve()
 		got := ""
 		for _, r := range f.class.Status.CapacityReservations {

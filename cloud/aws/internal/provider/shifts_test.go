@@ -15,7 +15,7 @@ import (
 func TestZoneShifts(t *testing.T) {
 	f := newFixture(t)
 	now := time.Now().Truncate(time.Second)
-	in := func(minutes time.Duration) time.Time { return now.Add(minutes * time.Minute) }
+	in := func(minutes int) time.Time { return now.Add(time.Duration(minutes) * time.Minute) }
 	// In order, since a shift that one reading has must be gone from the next.
 	for _, step := range []struct {
 		name   string
