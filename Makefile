@@ -293,7 +293,7 @@ verify-arm64: build $(DIST)/linux_arm64/ ## Verify this machine's logs of the ex
 pin: ## Write the pinned decisions and answers again; read git's diff afterwards
 	go test ./internal/test/cases ./cmd/karp-replay -run 'AsPinned|KeepAnswering' -update
 
-GOLDEN_SCENARIOS := examples/quickstart.yaml examples/incidents/t3a-churn.yaml \
+GOLDEN_SCENARIOS := examples/quickstart.yaml examples/incidents/t3a-churn.yaml replay/testdata/private-capacity.yaml \
 	$(addprefix internal/test/cases/testdata/,lifecycle/merge.yaml lifecycle/drift-under-budget.yaml lifecycle/volume.yaml)
 version-in = $(shell sed -n 's/^const Version = //p' $(1))
 GOLDEN     = replay/testdata/golden/reducer$(call version-in,reducer/reducer.go)-policy$(call version-in,scheduler/scheduler.go)

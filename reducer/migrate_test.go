@@ -47,7 +47,12 @@ func TestEachLaterSettingHasAValueForTheFirstRelease(t *testing.T) {
 	// That release took every saving at once, and steered nothing. TestAPriceOfZeroTakesASavingAtOnce holds zero to that.
 	// It spared no last replica, rolled as fast as budgets allowed and moved no pod for a pending one: see
 	// TestNoServiceLosesItsLastReadyPod, TestDiagnoseFindsABadRollThatRanToItsEnd and TestRoomIsMadeForANewDaemon.
-	zeroIsRight := []protoreflect.Name{"eviction_micros", "last_replica_timeout_ms", "start_before_evict", "roll_soak_ms", "make_room"}
+	// It used no reservation, overlay, static pool, buffer or zonal shift, as this one does with their gates off: see
+	// TestOverlaysDoNothingWithTheGateOff, TestABuffersNodesGoOnceTheGateIsClosed and their like.
+	zeroIsRight := []protoreflect.Name{
+		"eviction_micros", "last_replica_timeout_ms", "start_before_evict", "roll_soak_ms", "make_room",
+		"reserved_capacity", "node_overlay", "static_capacity", "capacity_buffer", "zonal_shift",
+	}
 	for i := ofTheFirstRelease; i < fields.Len(); i++ {
 		if name := fields.Get(i).Name(); !slices.Contains(zeroIsRight, name) {
 			t.Errorf("say here what %s is in a log of the first release, and test that it is so", name)

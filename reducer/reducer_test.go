@@ -203,7 +203,7 @@ func TestAnEpochThatNamesNoKindsNeedsTheFirstSixteen(t *testing.T) {
 
 // A new kind of decision fails here until the reducer has a rule for it, and this list says whether it is an action.
 func TestOnlyActionsOpenIntents(t *testing.T) {
-	actions := strings.Fields("create_claim launch update_claim update_node delete_claim evict terminate finalize update_pool admit detach")
+	actions := strings.Fields("create_claim launch update_claim update_node delete_claim evict terminate finalize update_pool admit detach update_overlay update_buffer")
 	fields := (&pb.Decision{}).ProtoReflect().Descriptor().Oneofs().ByName("kind").Fields()
 	for i := range fields.Len() {
 		d, h := &pb.Decision{}, newHistory(t)

@@ -21,7 +21,7 @@ func TestNamesStayTextInASpreadsheet(t *testing.T) {
 	got, err := csv.NewReader(strings.NewReader(out.String())).ReadAll()
 	want := [][]string{
 		{"name", "cost", "cause", "subject", "reserved"},
-		{"'=1+1", "1", "", ""}, {"' @sum", "2", "", ""}, {`a,"b"`, "0.000001", "", ""}, {"team-a", "3", "", ""}, {"(idle)", "4", "leftover", "'-2"},
+		{"'=1+1", "1", "", "", ""}, {"' @sum", "2", "", "", ""}, {`a,"b"`, "0.000001", "", "", ""}, {"team-a", "3", "", "", ""}, {"(idle)", "4", "leftover", "'-2", ""},
 	}
 	if err != nil || !slices.EqualFunc(got, want, slices.Equal) {
 		t.Errorf("got %q, %v", got, err)

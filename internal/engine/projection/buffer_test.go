@@ -85,7 +85,7 @@ func TestASourceThatCannotBeRead(t *testing.T) {
 	const head = `buffer: "shop/spare" source {kind: "PodTemplate" name: "t"} `
 	buffer, templates := bufferOf(t, "podTemplateRef: {name: t}"), corev1.Resource("podtemplates")
 	for cause, want := range map[error]string{
-		apierrors.NewNotFound(templates, "t"):                            "failure: FAILURE_NOT_FOUND",
+		apierrors.NewNotFound(templates, "t"):                            `failure: FAILURE_NOT_FOUND error: "there is no PodTemplate t"`,
 		apierrors.NewForbidden(templates, "t", errors.New("no right")):   `failure: FAILURE_UNREADABLE error: 'podtemplates "t" is forbidden: no right'`,
 		errors.New("read tcp 127.0.0.1:50123: connection reset by peer"): `failure: FAILURE_UNREADABLE error: "the API server has not answered"`,
 	} {
