@@ -77,6 +77,18 @@ func TestRegistrationWaitsForThePartitionThatTheCloudChose(t *testing.T) {
 	equal(t, "the launch's group, and the partition of its one option", fmt.Sprint(model.Labels(launch.Labels).Value(model.LabelPlacementGroup), " ", only(t, "options", launch.Options).Partition), "pg-1 0")
 }
 
+func TestTheWaitForAPartitionIsNoFailureOfTheNode(t *testing.T) {
+	late := func(head, delay string) *run {
+		given := grouped(t, head, "strategy: partition, partitions: 3", "listingDelay: "+delay, prepaidPool("on-demand").String(), app("web", 1, "1").String())
+		given.Settings["registration-timeout"] = "2m"
+		return play(t, given)
+	}
+	r := late("duration: 10m", "4m")
+	equal(t, "launches, and pods running", fmt.Sprint(len(r.Launches), r.running()), "1 1")
+	r = late("duration: 50m", "1h")
+	equal(t, "claims given up, and failures counted", fmt.Sprint(len(r.removals(pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED)), len(decided[*pb.Decision_Strike](r))), "3 0")
+}
+
 func TestAClaimThatAllowsSomePartitionsIsLabelledWithItsOwn(t *testing.T) {
 	claim := unlaunchedClaim(ofTypes("s2")+", {key: "+model.LabelPartition+`, operator: In, values: ["3", "2"]}`, "")
 	pool := poolText{name: "default", capacityTypes: "on-demand", spec: "disruption: {consolidateAfter: Never}"}

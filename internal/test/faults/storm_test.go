@@ -182,9 +182,5 @@ func (s *storm) begin() {
 	s.Clock.After(busyTime, func() {
 		s.over, s.diskFullUntil, s.CloudWorld.Shortages = true, 0, nil
 		s.setClock(0)
-		// A node waits for a listing to tell its partition, which may take longer than it is given to join.
-		if len(s.CloudWorld.PlacementGroups) > 0 {
-			s.CloudWorld.ListingDelay = 0
-		}
 	})
 }

@@ -9,6 +9,8 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
+const leastPartitionWaitMs = 15 * model.Minute
+
 // inGroup has labels name an instance's own placement group. Its class may have changed since the launch.
 func inGroup(labels model.Labels, group string) model.Labels {
 	if group != "" {
@@ -49,8 +51,10 @@ func (v *visit) awaitPartition() {
 		return
 	}
 	v.wait(v.h, &pb.Reason{Code: pb.Reason_CODE_PARTITION_UNKNOWN})
-	if v.h.NonDaemonPods() == 0 {
-		v.timeOut(model.ConditionLaunched, v.S.Settings.RegistrationTimeoutMs, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED,
-			&pb.Reason{Code: pb.Reason_CODE_PARTITION_UNKNOWN})
+	// The node has joined, so this is neither its time-out nor evidence against its type: another would wait as long.
+	limitMs := max(v.S.Settings.RegistrationTimeoutMs, leastPartitionWaitMs)
+	if v.h.NonDaemonPods() == 0 && v.seesAllOf(v.h) && v.reached(sinceMs(v.h.Claim, model.ConditionLaunched)+limitMs) {
+		v.deleteClaim(v.h, pb.RemovalReason_REMOVAL_REASON_NEVER_REGISTERED,
+			&pb.Reason{Code: pb.Reason_CODE_PARTITION_UNKNOWN}, &pb.Reason{Code: pb.Reason_CODE_TIMED_OUT, Limit: limitMs})
 	}
 }
