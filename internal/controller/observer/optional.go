@@ -1,6 +1,7 @@
 package observer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -14,30 +15,41 @@ import (
 	pb "github.com/karp-sh/karp/proto"
 )
 
-// optionalPeriod is how often karp looks whether a missing CRD or right has come.
-const optionalPeriod = 10 * time.Second
+const (
+	// optionalPeriod is how often karp looks whether a missing CRD or right has come.
+	optionalPeriod = 10 * time.Second
+	// refusedGrace is how long the objects last seen stand once their listing is forbidden. A refusal
+	// may pass, as while roles are replaced, and must not cost the buffers their nodes.
+	refusedGrace = 5 * time.Minute
+)
 
 // awaitReadable returns once nothing but a passing error may keep an optional kind from being followed, and reports
-// whether ctx is still live. Until then the kind counts as empty, since waiting for it would stop all scaling.
+// whether ctx is still live. Until then the kind counts as listed, since waiting for it would stop all scaling,
+// and as empty once its CRD is found missing or refusedGrace is over.
 func (f *follower) awaitReadable(ctx context.Context) bool {
-	for told := ""; ; {
+	told, emptied, graceEnds := "", false, time.Now().Add(refusedGrace)
+	for {
 		err := f.probe(ctx)
 		lack := lackBehind(err, f.kind)
-		var inputs []intake.Input
-		switch {
-		case lack == "" && told == "":
+		if lack == "" && told == "" {
 			return true
-		case err == nil:
-			return f.submit(ctx, f.health("")) == nil
-		case told == "":
-			inputs = []intake.Input{f.health(lack), intake.ListBegin{Kind: f.kind}, intake.ListEnd{Kind: f.kind}}
-		case lack != "" && lack != told:
-			inputs = []intake.Input{f.health(lack)}
 		}
-		if len(inputs) > 0 {
-			if told = lack; f.submit(ctx, inputs...) != nil {
-				return false
-			}
+		if err == nil {
+			return f.submit(ctx, f.health("")) == nil
+		}
+		var inputs []intake.Input
+		if lack != "" && lack != told {
+			inputs = append(inputs, f.health(lack))
+		}
+		switch {
+		case !emptied && (apierrors.IsNotFound(err) || time.Now().After(graceEnds)):
+			inputs, emptied = append(inputs, intake.ListBegin{Kind: f.kind}, intake.ListEnd{Kind: f.kind}), true
+		case told == "":
+			// An end without a beginning removes nothing.
+			inputs = append(inputs, intake.ListEnd{Kind: f.kind})
+		}
+		if told = cmp.Or(lack, told); len(inputs) > 0 && f.submit(ctx, inputs...) != nil {
+			return false
 		}
 		if !Sleep(ctx, optionalPeriod) {
 			return false

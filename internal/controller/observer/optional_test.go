@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -64,6 +65,68 @@ func TestAnOptionalKindCountsAsEmptyUntilItsCRDAndItsRightsHaveCome(t *testing.T
 			time.Sleep(time.Second)
 			server.Store(&step.refusals)
 			s.expect(t, step.want...)
+		}
+	})
+}
+
+func TestARefusedListingKeepsTheKnownObjectsForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		var refusal error
+		var stream *watch.FakeWatcher
+		buffers := sourceOf(projection.KindWithID(pb.ObjectKind_OBJECT_KIND_BUFFER), &cache.ListWatch{
+			ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+				mu.Lock()
+				defer mu.Unlock()
+				one := unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"namespace": "ns", "name": "a", "uid": "1"}}}
+				return &unstructured.UnstructuredList{Items: []unstructured.Unstructured{one}}, refusal
+			},
+			WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
+				mu.Lock()
+				defer mu.Unlock()
+				stream = watch.NewFake()
+				return stream, refusal
+			},
+		}, nil)
+		in, known, listed := intake.New(nil), false, false
+		submit := func(_ context.Context, inputs ...intake.Input) error {
+			mu.Lock()
+			defer mu.Unlock()
+			for _, input := range inputs {
+				for _, event := range in.Take(nil, time.Now().UnixMilli(), input) {
+					known = (known || event.GetBuffer() != nil) && event.GetRemoved() == nil
+					if event.GetSync() != nil {
+						listed = !event.GetSync().Lost
+					}
+				}
+			}
+			return nil
+		}
+		go (&follower{source: buffers, submit: submit, logger: slog.New(slog.DiscardHandler)}).run(t.Context())
+		synctest.Wait()
+		forbidden := apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no rule allows it"))
+		for i, step := range []struct {
+			refusal error
+			lasts   time.Duration
+			known   bool
+		}{
+			{forbidden, 4 * time.Minute, true},
+			{nil, time.Minute, true},
+			{forbidden, 4 * time.Minute, true},
+			{forbidden, 2 * time.Minute, false},
+			{nil, time.Minute, true},
+			{apierrors.NewNotFound(schema.GroupResource{}, ""), time.Minute, false},
+		} {
+			mu.Lock()
+			refusal = step.refusal
+			stream.Stop()
+			mu.Unlock()
+			time.Sleep(step.lasts)
+			mu.Lock()
+			if known != step.known || !listed {
+				t.Errorf("step %d: the buffer is known: %t, and its kind listed: %t", i, known, listed)
+			}
+			mu.Unlock()
 		}
 	})
 }
