@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -245,8 +246,10 @@ func verify(ctx context.Context, logs []string) error {
 // These seeds reach rare states, such as a launch that is repeated after some of its claims have left. A change of the
 // generator or the policy can lead one elsewhere, so a fault that matters belongs in TestFindings too.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{1185, 2999, 3086, 3325, 2202, 775, 7894, 8193, 2946, 3040, 7258, 7271, 8924, 7437} {
-		run := trial{seed: seed, stormy: true, plain: true, dir: t.TempDir(), seen: map[string]int{}}
+	// The first found their faults before seeds had features.
+	plain := []uint64{1185, 2999, 3086, 3325, 2202, 775, 7894, 8193, 2946, 3040, 7258, 7271, 8924, 7437}
+	for _, seed := range append(slices.Clone(plain), 1938, 9168, 9249) {
+		run := trial{seed: seed, stormy: true, plain: slices.Contains(plain, seed), dir: t.TempDir(), seen: map[string]int{}}
 		if err := run.run(t.Context()); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}

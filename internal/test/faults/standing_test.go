@@ -40,7 +40,7 @@ func (r *referee) noteSurplus() {
 // judgeScaleDown holds that a static pool loses a node, whatever the budgets say, only when it has lately had too many.
 func (r *referee) judgeScaleDown(claim string) {
 	r.seen["scale-down"]++
-	// A claim that karp has asked for counts before it exists, and one that it has deleted may be seen late.
+	// A claim that karp has deleted may be seen late.
 	if r.lives[claim].pool != staticPool || r.surplus == 0 || r.surplus < r.now()-r.staleness-2*longestLag {
 		r.fail("static: claim %s is removed from a pool that has no more than its replicas", claim)
 	}

@@ -33,6 +33,11 @@ func (p *Pool) shrink() {
 	if p.Suspended() != nil || p.callOffMoves() {
 		return
 	}
+	// A claim that is only asked for may never come to be, so none that exists goes in its place.
+	if slices.ContainsFunc(p.replicas, func(h *state.Host) bool { return h.Claim == nil }) {
+		p.Again(p.NowMs + busyMs)
+		return
+	}
 	zones := p.countZones(nil)
 	order := func(a, b candidate) int {
 		return cmp.Or(
