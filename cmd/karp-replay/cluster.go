@@ -30,7 +30,7 @@ func clusterFlags(root *cobra.Command) *live.Options {
 	flags := root.PersistentFlags()
 	flags.StringVar(&options.Kubeconfig, "kubeconfig", "", "the kubeconfig `file`, as for kubectl")
 	flags.StringVar(&options.Context, "context", "", "the kubeconfig's `context` to use")
-	flags.StringVarP(&options.Namespace, "namespace", "n", "", "the `namespace` of the pod or workload that you ask about; the context's by default")
+	flags.StringVarP(&options.Namespace, "namespace", "n", "", "the `namespace` of the pod, workload or buffer that you ask about; the context's by default")
 	flags.StringVar(&options.As, "as", "", "a `user` to impersonate")
 	flags.StringArrayVar(&options.AsGroups, "as-group", nil, "a `group` to impersonate; may be repeated")
 	flags.StringVar(&options.KarpNamespace, "karp-namespace", os.Getenv("KARP_NAMESPACE"), "the `namespace` that karp runs in; $KARP_NAMESPACE by default, or else it is looked for")

@@ -19,7 +19,8 @@ func newDiagnoseCommand() *cobra.Command {
 		Short: "Find incidents and their causes",
 		Long: `Diagnose finds what hurt workloads (no ready pod, crashes after a move, a lost pool, repeated evictions,
 a daemon without room), what kept pods waiting (limits, shortages, nodes that never join, the churn guard)
-and what wasted money (loops, idle nodes, stuck drains, disruptions that were called off or did not pay).
+and what wasted money (loops, idle nodes, stuck drains, disruptions that were called off or did not pay,
+unused reservations). It also finds overlays that are dropped, and buffers and static pools that stay short.
 Each finding has a cause, a loss and a remedy, and the worst comes first.
 It goes by what was observed, so it also judges another autoscaler in a log of karp run --shadow.
 

@@ -14,7 +14,7 @@ import (
 func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain LOG... KIND NAME",
-		Short: "Tell the story of a pod, workload, namespace, node, pool or decision",
+		Short: "Tell the story of a pod, workload, node, pool, decision or other object",
 		Long: `Explain answers the usual questions about one thing, with the time and sequence number (#) of each
 event: why a pod was pending, who evicted a workload's pods and when it had none ready, why a node
 was launched, kept or removed, what it waits for, what held its drain, what used up a pool's budget,

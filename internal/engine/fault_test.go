@@ -46,6 +46,8 @@ func TestTheSearchFindsWhatBreaksTheScheduler(t *testing.T) {
 		"ns/p9 ns/p1": func(s *state.State) bool { return s.PodClasses.Has(1) || s.PodClasses.Has(9) },
 		"n4":          func(s *state.State) bool { return s.HostOfNode("n4") != nil && s.Demand.Len() > 0 },
 		"second":      func(s *state.State) bool { return s.Pools.Has("second") && s.Demand.Len() > 0 },
+		"ns/spare":    func(s *state.State) bool { return s.Buffers.Len() > 0 && s.Pools.Len() > 0 },
+		"discount":    func(s *state.State) bool { return s.Overlays.Len() > 0 && s.Pools.Len() > 0 },
 	} {
 		t.Run(want, func(t *testing.T) {
 			dir := t.TempDir()
@@ -56,7 +58,11 @@ func TestTheSearchFindsWhatBreaksTheScheduler(t *testing.T) {
 				return oneAction(s)
 			}), startMs)
 			world := func(prefix string) []intake.Input {
-				inputs := []intake.Input{pool("first"), pool("second")}
+				inputs := []intake.Input{
+					pool("first"), pool("second"),
+					intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_BUFFER, Name: "ns/spare", Object: &pb.Event{Kind: &pb.Event_Buffer{Buffer: &pb.Buffer{Name: "ns/spare"}}}},
+					intake.Observation{Kind: pb.ObjectKind_OBJECT_KIND_OVERLAY, Name: "discount", Object: &pb.Event{Kind: &pb.Event_Overlay{Overlay: &pb.Overlay{Name: "discount"}}}},
+				}
 				for i := range uint64(9) {
 					n := strconv.FormatUint(i+1, 10)
 					inputs = append(inputs, pendingPod(prefix+n, i+1), node("n"+n))

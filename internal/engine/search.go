@@ -40,9 +40,11 @@ type search struct {
 // a fault in a pod as well, so it tries first the kinds whose loss does the least harm.
 func (s search) culprits(in *state.State) []suspect {
 	lineups := [][]suspect{
+		named(pb.ObjectKind_OBJECT_KIND_BUFFER, s.from.Buffers),
 		classes(in, func(c *state.PodClass) bool { return len(c.Bound) == 0 }),
 		hosts(in),
 		classes(in, func(c *state.PodClass) bool { return len(c.Bound) > 0 }),
+		named(pb.ObjectKind_OBJECT_KIND_OVERLAY, s.from.Overlays),
 		named(pb.ObjectKind_OBJECT_KIND_DAEMON_SET, s.from.DaemonSets),
 		named(pb.ObjectKind_OBJECT_KIND_POD_BUDGET, s.from.PodBudgets),
 		named(pb.ObjectKind_OBJECT_KIND_POOL, s.from.Pools),

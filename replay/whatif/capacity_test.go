@@ -63,6 +63,9 @@ func TestAnObjectWhoseGateIsOffIsSaidToHaveNoEffect(t *testing.T) {
 	if off.Changed.Cost != off.Unchanged.Cost || !strings.Contains(strings.Join(off.Assumptions, "\n"), "add --set NodeOverlay=true") {
 		t.Errorf("with the gate off: %+v, %q", off.Changed, off.Assumptions)
 	}
+	if f := preview(t, source, editOf(overlay)); !strings.Contains(strings.Join(f.Warnings, "\n"), "add --set NodeOverlay=true") {
+		t.Errorf("a preview warns of %q", f.Warnings)
+	}
 	on := estimate(t, source, Question{Manifests: []string{"-"}, Stdin: strings.NewReader(overlay), Settings: map[string]string{"NodeOverlay": "true"}}, "")
 	if math.Abs(on.Changed.Cost/on.Unchanged.Cost-0.5) > 0.05 {
 		t.Errorf("with the gate on the cost goes from %v to %v", on.Unchanged.Cost, on.Changed.Cost)

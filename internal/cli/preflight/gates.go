@@ -41,7 +41,7 @@ func (in *inspection) checkGatedKinds(ctx context.Context, gatesKnown bool) {
 		switch served := !slices.Contains(in.absent, kind.ID); {
 		case kind.Listing != kinds.Optional:
 		case kind.AskedFor(in.Settings) && !served:
-			in.add(Warning, Karpenter, kind.Name, "its gate is on, and has no effect until the CRD is installed: run `kubectl apply --server-side -f deploy/crds`")
+			in.add(Warning, Karpenter, kind.Name, "its gate is on, and has no effect until the CRD is installed: run `kubectl apply --server-side -f "+kind.CRDFile()+"`")
 		case !kind.AskedFor(in.Settings) && served:
 			in.checkIgnored(ctx, kind, gatesKnown)
 		}

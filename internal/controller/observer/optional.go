@@ -78,10 +78,10 @@ func (f *follower) probe(ctx context.Context) error {
 
 // lackBehind says what an operator must add, or gives "" if the error may pass by itself.
 func lackBehind(err error, kind pb.ObjectKind) string {
-	resource := projection.KindWithID(kind).Resource
-	switch {
+	row := projection.KindWithID(kind)
+	switch resource := row.Resource; {
 	case apierrors.IsNotFound(err):
-		return fmt.Sprintf("the cluster does not serve %s/%s. Install the CRD with `kubectl apply --server-side -f deploy/crds`", resource.GroupResource(), resource.Version)
+		return fmt.Sprintf("the cluster does not serve %s/%s. Install the CRD with `kubectl apply --server-side -f %s`", resource.GroupResource(), resource.Version, row.CRDFile())
 	case apierrors.IsForbidden(err):
 		return fmt.Sprintf("karp may not list and watch %s. Grant that, as the chart does for a gate in settings.featureGates", resource.GroupResource())
 	default:

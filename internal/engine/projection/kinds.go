@@ -70,6 +70,11 @@ const (
 // APIVersion is as in a manifest.
 func (k *Kind) APIVersion() string { return k.Resource.GroupVersion().String() }
 
+// CRDFile is where the source tree has the definition of a custom kind.
+func (k *Kind) CRDFile() string {
+	return "deploy/crds/" + k.Resource.Group + "_" + k.Resource.Resource + ".yaml"
+}
+
 // KindOf returns an object's row, or nil if karp does not watch its kind.
 func KindOf(object metav1.Object) *Kind {
 	name := reflect.TypeOf(object).Elem().Name()

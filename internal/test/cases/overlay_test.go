@@ -99,6 +99,11 @@ func TestOfTwoOverlaysOfOneWeightTheLaterIsDroppedEverywhere(t *testing.T) {
 	equal(t, "writes of a status", len(decided[*pb.Decision_UpdateOverlay](r)), "3")
 }
 
+func TestTheSamePriceIsAConflictToo(t *testing.T) {
+	r := play(t, withOverlays(t, overlaid, overlayText("a", ofTypes("a"), `price: "0.01"`), overlayText("b", ofTypes("a"), `price: "0.01"`)))
+	equal(t, "the two", []string{r.overlayVerdict("a"), r.overlayVerdict("b")}, "[Conflict False ValidationSucceeded True]")
+}
+
 func TestCapacityMergesByResourceAndConflictsOnOne(t *testing.T) {
 	r := play(t, withOverlays(t, overlaid+"world: {nodes: [{allocatable: {example.com/x: 2, example.com/y: 3}}]}",
 		overlayText("heavy", ofTypes("a"), "weight: 9, capacity: {example.com/x: 2}"),

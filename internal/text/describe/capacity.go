@@ -71,7 +71,9 @@ func standingReason(r *pb.Reason) string {
 	case pb.Reason_CODE_BUFFER_FITS_ELSEWHERE:
 		return "nodes that stay anyway have room for " + buffer
 	case pb.Reason_CODE_STATIC_POOL:
-		return fmt.Sprintf("the pool is static: it keeps %s whatever pods there are, and has %d", Count(r.GetLimit(), "node"), r.GetAmount())
+		// A reason is not logged again when only its numbers change, so those of a pool at rest would go stale.
+		return "the pool is static, so pods do not change its size" +
+			phrase.When(r.GetAmount() != r.GetLimit(), fmt.Sprintf(": it has %s for %s", Count(r.GetAmount(), "node"), Count(r.GetLimit(), "replica")))
 	case pb.Reason_CODE_STATIC_GATE_OFF:
 		return "the pool has spec.replicas, and launches nothing until the feature gate StaticCapacity is on"
 	case pb.Reason_CODE_STATIC_BACK_OFF:

@@ -80,6 +80,11 @@ func (f *Fork) Compare(c *change.Change) (*Comparison, error) {
 	if result.Unseen = f.unseen(result); passedOver != nil {
 		result.Unseen = append(result.Unseen, "these are left as the cluster has them: "+describe.List(passedOver))
 	}
+	for _, object := range result.Whole.Objects {
+		if warning := gateWarning(object, changed); warning != "" {
+			result.Unseen = append(result.Unseen, describe.Clean(warning))
+		}
+	}
 	return result, nil
 }
 

@@ -2,6 +2,7 @@ package fork
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,14 +17,17 @@ import (
 	"github.com/karp-sh/karp/internal/engine/projection"
 	"github.com/karp-sh/karp/internal/sim/apiserver"
 	"github.com/karp-sh/karp/internal/sim/workload"
+	"github.com/karp-sh/karp/internal/text/phrase"
+	pb "github.com/karp-sh/karp/proto"
 	"github.com/karp-sh/karp/replay/internal/change"
 )
 
 // addGiven adds the change's objects, but for buffers and the workloads that take over recorded pods.
 func (b *builder) addGiven() {
 	for _, object := range b.change.Objects {
-		if gate := b.closedGate(object); gate != "" {
-			b.note("%s has no effect, since the feature gate %s is off: add --set %[2]s=true", refOf(targetOf(object)), gate)
+		// A preview warns of it instead.
+		if warning := gateWarning(object, b.settings); warning != "" && !b.ahead {
+			b.note("%s", warning)
 		}
 		switch o := object.(type) {
 		case *appsv1.Deployment, *appsv1.StatefulSet, *batchv1.Job, *api.CapacityBuffer:
@@ -40,15 +44,15 @@ func (b *builder) addGiven() {
 	}
 }
 
-// closedGate returns the feature gate that an object needs and that the fork begins without, or "".
-func (b *builder) closedGate(object metav1.Object) string {
-	if pool, is := object.(*api.NodePool); is && pool.Spec.Replicas != nil && !b.settings.StaticCapacity {
-		return "StaticCapacity"
+// gateWarning returns "" unless an object needs a feature gate that is off.
+func gateWarning(object metav1.Object, settings *pb.Settings) string {
+	var gate string
+	if pool, is := object.(*api.NodePool); is && pool.Spec.Replicas != nil && !settings.StaticCapacity {
+		gate = "StaticCapacity"
+	} else if kind := projection.KindOf(object); kind != nil && !kind.AskedFor(settings) {
+		gate = kind.Name
 	}
-	if kind := projection.KindOf(object); kind != nil && !kind.AskedFor(b.settings) {
-		return kind.Name
-	}
-	return ""
+	return phrase.When(gate != "", fmt.Sprintf("%s has no effect, since the feature gate %s is off: add --set %[2]s=true", refOf(targetOf(object)), gate))
 }
 
 // addGivenWorkloads needs the nodes to be there.
