@@ -423,7 +423,9 @@ type HostMemory struct {
 	// Listings in a row that have shown its instance in a reservation which its class does not select, up to as many as are needed.
 	UnselectedListings int32 `protobuf:"varint,60,opt,name=unselected_listings,json=unselectedListings,proto3" json:"unselected_listings,omitempty"`
 	// Set once its zone has been shifted: when the latest shift ended or, while that lasts, when it was last seen.
-	ShiftedMs     int64 `protobuf:"varint,61,opt,name=shifted_ms,json=shiftedMs,proto3" json:"shifted_ms,omitempty"`
+	ShiftedMs int64 `protobuf:"varint,61,opt,name=shifted_ms,json=shiftedMs,proto3" json:"shifted_ms,omitempty"`
+	// The reservation that its launch has asked for, until that is known to have given it an instance or none.
+	SentTo        string `protobuf:"bytes,62,opt,name=sent_to,json=sentTo,proto3" json:"sent_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -799,6 +801,13 @@ func (x *HostMemory) GetShiftedMs() int64 {
 		return x.ShiftedMs
 	}
 	return 0
+}
+
+func (x *HostMemory) GetSentTo() string {
+	if x != nil {
+		return x.SentTo
+	}
+	return ""
 }
 
 // How a node has served one of the workloads that it was launched for.
@@ -2499,7 +2508,7 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\x04Host\x12$\n" +
 	"\x05claim\x18\x01 \x01(\v2\x0e.karp.v1.ClaimR\x05claim\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.karp.v1.NodeR\x04node\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\xe9\r\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.karp.v1.HostMemoryR\x06memory\"\x82\x0e\n" +
 	"\n" +
 	"HostMemory\x12\x14\n" +
 	"\x05order\x18\x01 \x01(\x04R\x05order\x12(\n" +
@@ -2562,7 +2571,8 @@ const file_karp_v1_snapshot_proto_rawDesc = "" +
 	"\bbuffered\x182 \x03(\v2\x11.karp.v1.PodCountR\bbuffered\x12/\n" +
 	"\x13unselected_listings\x18< \x01(\x05R\x12unselectedListings\x12\x1d\n" +
 	"\n" +
-	"shifted_ms\x18= \x01(\x03R\tshiftedMs\"\xc9\x01\n" +
+	"shifted_ms\x18= \x01(\x03R\tshiftedMs\x12\x17\n" +
+	"\asent_to\x18> \x01(\tR\x06sentTo\"\xc9\x01\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\bworkload\x18\x01 \x01(\x06R\bworkload\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +

@@ -80,7 +80,9 @@ func (r reduction) act(d *pb.Decision) error {
 		}
 	case *pb.Decision_UpdatePool:
 		r.notePoolUpdate(kind.UpdatePool)
-	case *pb.Decision_Launch, *pb.Decision_UpdateClaim, *pb.Decision_Evict, *pb.Decision_Finalize, *pb.Decision_Admit, *pb.Decision_Detach,
+	case *pb.Decision_Launch:
+		r.noteSent(kind.Launch)
+	case *pb.Decision_UpdateClaim, *pb.Decision_Evict, *pb.Decision_Finalize, *pb.Decision_Admit, *pb.Decision_Detach,
 		*pb.Decision_UpdateOverlay, *pb.Decision_UpdateBuffer:
 	default:
 		return errors.New("the decision's kind is not known to this build")

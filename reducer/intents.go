@@ -167,11 +167,12 @@ func (r reduction) launched(launch *pb.Launch, hosts []*state.Host, outcome *pb.
 		switch {
 		case h.Launched():
 		case len(instances) > 0:
-			r.editHost(h, func() { m.Instance, m.Failures, m.RetryMs = instances[0], 0, 0 })
+			r.editHost(h, func() { m.Instance, m.Failures, m.RetryMs, m.SentTo = instances[0], 0, 0, "" })
 			r.adoptInstance(h)
 			instances = instances[1:]
 		case !outcome.Unknown:
 			m.SpentLaunch = launch.Stamp
+			r.sendTo(h, "")
 			if outcome.Error == "" && len(outcome.Shortages) == 0 && len(outcome.Instances) == 0 {
 				r.backOff(h, &pb.Outcome{Error: "the cloud launched nothing and gave no reason"})
 			}

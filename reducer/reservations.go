@@ -102,6 +102,21 @@ func (r reduction) releaseSlots(h *state.Host, before state.Slots) {
 	}
 }
 
+// noteSent has a launch's claims hold the slots that it asks for, those that no plan put there too.
+func (r reduction) noteSent(launch *pb.Launch) {
+	if len(launch.Options) > 0 {
+		for _, h := range r.hostsOf(launch.Claims) {
+			r.sendTo(h, launch.Options[0].Reservation)
+		}
+	}
+}
+
+func (r reduction) sendTo(h *state.Host, reservation string) {
+	if h.Memory.SentTo != reservation {
+		r.editHost(h, func() { h.Memory.SentTo = reservation })
+	}
+}
+
 // exhaust has a reservation count as full until a later reading.
 func (r reduction) exhaust(id string) {
 	if m := r.Reading(id); m != nil {

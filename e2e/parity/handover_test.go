@@ -23,15 +23,19 @@ func TestHandoverInMidScaleUp(t *testing.T) {
 	h.Eventually("Karpenter has made two nodes", h.atRest(2))
 
 	nodes := 2
-	for _, handOver := range []func(){h.toKarp, h.toKarpenter} {
+	for i, handOver := range []func(){h.toKarp, h.toKarpenter} {
 		// Of five more nodes, one has joined, two are booting, and two have only a claim.
 		h.admit(pool, nodes+1)
 		h.Scale(pool, (nodes+3)*podsPerNode)
 		h.Eventually("three are launched, and one has joined", h.counts(pool, count{claims: nodes + 3, launched: nodes + 3, joined: nodes + 1}))
+		kept := h.claimNames()
 		h.Account.Inject(createFleet, awstest.Always, awstest.Throttle)
 		h.Scale(pool, (nodes+5)*podsPerNode)
 		h.Eventually("two more are claimed", h.counts(pool, count{claims: nodes + 5, launched: nodes + 3, joined: nodes + 1}))
-		claims := h.claimNames()
+		// A Karpenter that has just started may try an unlaunched claim before it knows the cluster's CIDR, and then replaces it.
+		if toKarp := i == 0; toKarp {
+			kept = h.claimNames()
+		}
 
 		handOver()
 		h.Account.Heal(createFleet)
@@ -40,8 +44,9 @@ func TestHandoverInMidScaleUp(t *testing.T) {
 		h.admit(pool, nodes)
 		h.Eventually("the scale-up is finished", h.atRest(nodes))
 		h.Consistently("it stays so", afterwards, h.atRest(nodes))
-		if launched := len(h.Account.EverLaunched()); launched != nodes || !slices.Equal(h.claimNames(), claims) {
-			t.Fatalf("%d instances were launched for %d nodes, and the claims %v became %v", launched, nodes, claims, h.claimNames())
+		claims := h.claimNames()
+		if launched := len(h.Account.EverLaunched()); launched != nodes || slices.ContainsFunc(kept, func(name string) bool { return !slices.Contains(claims, name) }) {
+			t.Fatalf("%d instances were launched for %d nodes, and the claims %v became %v", launched, nodes, kept, claims)
 		}
 	}
 	h.finish(nil)

@@ -46,6 +46,8 @@ func slotsOf(h *Host) Slots {
 	switch {
 	case claim == nil || h.Memory.InstanceGone:
 		return Slots{}
+	case !h.Launched() && h.Memory.SentTo != "":
+		return Slots{In: []string{h.Memory.SentTo}}
 	case !h.Launched():
 		return Slots{In: PinnedReservations(claim)}
 	case h.Offering.GetCapacityType() != reserved:

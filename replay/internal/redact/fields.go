@@ -67,7 +67,7 @@ func fieldsByRule() []ruleGroup {
 		{named("subnet"), `Instance.subnet NodeClass.subnets`},
 		{named("sg"), `Instance.security_groups NodeClass.security_groups`},
 		{named("controller"), `Node.cordoned_by Node.tainted_by`},
-		{named(nounReservation), `Reservation.id ReservationCount.id Offering.reservation Shortage.reservation`},
+		{named(nounReservation), `Reservation.id ReservationCount.id Offering.reservation Shortage.reservation HostMemory.sent_to`},
 		{named("pg"), `Instance.placement_group Shortage.placement_group`},
 		{named("buffer"), `Buffer.name BufferSource.buffer RoomOwner.buffer UpdateBuffer.buffer BufferMemory.buffer Shortfall.buffer`},
 		{(*aliases).overlay, `Overlay.name UpdateOverlay.overlay`},

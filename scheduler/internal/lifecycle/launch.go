@@ -145,7 +145,9 @@ func (c *cycle) enlist(batches *model.Table[string, *batch], h *state.Host) {
 	c.wait(h, callFailure(h)...)
 	b := batchFor(batches, h, options, labels.Merge(c.S.NodeClassSizes.Get(claim.NodeClass).GetLabels()))
 	b.hosts = append(b.hosts, h)
-	c.noteEntrant(b.launch, h)
+	if reservation := b.launch.Options[0].Reservation; reservation != "" {
+		c.noteEntrant(reservation, h)
+	}
 }
 
 // batchFor finds or begins the batch that asks the cloud for just what a claim does.

@@ -51,29 +51,24 @@ func (c *cycle) slotsFor(h *state.Host, reservation string) int {
 	return c.S.FreeSlots(reservation) - c.entrants[reservation].unplanned
 }
 
-// countEntrants takes the count of the launches that have not been answered yet.
+// countEntrants takes the count of the launches that have not been answered, or may have taken a slot unseen.
 func (c *cycle) countEntrants() {
-	for _, intent := range c.S.Intents.All() {
-		launch := intent.Decision.GetLaunch()
-		for _, claim := range launch.GetClaims() {
-			if h := c.S.HostOfClaim(claim); h != nil && !h.Launched() {
-				c.noteEntrant(launch, h)
+	for _, h := range c.S.Unlaunched.All() {
+		if slots := h.Slots().In; len(slots) > 0 && h.Claim != nil && (h.Memory.SentTo != "" && h.Busy() || c.inDoubt(h)) {
+			for _, reservation := range slots {
+				c.noteEntrant(reservation, h)
 			}
 		}
 	}
 }
 
-func (c *cycle) noteEntrant(launch *pb.Launch, h *state.Host) {
-	if len(launch.Options) == 0 || launch.Options[0].Reservation == "" {
-		return
-	}
+func (c *cycle) noteEntrant(reservation string, h *state.Host) {
 	if c.entrants == nil {
 		c.entrants = map[string]entrants{}
 	}
-	id := launch.Options[0].Reservation
-	n := c.entrants[id]
-	if n.all++; !slices.Contains(h.Slots().In, id) {
+	n := c.entrants[reservation]
+	if n.all++; !slices.Contains(h.Slots().In, reservation) {
 		n.unplanned++
 	}
-	c.entrants[id] = n
+	c.entrants[reservation] = n
 }

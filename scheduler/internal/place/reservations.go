@@ -23,7 +23,7 @@ func (s *slot) reservation() string { return s.planned().Reservation.GetId() }
 
 // slotsLeft returns how many more bins a reservation takes, whatever their pools.
 func (p *Plan) slotsLeft(reservation string) int {
-	if slices.ContainsFunc(p.leftLimits, func(pool *pb.Pool) bool { return p.S.Reservation(pool.NodeClass, reservation) != nil }) {
+	if len(p.leftLimits) > 0 && p.awaited(reservation) {
 		return 0
 	}
 	var refund int
@@ -39,6 +39,13 @@ func (p *Plan) slotsLeft(reservation string) int {
 		}
 	}
 	return left
+}
+
+// awaited reports whether some pod is refused for want of a slot in a reservation.
+func (v *View) awaited(reservation string) bool {
+	return slices.ContainsFunc(v.S.Refusals.Values(), func(refusal *pb.Refusal) bool {
+		return slices.ContainsFunc(refusal.Reasons, func(r *pb.Reason) bool { return r.Code == pb.Reason_CODE_RESERVATION_FULL && r.Subject == reservation })
+	})
 }
 
 // inStock narrows a set to the offerings that need no slot or have one left, or are of a reservation whose slot is held already.
