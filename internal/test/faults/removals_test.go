@@ -20,8 +20,8 @@ const windowEvery, windowLasts = 20 * time.Minute, 8 * time.Minute
 
 // A life is when things happened to a claim. Zero means that they have not.
 type life struct {
-	pool, providerID  string
-	initialized, gone time.Duration
+	pool, providerID           string
+	initialized, deleted, gone time.Duration
 	// down is since when it has been deleted or not Ready, and protected since when its node has had do-not-disrupt.
 	down, protected time.Duration
 	// decided is its last voluntary removal, which need not have happened.
@@ -134,6 +134,7 @@ func (r *referee) noteLife(claim *api.NodeClaim, gone bool) {
 	l.providerID = claim.Status.ProviderID
 	node := r.nodeOf(l.providerID)
 	since(&l.initialized, initialized(claim))
+	since(&l.deleted, gone || claim.DeletionTimestamp != nil)
 	since(&l.gone, gone)
 	since(&l.down, node != nil && (claim.DeletionTimestamp != nil || !apiserver.NodeReady(node)))
 	since(&l.protected, node != nil && node.Annotations[doNotDisrupt] == "true")

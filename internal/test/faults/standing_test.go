@@ -30,10 +30,19 @@ func (r *referee) countReplicas() (staying, leaving int64) {
 }
 
 func (r *referee) noteSurplus() {
-	if pool := r.Cluster.Pools.Named(staticPool); pool != nil {
-		if staying, _ := r.countReplicas(); staying > *pool.Spec.Replicas {
-			r.surplus = r.now()
+	pool := r.Cluster.Pools.Named(staticPool)
+	if pool == nil {
+		return
+	}
+	claims, _ := r.countReplicas()
+	// karp may see a pool's edit before a deletion that came first.
+	for _, l := range r.lives {
+		if l.pool == staticPool && l.deleted != 0 && l.deleted >= r.now()-r.staleness && !l.scaledDown {
+			claims++
 		}
+	}
+	if claims > *pool.Spec.Replicas {
+		r.surplus = r.now()
 	}
 }
 

@@ -15,7 +15,7 @@ type stampKey struct {
 // inDoubt reports whether the launch that a claim is stamped with may have given it an instance.
 func (c *cycle) inDoubt(h *state.Host) bool {
 	stamp := h.Claim.Launch
-	if stamp == nil || h.Launched() || h.Memory.SpentLaunch.GetAttempt() >= stamp.Attempt {
+	if stamp == nil || h.Launched() || knownSpent(stamp, h.Memory.SpentLaunch) {
 		return false
 	}
 	// Only a listing that is late enough to show the instance ends the doubt: time alone does not.
@@ -24,6 +24,15 @@ func (c *cycle) inDoubt(h *state.Host) bool {
 	}
 	first := c.S.HostOfClaim(stamp.Id)
 	return first == nil || (first.Claim.GetLaunch().GetId() == stamp.Id && first.Claim.Launch.Attempt == stamp.Attempt)
+}
+
+// knownSpent reports whether a stamp is of the last launch that this log saw give nothing, or of one before it.
+// The number alone does not tell: another replica uses it again if the stamp never reached the claim.
+func knownSpent(stamp, spent *pb.LaunchStamp) bool {
+	if stamp.Attempt == spent.GetAttempt() {
+		return stamp.StartedMs == spent.GetStartedMs()
+	}
+	return stamp.Attempt < spent.GetAttempt() && stamp.StartedMs <= spent.GetStartedMs()
 }
 
 // wouldBeListed reports whether an instance that a host got at a time must have shown up in the listings by now.
