@@ -14,6 +14,8 @@ import (
 const (
 	// countLagMs is how long a launch may take to show in a reservation's count.
 	countLagMs = 10 * model.Second
+	// overtakenMs is how far one class's reading may lag another's. One that seems older still is dated by a clock that was set back.
+	overtakenMs = model.Minute
 	// readingLifeMs outlasts the gap between a reservation's first reading and the sizes that list it.
 	readingLifeMs = 10 * model.Minute
 )
@@ -29,7 +31,7 @@ func (r reduction) observeCounts(reading *pb.ReservationCounts) {
 			r.Memory.Reservations = slices.Insert(r.Memory.Reservations, i, &pb.ReservationMemory{Count: count, Others: count.Total})
 		}
 		m, vacant := r.Memory.Reservations[i], r.VacantSlots(count.Id)
-		if reading.AskedMs < m.AskedMs {
+		if behindMs := m.AskedMs - reading.AskedMs; behindMs > 0 && behindMs < overtakenMs {
 			continue
 		}
 		m.Count, m.AskedMs = count, reading.AskedMs

@@ -151,6 +151,16 @@ func TestARefusalOrAWarningEmptiesAReservationUntilALaterReading(t *testing.T) {
 	}
 }
 
+func TestAnOvertakenReadingIsDroppedButNotOneAfterTheClockWasSetBack(t *testing.T) {
+	s := slots{newHistory(t)}
+	s.wait(model.Hour)
+	s.read(s.NowMs, 3)
+	s.read(s.NowMs-5*model.Second, 2)
+	s.expect("after a reading that was overtaken", 3)
+	s.read(s.NowMs-10*model.Minute, 1)
+	s.expect("after the clock was set back", 1)
+}
+
 func TestAFreshLogCountsANodeOnceIfTheReadingComesBeforeTheClaims(t *testing.T) {
 	s := slots{newHistory(t)}
 	s.add(&pb.Event{Kind: &pb.Event_Epoch{Epoch: &pb.Epoch{Id: 1}}}, &pb.Event{Kind: &pb.Event_Settings{Settings: &pb.Settings{}}})

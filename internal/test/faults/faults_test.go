@@ -248,7 +248,7 @@ func verify(ctx context.Context, logs []string) error {
 func TestSeedsThatOnceFailed(t *testing.T) {
 	// The first found their faults before seeds had features.
 	plain := []uint64{1185, 2999, 3086, 3325, 2202, 775, 7894, 8193, 2946, 3040, 7258, 7271, 8924, 7437}
-	for _, seed := range append(slices.Clone(plain), 1938, 9168, 9249, 2526, 2976, 5193, 7668, 7716) {
+	for _, seed := range append(slices.Clone(plain), 1938, 9168, 9249, 2526, 2976, 3552, 5193, 7668, 7716) {
 		run := trial{seed: seed, stormy: true, plain: slices.Contains(plain, seed), dir: t.TempDir(), seen: map[string]int{}}
 		if err := run.run(t.Context()); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
