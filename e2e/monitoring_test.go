@@ -97,7 +97,9 @@ func TestDashboardAndAlertsUseOnlyWhatIsExported(t *testing.T) {
 	a.bootInstances(t)
 	a.account.Inject("pricing:GetProducts", awstest.Always, awstest.Fail(http.StatusBadRequest, "AccessDeniedException"))
 	a.account.Inject(createFleet, 1, awstest.Fail(http.StatusBadRequest, "InvalidParameterValue"))
-	a.Apply(a.nodeClass() + "---" + strings.Replace(oneTypePool, "  template:", "  limits: {cpu: 100}\n  template:", 1) + "---" + webDeployment(podsPerNode+1))
+	a.account.Reserve(awstest.Reservation{ID: "cr-0123456789abcdef0", Type: "c5.large", Zone: awstest.Region + "b", Count: 1, Tags: map[string]string{"team": "web"}})
+	class := strings.Replace(a.nodeClass(), "spec:\n", "spec:\n  capacityReservationSelectorTerms: [{tags: {team: web}}]\n", 1)
+	a.Apply(class + "---" + strings.Replace(oneTypePool, "  template:", "  limits: {cpu: 100}\n  template:", 1) + "---" + webDeployment(podsPerNode+1))
 	a.Apply(strings.Replace(staticPool, "replicas: 1", "replicas: 0", 1) + "---" + buffer("spare", "scalableRef: {kind: Deployment, name: web}, replicas: 0") + `---
 {apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {name: discount}, spec: {requirements: [], priceAdjustment: "-10%"}}`)
 	var guarded api.NodePool
